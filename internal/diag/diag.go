@@ -1,0 +1,56 @@
+// Package diag carries errors and warnings about input, each tied to a place in a file.
+package diag
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Position is a place in a file. Line and Column count from 1; 0 means unknown.
+type Position struct {
+	File   string `json:"file"`
+	Line   int    `json:"line,omitempty"`
+	Column int    `json:"column,omitempty"`
+}
+
+func (p Position) String() string {
+	switch {
+	case p.Line == 0:
+		return p.File
+	case p.Column == 0:
+		return fmt.Sprintf("%s:%d", p.File, p.Line)
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
+
+// Diagnostic says what is wrong at a place, and what was expected.
+type Diagnostic struct {
+	Position
+	Warning bool   `json:"warning,omitempty"`
+	Message string `json:"message"`
+}
+
+func (d Diagnostic) String() string {
+	if d.Warning {
+		return fmt.Sprintf("%s: warning: %s", d.Position, d.Message)
+	}
+	return fmt.Sprintf("%s: %s", d.Position, d.Message)
+}
+
+// List collects diagnostics, so that one run reports every fault.
+type List []Diagnostic
+
+// Errorf adds an error.
+func (l *List) Errorf(at Position, format string, args ...any) {
+	*l = append(*l, Diagnostic{Position: at, Message: fmt.Sprintf(format, args...)})
+}
+
+// Warnf adds a warning.
+func (l *List) Warnf(at Position, format string, args ...any) {
+	*l = append(*l, Diagnostic{Position: at, Warning: true, Message: fmt.Sprintf(format, args...)})
+}
+
+// HasErrors reports whether the list holds more than warnings.
+func (l List) HasErrors() bool {
+	return slices.ContainsFunc(l, func(d Diagnostic) bool { return !d.Warning })
+}

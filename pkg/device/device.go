@@ -1,0 +1,99 @@
+// Package device defines the Device document, which turns hardware ids into node labels.
+// It is apart from package rule so that the feature source links no Kubernetes types.
+package device
+
+// APIVersion is the apiVersion of every hwrules document.
+const APIVersion = "hwrules.io/v1alpha1"
+
+// Kind is a Device's kind.
+const Kind = "Device"
+
+// Metadata names a document.
+type Metadata struct {
+	// Name is a DNS label of at most 40 characters, unique per kind.
+	Name string `json:"name"`
+	// Namespace is ignored; tools such as kustomize add it.
+	Namespace string `json:"namespace,omitempty"`
+	// Labels are for the user's own tools.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are for the user's own tools.
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Device names a kind of hardware.
+type Device struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   Metadata `json:"metadata"`
+	Spec       Spec     `json:"spec"`
+}
+
+// Spec says which hardware is meant, and how a node that has it is labelled.
+type Spec struct {
+	// Match accepts a device that fits any entry.
+	Match []Match `json:"match"`
+	// Labels are published beside the custom-<name> labels.
+	Labels map[string]string `json:"labels,omitempty"`
+}
+
+// Values is one value or a list, any of which may fit.
+type Values []string
+
+// Match accepts a device that fits every field. It has one of usb, pci and platform.
+type Match struct {
+	USB      *USB      `json:"usb,omitempty"`
+	PCI      *PCI      `json:"pci,omitempty"`
+	Platform *Platform `json:"platform,omitempty"`
+	// Except holds entries that veto this one.
+	Except []Match `json:"except,omitempty"`
+	// NodeName limits the entry to these nodes.
+	NodeName Values `json:"nodeName,omitempty"`
+	// Attributes become custom-<name>.<attribute> labels.
+	Attributes map[string]string `json:"attributes,omitempty"`
+}
+
+// USB describes a USB device.
+type USB struct {
+	// Vendor is a hex id.
+	Vendor Values `json:"vendor,omitempty"`
+	// Product is a hex id.
+	Product Values `json:"product,omitempty"`
+	// Device is another name for product.
+	Device Values `json:"device,omitempty"`
+	// Class is the hex class of the device or of any of its interfaces.
+	Class Values `json:"class,omitempty"`
+	// Serial is exact text.
+	Serial Values `json:"serial,omitempty"`
+	// Port is exact text, such as 1-1.2.
+	Port Values `json:"port,omitempty"`
+	// Manufacturer is a case-blind regular expression.
+	Manufacturer Values `json:"manufacturer,omitempty"`
+	// ProductName is a case-blind regular expression.
+	ProductName Values `json:"productName,omitempty"`
+}
+
+// PCI describes a PCI function.
+type PCI struct {
+	// Vendor is a hex id.
+	Vendor Values `json:"vendor,omitempty"`
+	// Product is a hex id.
+	Product Values `json:"product,omitempty"`
+	// Device is another name for product.
+	Device Values `json:"device,omitempty"`
+	// Class is a hex prefix of 2, 4 or 6 digits.
+	Class Values `json:"class,omitempty"`
+	// SubsystemVendor is a hex id.
+	SubsystemVendor Values `json:"subsystemVendor,omitempty"`
+	// SubsystemProduct is a hex id.
+	SubsystemProduct Values `json:"subsystemProduct,omitempty"`
+	// Address is exact text, such as 0000:01:00.0.
+	Address Values `json:"address,omitempty"`
+	// SRIOV says whether the function can make virtual functions.
+	SRIOV *bool `json:"sriov,omitempty"`
+}
+
+// Platform describes a device from the device tree.
+type Platform struct {
+	// Compatible is one of the device's compatible strings.
+	Compatible Values `json:"compatible,omitempty"`
+}

@@ -1,0 +1,52 @@
+// Package label names the labels, annotations and taint that hwrules reads and writes.
+package label
+
+import "strings"
+
+// Written on nodes by NFD, from the feature source's file.
+const (
+	// DevicePrefix is followed by a Device's name.
+	DevicePrefix = "feature.node.kubernetes.io/custom-"
+	// Scanned is "true" while NFD publishes the source's labels.
+	Scanned = "hwrules.feature.node.kubernetes.io/scanned"
+)
+
+// Written on nodes by the controller.
+const (
+	// RulePrefix is followed by a Rule's name; the value is the revision that the node runs.
+	RulePrefix = "rule.hwrules.io/"
+	// ReadyPrefix is followed by a Rule's name; the value is "true" once the rule is verified.
+	ReadyPrefix = "ready.hwrules.io/"
+	// ModePrefix is followed by a WorkloadMode's name; the value is the mode that the node has reached.
+	ModePrefix = "mode.hwrules.io/"
+	// StateAnnotation holds a node's progress.
+	StateAnnotation = "hwrules.io/state"
+	// DrainingTaint keeps new pods off a node while its host state changes.
+	DrainingTaint = "hwrules.io/draining"
+)
+
+// Set on nodes by users.
+const (
+	// Skip, when "true", makes every rule's pods leave and leaves the host as it is.
+	Skip = "hwrules.io/skip"
+	// SkipPrefix is followed by a Rule's name, and skips that rule alone.
+	SkipPrefix = "skip.hwrules.io/"
+	// Hold, when "true", keeps the revisions that the node has.
+	Hold = "hwrules.io/hold"
+	// ModeOverridePrefix is followed by the name of a WorkloadMode that names no label of its own.
+	ModeOverridePrefix = "hwrules.io/mode."
+	// RetryAnnotation retries a failed node whenever its value changes.
+	RetryAnnotation = "hwrules.io/retry"
+)
+
+// Rules, when "true" on a ConfigMap in the controller's namespace, marks it as holding documents.
+const Rules = "hwrules.io/rules"
+
+// WrittenByController reports whether the controller owns a node's label or annotation.
+// Rules cannot read such keys, so that they cannot feed back on themselves.
+func WrittenByController(key string) bool {
+	return key == StateAnnotation ||
+		strings.HasPrefix(key, RulePrefix) ||
+		strings.HasPrefix(key, ReadyPrefix) ||
+		strings.HasPrefix(key, ModePrefix)
+}

@@ -1,0 +1,117 @@
+// Package rule defines the documents that the controller acts on: Rule, WorkloadMode and Pool.
+package rule
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// The kinds of document in this package.
+const (
+	Kind             = "Rule"
+	WorkloadModeKind = "WorkloadMode"
+	PoolKind         = "Pool"
+)
+
+// Rule says what runs on the nodes that it matches.
+type Rule struct {
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Metadata   device.Metadata `json:"metadata"`
+	Spec       Spec            `json:"spec"`
+}
+
+// Spec has when or nodeSelector, and at least one of driver, vfio, expose and workload.
+type Spec struct {
+	// When is a CEL condition on the node.
+	When string `json:"when,omitempty"`
+	// NodeSelector is ANDed with when.
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+	// Mode limits the rule to these values of each named WorkloadMode.
+	Mode map[string]device.Values `json:"mode,omitempty"`
+	// Requires names rules or groups that must be ready on the node first. This rule leaves before they do.
+	Requires device.Values `json:"requires,omitempty"`
+	// After gives the same order as requires, but only where the other rule applies.
+	After device.Values `json:"after,omitempty"`
+	// Group makes rules alternatives: of those that match, only the highest priority applies.
+	Group string `json:"group,omitempty"`
+	// Priority ranks the rule in its group. A tie goes to the first name.
+	Priority int `json:"priority,omitempty"`
+	// Vars are substituted for $(NAME).
+	Vars map[string]Var `json:"vars,omitempty"`
+	// Driver loads kernel modules or runs a vendor's driver.
+	Driver *Driver `json:"driver,omitempty"`
+	// VFIO binds devices to vfio-pci.
+	VFIO *VFIO `json:"vfio,omitempty"`
+	// Expose offers devices to pods as a resource.
+	Expose *Expose `json:"expose,omitempty"`
+	// Workload is a pod to run on each node.
+	Workload *corev1.PodTemplateSpec `json:"workload,omitempty"`
+	// ImagePullSecrets are Secrets in the controller's namespace.
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+	// ImagePullPolicy applies to each of the rule's images that has none of its own.
+	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy,omitempty"`
+	// Rollout says how changes reach nodes.
+	Rollout Rollout `json:"rollout,omitzero"`
+}
+
+// Var has either a value, or an expression and a pattern.
+type Var struct {
+	// Value is a literal.
+	Value *string `json:"value,omitempty"`
+	// Expression is CEL that gives a string.
+	Expression string `json:"expression,omitempty"`
+	// Pattern is a regular expression that must match the whole value.
+	Pattern string `json:"pattern,omitempty"`
+}
+
+// VFIO hands a Device's PCI functions to virtual machines.
+type VFIO struct {
+	// Device is a Device's name.
+	Device string `json:"device"`
+	// AllowBootDisplay permits taking the GPU that the firmware booted on.
+	AllowBootDisplay bool `json:"allowBootDisplay,omitempty"`
+}
+
+// Expose serves a Device through the kubelet's device plugin API.
+type Expose struct {
+	// Device is a Device's name.
+	Device string `json:"device"`
+	// Resource is what pods request. The default is hwrules.io/<device>.
+	Resource string `json:"resource,omitempty"`
+	// Shares is how many units each physical device makes. The default is 1.
+	Shares int `json:"shares,omitempty"`
+	// Nodes picks device nodes by subsystem. The default is the device's children's nodes, else its own.
+	Nodes device.Values `json:"nodes,omitempty"`
+	// Path renames a single device node inside the container.
+	Path string `json:"path,omitempty"`
+}
+
+// Drain says which pods are evicted before a node's host state changes.
+type Drain string
+
+// The values of Drain.
+const (
+	DrainNone        Drain = "None"
+	DrainDeviceUsers Drain = "DeviceUsers"
+	DrainAll         Drain = "All"
+)
+
+// Rollout paces changes, and says what happens when a rule stops matching.
+type Rollout struct {
+	// Drain defaults to All for vfio and rebootIfNeeded, else to DeviceUsers.
+	Drain Drain `json:"drain,omitempty"`
+	// Resources are further resource names, with * as a wildcard, whose users count as DeviceUsers.
+	Resources device.Values `json:"resources,omitempty"`
+	// Timeout bounds each step of a change. The default is 10m.
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// MaxStarting is how many nodes may be unverified at once, failed ones included. The default is 25%, and at least 3.
+	MaxStarting *intstr.IntOrString `json:"maxStarting,omitempty"`
+	// Unload unloads the modules when the rule stops matching.
+	Unload bool `json:"unload,omitempty"`
+	// RebootIfNeeded persists parameters, and reboots when a module cannot be reloaded.
+	RebootIfNeeded bool `json:"rebootIfNeeded,omitempty"`
+}
