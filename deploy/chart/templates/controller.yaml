@@ -1,0 +1,80 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hwrules-controller
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "hwrules.labels" "controller" | nindent 4 }}
+spec:
+  replicas: {{ .Values.controller.replicas }}
+  selector:
+    matchLabels:
+      {{- include "hwrules.labels" "controller" | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "hwrules.labels" "controller" | nindent 8 }}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8080"
+    spec:
+      {{- include "hwrules.pod" . | nindent 6 }}
+      serviceAccountName: hwrules-controller
+      nodeSelector:
+        {{- merge (dict "kubernetes.io/os" "linux") (.Values.controller.nodeSelector | default dict) | toYaml | nindent 8 }}
+      tolerations:
+        # The controller must outlast the drain of its own node.
+        - {key: hwrules.io/draining, operator: Exists, effect: NoSchedule}
+        {{- with .Values.controller.tolerations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "hwrules.labels" "controller" | nindent 20 }}
+      containers:
+        - name: controller
+          image: {{ include "hwrules.image" . | quote }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          command: [/hwrules-controller]
+          args:
+            - {{ print "--image=" (include "hwrules.image" .) | quote }}
+            - "--image-pull-policy={{ .Values.imagePullPolicy }}"
+            {{- range .Values.imagePullSecrets }}
+            - {{ print "--image-pull-secret=" .name | quote }}
+            {{- end }}
+            - {{ print "--kubelet-dir=" .Values.kubeletDir | quote }}
+            {{- if .Values.reboot.sentinel }}
+            - {{ print "--reboot-sentinel=" .Values.reboot.sentinel | quote }}
+            {{- else }}
+            - {{ print "--reboot-command=" .Values.reboot.command | quote }}
+            {{- end }}
+            - "--log-level={{ .Values.controller.logLevel }}"
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.controller.resources | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65534
+            runAsGroup: 65534
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,38 @@
+# Required: the image that `make image` built, with its tag or digest.
+image: ""
+imagePullPolicy: IfNotPresent
+# Secrets in the release's namespace, as [{name: pull}].
+imagePullSecrets: []
+
+# Files of hwrules documents, by any name: --set-file rules.conbee=rules/conbee.yaml
+# Each is text (`conbee: |`), because Helm would read an id such as 0030 as the number 24.
+rules: {}
+
+# For the controller and the source.
+priorityClassName: ""
+
+# The kubelet's directory on the nodes, which holds device-plugins.
+kubeletDir: /var/lib/kubelet
+
+reboot:
+  # Runs on the host. Words are split on spaces; there is no shell.
+  command: systemctl reboot
+  # A host file to create instead, such as kured's /var/run/reboot-required.
+  sentinel: ""
+
+controller:
+  replicas: 1
+  logLevel: info
+  # No memory limit, since use grows with the cluster.
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+  nodeSelector: {}
+  # Added to the toleration of hwrules.io/draining.
+  tolerations: []
+
+source:
+  # Turn off when the source runs as nfd-worker's sidecar.
+  enabled: true
+  resources:
+    requests: {cpu: 5m, memory: 16Mi}
+    limits: {memory: 64Mi}
