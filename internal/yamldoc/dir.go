@@ -1,0 +1,73 @@
+package yamldoc
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// File is a file's content, or why it could not be read.
+type File struct {
+	Name string
+	Data []byte
+	Err  error
+}
+
+// ReadDir reads a directory's *.yaml and *.yml files in order of name, following links as a ConfigMap mount needs.
+// A file that cannot be read is returned with its Err set, so that it is not taken for deleted.
+func ReadDir(dir string) ([]File, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var files []File
+	for _, entry := range entries {
+		if !isDocumentFile(entry.Name()) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		switch info, err := os.Stat(path); {
+		case err != nil:
+			files = append(files, File{Name: path, Err: withoutPath(err)})
+		case info.IsDir():
+		case !info.Mode().IsRegular():
+			// Opening a pipe would wait for ever.
+			files = append(files, File{Name: path, Err: errors.New("not a regular file")})
+		default:
+			files = append(files, ReadFile(path))
+		}
+	}
+	return files, nil
+}
+
+// isDocumentFile leaves out hidden files and editors' locks. Swap files and backups have other extensions.
+func isDocumentFile(name string) bool {
+	extension := strings.ToLower(filepath.Ext(name))
+	return (extension == ".yaml" || extension == ".yml") && !strings.ContainsAny(name[:1], ".#~")
+}
+
+// ReadFile reads one file, as Read does.
+func ReadFile(path string) File {
+	f, err := os.Open(path)
+	if err != nil {
+		return File{Name: path, Err: withoutPath(err)}
+	}
+	defer func() { _ = f.Close() }()
+	return Read(path, f)
+}
+
+// Read stops one byte past MaxFileSize, which is enough for Parse to refuse the file.
+func Read(name string, r io.Reader) File {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
+	return File{Name: name, Data: data, Err: withoutPath(err)}
+}
+
+// withoutPath avoids naming the file twice in a message that starts with its name.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
