@@ -41,3 +41,27 @@ func ParseReport(message string) (Report, bool) {
 	err := json.Unmarshal([]byte(message), &report)
 	return report, err == nil && report.Outcome != ""
 }
+
+// MaxReport bounds an encoded Report. The kubelet shares 12 KiB among a pod's containers, and cuts what is longer.
+const MaxReport = 999
+
+// Encode returns the termination message, shortening the text and then the holders until it fits.
+func (r Report) Encode() []byte {
+	const leastText = 200
+	text := []rune(r.Message)
+	text = text[:min(len(text), MaxReport)]
+	for {
+		data, _ := json.Marshal(r) // Strings always encode.
+		switch {
+		case len(data) <= MaxReport:
+			return data
+		case len(text) <= leastText && len(r.Holders) > 1:
+			r.Holders = r.Holders[:len(r.Holders)-1]
+		case len(text) == 0:
+			return data
+		default:
+			text = text[:max(0, len(text)-8)]
+			r.Message = string(text) + "…"
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package render
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// DaemonSet returns the DaemonSet that runs a revision on the nodes labelled with it.
+func DaemonSet(rev *revision.Revision, o Options) *appsv1.DaemonSet {
+	labels := map[string]string{RuleLabel: rev.Rule, RevisionLabel: rev.ID}
+
+	template := podTemplate(rev, o)
+	template.Labels = overlay(template.Labels, labels)
+	// On a user's template this label would pass the pod off as a one-shot.
+	delete(template.Labels, TaskLabel)
+	template.Spec.NodeSelector = overlay(template.Spec.NodeSelector, map[string]string{label.RulePrefix + rev.Rule: rev.ID})
+	sum := sha256.Sum256(encode(template))
+	template.Annotations = overlay(template.Annotations, map[string]string{TemplateAnnotation: hex.EncodeToString(sum[:8])})
+
+	return &appsv1.DaemonSet{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        DaemonSetName(rev.Rule, rev.ID),
+			Namespace:   o.Namespace,
+			Labels:      labels,
+			Annotations: map[string]string{ContentAnnotation: string(encode(rev.Content))},
+		},
+		Spec: appsv1.DaemonSetSpec{
+			Selector:       &metav1.LabelSelector{MatchLabels: maps.Clone(labels)},
+			UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType},
+			Template:       template,
+		},
+	}
+}
+
+// podTemplate puts hwrules' containers around the user's, in the order in which they must start.
+func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
+	template := userTemplate(rev)
+	pod := &template.Spec
+
+	var first, running []corev1.Container
+	if len(rev.WaitFor) > 0 {
+		wait := own(waitContainer, host.CommandWait, host.Spec{Rule: rev.Rule, WaitFor: rev.WaitFor}, o)
+		first = append(first, asNobody(wait, readOnly(runMount)))
+	}
+	if rev.HostState != "" {
+		spec := stateSpec(rev, o)
+		apply := own(ApplyContainer, host.CommandConverge, spec, o)
+		if spec.VFIO != nil || spec.FirmwarePath != "" || spec.Persist {
+			apply = privileged(apply, rootMount, runMount, stateMount)
+		} else {
+			apply = asModuleLoader(apply, readOnly(rootMount), runMount, stateMount)
+		}
+		first = append(first, inDriverImage(apply, rev, o)...)
+		running = append(running, asRoot(own(WatchContainer, host.CommandWatch, spec, o), readOnly(sysMount), runMount))
+	}
+	if rev.Expose != nil {
+		plugin := own(exposeContainer, host.CommandExpose, exposeSpec(rev, o), o)
+		running = append(running, asRoot(plugin, readOnly(sysMount), pluginMount))
+	}
+
+	if pod.AutomountServiceAccountToken == nil && pod.ServiceAccountName == "" && pod.DeprecatedServiceAccount == "" {
+		pod.AutomountServiceAccountToken = new(false)
+	}
+	if token := pod.AutomountServiceAccountToken; token == nil || *token {
+		hideToken(first)
+		hideToken(running)
+	}
+	pod.InitContainers = slices.Concat(first, pod.InitContainers)
+	pod.Containers = slices.Concat(running, pod.Containers)
+	pod.RestartPolicy = corev1.RestartPolicyAlways
+	pod.NodeName = ""
+	finish(pod, rev.ImagePullSecrets, o)
+	return template
+}
+
+// overlay returns a new map in which top's entries win.
+func overlay(base, top map[string]string) map[string]string {
+	if len(base)+len(top) == 0 {
+		return nil
+	}
+	merged := make(map[string]string, len(base)+len(top))
+	maps.Copy(merged, base)
+	maps.Copy(merged, top)
+	return merged
+}
+
+func encode[T revision.Content | corev1.PodTemplateSpec](value T) []byte {
+	data, _ := json.Marshal(value) // Both were read from JSON, and hold nothing that cannot be written back.
+	return data
+}
