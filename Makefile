@@ -1,0 +1,73 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+IMAGE ?= hwrules:$(VERSION)
+
+# One setting everywhere, so that one build cache serves builds, tests and labs.
+export CGO_ENABLED := 0
+
+STAMP := -X github.com/hwrules/hwrules/internal/version.Version=$(VERSION)
+GOLANGCI := $(CURDIR)/.tools/lint/bin/golangci-lint run --allow-serial-runners --config $(CURDIR)/.golangci.yml
+# The labs build what they test, which Go's test cache cannot see, and each wants the whole machine.
+LAB_TEST := go test -count=1 -p=1 -timeout=25m
+# The packages that have files under the libusb build tag.
+LIBUSB = $(shell grep -rlE --include='*.go' '^//go:build.*libusb' cmd internal pkg | xargs -r -n1 dirname | sort -u | sed 's|^|./|')
+DIST := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
+
+.NOTPARALLEL:
+.PHONY: help tools tools-cluster tools-lint tools-guest build test test-short test-unit test-cluster \
+	test-nfd test-libusb test-node lint demo bench image dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
+
+tools: tools-cluster tools-lint tools-guest ## Install what the labs and the linter need into .tools/
+
+tools-cluster tools-lint tools-guest:
+	@test/install-tools.sh $(@:tools-%=%)
+
+build: ## Build the programs into bin/
+	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
+
+test: test-short test-libusb test-node ## Run every test
+
+test-short: test-unit test-nfd test-cluster ## Run the tests that need neither QEMU nor libusb
+
+test-unit: ## Run the tests that need only Go
+	go test $$(go list ./... | grep -v '/hwrules/test/')
+
+test-cluster: tools-cluster ## Run the tests against a real control plane
+	$(LAB_TEST) $$(go list ./test/... | grep -v '/test/node')
+
+test-nfd: ## Compare with NFD's own rule evaluator
+	$(if $(wildcard test/nfd/*.go test/nfd/*/*.go),cd test/nfd && go test -count=1 ./...)
+
+test-libusb: ## Test the libusb scanner (needs libusb-1.0-0-dev and pkg-config)
+	$(if $(LIBUSB),CGO_ENABLED=1 go test -tags libusb $(LIBUSB))
+
+test-node: tools-cluster tools-guest ## Run the tests on a real kernel and kubelet, in QEMU
+	$(if $(wildcard test/node),$(LAB_TEST) ./test/node/...)
+
+lint: tools-lint ## Run gofmt, go vet and golangci-lint
+	@unformatted=$$(gofmt -l *) && test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
+	go vet ./...
+	$(GOLANGCI) ./...
+	$(if $(wildcard test/nfd/*.go test/nfd/*/*.go),cd test/nfd && go vet ./... && $(GOLANGCI) ./...)
+	$(if $(LIBUSB),export CGO_ENABLED=1 && go vet -tags libusb $(LIBUSB) && $(GOLANGCI) --build-tags libusb $(LIBUSB))
+
+demo: tools-cluster ## Plug in a sample Coral, and watch a real control plane give it a pod
+	go run ./test/demo
+
+bench: tools-cluster ## Run the benchmarks
+	$(LAB_TEST) -run '^$$' -bench . ./test/bench/...
+
+image: ## Write dist/hwrules-image-<arch>.tar; with PUSH=1 IMAGE=<reference>, push instead
+	go run ./internal/cmd/image -version '$(VERSION)' -name '$(IMAGE)' $(if $(PUSH),-push) $(if $(ARCH),-arch '$(ARCH)')
+
+dist: $(DIST:%=dist-%) ## Write release archives of the command line, and their checksums, into dist/
+	cd dist && sha256sum $(DIST:%=hwrules_$(VERSION)_%.tar.gz) > hwrules_$(VERSION)_checksums.txt
+
+dist-%:
+	GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) \
+		go build -trimpath -ldflags '-s -w $(STAMP)' -o dist/$*/hwrules ./cmd/hwrules
+	ln -sf hwrules dist/$*/kubectl-hwrules
+	tar -czf dist/hwrules_$(VERSION)_$*.tar.gz --owner=0 --group=0 -C dist/$* hwrules kubectl-hwrules -C $(CURDIR) $(wildcard README.md LICENSE)
+	rm -r dist/$*

@@ -1,0 +1,55 @@
+package lab
+
+import (
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"sync"
+)
+
+var built struct {
+	sync.Mutex
+	paths map[string]string
+}
+
+// Binary returns the path of the program in cmd/<name>, built once per run.
+func Binary(name string) (string, error) {
+	return Build("./cmd/" + name)
+}
+
+// Build compiles a main package once per run. [Cleanup] removes the result.
+func Build(pkg string) (string, error) {
+	built.Lock()
+	defer built.Unlock()
+	if binary, ok := built.paths[pkg]; ok {
+		return binary, nil
+	}
+	dir, err := os.MkdirTemp("", "hwrules-build-")
+	if err != nil {
+		return "", err
+	}
+	AtCleanup(func() { _ = os.RemoveAll(dir) })
+
+	binary := filepath.Join(dir, path.Base(pkg))
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, pkg)
+	cmd.Dir = Root()
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if _, err := Output(cmd); err != nil {
+		return "", err
+	}
+	if built.paths == nil {
+		built.paths = map[string]string{}
+	}
+	built.paths[pkg] = binary
+	return binary, nil
+}
+
+// RunBinary builds the program in cmd/<name> and starts it.
+func (c *Cluster) RunBinary(name string, args ...string) (*Process, error) {
+	binary, err := Binary(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Run(Command{Name: name, Path: binary, Args: args})
+}
