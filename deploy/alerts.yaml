@@ -1,0 +1,63 @@
+# Example Prometheus alerts. For the Prometheus Operator, this is a PrometheusRule's spec.
+groups:
+  - name: hwrules
+    rules:
+      - alert: HwrulesNoLeader
+        expr: absent(hwrules_leader == 1)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No hwrules controller is leading
+          description: Loaded drivers stay, but new devices, nodes and edits are not acted on.
+      - alert: HwrulesNodesFailed
+        expr: max by (rule) (hwrules_nodes{state="Failed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Rule {{ $labels.rule }} has failed on {{ $value }} nodes
+          description: Run hwrules status for the cause. Fix or revert the rule, or change the node's hwrules.io/retry annotation.
+      - alert: HwrulesNodesHeld
+        expr: max by (rule) (hwrules_nodes{state="Held"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Rule {{ $labels.rule }} is held on {{ $value }} nodes
+          description: These nodes keep what they have and follow no edits. Run hwrules status for the cause.
+      - alert: HwrulesRolloutStalled
+        expr: |
+          max by (rule) (hwrules_nodes{state=~"Starting|Waiting|Leaving"}) > 0
+          unless on (rule) changes(hwrules_nodes{state="Ready"}[1h]) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Rule {{ $labels.rule }} has made no progress for an hour
+          description: Run hwrules status to see what each node waits for.
+      - alert: HwrulesPoolFull
+        # A paused pool has no slots, and is not full.
+        expr: max by (pool) (hwrules_pool_slots_used) >= max by (pool) (hwrules_pool_slots > 0)
+        for: 6h
+        labels: {severity: info}
+        annotations:
+          summary: Pool {{ $labels.pool }} has had no free slot for six hours
+          description: A long rollout is under way, or failed nodes are keeping their slots.
+      - alert: HwrulesDocumentErrors
+        expr: max(hwrules_document_errors) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Some hwrules documents have errors
+          description: Their last good versions stay in force. Run hwrules validate on them.
+      - alert: HwrulesReconcileErrors
+        expr: sum(rate(hwrules_reconcile_errors_total[10m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The hwrules controller keeps meeting errors
+          description: Its log names the API calls that fail.
+      - alert: HwrulesReconcileSlow
+        expr: histogram_quantile(0.9, sum by (le) (rate(hwrules_reconcile_duration_seconds_bucket[15m]))) > 5
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: One in ten hwrules reconciles takes over 5 seconds
+          description: Check the controller's CPU and the API server's latency.

@@ -1,0 +1,78 @@
+# Generated from deploy/chart by `go test ./test/deploy -run PlainManifests -update`. Do not edit.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hwrules-controller
+  namespace: "hwrules"
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hwrules
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: hwrules
+        app.kubernetes.io/component: controller
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8080"
+    spec:
+      enableServiceLinks: false
+      serviceAccountName: hwrules-controller
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        # The controller must outlast the drain of its own node.
+        - {key: hwrules.io/draining, operator: Exists, effect: NoSchedule}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: hwrules
+                    app.kubernetes.io/component: controller
+      containers:
+        - name: controller
+          image: "registry.example.com/hwrules"
+          imagePullPolicy: IfNotPresent
+          command: [/hwrules-controller]
+          args:
+            - "--image=registry.example.com/hwrules"
+            - "--image-pull-policy=IfNotPresent"
+            - "--kubelet-dir=/var/lib/kubelet"
+            - "--reboot-command=systemctl reboot"
+            - "--log-level=info"
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 20m
+              memory: 64Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65534
+            runAsGroup: 65534
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+

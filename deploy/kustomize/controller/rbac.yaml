@@ -1,0 +1,96 @@
+# Generated from deploy/chart by `go test ./test/deploy -run PlainManifests -update`. Do not edit.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: hwrules-controller
+  namespace: "hwrules"
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hwrules-controller
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  # To drain a node.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  # Events about nodes land in the namespace "default".
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: hwrules-controller
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: hwrules-controller
+subjects:
+  - kind: ServiceAccount
+    name: hwrules-controller
+    namespace: "hwrules"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hwrules-controller
+  namespace: "hwrules"
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, create, delete]
+  # RBAC cannot limit create to a name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [hwrules-devices, hwrules-last-good]
+    verbs: [update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hwrules-controller]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hwrules-controller
+  namespace: "hwrules"
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: hwrules-controller
+subjects:
+  - kind: ServiceAccount
+    name: hwrules-controller
+    namespace: "hwrules"

@@ -1,0 +1,75 @@
+# Generated from deploy/chart by `go test ./test/deploy -run PlainManifests -update`. Do not edit.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: hwrules-source
+  namespace: "hwrules"
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: source
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hwrules
+      app.kubernetes.io/component: source
+  updateStrategy:
+    # The feature file outlasts the pod, so a restart loses no label.
+    rollingUpdate: {maxUnavailable: 25%}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: hwrules
+        app.kubernetes.io/component: source
+    spec:
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: hwrules-source
+          image: "registry.example.com/hwrules"
+          imagePullPolicy: IfNotPresent
+          command: [/hwrules-source]
+          args:
+            - --sysfs=/host-sys
+            - --devices=/etc/hwrules/devices
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: 8089}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: 8089}
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 64Mi
+            requests:
+              cpu: 5m
+              memory: 16Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            # Root owns features.d on the host.
+            runAsNonRoot: false
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: host-sys, mountPath: /host-sys, readOnly: true}
+            - {name: features-d, mountPath: /etc/kubernetes/node-feature-discovery/features.d}
+            - {name: hwrules-devices, mountPath: /etc/hwrules/devices, readOnly: true}
+      volumes:
+        # A container's own /sys hides the device tree.
+        - name: host-sys
+          hostPath: {path: /sys, type: Directory}
+        - name: features-d
+          hostPath: {path: /etc/kubernetes/node-feature-discovery/features.d, type: DirectoryOrCreate}
+        # The controller writes it.
+        - name: hwrules-devices
+          configMap: {name: hwrules-devices, optional: true}
