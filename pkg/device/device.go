@@ -36,7 +36,7 @@ type Spec struct {
 	Labels map[string]string `json:"labels,omitempty"`
 }
 
-// Values is one value or a list, any of which may fit.
+// Values is one value or a list, any of which may fit. A hex id may also be a range, such as 7064-7067.
 type Values []string
 
 // Match accepts a device that fits every field. It has one of usb, pci and platform.
@@ -46,8 +46,14 @@ type Match struct {
 	Platform *Platform `json:"platform,omitempty"`
 	// Except holds entries that veto this one.
 	Except []Match `json:"except,omitempty"`
+	// With holds entries that must each fit some device of the same node.
+	With []Match `json:"with,omitempty"`
 	// NodeName limits the entry to these nodes.
 	NodeName Values `json:"nodeName,omitempty"`
+	// NodeNamePattern limits the entry to nodes whose name fits an unanchored regular expression.
+	NodeNamePattern Values `json:"nodeNamePattern,omitempty"`
+	// Modules must all be loaded or built in before the entry gives labels.
+	Modules Values `json:"modules,omitempty"`
 	// Attributes become custom-<name>.<attribute> labels.
 	Attributes map[string]string `json:"attributes,omitempty"`
 }
@@ -90,6 +96,8 @@ type PCI struct {
 	Address Values `json:"address,omitempty"`
 	// SRIOV says whether the function can make virtual functions.
 	SRIOV *bool `json:"sriov,omitempty"`
+	// ActiveVFs says whether the function has made any virtual functions.
+	ActiveVFs *bool `json:"activeVFs,omitempty"`
 }
 
 // Platform describes a device from the device tree.

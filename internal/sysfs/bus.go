@@ -1,0 +1,63 @@
+package sysfs
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Each reader fills in what is special to its bus, and reports whether the directory is a device.
+
+func readPCI(d *Device) bool {
+	d.Vendor, d.Product = hex(d.Path, "vendor"), hex(d.Path, "device")
+	if d.Vendor == "" || d.Product == "" {
+		return false
+	}
+	d.Class = hex(d.Path, "class")
+	d.SubsystemVendor = hex(d.Path, "subsystem_vendor")
+	d.SubsystemProduct = hex(d.Path, "subsystem_device")
+	d.BootVGA = text(d.Path, "boot_vga") == "1"
+	d.TotalVFs, _ = number(d.Path, "sriov_totalvfs")
+	d.NumVFs, _ = number(d.Path, "sriov_numvfs")
+	d.PhysFn = linkName(d.Path, "physfn")
+	return true
+}
+
+func readUSB(d *Device) bool {
+	// Interfaces are listed beside the devices, and have no ids.
+	d.Vendor, d.Product = hex(d.Path, "idVendor"), hex(d.Path, "idProduct")
+	if d.Vendor == "" || d.Product == "" {
+		return false
+	}
+	d.Class = hex(d.Path, "bDeviceClass")
+	d.Manufacturer = text(d.Path, "manufacturer")
+	d.ProductName = text(d.Path, "product")
+	d.Serial = text(d.Path, "serial")
+	for _, entry := range list(d.Path) {
+		if !strings.Contains(entry.Name(), ":") {
+			continue
+		}
+		dir := filepath.Join(d.Path, entry.Name())
+		if class := hex(dir, "bInterfaceClass"); class != "" {
+			d.Interfaces = append(d.Interfaces, Interface{
+				Class:    class,
+				Name:     text(dir, "interface"),
+				Driver:   linkName(dir, "driver"),
+				Modalias: text(dir, "modalias"),
+			})
+		}
+	}
+	return true
+}
+
+// readPlatform uses uevent because of_node leads into /sys/firmware, which containers mask.
+func readPlatform(d *Device) bool {
+	vars := uevent(d.Path)
+	for i := 0; ; i++ {
+		compatible, ok := vars["OF_COMPATIBLE_"+strconv.Itoa(i)]
+		if !ok {
+			return i > 0
+		}
+		d.Compatible = append(d.Compatible, compatible)
+	}
+}

@@ -1,0 +1,72 @@
+// Package sysfs reads a machine's USB, PCI and device tree devices from sysfs.
+package sysfs
+
+// Bus is a kind of bus, named as in /sys/bus.
+type Bus string
+
+// The buses that are scanned.
+const (
+	PCI      Bus = "pci"
+	Platform Bus = "platform"
+	USB      Bus = "usb"
+)
+
+// Device is one USB device, PCI function or device tree node.
+// Ids are lower-case hex without 0x. What sysfs does not say is empty.
+type Device struct {
+	Bus Bus `json:"bus"`
+	// Address is the name in /sys/bus/<bus>/devices: 0000:01:00.0, or for USB the port, 1-1.2.
+	Address string `json:"address"`
+	// Path is the device's directory, below the root that was scanned.
+	Path string `json:"-"`
+
+	Vendor  string `json:"vendor"`
+	Product string `json:"product"`
+	// Class has 6 digits on PCI and 2 on USB.
+	Class string `json:"class"`
+	// Driver is the bound driver. A USB device's is the generic "usb"; its interfaces have the real ones.
+	Driver   string `json:"driver"`
+	Modalias string `json:"modalias,omitempty"`
+	// IOMMUGroup is empty when the IOMMU is off.
+	IOMMUGroup string `json:"iommuGroup,omitempty"`
+	// NUMANode is nil when the kernel names none.
+	NUMANode *int   `json:"numaNode,omitempty"`
+	Nodes    []Node `json:"nodes,omitempty"`
+
+	// USB only. The strings come from the device, and may hold anything.
+	Manufacturer string      `json:"manufacturer,omitempty"`
+	ProductName  string      `json:"productName,omitempty"`
+	Serial       string      `json:"serial,omitempty"`
+	Interfaces   []Interface `json:"interfaces,omitempty"`
+
+	// PCI only.
+	SubsystemVendor  string `json:"subsystemVendor,omitempty"`
+	SubsystemProduct string `json:"subsystemProduct,omitempty"`
+	BootVGA          bool   `json:"bootVGA,omitempty"`
+	// TotalVFs is how many SR-IOV virtual functions it can make, and NumVFs how many it has made.
+	TotalVFs int `json:"totalVFs,omitempty"`
+	NumVFs   int `json:"numVFs,omitempty"`
+	// PhysFn is, for a virtual function, the address of the function that made it.
+	PhysFn string `json:"physFn,omitempty"`
+
+	// Platform only.
+	Compatible []string `json:"compatible,omitempty"`
+}
+
+// Interface is one function of a USB device.
+type Interface struct {
+	Class    string `json:"class"`
+	Name     string `json:"name,omitempty"`
+	Driver   string `json:"driver,omitempty"`
+	Modalias string `json:"modalias,omitempty"`
+}
+
+// Node is a file in /dev that belongs to a device.
+type Node struct {
+	// Subsystem is the kernel's: tty, usb, hidraw, drm, accel, apex…
+	Subsystem string `json:"subsystem"`
+	// Path begins with /dev/.
+	Path string `json:"path"`
+	// Own is true for the device's own node, and false for that of a child such as its tty.
+	Own bool `json:"own,omitempty"`
+}
