@@ -1,0 +1,39 @@
+package match
+
+import (
+	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// Decode reads and checks a Device document. The Device is nil if there are errors.
+func Decode(doc *yamldoc.Document) (*device.Device, diag.List) {
+	d := new(device.Device)
+	diags := doc.Decode(d)
+	if diags.HasErrors() {
+		// What a misspelt field leaves empty would be reported a second time.
+		return nil, diags
+	}
+	diags = append(diags, Check(d, doc.At)...)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return d, diags
+}
+
+// Parse returns a file's valid Devices, and passes over the other kinds of document.
+func Parse(file string, data []byte) ([]*device.Device, diag.List) {
+	docs, diags := yamldoc.Parse(file, data)
+	var devices []*device.Device
+	for _, doc := range docs {
+		if doc.Kind != device.Kind {
+			continue
+		}
+		d, found := Decode(doc)
+		diags = append(diags, found...)
+		if d != nil {
+			devices = append(devices, d)
+		}
+	}
+	return devices, diags
+}

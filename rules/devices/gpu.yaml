@@ -1,0 +1,39 @@
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata:
+  name: intel-gpu
+  annotations:
+    description: Intel integrated, Arc and Flex GPUs, under i915 or xe
+spec:
+  match:
+    - pci: {vendor: 8086, class: [0300, 0380]}
+      # Old chipsets show their one GPU again as function 1.
+      except:
+        - pci:
+            product: [2776, 2782, 2792, 27a6, 2973, 2983, 2993, 29a3, 29b3, 29c3, 29d3,
+              2a03, 2a13, 2a43, 2e03, 2e13, 2e23, 2e33, 2e43, 2e93, a002, a012]
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata:
+  name: nvidia-gpu
+  annotations:
+    description: NVIDIA GPUs, without their audio, USB-C and switch functions
+spec:
+  match:
+    - pci: {vendor: 10de, class: [0300, 0302]}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata:
+  name: amd-gpu
+  annotations:
+    description: AMD Radeon and Instinct GPUs that amdgpu drives
+spec:
+  match:
+    - pci: {vendor: 1002, class: [0300, 0380, 1200]}
+      # Chips from before GCN, such as the ES1000 on server boards.
+      except:
+        - pci:
+            product: [3000-5fff, 6700-677f, 6840-684b, 6850-685f, 6880-68ff,
+              7100-72ff, 7800-79ff, 9400-97ff, 9802-980a, 9900-99ff]
