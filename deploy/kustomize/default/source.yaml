@@ -56,6 +56,8 @@ spec:
             # Root owns features.d on the host.
             runAsNonRoot: false
             runAsUser: 0
+            # SELinux keeps its default type for containers from writing there.
+            seLinuxOptions: {type: spc_t}
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
