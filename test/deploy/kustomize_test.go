@@ -1,0 +1,61 @@
+package deploy_test
+
+import (
+	"flag"
+	"os"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/test/internal/lab"
+)
+
+var update = flag.Bool("update", false, "write deploy/kustomize from the chart")
+
+func TestPlainManifestsFollowTheChart(t *testing.T) {
+	const header = "# Generated from deploy/chart by `go test ./test/deploy -run PlainManifests -update`. Do not edit.\n"
+	for template, path := range map[string]string{
+		"rbac.yaml":       "deploy/kustomize/controller/rbac.yaml",
+		"controller.yaml": "deploy/kustomize/controller/controller.yaml",
+		"source.yaml":     "deploy/kustomize/default/source.yaml",
+	} {
+		out := chart(t, "--set", "image=registry.example.com/hwrules", "--show-only", "templates/"+template)
+		out = strings.ReplaceAll(out, "# Source: hwrules/templates/"+template+"\n", "")
+		want := header + strings.TrimSpace(strings.TrimPrefix(out, "---\n")) + "\n"
+		if *update {
+			lab.Check(t, os.WriteFile(lab.Root(path), []byte(want), 0o644))
+		}
+		expect(t, path, read(t, path), want)
+	}
+}
+
+func TestPlainManifestsLeaveNothingOut(t *testing.T) {
+	count := func(manifests string) int { return strings.Count("\n"+manifests, "\nkind: ") }
+	plain := kustomize(t, "resources: [hwrules/deploy/kustomize/default]")
+	expect(t, "objects other than the Namespace", count(plain)-1, count(chart(t)))
+}
+
+func TestOneImageSettingReachesGeneratedPodsToo(t *testing.T) {
+	manifests := kustomize(t, defaultOverlay)
+	pod := controllerPod(t, manifests)
+	controller := pod.Spec.Containers[0]
+	expect(t, "controller's image", controller.Image, image)
+	expect(t, "argument", controller.Args[0], "--image=$(HWRULES_IMAGE)")
+	expect(t, "variable", controller.Env[len(controller.Env)-1], corev1.EnvVar{Name: "HWRULES_IMAGE", ValueFrom: &corev1.EnvVarSource{
+		FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['hwrules-image']"},
+	}})
+	expect(t, "annotation", pod.Annotations["hwrules-image"], image)
+	expect(t, "source's image", object[appsv1.DaemonSet](t, manifests, "DaemonSet", "hwrules-source").Spec.Template.Spec.Containers[0].Image, image)
+}
+
+func TestGeneratedRulesAreWhereTheControllerLooks(t *testing.T) {
+	configMaps := objects[corev1.ConfigMap](t, kustomize(t, defaultOverlay), "ConfigMap")
+	expect(t, "ConfigMaps", len(configMaps), 1)
+	for _, rules := range configMaps {
+		expect(t, "namespace", rules.Namespace, "hwrules")
+		expect(t, "label", rules.Labels[label.Rules], "true")
+	}
+}
