@@ -55,6 +55,7 @@ unpack_debian() {
 	done
 	cd "$dir"
 	rm -r debs
+	(exec -a depmod root/bin/kmod -b kernel "${kernel#linux-image-}")
 }
 
 install_cluster() {
@@ -71,7 +72,10 @@ install_lint() {
 }
 
 install_guest() {
-	local packages=(busybox-static containerd runc containernetworking-plugins kmod libkmod2 libc6 libgcc-s1 libseccomp2 liblzma5 libssl3 libzstd1)
+	local packages=(
+		busybox-static containerd runc containernetworking-plugins kmod mount
+		libc6 libseccomp2 libkmod2 liblzma5 libssl3 libzstd1 libmount1 libblkid1 libselinux1 libpcre2-8-0
+	)
 	type -P apt-get >/dev/null || die "the node lab needs Debian 12; make test-short leaves it out"
 	PATH=$PATH:/usr/sbin:/sbin type -P qemu-system-x86_64 mke2fs >/dev/null ||
 		die "the node lab needs: sudo apt-get install qemu-system-x86 e2fsprogs"

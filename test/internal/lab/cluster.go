@@ -24,7 +24,8 @@ type Options struct {
 // Cluster is a running control plane. Its Client, Config and Kubeconfig are the administrator's.
 type Cluster struct {
 	*Identity
-	Port int // of the API server, on loopback
+	System *Identity // for Kubernetes' own components and NFD: all rights, and left out of Writes
+	Port   int       // of the API server, on loopback
 
 	Etcd, APIServer, ControllerManager, Scheduler *Process
 

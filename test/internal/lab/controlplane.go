@@ -83,14 +83,10 @@ func (c *Cluster) startAPIServer(etcdURL string, options Options) error {
 	return err
 }
 
-func (c *Cluster) startControllers(options Options) error {
-	system, err := c.staticIdentity(systemUser)
-	if err != nil {
-		return err
-	}
+func (c *Cluster) startControllers(options Options) (err error) {
 	common := func(args ...string) []string {
 		return append([]string{
-			"--kubeconfig=" + system.Kubeconfig,
+			"--kubeconfig=" + c.System.Kubeconfig,
 			"--leader-elect=false",
 			"--secure-port=0",
 			"--kube-api-qps=1000",

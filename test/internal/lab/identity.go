@@ -23,7 +23,7 @@ const (
 	tokenFile   = "tokens.csv"
 
 	adminUser  = "lab:admin"
-	systemUser = "lab:system" // Kubernetes' own components and NFD; not audited
+	systemUser = "lab:system"
 )
 
 func (c *Cluster) writeCredentials() error {
@@ -41,7 +41,10 @@ func (c *Cluster) writeCredentials() error {
 		tokens = fmt.Appendf(tokens, "%[1]s,%[1]s,%[1]s,system:masters\n", user)
 	}
 	c.ca = chain
-	c.Identity, err = c.staticIdentity(adminUser)
+	if c.Identity, err = c.staticIdentity(adminUser); err != nil {
+		return err
+	}
+	c.System, err = c.staticIdentity(systemUser)
 	return errors.Join(err,
 		os.WriteFile(c.Path(servingCert), chain, 0o600),
 		os.WriteFile(c.Path(servingKey), key, 0o600),

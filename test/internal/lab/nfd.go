@@ -36,10 +36,7 @@ func (c *Cluster) StartNFDMaster(ctx context.Context, args ...string) (*Process,
 	if _, err := c.Kubectl("wait", "--for=condition=Established", "-f", crds); err != nil {
 		return nil, err
 	}
-	command, err := c.nfdCommand("nfd-master", masterNode, args)
-	if err != nil {
-		return nil, err
-	}
+	command := c.nfdCommand("nfd-master", masterNode, args)
 	nodes, healthy := c.Client.CoreV1().Nodes(), command.Ready
 	command.Prepare = func() error {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: masterNode}}
@@ -66,10 +63,7 @@ func (c *Cluster) StartNFDWorker(node string, args ...string) (*Worker, error) {
 		return nil, err
 	}
 	args = append([]string{"-no-owner-refs", "-feature-sources=local", "-label-sources=local"}, args...)
-	command, err := c.nfdCommand("nfd-worker", node, args)
-	if err != nil {
-		return nil, err
-	}
+	command := c.nfdCommand("nfd-worker", node, args)
 	command.Name += "@" + node
 	command.Etc = etc
 	p, err := c.Run(command)
@@ -79,17 +73,13 @@ func (c *Cluster) StartNFDWorker(node string, args ...string) (*Worker, error) {
 	return &Worker{Process: p, FeaturesDir: features}, nil
 }
 
-func (c *Cluster) nfdCommand(program, node string, args []string) (Command, error) {
-	system, err := c.staticIdentity(systemUser)
-	if err != nil {
-		return Command{}, err
-	}
+func (c *Cluster) nfdCommand(program, node string, args []string) Command {
 	port := FreePort()
 	return Command{
 		Name:  program,
 		Path:  Tool(program),
-		Args:  append([]string{"-kubeconfig=" + system.Kubeconfig, fmt.Sprint("-port=", port)}, args...),
+		Args:  append([]string{"-kubeconfig=" + c.System.Kubeconfig, fmt.Sprint("-port=", port)}, args...),
 		Env:   []string{"NODE_NAME=" + node, "KUBERNETES_NAMESPACE=" + NFDNamespace},
 		Ready: HTTPReady("http://" + Loopback(port) + "/healthz"),
-	}, nil
+	}
 }

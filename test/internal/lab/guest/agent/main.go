@@ -1,0 +1,74 @@
+// Command agent runs inside the guest. It runs commands for the tests, and
+// forwards the kubernetes Service to the API server.
+package main
+
+import (
+	"bytes"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"time"
+)
+
+func main() {
+	// The kernel hands init the unknown words of its command line as environment.
+	apiServer := os.Getenv("apiserver")
+	if apiServer == "" {
+		log.Fatal("the agent runs only in the node lab's guest")
+	}
+	if err := os.Setenv("PATH", "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"); err != nil {
+		log.Fatal(err)
+	}
+	go func() { log.Fatal(forward("10.96.0.1:443", apiServer)) }()
+	http.HandleFunc("POST /run", run)
+	log.Fatal(http.ListenAndServe("10.0.2.15:7000", nil))
+}
+
+// run takes a command from the query and its input from the body.
+func run(w http.ResponseWriter, r *http.Request) {
+	argv := r.URL.Query()["argv"]
+	if len(argv) == 0 {
+		http.Error(w, "no command", http.StatusBadRequest)
+		return
+	}
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(r.Context(), argv[0], argv[1:]...)
+	cmd.Stdin, cmd.Stderr = r.Body, &stderr
+	cmd.WaitDelay = 5 * time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		http.Error(w, err.Error()+"\n"+string(out)+stderr.String(), http.StatusUnprocessableEntity)
+		return
+	}
+	_, _ = w.Write(out)
+}
+
+func forward(from, to string) error {
+	listener, err := net.Listen("tcp", from)
+	if err != nil {
+		return err
+	}
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return err
+		}
+		go func() {
+			server, err := net.Dial("tcp", to)
+			if err != nil {
+				_ = client.Close()
+				return
+			}
+			go pipe(server, client)
+			pipe(client, server)
+		}()
+	}
+}
+
+func pipe(to, from net.Conn) {
+	_, _ = io.Copy(to, from)
+	_ = to.Close()
+}

@@ -1,0 +1,119 @@
+package guest
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/hwrules/hwrules/internal/image"
+	"github.com/hwrules/hwrules/test/internal/lab"
+)
+
+// Images in the guest. Nothing can be pulled, so avoid the tag "latest".
+const (
+	// BusyboxImage has a shell, and by default sleeps until it is told to stop.
+	BusyboxImage = "lab.test/busybox:1"
+	// PauseImage is the same image, under the name in containerd's configuration.
+	PauseImage = "lab.test/pause:1"
+
+	// HwrulesImage is there after ImportHwrules.
+	HwrulesImage      = HwrulesRepository + ":" + HwrulesTag
+	HwrulesRepository = "lab.test/hwrules"
+	HwrulesTag        = "v0.0.0-lab"
+)
+
+var searchPath = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
+
+// Import builds an image and gives it to containerd.
+func (g *Guest) Import(ctx context.Context, reference string, spec image.Spec) error {
+	spec.Uncompressed = true
+	var tarball bytes.Buffer
+	if err := spec.Write(&tarball, reference); err != nil {
+		return err
+	}
+	return g.ImportTarball(ctx, &tarball)
+}
+
+// ImportTarball gives containerd what `make image` or `docker save` wrote.
+func (g *Guest) ImportTarball(ctx context.Context, tarball io.Reader) error {
+	_, err := g.ExecInput(ctx, tarball, "ctr", "--namespace=k8s.io", "images", "import", "-")
+	return err
+}
+
+// Tag gives an image a further name, which is enough to stand for an upgrade.
+func (g *Guest) Tag(ctx context.Context, existing, reference string) error {
+	_, err := g.Exec(ctx, "ctr", "--namespace=k8s.io", "images", "tag", "--force", existing, reference)
+	return err
+}
+
+// Busybox describes BusyboxImage, for tests to add files to.
+func Busybox() (image.Spec, error) {
+	applets, err := busyboxApplets()
+	spec := image.Spec{
+		Config: v1.Config{Env: searchPath, Cmd: []string{"/bin/pause"}},
+		Files: []image.File{
+			{Path: "/bin/busybox", Source: debian("root/bin/busybox")},
+			{Path: "/bin/pause", Source: lab.Root("test/internal/lab/guest/pause")},
+		},
+	}
+	for _, applet := range applets {
+		spec.Files = append(spec.Files, image.File{Path: applet, Link: "/bin/busybox"})
+	}
+	return spec, err
+}
+
+func (g *Guest) importBaseImages(ctx context.Context) error {
+	busybox, err := Busybox()
+	if err != nil {
+		return err
+	}
+	// containerd may still be starting.
+	if err := lab.Poll(ctx, bootTimeout, func() error { return g.Import(ctx, BusyboxImage, busybox) }); err != nil {
+		return err
+	}
+	return g.Tag(ctx, BusyboxImage, PauseImage)
+}
+
+// ImportHwrules builds hwrules' image from the working tree, as HwrulesImage.
+func (g *Guest) ImportHwrules(ctx context.Context) error {
+	dir := g.Path(g.Name, "hwrules")
+	// Without -trimpath, unlike a release, so as to share the tests' build cache.
+	cmd := exec.CommandContext(ctx, "go", "build", image.LinkerFlags(HwrulesTag), "-o", dir+"/")
+	for _, program := range image.Programs {
+		cmd.Args = append(cmd.Args, "./cmd/"+program)
+	}
+	cmd.Dir, cmd.Env = lab.Root(), append(os.Environ(), "CGO_ENABLED=0")
+	if _, err := lab.Output(cmd); err != nil {
+		return err
+	}
+	return g.Import(ctx, HwrulesImage, image.Hwrules(dir, "amd64", HwrulesTag))
+}
+
+// ImportNFD imports an image under the name that NFD's own manifests use. It
+// holds the given programs, or else nfd-worker alone: nfd-master is much
+// quicker outside the guest, with StartNFDMaster.
+func (g *Guest) ImportNFD(ctx context.Context, programs ...string) error {
+	manifest, err := os.ReadFile(lab.NFDDeployment("base/worker-daemonset/worker-daemonset.yaml"))
+	if err != nil {
+		return err
+	}
+	var worker appsv1.DaemonSet
+	if err := yaml.Unmarshal(manifest, &worker); err != nil {
+		return fmt.Errorf("reading NFD's worker DaemonSet: %w", err)
+	}
+	if len(programs) == 0 {
+		programs = []string{"nfd-worker"}
+	}
+	spec := image.Spec{Config: v1.Config{Env: searchPath, User: "65534:65534"}}
+	for _, program := range programs {
+		spec.Files = append(spec.Files, image.File{Path: "/usr/bin/" + program, Source: lab.Tool(program)})
+	}
+	return g.Import(ctx, worker.Spec.Template.Spec.Containers[0].Image, spec)
+}

@@ -1,0 +1,19 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+cgroupDriver: cgroupfs
+enableServer: false
+healthzPort: 0
+makeIPTablesUtilChains: false
+localStorageCapacityIsolation: false
+# No image could be pulled again.
+imageGCHighThresholdPercent: 100
+# Emulation is slow.
+runtimeRequestTimeout: 5m
+# Shorter than a real node's, so that tests wait less for ConfigMaps, resources and restarts.
+syncFrequency: 15s
+nodeStatusUpdateFrequency: 5s
+featureGates:
+  KubeletCrashLoopBackOffMax: true
+crashLoopBackOff:
+  maxContainerRestartPeriod: 20s
