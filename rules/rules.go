@@ -15,7 +15,7 @@ import (
 
 // FS holds devices/*.yaml and *.yaml.
 //
-//go:embed *
+//go:embed devices/*.yaml *.yaml
 var FS embed.FS
 
 // Devices returns a fresh copy of the shipped Devices, ordered by name.

@@ -27,6 +27,10 @@ func Parse(file string, data []byte) ([]*device.Device, diag.List) {
 	var devices []*device.Device
 	for _, doc := range docs {
 		if doc.Kind != device.Kind {
+			// A slip of the finger must not pass for a deleted Device.
+			if hint := yamldoc.DidYouMean(doc.Kind, []string{device.Kind}); hint != "" && doc.Lookup("spec", "match") != nil {
+				diags.Errorf(doc.At("kind"), "unknown kind %q%s", doc.Kind, hint)
+			}
 			continue
 		}
 		d, found := Decode(doc)

@@ -1,0 +1,114 @@
+// Package custom finds NFD's custom rules wherever people keep them, and turns the legacy ones into Devices.
+// It is the part of the importer that the feature source links, so it uses no Kubernetes types.
+package custom
+
+import (
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/yamldoc"
+)
+
+// maxEmbedding allows a worker config, as text, inside Helm values, as text, inside a ConfigMap, with one to spare.
+const maxEmbedding = 3
+
+var matcherKeys = []string{"matchOn", "matchFeatures", "matchAny"}
+
+// Find returns the rules in a document. It goes by their shape and not their path, which differs between a worker config,
+// a fragment of one, a ConfigMap, each chart's values, each tool that holds those, and the operators' resources.
+func Find(file string, root *yaml.Node) ([]*yaml.Node, diag.List) {
+	f := finder{file: file}
+	f.walk(root, 0)
+	return f.rules, f.diags
+}
+
+// At returns a node's place.
+func At(file string, n *yaml.Node) diag.Position {
+	return diag.Position{File: file, Line: n.Line, Column: n.Column}
+}
+
+type finder struct {
+	file    string
+	rules   []*yaml.Node
+	diags   diag.List
+	visited int
+}
+
+func (f *finder) walk(n *yaml.Node, embedding int) {
+	switch f.visited++; {
+	case f.diags.HasErrors():
+	case f.visited > 2*yamldoc.MaxValues:
+		f.diags.Errorf(At(f.file, n), "with the YAML embedded in it, the document has more than %d values", yamldoc.MaxValues)
+	case n.Kind == yaml.ScalarNode:
+		if embedding < maxEmbedding && holdsRules(n.Value) {
+			f.embedded(n, embedding+1)
+		}
+	case isRule(n):
+		f.rules = append(f.rules, n)
+		f.visited += size(n)
+	case n.Kind == yaml.SequenceNode && slices.ContainsFunc(n.Content, isRule):
+		// Its neighbours are rules too, however odd, and must be accounted for.
+		f.rules = append(f.rules, n.Content...)
+		f.visited += size(n)
+	default:
+		for _, child := range n.Content {
+			f.walk(child, embedding)
+		}
+	}
+}
+
+func isRule(n *yaml.Node) bool {
+	has := func(key string) bool { return yamldoc.Field(n, key) != nil }
+	if n.Kind != yaml.MappingNode {
+		return false
+	}
+	// In a CRD's schema, name is a mapping.
+	name := yamldoc.Field(n, "name")
+	return (name == nil || name.Kind == yaml.ScalarNode) && slices.ContainsFunc(matcherKeys, has)
+}
+
+func holdsRules(text string) bool {
+	return slices.ContainsFunc(matcherKeys, func(key string) bool {
+		return strings.Contains(text, key+":") || strings.Contains(text, key+`":`)
+	})
+}
+
+func (f *finder) embedded(text *yaml.Node, embedding int) {
+	// Only a literal block keeps its lines, and its indentation is lost.
+	outerLine := func(line int) int {
+		if text.Style&yaml.LiteralStyle == 0 {
+			return text.Line
+		}
+		return text.Line + line
+	}
+	roots, diags := yamldoc.Nodes(f.file, []byte(text.Value))
+	for _, d := range diags {
+		d.Line, d.Column = outerLine(d.Line), 0
+		f.diags = append(f.diags, d)
+	}
+	moved := map[*yaml.Node]bool{}
+	var move func(n *yaml.Node)
+	move = func(n *yaml.Node) {
+		if !moved[n] {
+			moved[n], n.Line, n.Column = true, outerLine(n.Line), 0
+			for _, child := range n.Content {
+				move(child)
+			}
+		}
+	}
+	for _, root := range roots {
+		move(root)
+		f.walk(root, embedding)
+	}
+}
+
+func size(n *yaml.Node) int {
+	total := 1
+	for _, child := range n.Content {
+		total += size(child)
+	}
+	return total
+}

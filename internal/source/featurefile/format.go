@@ -1,0 +1,72 @@
+// Package featurefile reads and writes the file from which NFD's local source takes labels.
+package featurefile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+const (
+	// MaxSize is NFD's limit. A larger file loses all its labels.
+	MaxSize = 65536
+
+	comment         = "# Written by hwrules-source. Edits are overwritten.\n"
+	expiryDirective = "# +expiry-time="
+)
+
+// Content is what the file says. Keys and values are valid for labels, so they need no quoting.
+type Content struct {
+	Labels map[string]string
+	Expiry time.Time
+}
+
+func (c Content) encode() []byte {
+	// The directive covers the lines after it.
+	data := fmt.Appendf(nil, "%s%s%s\n", comment, expiryDirective, c.Expiry.UTC().Format(time.RFC3339))
+	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
+		data = fmt.Appendf(data, "%s=%s\n", key, c.Labels[key])
+	}
+	return data
+}
+
+func decode(data []byte) Content {
+	c := Content{Labels: map[string]string{}}
+	for line := range strings.SplitSeq(string(data), "\n") {
+		if stamp, ok := strings.CutPrefix(line, expiryDirective); ok {
+			c.Expiry, _ = time.Parse(time.RFC3339, stamp) // a bad time is zero, and so due for rewriting
+		} else if key, value, ok := strings.Cut(line, "="); ok && !strings.HasPrefix(line, "#") {
+			c.Labels[key] = value
+		}
+	}
+	return c
+}
+
+// Fit returns as many of the labels as NFD will read.
+// Those already published go first, so that a new Device cannot push out what pods depend on.
+func Fit(labels, published map[string]string) map[string]string {
+	rank := func(key string) int {
+		if key == label.Scanned {
+			return 0
+		}
+		if _, ok := published[key]; ok {
+			return 1
+		}
+		return 2
+	}
+	keys := slices.Sorted(maps.Keys(labels))
+	slices.SortStableFunc(keys, func(a, b string) int { return rank(a) - rank(b) })
+	room := MaxSize - len(Content{}.encode())
+	fitted := map[string]string{}
+	for _, key := range keys {
+		if room -= len(key) + len(labels[key]) + len("=\n"); room < 0 {
+			break
+		}
+		fitted[key] = labels[key]
+	}
+	return fitted
+}
