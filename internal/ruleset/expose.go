@@ -1,0 +1,59 @@
+package ruleset
+
+import (
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// MaxShares keeps a node's list of units well within what the kubelet accepts from a plugin.
+const MaxShares = 1000
+
+var subsystem = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.]*$`)
+
+func (c *checker) expose(at path, s *rule.Spec) {
+	e := s.Expose
+	c.device(at.in("device"), e.Device, false)
+	if e.Resource != "" && !isExtended(e.Resource) {
+		c.errorf(at.in("resource"), "invalid resource %q; expected a name with a domain other than kubernetes.io, such as hwrules.io/%s", e.Resource, e.Device)
+	}
+	if c.has(at.in("shares")) && (e.Shares < 1 || e.Shares > MaxShares) {
+		c.errorf(at.in("shares"), "shares is %d; expected 1 to %d", e.Shares, MaxShares)
+	}
+	for i, name := range e.Nodes {
+		if !subsystem.MatchString(name) {
+			c.errorf(at.in("nodes", i), "invalid subsystem %q; expected one such as tty, usb, drm, accel or vfio", name)
+		}
+	}
+	if e.Path != "" {
+		c.absolute(at.in("path"), e.Path)
+	}
+	c.notRequested(spec.in("workload"), s.Workload, revision.Resource(e))
+	if s.Driver != nil {
+		c.notRequested(spec.in("driver", "daemon"), s.Driver.Daemon, revision.Resource(e))
+	}
+}
+
+// isExtended is Kubernetes' test of a device plugin's resource name.
+func isExtended(resource string) bool {
+	return strings.Contains(resource, "/") && !strings.Contains(resource, "kubernetes.io/") &&
+		!strings.HasPrefix(resource, "requests.") && validation.IsQualifiedName("requests."+resource) == nil
+}
+
+func (c *checker) notRequested(at path, pod *corev1.PodTemplateSpec, resource string) {
+	if pod == nil {
+		return
+	}
+	// A request without a limit is reported where containers are checked.
+	for here, container := range containers(at.in("spec"), &pod.Spec) {
+		if _, ok := container.Resources.Limits[corev1.ResourceName(resource)]; ok {
+			c.diags.Errorf(c.source.AtKey(here.in("resources", "limits", resource)...),
+				"the pod requests %s, which it would itself provide, so it could never start; move the workload to a rule that requires this one", resource)
+		}
+	}
+}
