@@ -2,6 +2,8 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: cgroupfs
+# No DNS server runs, but without an address every pod draws warnings.
+clusterDNS: [10.96.0.1]
 enableServer: false
 healthzPort: 0
 makeIPTablesUtilChains: false
