@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/hwrules/hwrules/internal/apply"
+	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/plugin"
+)
+
+type command func(apply.Host, context.Context, host.Spec) error
+
+var commands = map[host.Command]command{
+	host.CommandCopy:          copySelf,
+	host.CommandWait:          apply.Host.Wait,
+	host.CommandConverge:      apply.Host.Converge,
+	host.CommandWatch:         apply.Host.Watch,
+	host.CommandExpose:        expose,
+	host.CommandDisplace:      apply.Host.Displace,
+	host.CommandBeforeInstall: apply.Host.BeforeInstall,
+	host.CommandAfterInstall:  apply.Host.AfterInstall,
+	host.CommandUndo:          apply.Host.Undo,
+	host.CommandReboot:        apply.Host.Reboot,
+}
+
+// copySelf lends this binary to a driver image.
+func copySelf(apply.Host, context.Context, host.Spec) error {
+	self, err := os.ReadFile(host.Binary)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(host.CopyDir+host.Binary, self, 0o755, renameio.WithTempDir(host.CopyDir))
+}
+
+func expose(h apply.Host, ctx context.Context, spec host.Spec) error {
+	p, err := plugin.New(spec, plugin.Options{
+		Sys: h.Sys, Dir: host.PluginDir, Node: h.Node, Rescan: h.Interval, Retry: 250 * time.Millisecond,
+	})
+	if err != nil {
+		return err
+	}
+	p.Run(ctx)
+	return nil
+}

@@ -1,0 +1,85 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/match"
+	"github.com/hwrules/hwrules/internal/sysfs"
+)
+
+// hardware is the host's devices, as far as a rule cares.
+type hardware struct {
+	all []sysfs.Device
+	// matched is by Device.
+	matched map[string][]sysfs.Device
+	// modaliases are those of the devices that pick modules, sorted.
+	modaliases []string
+}
+
+// scan reads nothing for a rule that names no Device.
+func (h Host) scan(spec host.Spec) (hardware, error) {
+	var forModules []string
+	for _, module := range spec.Modules {
+		if module.Device != "" {
+			forModules = append(forModules, module.Device)
+		}
+	}
+	names := slices.Clone(forModules)
+	if spec.VFIO != nil {
+		names = append(names, spec.VFIO.Device)
+	}
+	if len(names) == 0 {
+		return hardware{}, nil
+	}
+
+	result := sysfs.ScanWithoutNodes(h.Sys)
+	if err := result.Err(); err != nil {
+		return hardware{}, err
+	}
+	found := hardware{all: result.Devices, matched: map[string][]sysfs.Device{}}
+	for _, name := range names {
+		document, ok := spec.Devices[name]
+		if !ok {
+			return hardware{}, fmt.Errorf("no Device is named %q; add one, or correct the rule", name)
+		}
+		matcher, err := match.Compile(document)
+		if err != nil {
+			return hardware{}, fmt.Errorf("the Device %s: %w", name, err)
+		}
+		found.matched[name] = matcher.Devices(found.all, h.Node)
+	}
+	for _, name := range forModules {
+		for _, d := range found.matched[name] {
+			found.modaliases = append(found.modaliases, modaliases(d)...)
+		}
+	}
+	slices.Sort(found.modaliases)
+	found.modaliases = slices.Compact(found.modaliases)
+	return found, nil
+}
+
+func modaliases(d sysfs.Device) []string {
+	aliases := []string{d.Modalias}
+	for _, in := range d.Interfaces {
+		aliases = append(aliases, in.Modalias)
+	}
+	return slices.DeleteFunc(aliases, func(alias string) bool { return alias == "" })
+}
+
+// driven reports whether a device has a driver. On USB only those of interfaces count.
+func driven(d sysfs.Device) bool {
+	if d.Bus == sysfs.USB {
+		return slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return in.Driver != "" })
+	}
+	return d.Driver != ""
+}
+
+func addresses(devices []sysfs.Device) []string {
+	var list []string
+	for _, d := range devices {
+		list = append(list, d.Address)
+	}
+	return list
+}

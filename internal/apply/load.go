@@ -1,0 +1,109 @@
+package apply
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/apply/modules"
+)
+
+// planReloads unloads what is loaded in another way than wanted. Loading it again would succeed, and change nothing.
+func (p *plan) planReloads(f *facts) error {
+	for _, w := range f.want {
+		live := f.live[w.Name]
+		if !w.claimed || !live.Loaded && !live.Builtin && !w.Builtin {
+			continue
+		}
+		reason := f.difference(w)
+		switch {
+		case reason == "":
+		case live.Loaded:
+			p.displaces("module %s must be reloaded: %s", w.Name, reason)
+			p.planUnload(f, w.Name, true)
+		case w.Image != "":
+			return fmt.Errorf("module %s is built into the kernel, and no image can replace it; map this kernel to no image", w.Name)
+		default:
+			return fmt.Errorf("module %s is built into the kernel, and %s; set it on the kernel's command line as %s.<parameter>=<value>", w.Name, reason, w.Name)
+		}
+	}
+	return nil
+}
+
+// difference says how a present module differs from the wanted one, or gives "".
+func (f *facts) difference(w wanted) string {
+	loaded, _ := f.owned(w.Name)
+	if w.Pinned() && loaded.Image != w.Image {
+		if w.Image == "" {
+			return "it is not the host's own"
+		}
+		return "it is not from " + w.Image
+	}
+	for _, key := range slices.Sorted(maps.Keys(w.Parameters)) {
+		switch value, known := f.effective(w.Name, key); {
+		case !known:
+			return fmt.Sprintf("nothing shows that %s is %q", key, w.Parameters[key])
+		case !modules.Shows(value, w.Parameters[key]):
+			return fmt.Sprintf("%s is %q, not %q", key, value, w.Parameters[key])
+		}
+	}
+	earlier, _ := f.earlier().Module(w.Name)
+	for _, key := range slices.Sorted(maps.Keys(earlier.Parameters)) {
+		_, set := loaded.Parameters[key]
+		if _, kept := w.Parameters[key]; set && !kept && len(f.boot.Holders(w.Name, f.spec.Rule)) == 0 {
+			return key + " is no longer set"
+		}
+	}
+	return ""
+}
+
+// effective returns a parameter's value from sysfs, or for one that sysfs hides, from how the module was loaded.
+func (f *facts) effective(module, key string) (string, bool) {
+	if value, shown := f.live[module].Parameters[key]; shown {
+		return value, true
+	}
+	if loaded, owned := f.owned(module); owned {
+		value, set := loaded.Parameters[key]
+		return value, set
+	}
+	if value, set := f.catalog.config.Booted(module, key); set {
+		return value, true
+	}
+	persisted := f.lasting.Persisted[f.spec.Rule]
+	value, set := persisted.Parameters[module][key]
+	return value, set && persisted.BootID != f.boot.BootID
+}
+
+// drifted reports whether another rule's own claim on one of the wanted modules is no longer met.
+func (f *facts) drifted(rule string) bool {
+	return slices.ContainsFunc(f.want, func(w wanted) bool {
+		module, holds := f.boot.Claims[rule].Module(w.Name)
+		return holds && moduleDrift(module, f.live[w.Name], f.boot) != ""
+	})
+}
+
+func (p *plan) planLoads(f *facts) {
+	missing := func(name string) bool {
+		w, _ := f.wanted(name)
+		return slices.Contains(p.unload, name) || !f.live[name].Loaded && !f.live[name].Builtin && !w.Builtin
+	}
+	removed := slices.Clone(f.remove)
+	for _, rule := range others(f.boot.Claims, f.spec.Rule) {
+		removed = append(removed, f.boot.Claims[rule].Remove...)
+	}
+	for _, w := range f.want {
+		needed := slices.Contains(p.unload, w.Name) || slices.ContainsFunc(w.roots, missing)
+		if !missing(w.Name) || !needed || !w.required && slices.Contains(removed, w.Name) {
+			continue
+		}
+		// A shared module is loaded so that every holder's claim is met.
+		parameters := map[string]string{}
+		for _, rule := range f.boot.Holders(w.Name, f.spec.Rule) {
+			theirs, _ := f.boot.Claims[rule].Module(w.Name)
+			maps.Copy(parameters, theirs.Parameters)
+		}
+		maps.Copy(parameters, w.Parameters)
+		w.Parameters = parameters
+		p.load = append(p.load, w)
+	}
+}

@@ -1,0 +1,86 @@
+// Package records keeps, on each host, what hwrules did there and for whom.
+package records
+
+import (
+	"maps"
+	"slices"
+)
+
+// Boot is the record of this boot.
+type Boot struct {
+	Version int    `json:"version"`
+	BootID  string `json:"bootID"`
+	// Claims are by rule.
+	Claims map[string]Claim `json:"claims,omitempty"`
+	// Loaded holds the modules that hwrules loaded. No other is ever undone.
+	Loaded map[string]Loaded `json:"loaded,omitempty"`
+	// Bound holds the PCI addresses that hwrules bound to vfio-pci, each with the driver that it had.
+	Bound map[string]string `json:"bound,omitempty"`
+	// Installed holds, by rule, the host state whose installer ran last; "" while one runs, or after it failed.
+	Installed map[string]string `json:"installed,omitempty"`
+}
+
+// Claim is what a rule holds.
+type Claim struct {
+	HostState string `json:"hostState"`
+	// Applied says that converging ran to its end.
+	Applied bool `json:"applied,omitempty"`
+	// Verified says that the rule's pod runs, and last found the host as applied.
+	Verified bool `json:"verified,omitempty"`
+	// Modules are in load order.
+	Modules []Module `json:"modules,omitempty"`
+	Remove  []string `json:"remove,omitempty"`
+	// Modaliases are those of the devices that modules were picked for.
+	Modaliases []string `json:"modaliases,omitempty"`
+	Addresses  []string `json:"addresses,omitempty"`
+}
+
+// Module is a claim on a module.
+type Module struct {
+	Name string `json:"name"`
+	// Image is the driver image that it must come from; "" means the host's.
+	Image      string            `json:"image,omitempty"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+	// Dependency says that the rule holds it only for another module's sake.
+	Dependency bool `json:"dependency,omitempty"`
+	// Builtin says that it is part of the kernel, which sysfs does not always show.
+	Builtin bool `json:"builtin,omitempty"`
+}
+
+// Loaded says how hwrules loaded a module.
+type Loaded struct {
+	// Inode is that of /sys/module/<name>, which changes when anyone loads the module anew.
+	Inode      uint64            `json:"inode"`
+	Image      string            `json:"image,omitempty"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+}
+
+// Pinned reports whether the module's origin matters. For a dependency on the host's, any build will do.
+func (m Module) Pinned() bool {
+	return !m.Dependency || m.Image != ""
+}
+
+// Module finds the claim on a module.
+func (c Claim) Module(name string) (Module, bool) {
+	i := slices.IndexFunc(c.Modules, func(m Module) bool { return m.Name == name })
+	if i < 0 {
+		return Module{}, false
+	}
+	return c.Modules[i], true
+}
+
+// Holders returns the rules but one that hold a module, sorted.
+func (b *Boot) Holders(module, except string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.Claims)), func(rule string) bool {
+		_, holds := b.Claims[rule].Module(module)
+		return rule == except || !holds
+	})
+}
+
+// Change edits a rule's claim, if it has one.
+func (b *Boot) Change(rule string, edit func(*Claim)) {
+	if claim, ok := b.Claims[rule]; ok {
+		edit(&claim)
+		b.Claims[rule] = claim
+	}
+}

@@ -1,0 +1,25 @@
+package records
+
+// Lasting is the record that outlasts a boot. Its maps are by rule.
+type Lasting struct {
+	Version   int                  `json:"version"`
+	Grants    map[string]Grant     `json:"grants,omitempty"`
+	Persisted map[string]Persisted `json:"persisted,omitempty"`
+	// Firmware holds the host's paths of the files that hwrules copied.
+	Firmware map[string][]string `json:"firmware,omitempty"`
+}
+
+// Grant says that a host state was once applied under a slot, so restoring it needs no other.
+type Grant struct {
+	HostState string `json:"hostState"`
+	// Addresses are the only PCI functions that may be taken from their drivers.
+	Addresses []string `json:"addresses,omitempty"`
+}
+
+// Persisted describes a rule's file in /etc/modprobe.d.
+type Persisted struct {
+	// BootID is the boot in which the parameters last changed.
+	BootID string `json:"bootID"`
+	// Parameters are by module.
+	Parameters map[string]map[string]string `json:"parameters"`
+}

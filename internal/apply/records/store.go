@@ -1,0 +1,115 @@
+package records
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+)
+
+// version changes only when an older release would misread a record.
+const version = 1
+
+// ErrVersion marks a record that this release must neither read nor overwrite.
+var ErrVersion = errors.New("it is from another release of hwrules; run that release or a later one")
+
+// Store is where a host keeps its records.
+type Store struct {
+	RunDir, StateDir string
+	BootID           string
+}
+
+// Lock excludes every other hwrules-apply on the host. Reading needs no lock, since records are replaced whole.
+func (s Store) Lock(ctx context.Context) (unlock func(), err error) {
+	lock := flock.New(filepath.Join(s.RunDir, "lock"))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("locking the host's records: %w", err)
+	}
+	// Exiting releases the lock too.
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// Boot reads this boot's record. One from an earlier boot, where /run is a disk, counts as empty.
+func (s Store) Boot() (*Boot, error) {
+	var boot Boot
+	if err := read(s.bootFile(), &boot); err != nil {
+		return nil, err
+	}
+	if boot.BootID != s.BootID {
+		boot = Boot{Version: version, BootID: s.BootID}
+	}
+	boot.Claims, boot.Loaded = orEmpty(boot.Claims), orEmpty(boot.Loaded)
+	boot.Bound, boot.Installed = orEmpty(boot.Bound), orEmpty(boot.Installed)
+	return &boot, nil
+}
+
+// Lasting reads the record that outlasts boots.
+func (s Store) Lasting() (*Lasting, error) {
+	lasting := Lasting{Version: version}
+	if err := read(s.lastingFile(), &lasting); err != nil {
+		return nil, err
+	}
+	lasting.Grants, lasting.Persisted = orEmpty(lasting.Grants), orEmpty(lasting.Persisted)
+	lasting.Firmware = orEmpty(lasting.Firmware)
+	return &lasting, nil
+}
+
+// SaveBoot replaces this boot's record. The caller has held the lock since reading it.
+func (s Store) SaveBoot(boot *Boot) error { return write(s.bootFile(), boot) }
+
+// SaveLasting replaces the lasting record. The caller has held the lock since reading it.
+func (s Store) SaveLasting(lasting *Lasting) error { return write(s.lastingFile(), lasting) }
+
+func (s Store) bootFile() string    { return filepath.Join(s.RunDir, "boot.json") }
+func (s Store) lastingFile() string { return filepath.Join(s.StateDir, "lasting.json") }
+
+func read[T Boot | Lasting](file string, record *T) error {
+	data, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var head struct {
+		Version int `json:"version"`
+	}
+	if err = json.Unmarshal(data, &head); err == nil {
+		if head.Version != version {
+			return fmt.Errorf("%s has version %d: %w", file, head.Version, ErrVersion)
+		}
+		err = json.Unmarshal(data, record)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is damaged: %w; remove it from the host, and hwrules forgets what it did there", file, err)
+	}
+	return nil
+}
+
+func write[T Boot | Lasting](file string, record *T) error {
+	data, err := json.MarshalIndent(record, "", "  ")
+	if err != nil {
+		return err
+	}
+	data = append(data, '\n')
+	if old, err := os.ReadFile(file); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	// Dependents read it as nobody, and the container has no other place for a temporary file.
+	return renameio.WriteFile(file, data, 0o644, renameio.WithTempDir(filepath.Dir(file)), renameio.WithStaticPermissions(0o644))
+}
+
+func orEmpty[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
+	}
+	return m
+}
