@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/ruleset"
+	"github.com/hwrules/hwrules/internal/yamldoc"
+)
+
+// fileFlag is -f: files, directories or - for standard input.
+type fileFlag struct{ paths []string }
+
+func addFileFlag(cmd *cobra.Command) *fileFlag {
+	f := &fileFlag{}
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a `file` of documents, a directory of them, or - for standard input; may be repeated")
+	cobra.CheckErr(cmd.MarkFlagFilename("filename", "yaml", "yml"))
+	return f
+}
+
+func (f *fileFlag) given() bool { return len(f.paths) > 0 }
+
+// load builds the files' documents, as loadFiles does. Without -f, the set holds only the shipped Devices.
+func (f *fileFlag) load(cmd *cobra.Command) (*ruleset.Set, error) {
+	return loadFiles(cmd, f.read(cmd))
+}
+
+func (f *fileFlag) read(cmd *cobra.Command) []yamldoc.File { return readPaths(cmd, f.paths) }
+
+// readPaths reads each path once. A file that cannot be read has its Err set.
+func readPaths(cmd *cobra.Command, paths []string) []yamldoc.File {
+	var files []yamldoc.File
+	for i, path := range paths {
+		if !slices.Contains(paths[:i], path) {
+			files = append(files, readPath(cmd, path)...)
+		}
+	}
+	return files
+}
+
+func readPath(cmd *cobra.Command, path string) []yamldoc.File {
+	if path == "-" {
+		return []yamldoc.File{readStdin(cmd)}
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []yamldoc.File{yamldoc.ReadFile(path)}
+	}
+	files, err := yamldoc.ReadDir(path)
+	if err != nil {
+		return []yamldoc.File{{Name: path, Err: err}}
+	}
+	if len(files) == 0 {
+		printDiagnostics(cmd, diag.List{{Position: diag.Position{File: path}, Warning: true, Message: "the directory has no *.yaml or *.yml files"}})
+	}
+	return files
+}
+
+// readStdin gives up on Ctrl-C, which a read from a terminal would not notice.
+func readStdin(cmd *cobra.Command) yamldoc.File {
+	const name = "<stdin>"
+	read := make(chan yamldoc.File, 1)
+	go func() { read <- yamldoc.Read(name, cmd.InOrStdin()) }()
+	select {
+	case file := <-read:
+		return file
+	case <-cmd.Context().Done():
+		return yamldoc.File{Name: name, Err: context.Cause(cmd.Context())}
+	}
+}
+
+// loadFiles prints errors and warnings to standard error, and returns errReported if there are errors.
+func loadFiles(cmd *cobra.Command, files []yamldoc.File) (*ruleset.Set, error) {
+	set, diags := ruleset.Load(files)
+	printDiagnostics(cmd, diags)
+	if diags.HasErrors() {
+		return nil, errReported
+	}
+	return set, nil
+}

@@ -1,0 +1,93 @@
+// Package cli is the hwrules command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hwrules/hwrules/internal/version"
+)
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "hwrules",
+		Short: "udev for a Kubernetes cluster",
+		Long: `hwrules is udev for a Kubernetes cluster: plug a device in, and the node is labelled,
+gets its driver and runs the right pods.
+
+It exits 0 when all is well, 1 when the input is wrong, and 2 when the command line is.`,
+		Example: `  hwrules scan                      # this machine's devices and labels
+  hwrules show conbee > rules.yaml  # start from a shipped rule
+  hwrules validate -f rules.yaml
+  hwrules plan -f rules.yaml --cluster`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("hwrules {{.Version}}\n")
+	root.AddCommand(newScan())
+	root.AddCommand(newValidate())
+	root.AddCommand(newShow())
+	root.AddCommand(newImport())
+	root.AddCommand(newVersion())
+	return root
+}
+
+// errReported makes a command exit 1 after it has printed its own diagnostics.
+var errReported = errors.New("the input has errors")
+
+// usageError makes a command exit 2.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs the command line in os.Args, and returns the exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends a command that does not heed the first.
+	context.AfterFunc(ctx, stop)
+
+	root := newRoot()
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl hwrules"}
+	}
+	started := false
+	onRun(root, func() { started = true })
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		for line := range strings.Lines(strings.TrimSpace("hwrules: " + err.Error())) {
+			root.PrintErrln(printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
+		}
+	}
+	// Whatever cobra refuses before a command starts is a fault of the command line.
+	if _, usage := errors.AsType[usageError](err); usage || !started {
+		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+		return 2
+	}
+	return 1
+}
+
+// onRun calls started just before cmd, or any command under it, runs.
+func onRun(cmd *cobra.Command, started func()) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started()
+			return run(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		onRun(sub, started)
+	}
+}
