@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/hwrules/hwrules/internal/apply"
 	"github.com/hwrules/hwrules/internal/host"
 	"github.com/hwrules/hwrules/internal/plugin"
+	"github.com/hwrules/hwrules/internal/source/uevent"
 )
 
 type command func(apply.Host, context.Context, host.Spec) error
@@ -38,11 +40,29 @@ func copySelf(apply.Host, context.Context, host.Spec) error {
 
 func expose(h apply.Host, ctx context.Context, spec host.Spec) error {
 	p, err := plugin.New(spec, plugin.Options{
-		Sys: h.Sys, Dir: host.PluginDir, Node: h.Node, Rescan: h.Interval, Retry: 250 * time.Millisecond,
+		Sys: h.Sys, Dir: host.PluginDir, Node: h.Node,
+		Events: hotplug(ctx), Rescan: 5 * time.Second, Retry: 250 * time.Millisecond,
 	})
 	if err != nil {
 		return err
 	}
 	p.Run(ctx)
 	return nil
+}
+
+// hotplug signals that devices may have changed. A bus announces a driver's binding after that has made its nodes.
+func hotplug(ctx context.Context) <-chan struct{} {
+	events := make(chan struct{}, 1)
+	go func() {
+		err := uevent.Listen(ctx, []string{"usb", "pci", "platform"}, func() {
+			select {
+			case events <- struct{}{}:
+			default:
+			}
+		})
+		if err != nil {
+			slog.Warn("falling back on polling", "error", err)
+		}
+	}()
+	return events
 }

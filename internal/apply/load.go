@@ -74,12 +74,13 @@ func (f *facts) effective(module, key string) (string, bool) {
 	return value, set && persisted.BootID != f.boot.BootID
 }
 
-// drifted reports whether another rule's own claim on one of the wanted modules is no longer met.
-func (f *facts) drifted(rule string) bool {
-	return slices.ContainsFunc(f.want, func(w wanted) bool {
-		module, holds := f.boot.Claims[rule].Module(w.Name)
-		return holds && moduleDrift(module, f.live[w.Name], f.boot) != ""
-	})
+// repairs reports whether reloading a module only restores what the rule already shared with another.
+func (f *facts) repairs(other, name string) bool {
+	w, wanted := f.wanted(name)
+	theirs, _ := f.boot.Claims[other].Module(name)
+	_, shared := f.earlier().Module(name)
+	// Only the other rule's own pod can load its image's build.
+	return wanted && shared && f.earlier().HostState == f.spec.HostState && (theirs.Image == "" || theirs.Image == w.Image)
 }
 
 func (p *plan) planLoads(f *facts) {

@@ -61,8 +61,8 @@ func (p *plan) planUnload(f *facts, name string, reloading bool) {
 	}
 	for _, rule := range f.boot.Holders(name, f.spec.Rule) {
 		switch {
-		case reloading && f.drifted(rule):
-			// Reloading restores that rule's claim as well.
+		case reloading && f.repairs(rule, name):
+			// Both claims were met once, and will be again.
 		case reloading && f.spec.Persist:
 			p.blocked(reloading, fmt.Errorf("module %s is held by rule %s", name, rule))
 		default:

@@ -1,0 +1,85 @@
+package records
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// Hosts keep these files across upgrades. Never edit a fixture: add a version.
+func TestVersion1(t *testing.T) {
+	level, address := map[string]string{"level": "1"}, []string{"0000:01:00.0"}
+	wantBoot := &Boot{
+		Version: 1, BootID: "boot-1",
+		Claims: map[string]Claim{"coral": {
+			HostState: "abc", Applied: true, Verified: true,
+			Modules: []Module{{Name: "gasket", Dependency: true, Builtin: true}, {Name: "apex", Image: "apex:1", Parameters: level}},
+			Remove:  []string{"old"}, Modaliases: []string{"pci:v1"}, Addresses: address,
+		}},
+		Loaded:    map[string]Loaded{"apex": {Inode: 7, Image: "apex:1", Parameters: level}},
+		Bound:     map[string]string{address[0]: "e1000e"},
+		Installed: map[string]string{"coral": "abc"},
+	}
+	wantLasting := &Lasting{
+		Version:   1,
+		Grants:    map[string]Grant{"coral": {HostState: "abc", Addresses: address}},
+		Persisted: map[string]Persisted{"coral": {BootID: "boot-1", Parameters: map[string]map[string]string{"apex": level}}},
+		Firmware:  map[string][]string{"coral": {"/var/lib/hwrules/firmware/apex.bin"}},
+	}
+
+	fixtures := Store{RunDir: "testdata/v1", StateDir: "testdata/v1", BootID: "boot-1"}
+	boot, bootErr := fixtures.Boot()
+	lasting, lastingErr := fixtures.Lasting()
+	if diff := cmp.Diff(wantBoot, boot) + cmp.Diff(wantLasting, lasting); diff != "" {
+		t.Errorf("reading (%v, %v):\n%s", bootErr, lastingErr, diff)
+	}
+
+	dir := t.TempDir()
+	store := Store{RunDir: dir, StateDir: dir}
+	if err := errors.Join(store.SaveBoot(wantBoot), store.SaveLasting(wantLasting)); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"boot.json", "lasting.json"} {
+		want, _ := os.ReadFile(filepath.Join("testdata/v1", name))
+		got, err := os.ReadFile(filepath.Join(dir, name))
+		if diff := cmp.Diff(string(want), string(got)); diff != "" || err != nil {
+			t.Errorf("writing %s (%v):\n%s", name, err, diff)
+		}
+	}
+}
+
+func TestEarlierBootIsEmpty(t *testing.T) {
+	boot, err := Store{RunDir: "testdata/v1", BootID: "boot-2"}.Boot()
+	if err != nil || len(boot.Claims)+len(boot.Installed) > 0 || boot.BootID != "boot-2" {
+		t.Errorf("got %+v, %v", boot, err)
+	}
+}
+
+func TestUnknownVersionIsAnError(t *testing.T) {
+	store := Store{StateDir: t.TempDir()}
+	if err := os.WriteFile(store.lastingFile(), []byte(`{"version":2,"grants":[]}`), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := store.Lasting(); !errors.Is(err, ErrVersion) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestLockExcludes(t *testing.T) {
+	store := Store{RunDir: t.TempDir()}
+	unlock, err := store.Lock(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unlock()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := store.Lock(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a second lock gave %v", err)
+	}
+}
