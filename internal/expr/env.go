@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -8,6 +9,7 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/checker"
 	"github.com/google/cel-go/ext"
+	"github.com/google/cel-go/interpreter"
 )
 
 // Limits on one expression.
@@ -68,14 +70,20 @@ func plan(checked *cel.Ast) (cel.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cost.Min > MaxCost {
-		return nil, fmt.Errorf("the expression costs at least %d on every node; expected at most %d", cost.Min, MaxCost)
-	}
 	options := []cel.ProgramOption{cel.CustomDecoratorV2(bind), cel.EvalOptions(cel.OptOptimize)}
-	if cost.Max > MaxCost {
-		options = append(options, cel.CostLimit(MaxCost))
+	if cost.Max <= MaxCost {
+		return environment().Program(checked, options...)
 	}
-	return environment().Program(checked, options...)
+	program, err := environment().Program(checked, append(options, cel.CostLimit(MaxCost))...)
+	if err != nil {
+		return nil, err
+	}
+	// The estimate's lower bound is of no use for telling what can never finish, so try.
+	_, _, err = program.Eval(&activation{})
+	if _, over := errors.AsType[interpreter.EvalCancelledError](err); over {
+		return nil, fmt.Errorf("the expression costs more than %d even on a node without labels; loop over less", MaxCost)
+	}
+	return program, nil
 }
 
 type nodeSizes struct{}

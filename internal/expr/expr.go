@@ -126,7 +126,7 @@ func offsetOf(source string, issue *cel.Error) int {
 // reword names what the author wrote when a name is unknown; for node.lables, CEL would blame "node".
 func reword(parsed *ast.AST, issue *cel.Error, offset int) (int, string) {
 	found := ast.MatchDescendants(ast.NavigateAST(parsed), func(e ast.NavigableExpr) bool { return e.ID() == issue.ExprID })
-	if len(found) == 0 {
+	if len(found) == 0 || !strings.HasPrefix(issue.Message, "undeclared reference") {
 		return offset, issue.Message
 	}
 	switch e := found[0]; e.Kind() {
@@ -135,14 +135,13 @@ func reword(parsed *ast.AST, issue *cel.Error, offset int) (int, string) {
 		if parent, ok := e.Parent(); ok && parent.Kind() == ast.SelectKind {
 			name += "." + parent.AsSelect().FieldName()
 		}
-		if variables[name] == nil {
+		if strings.HasPrefix(name, "node") {
 			return offset, fmt.Sprintf("unknown name %q%s", name, yamldoc.Expected(name, slices.Sorted(maps.Keys(variables))))
 		}
+		return offset, fmt.Sprintf("unknown name %q; put text in quotes", name)
 	case ast.CallKind:
-		if name := e.AsCall().FunctionName(); !environment().HasFunction(name) {
-			known := slices.Sorted(maps.Keys(environment().Functions()))
-			return offset - len(name), fmt.Sprintf("unknown function %q%s", name, yamldoc.DidYouMean(name, known))
-		}
+		name, known := e.AsCall().FunctionName(), slices.Sorted(maps.Keys(environment().Functions()))
+		return offset - len(name), fmt.Sprintf("unknown function %q%s", name, yamldoc.DidYouMean(name, known))
 	}
 	return offset, issue.Message
 }

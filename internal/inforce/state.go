@@ -89,7 +89,8 @@ func (s *State) with(replaced []*version, removed []string) *State {
 		if next.good[old.Name] == old {
 			continue
 		}
-		for _, d := range old.documents {
+		// Of duplicates in one file, the first is the one kept.
+		for _, d := range slices.Backward(old.documents) {
 			next.deleted[d.ID] = deletion{document: d, from: old}
 		}
 	}

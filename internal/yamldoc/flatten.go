@@ -1,6 +1,10 @@
 package yamldoc
 
-import "gopkg.in/yaml.v3"
+import (
+	"bytes"
+
+	"gopkg.in/yaml.v3"
+)
 
 // size is what a tree would hold with every alias written out.
 type size struct{ values, text, depth int }
@@ -18,9 +22,32 @@ type flattener struct {
 	shift shift
 	// sizes has an entry per anchor, which is zero until the anchor's value ends.
 	sizes map[*yaml.Node]size
+	marks map[[2]int]bool
+}
+
+// exclamationMarks returns the line and column of each ! that stands alone.
+func exclamationMarks(text []byte) map[[2]int]bool {
+	if !bytes.ContainsRune(text, '!') {
+		return nil
+	}
+	marks := map[[2]int]bool{}
+	line, column, previous := 1, 0, ' '
+	for _, c := range lineBreaks.Replace(string(text)) {
+		if previous == '!' && (c == ' ' || c == '\t' || c == '\n') {
+			marks[[2]int{line, column}] = true
+		}
+		if column, previous = column+1, c; c == '\n' {
+			line, column = line+1, 0
+		}
+	}
+	return marks
 }
 
 func (f *flattener) flatten(n *yaml.Node, depth int) (*yaml.Node, size) {
+	// yaml.v3 drops the tag of `when: ! hasDevice(…)` without a trace, which would invert the condition.
+	if n.Kind == yaml.ScalarNode && f.marks[[2]int{n.Line, n.Column}] {
+		n.Tag, n.Style = "!", n.Style|yaml.TaggedStyle
+	}
 	n.Line += f.shift.lines
 	n.Column += f.shift.columns
 	if n.Kind == yaml.AliasNode {

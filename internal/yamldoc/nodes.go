@@ -65,7 +65,7 @@ func (r *reader) open(file string, data []byte) *source {
 func (r *reader) roots(src *source, text []byte, by shift) []*yaml.Node {
 	var roots []*yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	flat := &flattener{reader: r, src: src, shift: by, sizes: map[*yaml.Node]size{}}
+	flat := &flattener{reader: r, src: src, shift: by, sizes: map[*yaml.Node]size{}, marks: exclamationMarks(text)}
 	for !r.refused {
 		var document yaml.Node
 		err := decoder.Decode(&document)

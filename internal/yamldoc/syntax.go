@@ -23,7 +23,8 @@ var advice = map[string]string{
 	"found unexpected document indicator":                          "this quote is never closed",
 	"could not find expected ':'":                                  "expected key: value, with a space after the colon",
 	"found unknown escape character":                               "put text that holds backslashes in single quotes",
-	"did not find expected alphabetic or numeric character":        "quote a value that starts with * or &",
+	"did not find expected alphabetic or numeric character":        "quote a value that starts with !, * or &",
+	"did not find expected comment or line break":                  "quote a value that starts with !, and start a | or > block on the next line",
 	"did not find expected whitespace or line break":               "quote a value that starts with !",
 }
 
