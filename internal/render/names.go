@@ -4,6 +4,7 @@ package render
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
 
 	"github.com/hwrules/hwrules/internal/revision"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -96,4 +97,14 @@ func (t Task) PodName() string {
 // DaemonSetName names the DaemonSet of a rule's revision.
 func DaemonSetName(rule, id string) string {
 	return "hwrules-" + rule + "-" + id
+}
+
+// SplitDaemonSetName is the inverse of DaemonSetName. Both results are "" for any other name.
+func SplitDaemonSetName(name string) (rule, id string) {
+	rest, ours := strings.CutPrefix(name, "hwrules-")
+	cut := strings.LastIndexByte(rest, '-')
+	if !ours || cut < 0 {
+		return "", ""
+	}
+	return rest[:cut], rest[cut+1:]
 }

@@ -1,0 +1,99 @@
+// Command hwrules-controller turns rules into DaemonSets and node labels, and paces changes across the cluster.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/hwrules/hwrules/internal/controller"
+	"github.com/hwrules/hwrules/internal/version"
+)
+
+func main() {
+	hostname, _ := os.Hostname() // Only so that people can tell which pod leads.
+	config := controller.Config{Identity: hostname + "_" + string(uuid.NewUUID())}
+	pods := &config.Render
+	var level slog.Level
+	flag.StringVar(&pods.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "hwrules"), "namespace of rule ConfigMaps and generated DaemonSets")
+	flag.StringVar(&pods.Image, "image", "", "hwrules' own image, for generated pods (required)")
+	flag.StringVar(&pods.PullPolicy, "image-pull-policy", "", "pull policy of that image")
+	flag.Func("image-pull-secret", "`name` of a Secret to pull that image with; repeats", func(name string) error {
+		pods.PullSecrets = append(pods.PullSecrets, name)
+		return nil
+	})
+	flag.StringVar(&pods.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "the kubelet's directory on the nodes")
+	rebootCommand := flag.String("reboot-command", "systemctl reboot", "host command that reboots a node; split on spaces, run without a shell")
+	flag.StringVar(&pods.RebootSentinel, "reboot-sentinel", "", "host file to create in place of rebooting, for kured")
+	flag.StringVar(&config.RulesDir, "rules-dir", "", "directory of rule files, read beside the ConfigMaps")
+	flag.DurationVar(&config.DeleteGrace, "delete-grace", time.Minute, "how long a deleted document stays in force")
+	flag.StringVar(&config.Listen, "listen", ":8080", "address of /healthz, /readyz and /metrics")
+	flag.DurationVar(&config.LeaseDuration, "lease-duration", 15*time.Second, "how long a silent leader keeps the lead")
+	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	kubeconfig := flag.String("kubeconfig", "", "kubeconfig file, when not run in the cluster")
+	showVersion := flag.Bool("version", false, "print the version")
+	flag.Parse()
+	pods.RebootCommand = strings.Fields(*rebootCommand)
+
+	if *showVersion {
+		fmt.Println(version.String())
+		return
+	}
+	if err := check(config); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
+	}
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+	klog.SetSlogLogger(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: max(level, slog.LevelInfo)})))
+	if err := run(*kubeconfig, config); err != nil {
+		slog.Error("stopping", "error", err)
+		os.Exit(1)
+	}
+}
+
+func check(config controller.Config) error {
+	switch {
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q; there are only flags", flag.Arg(0))
+	case config.Render.Image == "":
+		return errors.New("--image is required: the image that holds /hwrules-apply")
+	case !slices.Contains([]string{"", "Always", "IfNotPresent", "Never"}, config.Render.PullPolicy):
+		return fmt.Errorf("--image-pull-policy is %q; expected Always, IfNotPresent or Never", config.Render.PullPolicy)
+	case config.LeaseDuration < time.Second:
+		return errors.New("--lease-duration must be at least 1s")
+	}
+	return nil
+}
+
+func run(kubeconfig string, config controller.Config) error {
+	rest, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return err
+	}
+	rest.ContentType = runtime.ContentTypeProtobuf
+	// The number of workers bounds the load, and the API server's fairness rules do the rest.
+	rest.QPS = -1
+	client, err := kubernetes.NewForConfig(rest)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	slog.Info("starting", "version", version.String(), "namespace", config.Render.Namespace)
+	return controller.Run(ctx, client, config)
+}

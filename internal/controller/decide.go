@@ -1,0 +1,158 @@
+package controller
+
+import (
+	"maps"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/state"
+)
+
+// claimLifetime outlasts the API server's own limit on a request, after which a write can no longer land.
+const claimLifetime = 2 * time.Minute
+
+// step is a decision with the objects that carry it out.
+type step struct {
+	plan.Decision
+	// next is the node as it is to be stored, or nil if it already is.
+	next *corev1.Node
+	pods []*corev1.Pod
+	// inDoubt means that an earlier write may yet land.
+	inDoubt bool
+}
+
+// node returns a node as last seen, or nil, and whether a write to it has been in doubt for too long to land.
+func (f *fleet) node(name string) (node *corev1.Node, lapsed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m := f.members[name]
+	if m == nil {
+		return nil, false
+	}
+	return m.node, m.claims != nil && time.Since(m.claimedAt) > claimLifetime
+}
+
+// decide plans a node and, in the same breath, charges the ledger for the outcome.
+// It returns nil if the node has changed since the input was gathered; the change has queued it again.
+func (f *fleet) decide(in plan.Input) (*step, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m := f.members[in.Node.Name]
+	if m == nil || !samePlan(m.node, in.Node) {
+		return nil, nil
+	}
+	defer f.wake()
+	defer f.charge(m)
+
+	// A node does not compete with its own claim.
+	f.release(f.ledger.Charge(m.node.Name, m.stored))
+	in.Node, in.Revisions, in.Rejections, in.Refusals = m.node, f.revisions, f.rejections, m.refusals
+	decision, err := f.planner.Node(in, f.ledger)
+	if err != nil {
+		return nil, err
+	}
+
+	s := &step{Decision: decision, inDoubt: m.claims != nil}
+	if next := plan.WithState(m.node, decision.State); !samePlan(m.node, next) {
+		s.next = next
+		m.claims, m.claimedAt = appendClaim(m.claims, decision.State), in.Now
+	}
+	for _, rev := range decision.Revisions {
+		f.revisions[render.DaemonSetName(rev.Rule, rev.ID)] = rev
+	}
+	for _, task := range decision.Create {
+		s.pods = append(s.pods, f.planner.Pod(task))
+	}
+	for _, resource := range decision.Awaits {
+		if f.waiters[resource] == nil {
+			f.waiters[resource] = map[string]struct{}{}
+		}
+		f.waiters[resource][m.node.Name] = struct{}{}
+	}
+	return s, nil
+}
+
+// appendClaim adds a state unless it repeats the last one, as the retries of one write do.
+func appendClaim(claims []state.Node, claim state.Node) []state.Node {
+	if n := len(claims); n > 0 && claims[n-1].String() == claim.String() {
+		return claims
+	}
+	return append(claims, claim)
+}
+
+// dropClaim is for a write that is known not to have landed.
+func (f *fleet) dropClaim(name string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if m := f.members[name]; m != nil {
+		m.claims = nil
+		f.charge(m)
+		f.wake()
+	}
+}
+
+// noteRefusals keeps why evictions were refused, and plans the node again if there is something new to say.
+func (f *fleet) noteRefusals(name string, refusals map[types.UID]string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if m := f.members[name]; m != nil && !maps.Equal(m.refusals, refusals) {
+		m.refusals = refusals
+		f.replan(name)
+	}
+}
+
+// learn remembers a revision that a DaemonSet holds, which a node may have to keep whatever its rule now says.
+func (f *fleet) learn(rev *revision.Revision) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if name := render.DaemonSetName(rev.Rule, rev.ID); f.revisions[name] == nil {
+		f.revisions[name] = rev
+	}
+}
+
+// reject holds the nodes that want a DaemonSet, for a while, and reports whether that is news.
+func (f *fleet) reject(name, why string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.rejections[name] != "" {
+		return false
+	}
+	f.rejections[name] = why
+	time.AfterFunc(plan.RejectionLifetime, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.rejections, name)
+	})
+	return true
+}
+
+// wanted says whether any node needs a DaemonSet, and returns it if its revision is known. An unneeded one is forgotten.
+func (f *fleet) wanted(name string) (daemonSet *appsv1.DaemonSet, needed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	rule, id := render.SplitDaemonSetName(name)
+	if f.ledger.Count(plan.Resource{Kind: plan.RevisionUser, Name: rule, Detail: id}) == 0 {
+		delete(f.revisions, name)
+		return nil, false
+	}
+	if rev := f.revisions[name]; rev != nil {
+		return f.planner.DaemonSet(rev), true
+	}
+	return nil, true
+}
+
+// fileOf names the file that holds a rule.
+func (f *fleet) fileOf(rule string) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r := f.planner.Set().Rule(rule); r != nil {
+		return r.Pos.File
+	}
+	return ""
+}

@@ -1,0 +1,165 @@
+package controller
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/inforce"
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/ruleset"
+	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/yamldoc"
+)
+
+// maxProblems bounds what is stored and told about the files, which shares a ConfigMap with the documents.
+const maxProblems = 100
+
+// documents is what is in force. Only the documents' worker touches it.
+type documents struct {
+	loaded    bool
+	state     *inforce.State
+	stored    []byte
+	withdrawn bool
+	problems  []string
+}
+
+// syncDocuments reads every file, stores what is in force, and only then acts on it.
+func (l *leader) syncDocuments(ctx context.Context) error {
+	d := &l.documents
+	lastGood := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, store.LastGood)
+	if !d.loaded && lastGood != nil {
+		var err error
+		if d.state, err = inforce.Unmarshal(lastGood.BinaryData[store.StateKey]); err != nil {
+			return fmt.Errorf("doing nothing, because ConfigMap %s cannot be read; delete it to start again from the files: %w", store.LastGood, err)
+		}
+		d.problems = strings.Split(lastGood.Data[store.ProblemsKey], "\n")
+	}
+	files, err := l.readFiles()
+	if err != nil {
+		return err
+	}
+
+	next, result := inforce.Next(d.state, files, time.Now(), l.config.DeleteGrace, l.fleet.runs)
+	l.reportProblems(result.Diagnostics)
+	if !d.loaded && lastGood == nil && result.Diagnostics.HasErrors() && len(l.caches.daemonSets.ListKeys()) > 0 {
+		return fmt.Errorf("doing nothing until the files are mended, because ConfigMap %s is gone and rules that run may be in them", store.LastGood)
+	}
+	stored := next.Marshal()
+	if err := l.putConfigMap(ctx, store.LastGood, map[string]string{store.ProblemsKey: strings.Join(d.problems, "\n")}, map[string][]byte{store.StateKey: stored}); err != nil {
+		return err
+	}
+
+	withdrawn := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, store.Withdraw) != nil
+	if !d.loaded || withdrawn != d.withdrawn || !bytes.Equal(stored, d.stored) {
+		set := result.Set
+		if withdrawn {
+			set = plan.Withdrawn(set)
+		}
+		slog.Info("documents in force", "rules", len(set.Rules), "devices", len(set.UserDevices), "modes", len(set.Modes), "pools", len(set.Pools), "withdrawn", withdrawn)
+		l.fleet.use(plan.New(set, l.config.Render))
+	}
+	d.loaded, d.state, d.stored, d.withdrawn = true, next, stored, withdrawn
+	if !result.Recheck.IsZero() {
+		l.documentQueue.AddAfter(documentsKey, time.Until(result.Recheck))
+	}
+	return l.publishDevices(ctx, result.Set)
+}
+
+func (l *leader) readFiles() ([]yamldoc.File, error) {
+	var files []yamldoc.File
+	if l.config.RulesDir != "" {
+		var err error
+		if files, err = yamldoc.ReadDir(l.config.RulesDir); err != nil {
+			return nil, fmt.Errorf("the documents in force stay, because --rules-dir cannot be read: %w", err)
+		}
+	}
+	for _, object := range l.caches.configMaps.List() {
+		if configMap := object.(*corev1.ConfigMap); store.HoldsDocuments(configMap) {
+			files = append(files, store.Files(configMap)...)
+		}
+	}
+	slices.SortFunc(files, func(a, b yamldoc.File) int { return strings.Compare(a.Name, b.Name) })
+	return files, nil
+}
+
+// reportProblems tells each problem once, restarts included.
+func (l *leader) reportProblems(diagnostics diag.List) {
+	var problems []string
+	faults := 0
+	for _, diagnostic := range diagnostics {
+		reason := "DocumentWarning"
+		if !diagnostic.Warning {
+			reason = "InvalidDocument"
+			faults++
+		}
+		if len(problems) == maxProblems {
+			continue
+		}
+		line := strings.ReplaceAll(fmt.Sprintf("%.1000s", diagnostic), "\n", " ")
+		if !slices.Contains(l.documents.problems, line) {
+			l.tellFile(diagnostic.File, reason, line)
+		}
+		problems = append(problems, line)
+	}
+	l.documents.problems = problems
+	l.monitor.documentErrors.Set(float64(faults))
+}
+
+// tellFile logs a warning, and records it on the file's ConfigMap if it has one.
+func (l *leader) tellFile(file, reason, message string) {
+	slog.Warn(message, "reason", reason)
+	if name, ok := store.ConfigMapOf(file); ok {
+		if configMap := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, name); configMap != nil {
+			l.recorder.Event(configMap, corev1.EventTypeWarning, reason, message)
+		}
+	}
+}
+
+// publishDevices writes JSON, which is YAML, so that no id is ever read as a number.
+func (l *leader) publishDevices(ctx context.Context, set *ruleset.Set) error {
+	var documents []string
+	for _, d := range set.UserDevices {
+		text, err := json.Marshal(d)
+		if err != nil {
+			return err
+		}
+		documents = append(documents, string(text)+"\n")
+	}
+	return l.putConfigMap(ctx, store.Devices, map[string]string{store.DevicesKey: strings.Join(documents, "---\n")}, nil)
+}
+
+// putConfigMap writes one of the controller's own ConfigMaps, unless it already holds this.
+func (l *leader) putConfigMap(ctx context.Context, name string, data map[string]string, binary map[string][]byte) error {
+	holdsIt := func(found *corev1.ConfigMap) bool {
+		return found != nil && equality.Semantic.DeepEqual(found.Data, data) && equality.Semantic.DeepEqual(found.BinaryData, binary)
+	}
+	if holdsIt(cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, name)) {
+		return nil
+	}
+	client := l.client.CoreV1().ConfigMaps(l.namespace)
+	found, err := client.Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "hwrules"}}
+		_, err = client.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: data, BinaryData: binary}, metav1.CreateOptions{})
+	case err == nil && !holdsIt(found):
+		found.Data, found.BinaryData = data, binary
+		_, err = client.Update(ctx, found, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("writing ConfigMap %s: %w", name, err)
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package controller
+
+import (
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/ruleset"
+	"github.com/hwrules/hwrules/internal/state"
+)
+
+// fleet is the leader's view of the nodes. It includes the leader's own writes, and those still in flight,
+// so a budget is judged on what the cluster may hold rather than on what a lagging watch has shown.
+type fleet struct {
+	replan, recheckDaemonSet func(name string)
+
+	mu      sync.Mutex
+	planner *plan.Planner
+	ledger  *plan.Ledger
+	members map[string]*member
+	// revisions and rejections are by DaemonSet name.
+	revisions  map[string]*revision.Revision
+	rejections map[string]string
+	// waiters are the nodes to plan again when a resource has room.
+	waiters map[plan.Resource]map[string]struct{}
+}
+
+type member struct {
+	node *corev1.Node
+	// stored is what node takes as it is.
+	stored plan.Usage
+	// claims are states that were sent against its resourceVersion, and may land. A newer version settles that either way.
+	claims    []state.Node
+	claimedAt time.Time
+	refusals  map[types.UID]string
+}
+
+func newFleet(replan, recheckDaemonSet func(string)) *fleet {
+	return &fleet{
+		replan: replan, recheckDaemonSet: recheckDaemonSet,
+		planner:    plan.New(&ruleset.Set{}, render.Options{}),
+		ledger:     plan.NewLedger(),
+		members:    map[string]*member{},
+		revisions:  map[string]*revision.Revision{},
+		rejections: map[string]string{},
+		waiters:    map[plan.Resource]map[string]struct{}{},
+	}
+}
+
+// observe takes a trimmed node from the watch.
+func (f *fleet) observe(node *corev1.Node) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.members[node.Name] == nil {
+		f.members[node.Name] = &member{}
+	}
+	f.update(f.members[node.Name], node)
+}
+
+// confirm takes a node from a response, which may arrive after the watch has reported its deletion.
+func (f *fleet) confirm(node *corev1.Node) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if m := f.members[node.Name]; m != nil {
+		f.update(m, trimNode(node))
+	}
+}
+
+func (f *fleet) update(m *member, node *corev1.Node) {
+	old := m.node
+	if old != nil {
+		if order, err := resourceversion.CompareResourceVersion(node.ResourceVersion, old.ResourceVersion); err == nil && order <= 0 {
+			return
+		}
+	}
+	m.node = node
+	if old != nil && samePlan(old, node) && m.claims == nil {
+		return
+	}
+	m.stored, m.claims = f.planner.Usage(node), nil
+	f.charge(m)
+	f.replan(node.Name)
+}
+
+func (f *fleet) forget(name string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.members, name)
+	f.release(f.ledger.Charge(name, nil))
+	f.wake()
+}
+
+// use switches to other documents, under which every node must be planned again.
+func (f *fleet) use(planner *plan.Planner) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.planner = planner
+	clear(f.waiters)
+	for name, m := range f.members {
+		m.stored = planner.Usage(m.node)
+		f.charge(m)
+		f.replan(name)
+	}
+	for name := range f.revisions {
+		f.recheckDaemonSet(name)
+	}
+}
+
+func (f *fleet) charge(m *member) {
+	usage := m.stored
+	for _, claim := range m.claims {
+		usage = usage.Union(f.planner.UsageAfter(m.node, claim))
+	}
+	f.release(f.ledger.Charge(m.node.Name, usage))
+}
+
+func (f *fleet) release(unused []plan.Resource) {
+	for _, rev := range unused {
+		f.recheckDaemonSet(render.DaemonSetName(rev.Name, rev.Detail))
+	}
+}
+
+// wake replans only as many waiters as there is room for, or a rollout would cost the square of the fleet.
+// A revision, once made, has room for all.
+func (f *fleet) wake() {
+	for resource, names := range f.waiters {
+		room := f.planner.Room(f.ledger, resource)
+		if room > 0 && resource.Kind == plan.RuleRevision {
+			room = len(names)
+		}
+		for name := range names {
+			if room <= 0 {
+				break
+			}
+			delete(names, name)
+			if f.members[name] != nil {
+				f.replan(name)
+				room--
+			}
+		}
+		if len(names) == 0 {
+			delete(f.waiters, resource)
+		}
+	}
+}
+
+// runs reports whether any node needs a DaemonSet of the rule.
+func (f *fleet) runs(rule string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.ledger.Count(plan.Resource{Kind: plan.RuleRevision, Name: rule}) > 0
+}

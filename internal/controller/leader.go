@@ -1,0 +1,123 @@
+package controller
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/hwrules/hwrules/internal/yamldoc"
+)
+
+const (
+	// nodeWorkers is how many nodes are written at once. Planning itself is done one node at a time.
+	nodeWorkers = 16
+	// requestTimeout bounds one piece of work, so that a hung connection cannot hold a worker.
+	requestTimeout = 30 * time.Second
+	// documentsKey is the only key of the documents' queue.
+	documentsKey = "documents"
+)
+
+// leader is one term of leadership.
+type leader struct {
+	client    kubernetes.Interface
+	config    Config
+	namespace string
+	monitor   *monitor
+	recorder  record.EventRecorder
+
+	fleet      *fleet
+	caches     caches
+	documents  documents
+	daemonSets daemonSets
+
+	nodeQueue, daemonSetQueue, documentQueue queue
+}
+
+type queue = workqueue.TypedRateLimitingInterface[string]
+
+func newQueue() queue {
+	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 15*time.Second))
+}
+
+// lead reconciles until ctx ends, and returns once every write has.
+func lead(ctx context.Context, client kubernetes.Interface, config Config, monitor *monitor) error {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: client.CoreV1().Events("")})
+	l := &leader{
+		client: client, config: config, namespace: config.Render.Namespace, monitor: monitor,
+		recorder:   broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "hwrules"}),
+		daemonSets: daemonSets{intact: map[string]*appsv1.DaemonSet{}},
+		nodeQueue:  newQueue(), daemonSetQueue: newQueue(), documentQueue: newQueue(),
+	}
+	l.fleet = newFleet(l.nodeQueue.Add, l.daemonSetQueue.Add)
+	monitor.fleet.Store(l.fleet)
+	defer monitor.fleet.Store(nil)
+
+	group, ctx := errgroup.WithContext(ctx)
+	context.AfterFunc(ctx, func() {
+		l.nodeQueue.ShutDown()
+		l.daemonSetQueue.ShutDown()
+		l.documentQueue.ShutDown()
+	})
+	if !l.watch(ctx) {
+		return nil
+	}
+	if config.RulesDir != "" {
+		group.Go(func() error {
+			return yamldoc.Watch(ctx, config.RulesDir, func() { l.documentQueue.Add(documentsKey) })
+		})
+	}
+
+	// Until the documents are known, every rule would look deleted.
+	startWorkers := sync.OnceFunc(func() {
+		group.Go(func() error { return l.work(ctx, l.daemonSetQueue, "daemonSet", l.syncDaemonSet) })
+		for range nodeWorkers {
+			group.Go(func() error { return l.work(ctx, l.nodeQueue, "node", l.syncNode) })
+		}
+	})
+	l.documentQueue.Add(documentsKey)
+	group.Go(func() error {
+		return l.work(ctx, l.documentQueue, "load", func(ctx context.Context, _ string) error {
+			err := l.syncDocuments(ctx)
+			if l.documents.loaded {
+				startWorkers()
+			}
+			return err
+		})
+	})
+	return group.Wait()
+}
+
+// work drains a queue, and retries each failure with a growing pause.
+func (l *leader) work(ctx context.Context, q queue, what string, sync func(context.Context, string) error) error {
+	for {
+		key, closed := q.Get()
+		if closed || ctx.Err() != nil {
+			return nil
+		}
+		began := time.Now()
+		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
+		err := sync(bounded, key)
+		cancel()
+		l.monitor.duration.Observe(time.Since(began).Seconds())
+
+		if err == nil {
+			q.Forget(key)
+		} else if ctx.Err() == nil {
+			l.monitor.errors.Inc()
+			slog.Error("will try again", what, key, "error", err)
+			q.AddRateLimited(key)
+		}
+		q.Done(key)
+	}
+}

@@ -1,0 +1,170 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// syncNode takes one node one step: DaemonSets first, then its state, and only then what that state permits.
+func (l *leader) syncNode(ctx context.Context, name string) error {
+	node, lapsed := l.fleet.node(name)
+	if node == nil {
+		return nil
+	}
+	if lapsed {
+		if err := l.refresh(ctx, name); err != nil {
+			return err
+		}
+		l.fleet.dropClaim(name)
+	}
+
+	in, changing, err := l.gather(ctx, node)
+	if err != nil {
+		return err
+	}
+	s, err := l.fleet.decide(in)
+	if errors.Is(err, state.ErrNewer) {
+		l.tell(node, plan.Event{Warning: true, Reason: "UnknownState", Message: err.Error() + "; the node is left alone"})
+		return nil
+	}
+	if err != nil || s == nil {
+		return err
+	}
+
+	if s.next != nil {
+		if stored, err := l.storeNode(ctx, node, s, !changing && s.State.Change != nil); !stored {
+			return err
+		}
+	} else if s.inDoubt {
+		l.nodeQueue.AddAfter(name, claimLifetime/4)
+	}
+	for _, event := range s.Events {
+		l.tell(node, event)
+	}
+	if s.Recheck > 0 {
+		l.nodeQueue.AddAfter(name, s.Recheck)
+	}
+	return errors.Join(l.deletePods(ctx, s.Delete), l.createPods(ctx, node, s.pods), l.evictPods(ctx, name, s.Evict))
+}
+
+// gather collects the planner's input. A node that holds a slot gets a fresh list of its pods,
+// because "no pod is left" must not be a cache's guess.
+func (l *leader) gather(ctx context.Context, node *corev1.Node) (in plan.Input, changing bool, err error) {
+	in = plan.Input{Node: node, Generated: l.caches.generatedPods(node.Name), Now: time.Now()}
+	if progress, _ := state.Parse(node.Annotations[label.StateAnnotation]); progress.Change != nil {
+		list, err := l.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name})
+		if err != nil {
+			return in, true, fmt.Errorf("listing the node's pods: %w", err)
+		}
+		changing = true
+		in.Generated = slices.DeleteFunc(in.Generated, func(pod *corev1.Pod) bool { return !unschedulable(pod) })
+		for i := range list.Items {
+			if pod := &list.Items[i]; pod.Namespace == l.namespace && pod.Labels[render.RuleLabel] != "" {
+				in.Generated = append(in.Generated, pod)
+			} else {
+				in.Residents = append(in.Residents, pod)
+			}
+		}
+	}
+	slices.SortFunc(in.Generated, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+	return in, changing, nil
+}
+
+func unschedulable(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
+}
+
+// storeNode writes the node's next state, and reports whether it is stored. If not, the node is planned again.
+func (l *leader) storeNode(ctx context.Context, node *corev1.Node, s *step, takesSlot bool) (bool, error) {
+	// A claim is dropped only if no write at all can be on its way.
+	notSent := func(err error) (bool, error) {
+		if !s.inDoubt {
+			l.fleet.dropClaim(node.Name)
+		}
+		return false, err
+	}
+	for _, rev := range s.Revisions {
+		err := l.ensureDaemonSet(ctx, render.DaemonSetName(rev.Rule, rev.ID))
+		if refused(err) && node.Labels[label.RulePrefix+rev.Rule] == rev.ID {
+			// The node has this revision already, and its other rules need not suffer.
+			continue
+		}
+		if err != nil {
+			return notSent(err)
+		}
+	}
+	patch, err := plan.Patch(node, s.next)
+	if err != nil {
+		return notSent(err)
+	}
+	if takesSlot {
+		fenced, cancel, err := l.fence(ctx)
+		if err != nil {
+			return notSent(err)
+		}
+		defer cancel()
+		ctx = fenced
+	}
+
+	stored, err := l.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	switch {
+	case err == nil:
+		slog.Debug("node updated", "node", node.Name, "state", stored.Annotations[label.StateAnnotation])
+		l.fleet.confirm(stored)
+		return true, nil
+	case apierrors.IsConflict(err):
+		return false, l.refresh(ctx, node.Name)
+	case apierrors.IsNotFound(err):
+		return false, nil
+	case refused(err):
+		return notSent(fmt.Errorf("updating the node: %w", err))
+	}
+	return false, fmt.Errorf("updating the node: %w", err)
+}
+
+func (l *leader) refresh(ctx context.Context, name string) error {
+	node, err := l.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return ignore(err, apierrors.IsNotFound)
+	}
+	l.fleet.confirm(node)
+	return nil
+}
+
+// tell logs an event and records it on the node.
+func (l *leader) tell(node *corev1.Node, event plan.Event) {
+	kind, level := corev1.EventTypeNormal, slog.LevelInfo
+	if event.Warning {
+		kind, level = corev1.EventTypeWarning, slog.LevelWarn
+	}
+	slog.Log(context.Background(), level, event.Message, "node", node.Name, "reason", event.Reason)
+	l.recorder.Event(node, kind, event.Reason, event.Message)
+}
+
+// refused reports whether the API server looked at a request and said no.
+func refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// ignore drops the errors that only mean the wish has come true some other way.
+func ignore(err error, harmless ...func(error) bool) error {
+	if slices.ContainsFunc(harmless, func(is func(error) bool) bool { return is(err) }) {
+		return nil
+	}
+	return err
+}

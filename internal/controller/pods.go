@@ -1,0 +1,86 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/hwrules/hwrules/internal/plan"
+)
+
+// deletePods deletes only the version that was planned for: a pod that has moved on is planned again.
+func (l *leader) deletePods(ctx context.Context, pods []*corev1.Pod) error {
+	var errs []error
+	for _, pod := range pods {
+		seen := &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}
+		err := l.client.CoreV1().Pods(l.namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{Preconditions: seen})
+		if err == nil {
+			slog.Info("deleted a pod", "node", pod.Spec.NodeName, "pod", pod.Name)
+		}
+		errs = append(errs, ignore(err, apierrors.IsNotFound, apierrors.IsConflict))
+	}
+	return errors.Join(errs...)
+}
+
+func (l *leader) createPods(ctx context.Context, node *corev1.Node, pods []*corev1.Pod) error {
+	var errs []error
+	for _, pod := range pods {
+		_, err := l.client.CoreV1().Pods(l.namespace).Create(ctx, pod, metav1.CreateOptions{})
+		if err == nil {
+			slog.Info("created a pod", "node", node.Name, "pod", pod.Name)
+		} else if refused(err) {
+			l.tell(node, plan.Event{Warning: true, Reason: "PodRejected", Message: err.Error()})
+		}
+		errs = append(errs, ignore(err, apierrors.IsAlreadyExists))
+	}
+	return errors.Join(errs...)
+}
+
+// evictPods tries each eviction once. A refusal is no error, but what the node's drain waits for.
+func (l *leader) evictPods(ctx context.Context, node string, pods []*corev1.Pod) error {
+	var refusals map[types.UID]string
+	for _, pod := range pods {
+		eviction := &policyv1.Eviction{
+			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+			DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+		}
+		// The typed client would sleep through Retry-After, ten times over.
+		err := l.client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+			SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
+		var status *apierrors.StatusError
+		switch {
+		case err == nil:
+			slog.Info("evicted a pod", "node", node, "namespace", pod.Namespace, "pod", pod.Name)
+		case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
+		case errors.As(err, &status):
+			if refusals == nil {
+				refusals = map[types.UID]string{}
+			}
+			refusals[pod.UID] = refusal(pod, status)
+		default:
+			return fmt.Errorf("evicting %s/%s: %w", pod.Namespace, pod.Name, err)
+		}
+	}
+	l.fleet.noteRefusals(node, refusals)
+	return nil
+}
+
+// budgetName finds the budget in the API server's words, the only place where it is named.
+var budgetName = regexp.MustCompile(`disruption budget (\S+)`)
+
+func refusal(pod *corev1.Pod, status *apierrors.StatusError) string {
+	if cause, ok := apierrors.StatusCause(status, policyv1.DisruptionBudgetCause); ok {
+		if name := budgetName.FindStringSubmatch(cause.Message); name != nil {
+			return fmt.Sprintf("PodDisruptionBudget %s/%s allows no eviction of %s", pod.Namespace, name[1], pod.Name)
+		}
+	}
+	return fmt.Sprintf("the eviction of %s/%s was refused: %.300s", pod.Namespace, pod.Name, status.Error())
+}

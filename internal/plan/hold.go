@@ -1,0 +1,57 @@
+package plan
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/hwrules/hwrules/internal/judge"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// holdOn says why the node must keep what it has of a rule, if it must.
+func (r *round) holdOn(it *item) state.Status {
+	kernel := r.Node.Status.NodeInfo.KernelVersion
+	switch {
+	case r.labelsLost():
+		return status(state.Held, state.LabelsLost, "the node has lost the label %s, so its device labels mean nothing; check NFD and hwrules-source", label.Scanned)
+	case it.verdict.Undecided():
+		return state.Status{Phase: state.Held, Reason: state.Reason(it.verdict.Reason.String()), Message: it.verdict.Message()}
+	case r.rejection(it) != "":
+		r.recheckAt(r.Now.Add(RejectionLifetime))
+		return status(state.Held, state.Rejected, "%s", r.rejection(it))
+	case it.verdict.Reason != judge.Matches && r.brokenSuccessor(it) != "":
+		return status(state.Held, state.Successor, "%s is to take its place, but cannot be started here", r.brokenSuccessor(it))
+	case r.Node.Labels[label.Hold] == "true" && cmp.Or(it.entry.Kernel, kernel) == kernel:
+		return status(state.Held, state.HoldLabel, "the node is labelled %s=true", label.Hold)
+	}
+	return state.Status{}
+}
+
+func (r *round) labelsLost() bool {
+	return r.before.Scanned && r.Node.Labels[label.Scanned] != "true"
+}
+
+// RejectionLifetime is how long a refused DaemonSet is left untried, in case a policy or quota was the cause.
+const RejectionLifetime = time.Minute
+
+func (r *round) rejection(it *item) string {
+	if len(r.Rejections) == 0 || it.verdict == nil || it.verdict.Revision == nil || it.verdict.Revision.ID == it.entry.Revision {
+		return ""
+	}
+	return r.Rejections[render.DaemonSetName(it.name, it.verdict.Revision.ID)]
+}
+
+// brokenSuccessor names a rule that would replace the item, were it not broken on this node.
+func (r *round) brokenSuccessor(it *item) string {
+	for _, other := range r.items {
+		if other.verdict == nil || (other.verdict.Reason != judge.Unresolved && r.rejection(other) == "") {
+			continue
+		}
+		if r.leavesModeOf(it, other) || (it.verdict.Reason == judge.Outranked && it.verdict.Detail == other.name) {
+			return other.name
+		}
+	}
+	return ""
+}

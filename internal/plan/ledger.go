@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/state"
+)
+
+// Resource is something that nodes share, and that the Ledger counts.
+type Resource struct {
+	Kind ResourceKind
+	// Name is a pool's, "" being the default pool, or a rule's.
+	Name string
+	// Detail is a revision or a phase.
+	Detail string
+}
+
+// ResourceKind says what a Resource counts.
+type ResourceKind uint8
+
+// The values of ResourceKind.
+const (
+	// PoolMember counts a pool's nodes.
+	PoolMember ResourceKind = iota
+	// PoolSlot counts a pool's disrupted nodes.
+	PoolSlot
+	// RuleMember counts the nodes that have a rule, or wait for it.
+	RuleMember
+	// RulePhase counts a rule's nodes in one phase.
+	RulePhase
+	// RuleStarting counts the nodes on which a rule is unverified.
+	RuleStarting
+	// RevisionUser counts the nodes that need a revision's DaemonSet.
+	RevisionUser
+	// RuleRevision counts a rule's revisions that have users.
+	RuleRevision
+)
+
+// Usage is the resources that one node takes, sorted and each once.
+type Usage []Resource
+
+// Union is what a node must be charged while it is unknown whether a write took effect.
+func (u Usage) Union(other Usage) Usage {
+	return slices.Concat(u, other).normal()
+}
+
+func (u Usage) normal() Usage {
+	slices.SortFunc(u, func(a, b Resource) int {
+		if a.Kind != b.Kind {
+			return cmp.Compare(a.Kind, b.Kind)
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Detail, b.Detail))
+	})
+	return slices.Compact(u)
+}
+
+// Ledger sums the usage of all nodes. It is all that the plan for one node knows of the others,
+// which keeps the work for a node independent of the cluster's size.
+type Ledger struct {
+	nodes  map[string]Usage
+	counts map[Resource]int
+}
+
+// NewLedger returns the ledger of a cluster without nodes.
+func NewLedger() *Ledger {
+	return &Ledger{nodes: map[string]Usage{}, counts: map[Resource]int{}}
+}
+
+// Charge replaces a node's usage; nil forgets the node. It returns the revisions that lost their last user.
+func (l *Ledger) Charge(node string, usage Usage) (unused []Resource) {
+	if slices.Equal(usage, l.nodes[node]) {
+		return nil
+	}
+	for _, resource := range usage {
+		if l.add(resource, 1) == 1 && resource.Kind == RevisionUser {
+			l.add(Resource{Kind: RuleRevision, Name: resource.Name}, 1)
+		}
+	}
+	for _, resource := range l.nodes[node] {
+		if l.add(resource, -1) == 0 && resource.Kind == RevisionUser {
+			l.add(Resource{Kind: RuleRevision, Name: resource.Name}, -1)
+			unused = append(unused, resource)
+		}
+	}
+	if l.nodes[node] = usage; usage == nil {
+		delete(l.nodes, node)
+	}
+	return unused
+}
+
+func (l *Ledger) add(resource Resource, n int) int {
+	total := l.counts[resource] + n
+	if l.counts[resource] = total; total == 0 {
+		delete(l.counts, resource)
+	}
+	return total
+}
+
+// Count returns how much of a resource is taken.
+func (l *Ledger) Count(resource Resource) int { return l.counts[resource] }
+
+// usage is what a node in this state takes.
+func usage(progress state.Node, pools []string, up bool) Usage {
+	u := make(Usage, 0, 1+4*len(progress.Rules))
+	for _, pool := range pools {
+		u = append(u, Resource{Kind: PoolMember, Name: pool})
+		if progress.Change != nil {
+			u = append(u, Resource{Kind: PoolSlot, Name: pool})
+		}
+	}
+	for name, rule := range progress.Rules {
+		u = append(u, Resource{Kind: RuleMember, Name: name}, Resource{RulePhase, name, string(rule.Phase)})
+		// A change may stop a rule only to start it again, so its DaemonSet must stay.
+		if rule.Running() || (rule.Revision != "" && progress.Change != nil) {
+			u = append(u, Resource{RevisionUser, name, rule.Revision})
+		}
+		if up && unverified(rule) {
+			u = append(u, Resource{Kind: RuleStarting, Name: name})
+		}
+	}
+	if progress.Change != nil {
+		for name, id := range progress.Change.Targets {
+			if id != "" {
+				u = append(u, Resource{RevisionUser, name, id}, Resource{Kind: RuleStarting, Name: name})
+			}
+		}
+	}
+	return u.normal()
+}
+
+func unverified(rule state.Rule) bool {
+	return rule.Running() && !rule.Ready && (rule.Phase == state.Starting || rule.Phase == state.Failed)
+}

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+var drainingTaint = corev1.Taint{Key: label.DrainingTaint, Effect: corev1.TaintEffectNoSchedule}
+
+func isDraining(taint corev1.Taint) bool { return taint.Key == label.DrainingTaint }
+
+// Tainted reports whether the node carries hwrules' taint.
+func Tainted(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, isDraining)
+}
+
+// WithState returns the node with the annotation, labels and taint that a state calls for, and all else as it was.
+func WithState(node *corev1.Node, progress state.Node) *corev1.Node {
+	next := *node
+	next.Labels = progress.Labels()
+	for key, value := range node.Labels {
+		if !label.WrittenByController(key) {
+			next.Labels[key] = value
+		}
+	}
+
+	next.Annotations = map[string]string{}
+	maps.Copy(next.Annotations, node.Annotations)
+	delete(next.Annotations, label.StateAnnotation)
+	if text := progress.String(); text != "" {
+		next.Annotations[label.StateAnnotation] = text
+	}
+
+	if draining := progress.Change != nil; !draining || !slices.Contains(node.Spec.Taints, drainingTaint) {
+		next.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isDraining)
+		if draining {
+			next.Spec.Taints = append(next.Spec.Taints, drainingTaint)
+		}
+	}
+	return &next
+}
+
+// ruleLabels yields the rules and revisions that a node is labelled with.
+func ruleLabels(node *corev1.Node) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for key, id := range node.Labels {
+			if name, ok := strings.CutPrefix(key, label.RulePrefix); ok && !yield(name, id) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/state"
+)
+
+// runTask sees that a one-shot pod exists for the task, and returns its result, which is empty until there is one.
+// A failed pod stays, as the record of the failure, until a retry or a new host state makes it another attempt.
+func (r *round) runTask(it *item, task render.Task, hostState string) host.Report {
+	task = r.complete(it, task, hostState)
+	pod := r.taskPod(task)
+	if pod == nil {
+		// The name may be taken by an earlier attempt, which sweepTasks removes. No two tasks of a rule overlap.
+		if !slices.ContainsFunc(r.Generated, func(other *corev1.Pod) bool {
+			return isTask(other) && other.Labels[render.RuleLabel] == it.name && (!ended(other) || other.Name == task.PodName())
+		}) {
+			r.decision.Create = append(r.decision.Create, task)
+		}
+		return host.Report{}
+	}
+	r.keptTasks = append(r.keptTasks, pod)
+	if message := trouble(pod); message != "" && !ended(pod) {
+		it.entry.Status = status(state.Failed, state.PodFailing, "%s", message)
+	}
+	return taskReport(pod)
+}
+
+// complete fills in where and when a task runs.
+func (r *round) complete(it *item, task render.Task, hostState string) render.Task {
+	task.Node, task.Rule, task.BootID = r.Node.Name, it.name, r.boot
+	attempt := fmt.Sprint(hostState, "|", r.boot, "|", r.after.Retry)
+	if change := r.after.Change; it.targeted && task.Action != render.Install {
+		attempt += fmt.Sprint("|", change.Began.Unix(), "|", change.Attempt)
+	}
+	sum := sha256.Sum256([]byte(attempt))
+	task.Attempt = hex.EncodeToString(sum[:8])
+	return task
+}
+
+func (r *round) taskPod(task render.Task) *corev1.Pod {
+	name := task.PodName()
+	for _, pod := range r.Generated {
+		if pod.Name == name && pod.Annotations[render.AttemptAnnotation] == task.Attempt && pod.DeletionTimestamp == nil {
+			return pod
+		}
+	}
+	return nil
+}
+
+// sweepTasks deletes the one-shot pods that this round had no use for.
+func (r *round) sweepTasks() {
+	for _, pod := range r.Generated {
+		if isTask(pod) && pod.DeletionTimestamp == nil && !slices.Contains(r.keptTasks, pod) {
+			r.decision.Delete = append(r.decision.Delete, pod)
+		}
+	}
+}
+
+// tasksRunning reports whether a pod that acts under the slot has yet to be told to stop.
+func (r *round) tasksRunning() bool {
+	return slices.ContainsFunc(r.Generated, func(pod *corev1.Pod) bool {
+		action := render.Action(pod.Labels[render.TaskLabel])
+		return (action == render.Displace || action == render.Undo || action == render.Reboot) && !ended(pod) && pod.DeletionTimestamp == nil
+	})
+}
+
+func isTask(pod *corev1.Pod) bool { return pod.Labels[render.TaskLabel] != "" }

@@ -1,0 +1,100 @@
+package resolve
+
+import (
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// reference is Kubernetes' syntax: $$ is an escape, $(NAME) a variable.
+var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+
+var kernelNumbers = regexp.MustCompile(`^(\d+)\.(\d+)(?:\.(\d+))?`)
+
+const fullVersion = "KERNEL_FULL_VERSION"
+
+// expander substitutes one node's variables.
+type expander struct {
+	values map[string]string
+	// usedKernel records that the result holds for this kernel alone.
+	usedKernel bool
+}
+
+func newExpander(kernel, arch string) *expander {
+	x, y, z := "0", "0", "0"
+	if numbers := kernelNumbers.FindStringSubmatch(kernel); numbers != nil {
+		x, y = numbers[1], numbers[2]
+		if numbers[3] != "" {
+			z = numbers[3]
+		}
+	}
+	return &expander{values: map[string]string{
+		fullVersion:  kernel,
+		"KERNEL_XYZ": x + "." + y + "." + z,
+		"KERNEL_X":   x, "KERNEL_Y": y, "KERNEL_Z": z,
+		"ARCH": arch,
+	}}
+}
+
+// expand makes one pass, so a value that looks like a reference stays text.
+func (e *expander) expand(text, escape string, spell func(name, value string) string) string {
+	return reference.ReplaceAllStringFunc(text, func(found string) string {
+		if found == "$$" {
+			return escape
+		}
+		name := found[2 : len(found)-1]
+		value, known := e.values[name]
+		if !known {
+			return found
+		}
+		e.usedKernel = e.usedKernel || strings.HasPrefix(name, "KERNEL_")
+		return spell(name, value)
+	})
+}
+
+func (e *expander) plain(text string) string {
+	return e.expand(text, "$", func(_, value string) string { return value })
+}
+
+// forKubelet is for fields that the kubelet expands once more.
+func (e *expander) forKubelet(text string) string {
+	return e.expand(text, "$$", func(_, value string) string { return strings.ReplaceAll(value, "$", "$$") })
+}
+
+// image respells the kernel release, because a tag cannot hold the + of 6.6.31+rpt-rpi-v8.
+func (e *expander) image(text string) string {
+	return e.expand(text, "$", func(name, value string) string {
+		if name == fullVersion {
+			return strings.ReplaceAll(strings.TrimSuffix(value, "+"), "+", "_")
+		}
+		return value
+	})
+}
+
+func (e *expander) container(c *corev1.Container) {
+	c.Image = e.image(c.Image)
+	for i := range c.Command {
+		c.Command[i] = e.forKubelet(c.Command[i])
+	}
+	for i := range c.Args {
+		c.Args[i] = e.forKubelet(c.Args[i])
+	}
+	for i := range c.Env {
+		c.Env[i].Value = e.forKubelet(c.Env[i].Value)
+	}
+}
+
+func (e *expander) pod(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	if template == nil {
+		return nil
+	}
+	template = template.DeepCopy()
+	for i := range template.Spec.InitContainers {
+		e.container(&template.Spec.InitContainers[i])
+	}
+	for i := range template.Spec.Containers {
+		e.container(&template.Spec.Containers[i])
+	}
+	return template
+}
