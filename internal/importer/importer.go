@@ -1,0 +1,142 @@
+// Package importer turns files written for NFD, KMM and the SR-IOV operator into hwrules' documents.
+package importer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+
+	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/kmmimport"
+	"github.com/hwrules/hwrules/internal/nfdimport"
+	"github.com/hwrules/hwrules/internal/sriovimport"
+	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/pkg/rule"
+	"github.com/hwrules/hwrules/rules"
+)
+
+// Result holds YAML in which every document begins with ---.
+type Result struct {
+	// Documents are hwrules' own, and valid.
+	Documents []byte
+	// NodeFeatureRule holds the legacy rules that are not about devices, if there are any.
+	NodeFeatureRule []byte
+	// Notes account for everything that was not carried over.
+	Notes diag.List
+}
+
+type importer struct {
+	Result
+	shipped []*device.Device
+	// specs holds the JSON of what each name has been given to.
+	specs   map[id]string
+	revived []nfd.Rule
+}
+
+type id struct{ kind, name string }
+
+// Import converts what it can. An error in one rule or document does not cost the others.
+func Import(files []yamldoc.File) Result {
+	im := &importer{shipped: rules.Devices(), specs: map[id]string{}}
+	for _, file := range files {
+		im.file(file)
+	}
+	if len(im.revived) > 0 {
+		var err error
+		im.NodeFeatureRule, err = render(document[nfd.NodeFeatureRuleSpec]{
+			nfd.SchemeGroupVersion.String(), "NodeFeatureRule", device.Metadata{Name: "legacy-rules"}, nfd.NodeFeatureRuleSpec{Rules: im.revived},
+		})
+		if err != nil {
+			im.Notes.Errorf(diag.Position{File: files[0].Name}, "writing the NodeFeatureRule: %v", err)
+		}
+	}
+	return im.Result
+}
+
+func (im *importer) file(file yamldoc.File) {
+	if file.Err != nil {
+		im.Notes.Errorf(diag.Position{File: file.Name}, "cannot be read: %v", file.Err)
+		return
+	}
+	first := len(im.Notes)
+	roots, diags := yamldoc.Nodes(file.Name, file.Data)
+	im.Notes = append(im.Notes, diags...)
+	if !im.documents(file.Name, roots) && !diags.HasErrors() {
+		im.Notes = im.Notes[:first]
+		im.Notes.Errorf(diag.Position{File: file.Name}, "nothing to import; expected NFD's rules (matchOn, matchFeatures or matchAny), a KMM Module or a %s", sriovimport.Kind)
+	}
+	// A condition shared by several alternatives is reported by each.
+	seen := map[diag.Diagnostic]bool{}
+	notes := slices.DeleteFunc(im.Notes[first:], func(d diag.Diagnostic) bool {
+		defer func() { seen[d] = true }()
+		return seen[d]
+	})
+	slices.SortStableFunc(notes, func(a, b diag.Diagnostic) int { return a.Line - b.Line })
+	im.Notes = im.Notes[:first+len(notes)]
+}
+
+// documents reports whether it knew any of them.
+func (im *importer) documents(file string, roots []*yaml.Node) bool {
+	known := false
+	for _, root := range roots {
+		at := diag.Position{File: file, Line: root.Line, Column: root.Column}
+		kind, spec, metadata := text(root, "kind"), yamldoc.Field(root, "spec"), yamldoc.Field(root, "metadata")
+		name := text(metadata, "name")
+		switch items := yamldoc.Field(root, "items"); {
+		case strings.HasSuffix(kind, "List") && items != nil:
+			known = im.documents(file, items.Content) || known
+			continue
+		case (kind == kmmimport.Kind || kind == sriovimport.Kind) && (spec == nil || name == ""):
+			im.Notes.Errorf(at, "a %s needs metadata.name and spec", kind)
+		case kind == kmmimport.Kind:
+			im.module(at, name, text(metadata, "namespace"), spec)
+		case kind == sriovimport.Kind:
+			pool, notes := sriovimport.Convert(file, spec)
+			if im.Notes = append(im.Notes, notes...); pool != nil {
+				emit(im, at, rule.PoolKind, name, pool)
+			}
+		default:
+			if !im.nfd(at, root) {
+				im.Notes.Warnf(at, "this %s has nothing to import", cmp.Or(kind, "document"))
+				continue
+			}
+		}
+		known = true
+	}
+	return known
+}
+
+func (im *importer) module(at diag.Position, name, namespace string, node *yaml.Node) {
+	spec, notes := kmmimport.Convert(at.File, name, namespace, node)
+	if im.Notes = append(im.Notes, notes...); spec == nil {
+		return
+	}
+	if given := emit(im, at, rule.Kind, name, spec); given != "" {
+		im.Notes.Warnf(at, "pods that select on KMM's ready label for this Module must select on %s%s=true", label.ReadyPrefix, given)
+	}
+}
+
+func (im *importer) nfd(at diag.Position, root *yaml.Node) bool {
+	result, recognised := nfdimport.Convert(at.File, root)
+	im.Notes = append(im.Notes, result.Notes...)
+	im.revived = append(im.revived, result.Revived...)
+	for _, d := range result.Devices {
+		im.device(d)
+	}
+	if recognised && root.Kind == yaml.MappingNode && text(root, "kind") != "NodeFeatureRule" && text(root, "name") == "" {
+		im.Notes.Warnf(at, "only the custom rules are imported; the other settings here stay with NFD")
+	}
+	return recognised
+}
+
+func text(mapping *yaml.Node, key string) string {
+	if n := yamldoc.Field(mapping, key); n != nil {
+		return n.Value
+	}
+	return ""
+}
