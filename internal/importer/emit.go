@@ -11,6 +11,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/internal/nfdimport"
+	"github.com/hwrules/hwrules/internal/nfdimport/custom"
 	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -27,10 +28,10 @@ type document[Spec any] struct {
 func (im *importer) device(d nfdimport.Imported) {
 	name := d.Metadata.Name
 	if taken, ok := im.specs[id{device.Kind, name}]; ok && taken != fingerprint(d.Spec) {
-		// It will get another name, and must keep the label that this one implies.
+		// It keeps the label that its name implied. With a suffix alone, the new name could imply another rule's label.
 		labels := map[string]string{label.DevicePrefix + name: "true"}
 		maps.Copy(labels, d.Spec.Labels)
-		d.Spec.Labels = labels
+		d.Spec.Labels, name = labels, custom.NamePrefix+strings.TrimPrefix(name, custom.NamePrefix)
 	}
 	given := emit(im, d.At, device.Kind, name, d.Spec)
 	if slices.ContainsFunc(im.shipped, func(s *device.Device) bool { return s.Metadata.Name == given }) {

@@ -15,6 +15,9 @@ import (
 // MaxTerms bounds the conditions in one rule, counted once for each alternative that they apply to.
 const MaxTerms = 1000
 
+// NamePrefix keeps the Device for a rule named intel.gpu from replacing the shipped intel-gpu.
+const NamePrefix = "nfd-"
+
 // Draft gathers the entries of the Device that stands for one rule.
 type Draft struct {
 	Diags   diag.List
@@ -75,9 +78,8 @@ func (d *Draft) Device(at diag.Position, ruleName string, labels map[string]stri
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
-// deviceName has a prefix, so that a rule named intel.gpu does not replace the shipped intel-gpu.
 func deviceName(ruleName string) string {
 	ruleName = ruleName[strings.LastIndex(ruleName, "/")+1:]
-	name := notInNames.ReplaceAllString("nfd-"+strings.ToLower(ruleName), "-")
+	name := notInNames.ReplaceAllString(NamePrefix+strings.ToLower(ruleName), "-")
 	return strings.TrimRight(name[:min(len(name), yamldoc.MaxNameLength)], "-")
 }

@@ -1,0 +1,115 @@
+package match_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/hwrules/hwrules/internal/match"
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// document puts a spec at line 4, column 7.
+func document(spec string) []byte {
+	return []byte("apiVersion: hwrules.io/v1alpha1\nkind: Device\nmetadata: {name: x}\nspec: " + spec + "\n")
+}
+
+func decode(t *testing.T, spec string) *device.Device {
+	t.Helper()
+	devices, diags := match.Parse("f.yaml", document(spec))
+	if diags.HasErrors() {
+		t.Fatal(diags)
+	}
+	return devices[0]
+}
+
+func TestIDsAreHexHoweverTyped(t *testing.T) {
+	got := decode(t, `{match: [{usb: {device: [0030, "0030", 0x0030, 0x30, 1CF1, 1e60, 0000, 1e00-1E0F]}}]}`).Spec.Match[0].USB
+	want := &device.USB{Product: device.Values{"0030", "0030", "0030", "0030", "1cf1", "1e60", "0000", "1e00-1e0f"}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestDiagnostics(t *testing.T) {
+	const usb = `usb: {vendor: 1cf1}`
+	for spec, want := range map[string]string{
+		`{}`:                           "at least one entry",
+		`{match: [{nodeName: a}]}`:     "exactly one of usb, pci and platform",
+		`{match: [{usb: {}}]}`:         "would match every device",
+		`{match: [{usb: {vendr: 1}}]}`: `did you mean "vendor"`,
+		`{match: [{usb: {vendor: [1cf1, 1cg1]}}]}`:                                   `4:38: vendor: "1cg1" is not an id`,
+		`{match: [{usb: {vendor: "1cf1:0030"}}]}`:                                    "two ids",
+		`{match: [{usb: {vendor: 2000-1000}}]}`:                                      "lower end first",
+		`{match: [{usb: {vendor: 1cf1, product: []}}]}`:                              "product is empty",
+		`{match: [{usb: {vendor: 1cf1, product: }}]}`:                                "product is empty",
+		`{match: [{usb: {product: 0030, device: 0030}}]}`:                            "only one of them",
+		`{match: [{usb: {class: 0300}}]}`:                                            "2 hex digits",
+		`{match: [{pci: {class: 300}}]}`:                                             "2, 4 or 6 hex digits",
+		`{match: [{usb: {productName: "a("}}]}`:                                      `4:36: productName: "a(" is not a regular expression`,
+		`{match: [{` + usb + `, except: [{usb: {vendor: zz}}]}]}`:                    "not an id",
+		`{match: [{` + usb + `, with: [{` + usb + `, modules: a}]}]}`:                "no effect here",
+		`{match: [{` + usb + `, attributes: {count: a}}]}`:                           "reserved",
+		`{match: [{` + usb + `, attributes: {model: "a b"}}]}`:                       "not a label value",
+		`{match: [{` + usb + `, attributes: {model: "a\nb=c"}}]}`:                    "not a label value",
+		`{match: [{` + usb + `, attributes: {` + strings.Repeat("a", 55) + `: b}}]}`: "not a label key",
+		`{match: [{` + usb + `}], labels: {node-role.kubernetes.io/gpu: a}}`:         "NFD refuses",
+		`{match: [{` + usb + `}], labels: {ready.hwrules.io/a: "true"}}`:             "written by hwrules",
+		`{match: [{` + usb + `}], labels: {custom-x.count: "9"}}`:                    "reserved",
+
+		`{match: [{usb: {vendor: 1cf1, product: 24}}]}`:               "warning: product 24 is short",
+		`{match: [{usb: {vendor: [0463, ffff]}}]}`:                    "4:38: warning: ffff is a product id",
+		`{match: [{usb: {vendor: 089a, product: 1a6e}}]}`:             "warning: 089a is a product id",
+		`{match: [{pci: {class: [0300, a7a0]}}]}`:                     "warning: a7a0 is not a PCI class",
+		`{match: [{usb: {vendor: 10c4, product: ea60}}]}`:             "warning: 10c4:ea60 is the CP210x serial bridge",
+		`{match: [{usb: {vendor: [1a6e, 18d1]}}]}`:                    "warning: vendor 18d1 alone",
+		`{match: [{pci: {vendor: 1ac1, class: 0880}}]}`:               "warning: a Coral has class 0000",
+		`{match: [{pci: {vendor: 1ac1, class: [00, 08]}}]}`:           "",
+		`{match: [{usb: {vendor: 10c4, product: ea60, serial: A1}}]}`: "",
+	} {
+		devices, diags := match.Parse("f.yaml", document(spec))
+		switch {
+		case want == "" && len(diags) == 0:
+		case want == "" || len(diags) != 1 || !strings.Contains(diags[0].String(), want):
+			t.Errorf("%s\n got %v\nwant %s", spec, diags, want)
+		case (len(devices) == 1) != strings.Contains(want, "warning"):
+			t.Errorf("%s gave %d Devices", spec, len(devices))
+		}
+	}
+}
+
+func TestParsePassesOverOtherKindsButNotAMisspeltOne(t *testing.T) {
+	if devices, diags := match.Parse("f.yaml", []byte("kind: Rule\n---\nkind: Service\n")); len(devices)+len(diags) > 0 {
+		t.Errorf("got %v, %v", devices, diags)
+	}
+	if _, diags := match.Parse("f.yaml", []byte("kind: Devce\nspec: {match: []}")); !diags.HasErrors() {
+		t.Error("a misspelt kind was passed over")
+	}
+}
+
+// The controller hands users' Devices to the source as JSON.
+func FuzzDecodedDeviceSurvivesJSON(f *testing.F) {
+	f.Add(`{match: [{usb: {vendor: 0x1CF1, device: 0030, serial: 007, productName: "a.b"}, attributes: {a: 1}, nodeName: n}], labels: {b: true}}`)
+	f.Add(`{match: [{pci: {class: 03-04, sriov: false}, except: [{pci: {address: "0000:00:02.0"}}], with: [{platform: {compatible: "a,b"}}], modules: i915}]}`)
+	f.Fuzz(func(t *testing.T, spec string) {
+		devices, _ := match.Parse("f.yaml", document(spec))
+		for _, d := range devices {
+			if _, err := match.Compile(d.Spec); err != nil {
+				t.Fatal(err)
+			}
+			first, err := json.Marshal(d)
+			if err != nil {
+				t.Fatal(err)
+			}
+			again, diags := match.Parse("f.json", first)
+			if len(again) != 1 {
+				t.Fatalf("%s: %v", first, diags)
+			}
+			if second, _ := json.Marshal(again[0]); string(first) != string(second) {
+				t.Errorf("%s became %s", first, second)
+			}
+		}
+	})
+}

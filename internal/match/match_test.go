@@ -1,0 +1,91 @@
+package match_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/hwrules/hwrules/internal/match"
+	"github.com/hwrules/hwrules/internal/sysfs"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+var machine = sysfs.Result{Modules: map[string]bool{"vfio_pci": true}, Devices: []sysfs.Device{
+	{Bus: sysfs.PCI, Address: "gpu", Vendor: "8086", Product: "46d1", Class: "030000", SubsystemVendor: "1028", SubsystemProduct: "0001"},
+	{Bus: sysfs.PCI, Address: "nic", Vendor: "8086", Product: "1521", Class: "020000", TotalVFs: 7, NumVFs: 2},
+	{Bus: sysfs.Platform, Address: "npu", Compatible: []string{"acme,v2", "acme,npu"}},
+	{Bus: sysfs.USB, Address: "1-1", Vendor: "8086", Product: "0030", Class: "ef", Serial: "AB", Interfaces: []sysfs.Interface{{Class: "0e"}}},
+	{Bus: sysfs.USB, Address: "1-2", Vendor: "0403", Product: "6015", Class: "00", Manufacturer: "dresden", ProductName: "ConBee III"},
+}}
+
+func TestDevices(t *testing.T) {
+	for entries, want := range map[string]string{
+		`{pci: {vendor: 8086}}`:                                                    "gpu nic",
+		`{pci: {vendor: 8086, class: 03}}`:                                         "gpu",
+		`{pci: {class: [0302, 020000]}}`:                                           "nic",
+		`{pci: {product: 1500-1521}}`:                                              "nic",
+		`{pci: {subsystemVendor: 1028, subsystemProduct: 0001}}`:                   "gpu",
+		`{pci: {subsystemVendor: 0000-ffff}}`:                                      "gpu",
+		`{pci: {address: nic}}`:                                                    "nic",
+		`{pci: {sriov: false}}`:                                                    "gpu",
+		`{pci: {sriov: true, activeVFs: true}}`:                                    "nic",
+		`{platform: {compatible: "acme,npu"}}`:                                     "npu",
+		`{usb: {class: ef}}`:                                                       "1-1",
+		`{usb: {class: 0e}}`:                                                       "1-1",
+		`{usb: {serial: ab}}`:                                                      "",
+		`{usb: {serial: AB}}, {usb: {port: [1-1, 1-2]}}`:                           "1-1 1-2",
+		`{usb: {manufacturer: DRES, productName: conbee.iii}}`:                     "1-2",
+		`{pci: {vendor: 8086}, except: [{pci: {class: 02}}]}`:                      "gpu",
+		`{pci: {class: 03}, except: [{pci: {class: 03}}]}, {pci: {product: 46d1}}`: "gpu",
+		`{pci: {class: 03}, except: [{pci: {class: 03}, nodeName: other}]}`:        "gpu",
+		`{pci: {class: 03}, nodeName: [worker-1]}`:                                 "gpu",
+		`{pci: {class: 03}, nodeName: worker}`:                                     "",
+		`{pci: {class: 03}, nodeNamePattern: ker-\d}`:                              "gpu",
+		`{pci: {class: 03}, with: [{usb: {vendor: 0403}}]}`:                        "gpu",
+		`{pci: {class: 03}, with: [{usb: {vendor: 0403}}, {usb: {vendor: 0404}}]}`: "",
+		`{pci: {class: 03}, modules: absent}`:                                      "gpu",
+	} {
+		m, err := match.Compile(decode(t, "{match: ["+entries+"]}").Spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, d := range m.Devices(machine.Devices, "worker-1") {
+			got = append(got, d.Address)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s matches %q, want %q", entries, got, want)
+		}
+	}
+}
+
+func TestLabels(t *testing.T) {
+	const x = label.DevicePrefix + "x"
+	for spec, want := range map[string]map[string]string{
+		`{match: [{usb: {vendor: ffff}}], labels: {a: b}}`:         {},
+		`{match: [{pci: {class: 03}, modules: [vfio-pci, i915]}]}`: {},
+		`{match: [{pci: {class: 03}, modules: vfio-pci}], labels: {a: b, example.com/c: ""}}`: {
+			x: "true", x + ".count": "1", "feature.node.kubernetes.io/a": "b", "example.com/c": "",
+		},
+		// A device is counted once, and the first by address decides an attribute.
+		`{match: [{pci: {class: 02}, attributes: {kind: nic, ports: 4}}, {pci: {vendor: 8086}, attributes: {kind: other}}]}`: {
+			x: "true", x + ".count": "2", x + ".kind": "other", x + ".ports": "4",
+		},
+	} {
+		d := decode(t, spec)
+		set, err := match.NewSet([]*device.Device{d})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, set.Labels(machine, "")); diff != "" {
+			t.Errorf("%s: %s", spec, diff)
+		}
+		if diff := cmp.Diff(slices.Sorted(maps.Keys(want)), match.LabelKeys(d)); len(want) > 0 && diff != "" {
+			t.Errorf("keys of %s: %s", spec, diff)
+		}
+	}
+}
