@@ -9,6 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/store"
 )
 
 const (
@@ -78,8 +80,14 @@ func TestEveryFormOfTheSourceReadsSysfsAndWritesFeatures(t *testing.T) {
 
 			if dir := flagValue(c, "--devices"); dir != "" {
 				_, volume = mounted(t, pod, c, dir)
-				expect(t, "ConfigMap", volume.ConfigMap.Name, "hwrules-devices")
+				expect(t, "ConfigMap", volume.ConfigMap.Name, store.Devices)
 				expect(t, "optional", volume.ConfigMap.Optional, new(true))
+			} else {
+				expect(t, "Devices", c.Env[1], corev1.EnvVar{Name: "HWRULES_DEVICES", ValueFrom: &corev1.EnvVarSource{
+					ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
+						LocalObjectReference: corev1.LocalObjectReference{Name: store.Devices}, Key: store.DevicesKey, Optional: new(true),
+					},
+				}})
 			}
 		})
 	}
