@@ -35,6 +35,8 @@ It exits 0 when all is well, 1 when the input is wrong, and 2 when the command l
 	root.SetVersionTemplate("hwrules {{.Version}}\n")
 	root.AddCommand(newScan())
 	root.AddCommand(newValidate())
+	root.AddCommand(newPlan())
+	root.AddCommand(newExplain())
 	root.AddCommand(newShow())
 	root.AddCommand(newImport())
 	root.AddCommand(newVersion())

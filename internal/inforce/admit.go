@@ -55,7 +55,7 @@ type trial struct {
 func (s *State) try(candidates []*version) *trial {
 	t := &trial{base: s, state: s.with(candidates, nil), candidates: candidates, changed: map[*ruleset.Document]*version{}}
 	inForce := map[ruleset.ID]*ruleset.Document{}
-	for _, d := range s.documents() {
+	for _, d := range s.Documents() {
 		inForce[d.ID] = d
 	}
 	var changed []*ruleset.Document
@@ -67,7 +67,7 @@ func (s *State) try(candidates []*version) *trial {
 		}
 	}
 	// Changes go last, so that of two documents with one name it is the newcomer that is at fault.
-	unchanged := slices.DeleteFunc(t.state.documents(), func(d *ruleset.Document) bool { return t.changed[d] != nil })
+	unchanged := slices.DeleteFunc(t.state.Documents(), func(d *ruleset.Document) bool { return t.changed[d] != nil })
 	_, faults := ruleset.Check(append(unchanged, changed...))
 	t.errors = slices.DeleteFunc(faults, func(f ruleset.Fault) bool { return f.Warning })
 	return t
@@ -100,7 +100,7 @@ func (t *trial) suspects(fault ruleset.Fault) []*ruleset.Document {
 		return suspects
 	}
 	// An unchanged rule names something that an edit took away: a group, or a pool's generated rule.
-	for _, old := range t.base.documents() {
+	for _, old := range t.base.Documents() {
 		if !fault.Documents[0].NamesGroupOf(old) && (old.Pool == nil || !fault.Documents[0].Names(old)) {
 			continue
 		}

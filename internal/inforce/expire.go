@@ -92,7 +92,7 @@ func (s *State) keepNamed(overdue map[ruleset.ID]*ruleset.Document, reasons map[
 	if len(overdue) == 0 {
 		return
 	}
-	staying := slices.DeleteFunc(s.documents(), func(d *ruleset.Document) bool { return overdue[d.ID] != nil })
+	staying := slices.DeleteFunc(s.Documents(), func(d *ruleset.Document) bool { return overdue[d.ID] != nil })
 	// A group is needed only as a whole: while it has another member, a deleted one may go.
 	survives := map[string]bool{}
 	for _, d := range staying {

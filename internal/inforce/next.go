@@ -47,7 +47,7 @@ func Next(prev *State, files []File, now time.Time, grace time.Duration, running
 		for _, v := range byName(versions) {
 			diags = append(append(diags, v.diags...), rejections[v.Name]...)
 		}
-		set, warnings := ruleset.Build(next.documents())
+		set, warnings := ruleset.Build(next.Documents())
 		return next, Result{Set: set, Diagnostics: append(append(diags, warnings...), notes...), Recheck: recheck}
 	}
 }

@@ -65,7 +65,7 @@ func TestAnyHistoryKeepsAValidSetAndConverges(t *testing.T) {
 
 func checkStep(t *rapid.T, h *history, lastHeld map[ruleset.ID]time.Time) {
 	for id, at := range lastHeld {
-		inForce := slices.ContainsFunc(h.state.documents(), func(d *ruleset.Document) bool { return d.ID == id })
+		inForce := slices.ContainsFunc(h.state.Documents(), func(d *ruleset.Document) bool { return d.ID == id })
 		if !inForce && h.now.Sub(at) < grace {
 			t.Fatalf("%v lapsed after %s", id, h.now.Sub(at))
 		}

@@ -52,8 +52,8 @@ func (s *State) clone() *State {
 	return next
 }
 
-// documents returns all that are in force, identical duplicates included, in a fixed order.
-func (s *State) documents() []*ruleset.Document {
+// Documents returns all that are in force, identical duplicates included, in a fixed order.
+func (s *State) Documents() []*ruleset.Document {
 	var documents []*ruleset.Document
 	for _, v := range byName(s.good) {
 		documents = append(documents, v.documents...)
@@ -105,7 +105,7 @@ func (s *State) with(replaced []*version, removed []string) *State {
 // read parses the files that differ from every version known.
 func (s *State) read(files []File) map[string]*version {
 	versions := make(map[string]*version, len(files))
-	earlier := s.documents()
+	earlier := s.Documents()
 	for _, file := range files {
 		switch {
 		case s.good[file.Name].is(file):

@@ -121,7 +121,7 @@ func (s *State) restore(stored []byte) error {
 		}
 		rest = rest[file.Size:]
 	}
-	_, diags := ruleset.Build(s.documents())
+	_, diags := ruleset.Build(s.Documents())
 	return firstError(diags)
 }
 

@@ -8,13 +8,6 @@ import (
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// Disruption is the part of a node's way ahead that is known to need a slot.
-type Disruption struct {
-	Rules     []string
-	Drain     rule.Drain
-	MayReboot bool
-}
-
 // markDisruptive finds the items whose next move needs a slot.
 func (r *round) markDisruptive() {
 	for _, it := range r.items {
@@ -37,15 +30,6 @@ func (r *round) markDisruptive() {
 		}
 		if it.disruptive || (it.departing() && it.present()) || it.needsUndo() || r.committedTo(it) {
 			stops = append(stops, it)
-		}
-	}
-
-	summary := &r.decision.Disruption
-	for _, it := range r.items {
-		if it.disruptive {
-			summary.Rules = append(summary.Rules, it.name)
-			summary.Drain = widerDrain(summary.Drain, it.drain())
-			summary.MayReboot = summary.MayReboot || (it.want != nil && it.want.Persist)
 		}
 	}
 }
@@ -160,12 +144,4 @@ func (it *item) drain() rule.Drain {
 		return rule.DrainAll
 	}
 	return it.rule.Drain
-}
-
-func widerDrain(a, b rule.Drain) rule.Drain {
-	order := []rule.Drain{rule.DrainNone, rule.DrainDeviceUsers, rule.DrainAll}
-	if slices.Index(order, a) > slices.Index(order, b) {
-		return a
-	}
-	return b
 }

@@ -3,7 +3,6 @@
 package plan
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -64,20 +63,15 @@ type Decision struct {
 	Awaits []Resource
 	// Recheck is how soon to plan the node again even if nothing is seen to change; 0 is never.
 	Recheck time.Duration
-
-	// Judgement is where the node is to end up, and Disruption what getting there takes a slot for.
-	Judgement  *judge.Judgement
-	Disruption Disruption
 }
 
 // Node decides a node's next step. It fails only for a node that a later release manages.
 func (p *Planner) Node(in Input, ledger *Ledger) (Decision, error) {
-	before, err := state.Parse(in.Node.Annotations[label.StateAnnotation])
-	if errors.Is(err, state.ErrNewer) {
+	r, err := p.newRound(in, ledger)
+	if err != nil {
 		return Decision{}, err
 	}
-	// A damaged annotation counts as absent: the round rebuilds it from the labels.
-	return newRound(p, in, ledger, before).run(), nil
+	return r.run(), nil
 }
 
 // Usage returns what a node takes as it is stored.

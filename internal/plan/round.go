@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -35,7 +36,12 @@ type round struct {
 	decision  Decision
 }
 
-func newRound(p *Planner, in Input, ledger *Ledger, before state.Node) *round {
+func (p *Planner) newRound(in Input, ledger *Ledger) (*round, error) {
+	// A damaged annotation counts as absent: the round rebuilds it from the labels.
+	before, err := state.Parse(in.Node.Annotations[label.StateAnnotation])
+	if errors.Is(err, state.ErrNewer) {
+		return nil, err
+	}
 	judgement := p.judge.Node(in.Node)
 	retry := in.Node.Annotations[label.RetryAnnotation]
 	return &round{
@@ -51,7 +57,7 @@ func newRound(p *Planner, in Input, ledger *Ledger, before state.Node) *round {
 			Change:  before.Change.Clone(),
 			Backoff: before.Backoff,
 		},
-	}
+	}, nil
 }
 
 func (r *round) run() Decision {
@@ -90,7 +96,6 @@ func (r *round) record() {
 	}
 	r.publishModes()
 	r.decision.State = r.after
-	r.decision.Judgement = r.judgement
 	r.decision.Events = events(r.before, r.after)
 }
 

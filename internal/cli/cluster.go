@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/hwrules/hwrules/internal/inforce"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/ruleset"
+	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/yamldoc"
+)
+
+const defaultNamespace = "hwrules"
+
+// clusterFlags are kubectl's, except that the namespace is hwrules' own rather than the context's.
+type clusterFlags struct{ kubeconfig, context, namespace string }
+
+func addClusterFlags(cmd *cobra.Command) *clusterFlags {
+	f := &clusterFlags{}
+	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, else ~/.kube/config)")
+	cmd.Flags().StringVar(&f.context, "context", "", "the kubeconfig's context to use")
+	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", defaultNamespace, "the controller's namespace")
+	return f
+}
+
+// cluster is a connection to an installation.
+type cluster struct {
+	kubernetes.Interface
+	namespace string
+}
+
+func (f *clusterFlags) connect() (*cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("no cluster is configured; give --kubeconfig or set %s", clientcmd.RecommendedConfigPathEnvVar)
+	}
+	if err != nil {
+		return nil, err
+	}
+	config.ContentType, config.QPS = runtime.ContentTypeProtobuf, -1
+	client, err := kubernetes.NewForConfig(config)
+	return &cluster{Interface: client, namespace: f.namespace}, err
+}
+
+func (c *cluster) nodes(ctx context.Context) ([]*corev1.Node, error) {
+	list, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	nodes := make([]*corev1.Node, len(list.Items))
+	for i := range list.Items {
+		nodes[i] = &list.Items[i]
+	}
+	return nodes, nil
+}
+
+var generated = metav1.ListOptions{LabelSelector: render.RuleLabel}
+
+func (c *cluster) daemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
+	list, err := c.AppsV1().DaemonSets(c.namespace).List(ctx, generated)
+	if err != nil {
+		return nil, fmt.Errorf("listing DaemonSets: %w", err)
+	}
+	return list.Items, nil
+}
+
+// revisions returns those that have a DaemonSet, by its name.
+func (c *cluster) revisions(ctx context.Context) (map[string]*revision.Revision, error) {
+	daemonSets, err := c.daemonSets(ctx)
+	revisions := map[string]*revision.Revision{}
+	for i := range daemonSets {
+		if rev, err := store.Revision(&daemonSets[i]); err == nil {
+			revisions[daemonSets[i].Name] = rev
+		}
+	}
+	return revisions, err
+}
+
+// podsByNode returns the generated pods.
+func (c *cluster) podsByNode(ctx context.Context) (map[string][]*corev1.Pod, error) {
+	list, err := c.CoreV1().Pods(c.namespace).List(ctx, generated)
+	if err != nil {
+		return nil, fmt.Errorf("listing pods: %w", err)
+	}
+	pods := map[string][]*corev1.Pod{}
+	for i := range list.Items {
+		node := store.NodeOf(&list.Items[i])
+		pods[node] = append(pods[node], &list.Items[i])
+	}
+	return pods, nil
+}
+
+// shelf is what the controller's namespace says about documents.
+type shelf struct {
+	// installed means that a controller has run here. Only then are inForce and problems known.
+	installed bool
+	inForce   []*ruleset.Document
+	problems  []string
+	withdrawn bool
+	// files are the rule ConfigMaps as they are now.
+	files []yamldoc.File
+}
+
+func (c *cluster) shelf(ctx context.Context) (shelf, error) {
+	list, err := c.CoreV1().ConfigMaps(c.namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return shelf{}, fmt.Errorf("listing ConfigMaps: %w", err)
+	}
+	return readShelf(list.Items)
+}
+
+func readShelf(configMaps []corev1.ConfigMap) (shelf, error) {
+	var s shelf
+	for i := range configMaps {
+		switch configMap := &configMaps[i]; {
+		case configMap.Name == store.LastGood:
+			stored, err := inforce.Unmarshal(configMap.BinaryData[store.StateKey])
+			if err != nil {
+				return s, fmt.Errorf("ConfigMap %s: %w", store.LastGood, err)
+			}
+			s.installed, s.inForce = true, cmp.Or(stored, &inforce.State{}).Documents()
+			s.problems = slices.DeleteFunc(strings.Split(configMap.Data[store.ProblemsKey], "\n"), func(line string) bool { return line == "" })
+		case configMap.Name == store.Withdraw:
+			s.withdrawn = true
+		case store.HoldsDocuments(configMap):
+			s.files = append(s.files, store.Files(configMap)...)
+		}
+	}
+	return s, nil
+}
+
+func (c *cluster) notInstalled() error {
+	return fmt.Errorf("no hwrules controller has run in namespace %s; give its namespace with -n", c.namespace)
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/yamldoc"
+)
+
+func newExplain() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain NODE [RULE]",
+		Short: "Say why a node does or does not get a rule",
+		Long: `Say why a node does or does not get each rule: every clause with its value on that node, the mode
+and where it came from, the group's winner, the resolved images, the pool, and the present wait.
+
+It takes the same input as plan. Without --nodes or --cluster, NODE is a name for this machine.`,
+		Example: `  hwrules explain worker-3 --cluster
+  hwrules explain worker-3 coral --cluster -f edited.yaml
+  hwrules explain this-machine -f rules/`,
+		Args: cobra.RangeArgs(1, 2),
+	}
+	flags, output := addWorldFlags(cmd), addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		w, err := flags.load(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		node, err := findNode(w.nodes, args[0])
+		if err != nil {
+			return err
+		}
+		forecast, err := w.forecast(node)
+		if err != nil {
+			return err
+		}
+		story := explainNode(node, forecast)
+		if len(args) == 2 {
+			if story.Rules, err = onlyRule(story.Rules, args[1]); err != nil {
+				return err
+			}
+		}
+		if output.json {
+			return writeJSON(cmd.OutOrStdout(), story)
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), story.text())
+		return err
+	}
+	return cmd
+}
+
+func findNode(nodes []*corev1.Node, name string) (*corev1.Node, error) {
+	var names []string
+	for _, node := range nodes {
+		if node.Name == name {
+			return node, nil
+		}
+		names = append(names, node.Name)
+	}
+	return nil, fmt.Errorf("no node is named %q%s", name, yamldoc.DidYouMean(name, names))
+}
+
+func onlyRule(rules []ruleStory, name string) ([]ruleStory, error) {
+	var names []string
+	for _, r := range rules {
+		if r.Rule == name {
+			return []ruleStory{r}, nil
+		}
+		names = append(names, r.Rule)
+	}
+	return nil, fmt.Errorf("no Rule is named %q%s", name, yamldoc.DidYouMean(name, names))
+}
+
+func (s nodeStory) text() string {
+	var out strings.Builder
+	line := func(depth int, format string, args ...any) {
+		out.WriteString(strings.Repeat("  ", depth) + printable(fmt.Sprintf(format, args...)) + "\n")
+	}
+	line(0, "node %s, kernel %s, %s", s.Node, orDash(s.Kernel), orDash(s.Arch))
+	switch len(s.Pools) {
+	case 0:
+		line(1, "pool: none, so it shares the one slot of %s", plan.PoolTitle(""))
+	case 1:
+		line(1, "pool: %s", s.Pools[0])
+	default:
+		line(1, "pool: %s; a node in several is never disrupted", strings.Join(s.Pools, " and "))
+	}
+	for _, mode := range s.Modes {
+		line(1, "mode %s: %s", mode.Name, mode.text())
+	}
+	if s.Step != "" {
+		line(1, "holds a slot, at step %s", s.Step)
+	}
+
+	for _, r := range s.Rules {
+		out.WriteString("\n")
+		line(0, "rule %s %s", r.Rule, r.headline())
+		for _, clause := range r.Clauses {
+			line(1+clause.Depth, "%s => %s", clause.Text, clause.Value)
+		}
+		for _, fact := range r.facts() {
+			line(1, "%s", fact)
+		}
+	}
+	return out.String()
+}
+
+func (m modeStory) text() string {
+	parts := []string{m.Error}
+	if m.Error == "" {
+		parts[0] = m.Value + ", from " + m.Source
+	}
+	if m.SkippedBy != "" {
+		parts = append(parts, "skipped by "+m.SkippedBy)
+	}
+	return strings.Join(slices.DeleteFunc(append(parts, m.Ignored), func(part string) bool { return part == "" }), "; ")
+}
+
+func (r ruleStory) headline() string {
+	where := ""
+	if r.Source != "" {
+		where = "(" + r.Source + ") "
+	}
+	switch {
+	case r.Held:
+		return where + "is held as it is: " + r.Message
+	case r.Applies:
+		return where + "applies"
+	}
+	return where + "does not apply: " + r.Message
+}
+
+func (r ruleStory) facts() []string {
+	var facts []string
+	note := func(known bool, text string) {
+		if known {
+			facts = append(facts, text)
+		}
+	}
+	note(r.Group != "", "group "+r.Group+": "+r.Winner+" wins")
+	note(len(r.Needs) > 0, "waits for: "+strings.Join(r.Needs, ", "))
+	for _, v := range r.Vars {
+		facts = append(facts, fmt.Sprintf("$(%s): %q", v.Name, v.Value))
+	}
+	note(len(r.Images) > 0, "images: "+strings.Join(r.Images, ", "))
+	note(r.Revision != "", "revision: "+r.Revision)
+	if r.Change != nil {
+		facts = append(facts, "next: "+r.Change.Change+"; disruption: "+r.Change.disruption())
+	}
+	if r.Now != nil {
+		facts = append(facts, strings.TrimSuffix("now: "+string(r.Now.Phase)+": "+r.Now.Message, ": "))
+	}
+	return facts
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/hwrules/hwrules/internal/expr"
+	"github.com/hwrules/hwrules/internal/judge"
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/resolve"
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/ruleset"
+	"github.com/hwrules/hwrules/internal/state"
+)
+
+// nodeStory is the JSON of `explain`.
+type nodeStory struct {
+	Node   string      `json:"node"`
+	Kernel string      `json:"kernel"`
+	Arch   string      `json:"arch"`
+	Pools  []string    `json:"pools"`
+	Modes  []modeStory `json:"modes"`
+	// Step is set while the node holds a slot.
+	Step  state.Step  `json:"step,omitempty"`
+	Rules []ruleStory `json:"rules"`
+}
+
+type modeStory struct {
+	Name      string `json:"name"`
+	Value     string `json:"value"`
+	Source    string `json:"source"`
+	SkippedBy string `json:"skippedBy,omitempty"`
+	Ignored   string `json:"ignored,omitempty"`
+	Error     string `json:"error,omitempty"`
+}
+
+type ruleStory struct {
+	ruleVerdict
+	Held     bool          `json:"held,omitempty"`
+	Source   string        `json:"source,omitempty"`
+	Clauses  []clause      `json:"clauses,omitempty"`
+	Group    string        `json:"group,omitempty"`
+	Winner   string        `json:"winner,omitempty"`
+	Needs    []string      `json:"needs,omitempty"`
+	Vars     []variable    `json:"vars,omitempty"`
+	Images   []string      `json:"images,omitempty"`
+	Revision string        `json:"revision,omitempty"`
+	Change   *ruleChange   `json:"change,omitempty"`
+	Now      *state.Status `json:"now,omitempty"`
+}
+
+type clause struct {
+	Depth int    `json:"depth"`
+	Text  string `json:"text"`
+	Value string `json:"value"`
+}
+
+type variable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+func explainNode(node *corev1.Node, forecast plan.Forecast) nodeStory {
+	facts := judge.Facts(node)
+	story := nodeStory{Node: node.Name, Kernel: facts.Kernel, Arch: facts.Arch, Pools: []string{}, Modes: []modeStory{}, Rules: []ruleStory{}}
+	for _, pool := range forecast.Pools {
+		story.Pools = append(story.Pools, pool.Name)
+	}
+	for _, mode := range forecast.Modes {
+		told := modeStory{Name: mode.Name, Value: mode.Value, Source: mode.Source, SkippedBy: mode.SkippedBy, Ignored: mode.Ignored}
+		if mode.Err != nil {
+			told.Error = mode.Err.Error()
+		}
+		story.Modes = append(story.Modes, told)
+	}
+	if change := forecast.State.Change; change != nil {
+		story.Step = change.Step
+	}
+
+	for i := range forecast.Verdicts {
+		story.Rules = append(story.Rules, explainRule(&forecast.Verdicts[i], facts, forecast))
+	}
+	for _, outcome := range forecast.Outcomes {
+		if !slices.ContainsFunc(story.Rules, func(r ruleStory) bool { return r.Rule == outcome.Rule }) {
+			story.Rules = append(story.Rules, ruleStory{ruleVerdict: ruleVerdict{Rule: outcome.Rule, Reason: "Deleted", Message: "no document has that name"}})
+		}
+	}
+	for i := range story.Rules {
+		told := &story.Rules[i]
+		if entry, known := forecast.State.Rules[told.Rule]; known {
+			told.Now = &entry.Status
+			if outcome := outcomeOf(forecast, told.Rule); outcome.From != outcome.To || outcome.Slot {
+				told.Change = new(describeChange(outcome))
+			}
+		}
+	}
+	return story
+}
+
+func explainRule(verdict *judge.Verdict, node *expr.Node, forecast plan.Forecast) ruleStory {
+	r, outcome := verdict.Rule, outcomeOf(forecast, verdict.Rule.Name)
+	story := ruleStory{
+		ruleVerdict: describeVerdict(verdict, outcome),
+		Held:        outcome.Hold.Phase != "", Source: r.Pos.String(),
+		Clauses: clauses(r, node, forecast.Judgement), Needs: verdict.Needs,
+		Revision: outcome.To, Images: images(outcome.Revision),
+	}
+	if verdict.Reason == judge.Outranked {
+		story.Group, story.Winner = r.Spec.Group, verdict.Detail
+	} else if verdict.Reason == judge.Matches && r.Spec.Group != "" && r.Pool == "" {
+		story.Group, story.Winner = r.Spec.Group, r.Name
+	}
+	if values, err := resolve.Values(r, node); err == nil && verdict.Reason == judge.Matches {
+		for i, value := range values {
+			story.Vars = append(story.Vars, variable{r.Vars[i].Name, value})
+		}
+	}
+	return story
+}
+
+func clauses(r *ruleset.Rule, node *expr.Node, judgement *judge.Judgement) []clause {
+	var all []clause
+	if r.Selector != nil {
+		requirements, _ := r.Selector.Requirements()
+		for _, requirement := range requirements {
+			has := "the node has no such label"
+			if value, ok := node.Labels[requirement.Key()]; ok {
+				has = "the node has " + strconv.Quote(value)
+			}
+			all = append(all, clause{Text: "nodeSelector: " + requirement.String(), Value: fmt.Sprintf("%t (%s)", requirement.Matches(labels.Set(node.Labels)), has)})
+		}
+	}
+	if r.When != nil {
+		for _, part := range r.When.Clauses(node) {
+			if part.Depth == 0 {
+				part.Text = "when: " + part.Text
+			}
+			all = append(all, clause(part))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Spec.Mode)) {
+		values, mode := r.Spec.Mode[name], judgement.Mode(name)
+		all = append(all, clause{
+			Text:  fmt.Sprintf("mode: %s in [%s]", name, strings.Join(values, ", ")),
+			Value: fmt.Sprintf("%t (the node's is %q)", slices.Contains(values, mode.Value), mode.Value),
+		})
+	}
+	return all
+}
+
+// images lists the user's images in a revision, the driver's first.
+func images(rev *revision.Revision) []string {
+	if rev == nil {
+		return nil
+	}
+	var all []string
+	templates := []*corev1.PodTemplateSpec{rev.Workload}
+	if driver := rev.Driver; driver != nil {
+		if driver.Image != "" {
+			all = append(all, driver.Image)
+		}
+		if driver.Installer != nil {
+			all = append(all, driver.Installer.Image)
+		}
+		templates = slices.Insert(templates, 0, driver.Daemon)
+	}
+	for _, template := range templates {
+		if template != nil {
+			for _, container := range slices.Concat(template.Spec.InitContainers, template.Spec.Containers) {
+				all = append(all, container.Image)
+			}
+		}
+	}
+	return slices.Compact(all)
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// maxRows is how long a table of nodes gets before those that read alike share a row.
+const maxRows = 20
+
+// nodeGroups is a table with a row for each node in a small cluster, and for each kind of node in a large one.
+type nodeGroups struct {
+	rows [][]string
+}
+
+func (g *nodeGroups) add(node string, cells ...string) {
+	g.rows = append(g.rows, append([]string{node}, cells...))
+}
+
+func (g *nodeGroups) empty() bool { return len(g.rows) == 0 }
+
+// write prints nothing for a table without rows.
+func (g *nodeGroups) write(out *strings.Builder, header ...string) {
+	if g.empty() {
+		return
+	}
+	rows := g.rows
+	if len(rows) > maxRows {
+		rows = g.merged()
+	}
+	_ = writeTable(out, slices.Insert(rows, 0, header)) // A strings.Builder takes every write.
+}
+
+func (g *nodeGroups) merged() [][]string {
+	var merged [][]string
+	index := map[string]int{}
+	var others []int
+	for _, row := range g.rows {
+		key := strings.Join(row[1:], "\x00")
+		if i, seen := index[key]; seen {
+			others[i]++
+			continue
+		}
+		index[key] = len(merged)
+		merged, others = append(merged, slices.Clone(row)), append(others, 0)
+	}
+	for i, n := range others {
+		if n > 0 {
+			merged[i][0] = fmt.Sprintf("%s and %d more", merged[i][0], n)
+		}
+	}
+	return merged
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func newPlan() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show where nodes end up, and what getting there changes",
+		Long: `Show which rules each node ends up with. Nothing is changed.
+
+By default the node is this machine, and the documents are the shipped Rules. With --cluster, the plan
+also says which nodes gain or lose which rule, and which would be drained or rebooted. It goes by the
+labels that nodes have now, so it does not foresee what an edited Device will match; scan shows that.`,
+		Example: `  hwrules plan
+  kubectl get nodes -o yaml | hwrules plan -f rules/ --nodes -
+  hwrules plan -f edited.yaml --cluster
+  hwrules plan -f rules/ -o json | jq .daemonSets`,
+		Args: cobra.NoArgs,
+	}
+	flags, output := addWorldFlags(cmd), addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		w, err := flags.load(cmd, "")
+		if err != nil {
+			return err
+		}
+		report, err := planWorld(w, output.json)
+		switch {
+		case err != nil:
+			return err
+		case output.json:
+			return writeJSON(cmd.OutOrStdout(), report)
+		}
+		return writePlan(cmd.OutOrStdout(), report, flags.useCluster)
+	}
+	return cmd
+}
+
+func writePlan(out io.Writer, report *planReport, withChanges bool) error {
+	var ends, holds, changes nodeGroups
+	for _, node := range report.Nodes {
+		var modes []string
+		for _, name := range slices.Sorted(maps.Keys(node.Modes)) {
+			modes = append(modes, name+"="+node.Modes[name])
+		}
+		ends.add(node.Name, orDash(strings.Join(node.Rules, ",")), orDash(strings.Join(modes, ",")), orDash(strings.Join(node.Pools, ",")))
+		for _, hold := range node.holds {
+			holds.add(node.Name, hold.Rule, hold.Message)
+		}
+		for _, change := range node.Changes {
+			changes.add(node.Name, change.Rule, change.Change, change.disruption())
+		}
+	}
+
+	var text strings.Builder
+	ends.write(&text, "NODE", "RULES", "MODES", "POOL")
+	if !holds.empty() {
+		text.WriteString("\nHeld as they are:\n")
+		holds.write(&text, "NODE", "RULE", "WHY")
+	}
+	if withChanges {
+		text.WriteString("\n")
+		changes.write(&text, "NODE", "RULE", "CHANGE", "DISRUPTION")
+		text.WriteString(changeSummary(report.Nodes))
+	} else if len(report.DaemonSets) == 0 {
+		text.WriteString("\nNo rule applies. `hwrules explain " + printable(report.Nodes[0].Name) + "` with the same flags says why.\n")
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+func changeSummary(nodes []nodePlan) string {
+	count := func(test func(ruleChange) bool) (n int) {
+		for _, node := range nodes {
+			if slices.ContainsFunc(node.Changes, test) {
+				n++
+			}
+		}
+		return n
+	}
+	changed := count(func(ruleChange) bool { return true })
+	if changed == 0 {
+		return "No node would change.\n"
+	}
+	return fmt.Sprintf("\n%s would change: %d drained, %d drained only if something is in the way, %d rebooted if needed.\n",
+		counted(changed, "node"), count(ruleChange.drains), count(func(c ruleChange) bool { return c.Slot == slotMaybe }),
+		count(func(c ruleChange) bool { return c.MayReboot }))
+}
+
+func orDash(text string) string { return cmp.Or(text, "-") }

@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/judge"
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// planReport is the JSON of `plan`.
+type planReport struct {
+	Nodes      []nodePlan          `json:"nodes"`
+	DaemonSets []*appsv1.DaemonSet `json:"daemonSets"`
+	// Installers has one node's pod for each revision with an installer.
+	Installers []*corev1.Pod `json:"installers"`
+}
+
+type nodePlan struct {
+	Name  string            `json:"name"`
+	Rules []string          `json:"rules"`
+	Modes map[string]string `json:"modes"`
+	// Pool is "" for a node in none, or in several.
+	Pool      string            `json:"pool"`
+	Pools     []string          `json:"pools"`
+	Revisions map[string]string `json:"revisions"`
+	Verdicts  []ruleVerdict     `json:"verdicts"`
+	Changes   []ruleChange      `json:"changes"`
+	holds     []ruleVerdict
+}
+
+type ruleVerdict struct {
+	Rule    string `json:"rule"`
+	Applies bool   `json:"applies"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+type ruleChange struct {
+	Rule string `json:"rule"`
+	// Change is gain, lose, update, or reapply for a revision that waits for a slot.
+	Change    string     `json:"change"`
+	From      string     `json:"from,omitempty"`
+	To        string     `json:"to,omitempty"`
+	Slot      string     `json:"slot"`
+	Drain     rule.Drain `json:"drain,omitempty"`
+	MayReboot bool       `json:"mayReboot"`
+}
+
+// The values of ruleChange.Slot.
+const (
+	slotNo    = "no"
+	slotMaybe = "maybe"
+	slotYes   = "yes"
+)
+
+func planWorld(w *world, withVerdicts bool) (*planReport, error) {
+	report := &planReport{Nodes: []nodePlan{}, DaemonSets: []*appsv1.DaemonSet{}, Installers: []*corev1.Pod{}}
+	daemonSets := map[string]*appsv1.DaemonSet{}
+	for _, node := range w.nodes {
+		forecast, err := w.forecast(node)
+		if err != nil {
+			return nil, fmt.Errorf("node %s: %w", node.Name, err)
+		}
+		report.Nodes = append(report.Nodes, planNode(node.Name, forecast, withVerdicts))
+		for _, outcome := range forecast.Outcomes {
+			name := render.DaemonSetName(outcome.Rule, outcome.To)
+			if rev := outcome.Revision; rev != nil && daemonSets[name] == nil {
+				daemonSets[name] = w.planner.DaemonSet(rev)
+				if rev.Driver != nil && rev.Driver.Installer != nil {
+					task := render.Task{Action: render.Install, Node: node.Name, Rule: rev.Rule, BootID: node.Status.NodeInfo.BootID, Revision: rev}
+					report.Installers = append(report.Installers, w.planner.Pod(task))
+				}
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(daemonSets)) {
+		report.DaemonSets = append(report.DaemonSets, daemonSets[name])
+	}
+	return report, nil
+}
+
+func planNode(name string, forecast plan.Forecast, withVerdicts bool) nodePlan {
+	node := nodePlan{
+		Name: name, Rules: []string{}, Modes: map[string]string{}, Pools: []string{},
+		Revisions: map[string]string{}, Verdicts: []ruleVerdict{}, Changes: []ruleChange{},
+	}
+	for _, mode := range forecast.Modes {
+		if mode.Value != "" && mode.SkippedBy == "" {
+			node.Modes[mode.Name] = mode.Value
+		}
+	}
+	for _, pool := range forecast.Pools {
+		node.Pools = append(node.Pools, pool.Name)
+	}
+	if len(node.Pools) == 1 {
+		node.Pool = node.Pools[0]
+	}
+	for _, outcome := range forecast.Outcomes {
+		if outcome.To != "" {
+			node.Rules, node.Revisions[outcome.Rule] = append(node.Rules, outcome.Rule), outcome.To
+		}
+		if outcome.Hold.Phase != "" {
+			node.holds = append(node.holds, ruleVerdict{Rule: outcome.Rule, Message: outcome.Hold.Message})
+		}
+		if outcome.From != outcome.To || outcome.Slot {
+			node.Changes = append(node.Changes, describeChange(outcome))
+		}
+	}
+	slices.Sort(node.Rules)
+	for i := 0; withVerdicts && i < len(forecast.Verdicts); i++ {
+		verdict := &forecast.Verdicts[i]
+		node.Verdicts = append(node.Verdicts, describeVerdict(verdict, outcomeOf(forecast, verdict.Rule.Name)))
+	}
+	return node
+}
+
+func outcomeOf(forecast plan.Forecast, rule string) plan.Outcome {
+	for _, outcome := range forecast.Outcomes {
+		if outcome.Rule == rule {
+			return outcome
+		}
+	}
+	return plan.Outcome{}
+}
+
+func describeVerdict(verdict *judge.Verdict, outcome plan.Outcome) ruleVerdict {
+	described := ruleVerdict{Rule: verdict.Rule.Name, Applies: outcome.To != "", Reason: verdict.Reason.String(), Message: verdict.Message()}
+	switch {
+	case verdict.SkippedBy != "" && (verdict.Reason == judge.Matches || verdict.Undecided()):
+		described.Reason, described.Message = string(state.SkipLabel), "the node is labelled "+verdict.SkippedBy+"=true"
+	case outcome.Hold.Phase != "":
+		described.Reason, described.Message = string(outcome.Hold.Reason), outcome.Hold.Message
+	}
+	return described
+}
+
+func describeChange(outcome plan.Outcome) ruleChange {
+	change := ruleChange{Rule: outcome.Rule, Change: "update", From: outcome.From, To: outcome.To, Slot: slotNo, Drain: outcome.Drain, MayReboot: outcome.MayReboot}
+	switch {
+	case outcome.To == "":
+		change.Change = "lose"
+	case outcome.From == "":
+		change.Change = "gain"
+	case outcome.From == outcome.To:
+		change.Change = "reapply"
+	}
+	if outcome.Slot {
+		change.Slot = slotYes
+	} else if outcome.MaybeSlot {
+		change.Slot = slotMaybe
+	}
+	return change
+}
+
+func (c ruleChange) drains() bool { return c.Slot == slotYes && c.Drain != rule.DrainNone }
+
+func (c ruleChange) disruption() string {
+	if c.Slot == slotNo {
+		return "none"
+	}
+	text := map[rule.Drain]string{
+		rule.DrainNone: "takes a slot, evicts nothing", rule.DrainDeviceUsers: "drains the device's users", rule.DrainAll: "drains all pods",
+	}[c.Drain]
+	if c.Slot == slotMaybe {
+		text += " if something is in the way"
+	}
+	if c.MayReboot {
+		text += ", reboots if needed"
+	}
+	return text
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/ruleset"
+	"github.com/hwrules/hwrules/internal/yamldoc"
+)
+
+// worldFlags choose the documents and nodes that plan and explain work on.
+type worldFlags struct {
+	files               *fileFlag
+	cluster             *clusterFlags
+	nodesFile, sysfs    string
+	useCluster, replace bool
+}
+
+func addWorldFlags(cmd *cobra.Command) *worldFlags {
+	f := &worldFlags{files: addFileFlag(cmd), cluster: addClusterFlags(cmd)}
+	cmd.Flags().StringVar(&f.nodesFile, "nodes", "", "a `file` from kubectl get nodes -o yaml or -o json, or - for standard input")
+	cmd.Flags().StringVar(&f.sysfs, "sysfs", "/sys", "plan for a machine with the devices in this `directory`")
+	cmd.Flags().BoolVar(&f.useCluster, "cluster", false, "use the cluster's nodes, and its documents with those of -f laid over them")
+	cmd.Flags().BoolVar(&f.replace, "replace", false, "with --cluster, take the documents of -f as all there are")
+	cmd.MarkFlagsMutuallyExclusive("nodes", "sysfs", "cluster")
+	return f
+}
+
+// world is the planner's input, gathered once.
+type world struct {
+	planner *plan.Planner
+	// nodes are sorted by name.
+	nodes     []*corev1.Node
+	pods      map[string][]*corev1.Pod
+	revisions map[string]*revision.Revision
+}
+
+func (w *world) forecast(node *corev1.Node) (plan.Forecast, error) {
+	return w.planner.Forecast(plan.Input{Node: node, Generated: w.pods[node.Name], Revisions: w.revisions, Now: time.Now()})
+}
+
+// load calls this machine by the given name, if that is the node to plan for.
+func (f *worldFlags) load(cmd *cobra.Command, machine string) (*world, error) {
+	for _, flag := range []string{"replace", "kubeconfig", "context"} {
+		if cmd.Flags().Changed(flag) && !f.useCluster {
+			return nil, usagef("--%s needs --cluster", flag)
+		}
+	}
+	if f.replace && !f.files.given() {
+		return nil, usagef("--replace needs -f")
+	}
+	if f.nodesFile == "-" && slices.Contains(f.files.paths, "-") {
+		return nil, usagef("--nodes and -f cannot both read standard input")
+	}
+
+	w := &world{}
+	var set *ruleset.Set
+	var err error
+	if f.useCluster {
+		set, err = f.loadCluster(cmd, w)
+	} else {
+		set, err = f.loadOffline(cmd, w, machine)
+	}
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	// hwrules' own image is no part of a revision, so any name serves.
+	w.planner = plan.New(set, render.Options{Namespace: f.cluster.namespace, Image: "hwrules", KubeletDir: "/var/lib/kubelet"})
+	return w, nil
+}
+
+// filesOr returns the files of -f, else the fallback, else the shipped Rules.
+func (f *worldFlags) filesOr(cmd *cobra.Command, fallback []yamldoc.File) []yamldoc.File {
+	switch {
+	case f.files.given():
+		return f.files.read(cmd)
+	case len(fallback) > 0:
+		return fallback
+	}
+	return shippedFiles("*.yaml")
+}
+
+func (f *worldFlags) loadOffline(cmd *cobra.Command, w *world, machine string) (*ruleset.Set, error) {
+	set, err := loadFiles(cmd, f.filesOr(cmd, nil))
+	if err != nil {
+		return nil, err
+	}
+	if f.nodesFile != "" {
+		w.nodes, err = readNodes(cmd, f.nodesFile)
+		return set, err
+	}
+	node, err := thisMachine(f.sysfs, cmp.Or(machine, hostName()), set)
+	w.nodes = []*corev1.Node{node}
+	return set, err
+}
+
+func (f *worldFlags) loadCluster(cmd *cobra.Command, w *world) (*ruleset.Set, error) {
+	ctx := cmd.Context()
+	c, err := f.cluster.connect()
+	if err != nil {
+		return nil, err
+	}
+	if w.nodes, err = c.nodes(ctx); err != nil {
+		return nil, err
+	}
+	if w.pods, err = c.podsByNode(ctx); err != nil {
+		return nil, err
+	}
+	if w.revisions, err = c.revisions(ctx); err != nil {
+		return nil, err
+	}
+	s, err := c.shelf(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	if !s.installed {
+		cmd.PrintErrln("warning: " + c.notInstalled().Error())
+	}
+	if f.replace || !s.installed {
+		return loadFiles(cmd, f.filesOr(cmd, s.files))
+	}
+	set, err := overlay(cmd, s.inForce, f.files.read(cmd))
+	if err == nil && s.withdrawn {
+		set = plan.Withdrawn(set)
+	}
+	return set, err
+}
+
+// overlay builds the documents in force with those of the files in place of any of the same kind and name.
+func overlay(cmd *cobra.Command, inForce []*ruleset.Document, files []yamldoc.File) (*ruleset.Set, error) {
+	var edited []*ruleset.Document
+	broken := false
+	for _, file := range files {
+		documents, diags := ruleset.ParseFile(file, nil)
+		printDiagnostics(cmd, diags)
+		edited, broken = append(edited, documents...), broken || diags.HasErrors()
+	}
+	if broken {
+		return nil, errReported
+	}
+	kept := slices.DeleteFunc(inForce, func(old *ruleset.Document) bool {
+		return slices.ContainsFunc(edited, func(d *ruleset.Document) bool { return d.ID == old.ID })
+	})
+	set, diags := ruleset.Build(append(kept, edited...))
+	if printDiagnostics(cmd, diags); diags.HasErrors() {
+		return nil, errReported
+	}
+	return set, nil
+}

@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"cmp"
+
+	"github.com/hwrules/hwrules/internal/judge"
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// Forecast is where a node ends up, and what getting there disturbs.
+type Forecast struct {
+	*judge.Judgement
+	// State is the node's progress as stored.
+	State state.Node
+	// Outcomes cover the rules that the node has or matches, dependencies first.
+	Outcomes []Outcome
+}
+
+// Outcome is what becomes of one rule on a node.
+type Outcome struct {
+	Rule string
+	// From and To are revisions; "" is none.
+	From, To string
+	// Revision is To's content, if known.
+	Revision *revision.Revision
+	// Hold is set when the node keeps what it has, whatever the documents say.
+	Hold state.Status
+	// Slot means that the change needs one. MaybeSlot means that it will if the host has something in the way.
+	Slot, MaybeSlot bool
+	// Drain and MayReboot go with either.
+	Drain     rule.Drain
+	MayReboot bool
+}
+
+// Forecast runs the first half of a round: what Node would aim for, without the budgets that pace it.
+func (p *Planner) Forecast(in Input) (Forecast, error) {
+	r, err := p.newRound(in, nil)
+	if err != nil {
+		return Forecast{}, err
+	}
+	r.gather()
+	r.markDisruptive()
+
+	forecast := Forecast{Judgement: r.judgement, State: r.before}
+	for _, it := range r.items {
+		outcome := Outcome{Rule: it.name, Revision: it.want, Hold: it.hold, Slot: it.disruptive || r.committedTo(it)}
+		outcome.From = in.Node.Labels[label.RulePrefix+it.name]
+		if it.entry.Running() {
+			outcome.From = it.entry.Revision
+		}
+		if it.aim == aimNothing {
+			outcome.To = outcome.From
+		}
+		if want := it.want; want != nil {
+			outcome.To = want.ID
+			displaces := want.VFIO != nil || want.Persist || len(cmp.Or(want.Driver, &revision.Driver{}).Remove) > 0
+			outcome.MaybeSlot = !outcome.Slot && displaces && want.HostState != it.entry.HostState
+			outcome.MayReboot = want.Persist && (outcome.Slot || outcome.MaybeSlot)
+		}
+		if outcome.Slot || outcome.MaybeSlot {
+			outcome.Drain = it.drain()
+		}
+		forecast.Outcomes = append(forecast.Outcomes, outcome)
+	}
+	return forecast, nil
+}
