@@ -18,7 +18,6 @@ import (
 	"github.com/hwrules/hwrules/internal/inforce"
 	"github.com/hwrules/hwrules/internal/render"
 	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/internal/store"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 )
@@ -107,9 +106,8 @@ func (c *cluster) podsByNode(ctx context.Context) (map[string][]*corev1.Pod, err
 
 // shelf is what the controller's namespace says about documents.
 type shelf struct {
-	// installed means that a controller has run here. Only then are inForce and problems known.
-	installed bool
-	inForce   []*ruleset.Document
+	// inForce is nil if no controller has run here.
+	inForce   *inforce.State
 	problems  []string
 	withdrawn bool
 	// files are the rule ConfigMaps as they are now.
@@ -121,19 +119,15 @@ func (c *cluster) shelf(ctx context.Context) (shelf, error) {
 	if err != nil {
 		return shelf{}, fmt.Errorf("listing ConfigMaps: %w", err)
 	}
-	return readShelf(list.Items)
-}
-
-func readShelf(configMaps []corev1.ConfigMap) (shelf, error) {
 	var s shelf
-	for i := range configMaps {
-		switch configMap := &configMaps[i]; {
+	for i := range list.Items {
+		switch configMap := &list.Items[i]; {
 		case configMap.Name == store.LastGood:
 			stored, err := inforce.Unmarshal(configMap.BinaryData[store.StateKey])
 			if err != nil {
 				return s, fmt.Errorf("ConfigMap %s: %w", store.LastGood, err)
 			}
-			s.installed, s.inForce = true, cmp.Or(stored, &inforce.State{}).Documents()
+			s.inForce = cmp.Or(stored, &inforce.State{})
 			s.problems = slices.DeleteFunc(strings.Split(configMap.Data[store.ProblemsKey], "\n"), func(line string) bool { return line == "" })
 		case configMap.Name == store.Withdraw:
 			s.withdrawn = true

@@ -12,6 +12,8 @@ const maxRows = 20
 // nodeGroups is a table with a row for each node in a small cluster, and for each kind of node in a large one.
 type nodeGroups struct {
 	rows [][]string
+	// expanded keeps a row for each node however many there are.
+	expanded bool
 }
 
 func (g *nodeGroups) add(node string, cells ...string) {
@@ -20,16 +22,22 @@ func (g *nodeGroups) add(node string, cells ...string) {
 
 func (g *nodeGroups) empty() bool { return len(g.rows) == 0 }
 
-// write prints nothing for a table without rows.
-func (g *nodeGroups) write(out *strings.Builder, header ...string) {
+// text is "" for a table without rows.
+func (g *nodeGroups) text(header ...string) string {
 	if g.empty() {
-		return
+		return ""
 	}
 	rows := g.rows
-	if len(rows) > maxRows {
+	if len(rows) > maxRows && !g.expanded {
 		rows = g.merged()
 	}
-	_ = writeTable(out, slices.Insert(rows, 0, header)) // A strings.Builder takes every write.
+	return tableText(slices.Insert(rows, 0, header))
+}
+
+func tableText(rows [][]string) string {
+	var text strings.Builder
+	_ = writeTable(&text, rows) // A strings.Builder takes every write.
+	return text.String()
 }
 
 func (g *nodeGroups) merged() [][]string {

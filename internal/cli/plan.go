@@ -61,14 +61,14 @@ func writePlan(out io.Writer, report *planReport, withChanges bool) error {
 	}
 
 	var text strings.Builder
-	ends.write(&text, "NODE", "RULES", "MODES", "POOL")
+	text.WriteString(ends.text("NODE", "RULES", "MODES", "POOL"))
 	if !holds.empty() {
 		text.WriteString("\nHeld as they are:\n")
-		holds.write(&text, "NODE", "RULE", "WHY")
+		text.WriteString(holds.text("NODE", "RULE", "WHY"))
 	}
 	if withChanges {
 		text.WriteString("\n")
-		changes.write(&text, "NODE", "RULE", "CHANGE", "DISRUPTION")
+		text.WriteString(changes.text("NODE", "RULE", "CHANGE", "DISRUPTION"))
 		text.WriteString(changeSummary(report.Nodes))
 	} else if len(report.DaemonSets) == 0 {
 		text.WriteString("\nNo rule applies. `hwrules explain " + printable(report.Nodes[0].Name) + "` with the same flags says why.\n")

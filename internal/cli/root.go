@@ -37,8 +37,10 @@ It exits 0 when all is well, 1 when the input is wrong, and 2 when the command l
 	root.AddCommand(newValidate())
 	root.AddCommand(newPlan())
 	root.AddCommand(newExplain())
+	root.AddCommand(newStatus())
 	root.AddCommand(newShow())
 	root.AddCommand(newImport())
+	root.AddCommand(newUninstall())
 	root.AddCommand(newVersion())
 	return root
 }

@@ -123,13 +123,13 @@ func (f *worldFlags) loadCluster(cmd *cobra.Command, w *world) (*ruleset.Set, er
 		return nil, err
 	}
 
-	if !s.installed {
+	if s.inForce == nil {
 		cmd.PrintErrln("warning: " + c.notInstalled().Error())
 	}
-	if f.replace || !s.installed {
+	if f.replace || s.inForce == nil {
 		return loadFiles(cmd, f.filesOr(cmd, s.files))
 	}
-	set, err := overlay(cmd, s.inForce, f.files.read(cmd))
+	set, err := overlay(cmd, s.inForce.Documents(), f.files.read(cmd))
 	if err == nil && s.withdrawn {
 		set = plan.Withdrawn(set)
 	}

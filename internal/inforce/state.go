@@ -132,3 +132,8 @@ func parse(file File, earlier []*ruleset.Document) *version {
 func (v *version) holds(id ruleset.ID) bool {
 	return slices.ContainsFunc(v.documents, func(d *ruleset.Document) bool { return d.ID == id })
 }
+
+// Holds reports whether the file, as it is now, is in force.
+func (s *State) Holds(file File) bool {
+	return s != nil && s.good[file.Name].is(file)
+}

@@ -113,3 +113,12 @@ func PoolTitle(name string) string {
 	}
 	return fmt.Sprintf("pool %s", name)
 }
+
+// PoolNames lists the pools, the default one first.
+func (p *Planner) PoolNames() []string {
+	names := []string{""}
+	for _, pool := range p.set.Pools {
+		names = append(names, pool.Name)
+	}
+	return names
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+func newStatus() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show rules by nodes, with every wait and failure",
+		Long: `Show where each rule stands on the cluster's nodes, and the reason for every wait and failure.
+
+--wait follows a rollout. It exits 0 once every node has what the documents say, and 1 as soon as a node
+has failed or a rule file has errors. Nodes that are switched off, skipped or labelled to hold do not keep it waiting.`,
+		Example: `  hwrules status
+  hwrules status --watch
+  kubectl apply -f rules.yaml && hwrules status --wait --timeout 30m`,
+		Args: cobra.NoArgs,
+	}
+	flags, output := addClusterFlags(cmd), addOutputFlag(cmd)
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep showing the status as it changes")
+	wait := cmd.Flags().Bool("wait", false, "show progress until the rollout has finished or failed")
+	timeout := cmd.Flags().Duration("timeout", 0, "how long --wait waits; 0 is for ever")
+	all := cmd.Flags().Bool("all", false, "give every node its own row, however many there are")
+	cmd.MarkFlagsMutuallyExclusive("watch", "wait")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *timeout != 0 && !*wait {
+			return usagef("--timeout needs --wait")
+		}
+		c, err := flags.connect()
+		if err != nil {
+			return err
+		}
+		out := cmd.OutOrStdout()
+		show := func(report *statusReport) error {
+			if output.json {
+				return writeJSON(out, report)
+			}
+			_, err := io.WriteString(out, report.text(*all))
+			return err
+		}
+
+		switch {
+		case *wait:
+			report, err := c.await(cmd, *timeout)
+			if report != nil {
+				err = errors.Join(show(report), err)
+			}
+			return err
+		case *watch:
+			return c.watch(cmd.Context(), out, !output.json, show)
+		}
+		nodes, err := c.nodes(cmd.Context())
+		if err != nil {
+			return err
+		}
+		report, err := c.status(cmd.Context(), nodes)
+		if err != nil {
+			return err
+		}
+		return show(report)
+	}
+	return cmd
+}
+
+// watch redraws a terminal, and appends to anything else.
+func (c *cluster) watch(ctx context.Context, out io.Writer, table bool, show func(*statusReport) error) error {
+	file, isFile := out.(*os.File)
+	redraw := table && isFile && term.IsTerminal(int(file.Fd()))
+	shown := ""
+	err := c.follow(ctx, func(report *statusReport) (bool, error) {
+		text := report.text(true)
+		if text == shown {
+			return false, nil
+		}
+		if redraw {
+			_, _ = io.WriteString(out, "\x1b[H\x1b[2J") // show reports a broken pipe.
+		} else if table && shown != "" {
+			_, _ = io.WriteString(out, "\n")
+		}
+		shown = text
+		return false, show(report)
+	})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// await prints progress to standard error until the rollout is over, and returns the last report.
+func (c *cluster) await(cmd *cobra.Command, timeout time.Duration) (*statusReport, error) {
+	ctx := cmd.Context()
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the rollout has not finished within %s", timeout))
+		defer cancel()
+	}
+	var last *statusReport
+	shown := ""
+	err := c.follow(ctx, func(report *statusReport) (bool, error) {
+		if line := report.progress(); line != shown {
+			cmd.PrintErrln(printable(line))
+			shown = line
+		}
+		if last = report; report.Result == resultFailed {
+			return true, errors.New("the rollout has failed")
+		}
+		return report.Result == resultSettled, nil
+	})
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return last, err
+}

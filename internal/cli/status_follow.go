@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/ruleset"
+)
+
+const followPeriod = time.Second
+
+// status reads the controller's namespace, and reports on the nodes.
+func (c *cluster) status(ctx context.Context, nodes []*corev1.Node) (*statusReport, error) {
+	s, err := c.shelf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.inForce == nil {
+		return nil, c.notInstalled()
+	}
+	set, diags := ruleset.Build(s.inForce.Documents())
+	if diags.HasErrors() {
+		return nil, errors.New("the documents in force are not valid for this release of hwrules; use the controller's")
+	}
+	if s.withdrawn {
+		set = plan.Withdrawn(set)
+	}
+	revisions, err := c.revisions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newStatusReport(&world{planner: plan.New(set, render.Options{}), nodes: nodes, revisions: revisions}, s), nil
+}
+
+// follow calls visit with a fresh report every second, until it is done or fails.
+// Nodes come from a watch, because listing thousands of them that often would load the API server.
+func (c *cluster) follow(ctx context.Context, visit func(*statusReport) (done bool, err error)) error {
+	// An informer would retry a wrong address or missing rights for ever.
+	if _, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	cached, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(c.CoreV1().RESTClient(), "nodes", "", fields.Everything()),
+		ObjectType:    &corev1.Node{},
+		Handler:       cache.ResourceEventHandlerFuncs{},
+	})
+	go informer.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+		return ctx.Err()
+	}
+
+	for reached := false; ; {
+		var nodes []*corev1.Node
+		for _, node := range cached.List() {
+			nodes = append(nodes, node.(*corev1.Node))
+		}
+		report, err := c.status(ctx, nodes)
+		if err == nil {
+			reached = true
+			if done, err := visit(report); done || err != nil {
+				return err
+			}
+		} else if !reached || apierrors.IsUnauthorized(err) {
+			// Later errors pass: the rollout may be rebooting the API server's own node.
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(followPeriod):
+		}
+	}
+}

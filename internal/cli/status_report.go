@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// statusReport is the JSON of `status`.
+type statusReport struct {
+	Result string       `json:"result"`
+	Rules  []ruleCounts `json:"rules"`
+	// Nodes are those that have anything to do with a rule.
+	Nodes []nodeStatus `json:"nodes"`
+	Pools []poolStatus `json:"pools"`
+	// Problems are the controller's errors and warnings about files, and Unread the files that it has yet to look at.
+	Problems []string `json:"problems"`
+	Unread   []string `json:"unread"`
+	// Withdrawn is set during `uninstall --undo`.
+	Withdrawn bool `json:"withdrawn"`
+}
+
+// The values of statusReport.Result.
+const (
+	resultSettled     = "Settled"
+	resultProgressing = "Progressing"
+	resultFailed      = "Failed"
+)
+
+type ruleCounts struct {
+	Name  string              `json:"name"`
+	Nodes map[state.Phase]int `json:"nodes"`
+}
+
+type nodeStatus struct {
+	Name  string            `json:"name"`
+	Modes map[string]string `json:"modes,omitempty"`
+	// Step is set while the node holds a slot.
+	Step  state.Step   `json:"step,omitempty"`
+	Notes []string     `json:"notes,omitempty"`
+	Rules []ruleStatus `json:"rules"`
+	down  bool
+}
+
+type ruleStatus struct {
+	Name string `json:"name"`
+	state.Status
+	Revision string `json:"revision,omitempty"`
+}
+
+type poolStatus struct {
+	// Name is "" for the default pool.
+	Name    string   `json:"name"`
+	Nodes   int      `json:"nodes"`
+	Slots   int      `json:"slots"`
+	Holders []string `json:"holders"`
+}
+
+var notSeenYet = state.Status{Phase: state.Waiting, Reason: "Controller", Message: "the controller has not acted on the latest change yet"}
+
+func newStatusReport(w *world, s shelf) *statusReport {
+	report := &statusReport{Rules: []ruleCounts{}, Nodes: []nodeStatus{}, Problems: append([]string{}, s.problems...), Unread: []string{}, Withdrawn: s.withdrawn}
+	for _, file := range s.files {
+		blamed := slices.ContainsFunc(s.problems, func(line string) bool { return strings.HasPrefix(line, file.Name+":") && isError(line) })
+		if !s.inForce.Holds(file) && !blamed {
+			report.Unread = append(report.Unread, file.Name)
+		}
+	}
+
+	counts := map[string]map[state.Phase]int{}
+	for _, r := range w.planner.Set().Rules {
+		counts[r.Name] = map[state.Phase]int{}
+	}
+	ledger, holders := plan.NewLedger(), map[string][]string{}
+	slices.SortFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	for _, node := range w.nodes {
+		usage := w.planner.Usage(node)
+		ledger.Charge(node.Name, usage)
+		for _, resource := range usage {
+			if resource.Kind == plan.PoolSlot {
+				holders[resource.Name] = append(holders[resource.Name], node.Name)
+			}
+		}
+		status := statusOf(w, node)
+		if len(status.Rules)+len(status.Notes) > 0 || status.Step != "" {
+			report.Nodes = append(report.Nodes, status)
+		}
+		for _, r := range status.Rules {
+			if counts[r.Name] == nil {
+				counts[r.Name] = map[state.Phase]int{}
+			}
+			counts[r.Name][r.Phase]++
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		report.Rules = append(report.Rules, ruleCounts{name, counts[name]})
+	}
+	for _, name := range w.planner.PoolNames() {
+		report.Pools = append(report.Pools, poolStatus{
+			Name: name, Nodes: ledger.Count(plan.Resource{Kind: plan.PoolMember, Name: name}),
+			Slots: w.planner.Limit(ledger, plan.Resource{Kind: plan.PoolSlot, Name: name}), Holders: append([]string{}, holders[name]...),
+		})
+	}
+	report.Result = report.result()
+	return report
+}
+
+// statusOf takes the node's stored word, except where the documents have moved on from it.
+// Otherwise `status --wait`, run straight after an edit, would report on the state before it.
+func statusOf(w *world, node *corev1.Node) nodeStatus {
+	status := nodeStatus{Name: node.Name, Rules: []ruleStatus{}, down: !plan.Up(node)}
+	forecast, err := w.forecast(node)
+	if err != nil {
+		status.Notes = []string{err.Error()}
+		return status
+	}
+	stored := forecast.State
+	status.Modes, status.Notes = stored.Modes, stored.Notes
+	var targets map[string]string
+	if stored.Change != nil {
+		status.Step, targets = stored.Change.Step, stored.Change.Targets
+	}
+
+	for _, outcome := range forecast.Outcomes {
+		entry, known := stored.Rules[outcome.Rule]
+		if !known && outcome.From == outcome.To && outcome.Hold.Phase == "" {
+			continue
+		}
+		aimedAt, targeted := targets[outcome.Rule]
+		if !targeted {
+			aimedAt = outcome.From
+		}
+		final := entry.Phase != state.Waiting && entry.Phase != state.Starting && entry.Phase != state.Leaving
+		retried := entry.Phase == state.Failed && node.Annotations[label.RetryAnnotation] != stored.Retry
+		newlyHeld := outcome.Hold.Phase != "" && outcome.Hold.Reason != state.HoldLabel && entry.Phase == state.Ready
+		if !known || retried || newlyHeld || (final && aimedAt != outcome.To && entry.Reason != state.Rejected && entry.Reason != state.Successor) {
+			entry.Status = notSeenYet
+		}
+		status.Rules = append(status.Rules, ruleStatus{Name: outcome.Rule, Status: entry.Status, Revision: outcome.From})
+	}
+	slices.SortFunc(status.Rules, func(a, b ruleStatus) int { return strings.Compare(a.Name, b.Name) })
+	return status
+}
+
+func isError(problem string) bool { return !strings.Contains(problem, ": warning: ") }
+
+func (s *statusReport) result() string {
+	if len(s.Unread) > 0 {
+		return resultProgressing
+	}
+	if !s.Withdrawn && slices.ContainsFunc(s.Problems, isError) {
+		return resultFailed
+	}
+	result := resultSettled
+	for _, node := range s.Nodes {
+		if node.Step != "" {
+			result = resultProgressing
+		} else if node.down {
+			continue
+		}
+		for _, r := range node.Rules {
+			switch {
+			case r.Phase == state.Failed || (r.Phase == state.Held && r.Reason != state.HoldLabel && r.Reason != state.LabelsLost):
+				return resultFailed
+			case r.Phase != state.Ready && r.Phase != state.Skipped && r.Reason != state.HoldLabel:
+				result = resultProgressing
+			}
+		}
+	}
+	return result
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/state"
+)
+
+// maxMatrixRules is how many columns of rules fit a terminal.
+const maxMatrixRules = 6
+
+// text gives a small cluster a row for each node, and a large one counts.
+func (s *statusReport) text(all bool) string {
+	overview := s.countsText
+	if len(s.Nodes) > 0 && len(s.Nodes) <= maxRows && len(s.Rules) <= maxMatrixRules {
+		overview = s.matrixText
+	}
+	sections := []string{overview(), s.waitsText(all), s.poolsText(), s.filesText()}
+	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
+}
+
+func (s *statusReport) filesText() string {
+	var out strings.Builder
+	for _, line := range s.Problems {
+		out.WriteString(printable(line) + "\n")
+	}
+	for _, file := range s.Unread {
+		out.WriteString(printable(file) + ": the controller has not read this version yet\n")
+	}
+	if s.Withdrawn {
+		out.WriteString("Every rule is withdrawn by `hwrules uninstall --undo`.\n")
+	}
+	return out.String()
+}
+
+func (s *statusReport) matrixText() string {
+	rows := [][]string{{"NODE"}}
+	for _, r := range s.Rules {
+		rows[0] = append(rows[0], r.Name)
+	}
+	for _, node := range s.Nodes {
+		row := slices.Repeat([]string{"-"}, len(rows[0]))
+		row[0] = node.Name
+		for _, r := range node.Rules {
+			row[1+slices.Index(rows[0][1:], r.Name)] = string(r.Phase)
+		}
+		rows = append(rows, row)
+	}
+	return tableText(rows)
+}
+
+func (s *statusReport) countsText() string {
+	if len(s.Rules) == 0 {
+		return "No rules are in force.\n"
+	}
+	rows := [][]string{{"RULE"}}
+	for _, phase := range state.Phases {
+		rows[0] = append(rows[0], strings.ToUpper(string(phase)))
+	}
+	for _, r := range s.Rules {
+		row := []string{r.Name}
+		for _, phase := range state.Phases {
+			row = append(row, strconv.Itoa(r.Nodes[phase]))
+		}
+		rows = append(rows, row)
+	}
+	return tableText(rows)
+}
+
+func (s *statusReport) waitsText(all bool) string {
+	waits := nodeGroups{expanded: all}
+	// Messages may name a node's own pod. Past a few of a kind, the rest share a row.
+	told := map[ruleStatus][]string{}
+	for _, node := range s.Nodes {
+		for _, r := range node.Rules {
+			if r.Phase == state.Ready {
+				continue
+			}
+			kind := ruleStatus{Name: r.Name, Status: state.Status{Phase: r.Phase, Reason: r.Reason}}
+			if len(told[kind]) < maxRows/2 && !slices.Contains(told[kind], r.Message) {
+				told[kind] = append(told[kind], r.Message)
+			}
+			if !all && !slices.Contains(told[kind], r.Message) {
+				r.Message = "also " + string(r.Reason) + "; --all shows each"
+			}
+			waits.add(node.Name, r.Name, string(r.Phase), r.Message)
+		}
+		for _, note := range node.Notes {
+			waits.add(node.Name, "-", "Note", note)
+		}
+	}
+	return waits.text("NODE", "RULE", "STATE", "WHY")
+}
+
+// poolsText stays silent for a cluster that has no pools and no disruption.
+func (s *statusReport) poolsText() string {
+	rows := [][]string{{"POOL", "NODES", "SLOTS", "HELD BY"}}
+	for _, pool := range s.Pools {
+		if pool.Name == "" && len(pool.Holders) == 0 {
+			continue
+		}
+		holders := strings.Join(pool.Holders[:min(len(pool.Holders), 5)], ",")
+		if more := len(pool.Holders) - 5; more > 0 {
+			holders += fmt.Sprintf(" and %d more", more)
+		}
+		rows = append(rows, []string{cmp.Or(pool.Name, "(default)"), strconv.Itoa(pool.Nodes), fmt.Sprintf("%d/%d", len(pool.Holders), pool.Slots), orDash(holders)})
+	}
+	if len(rows) == 1 {
+		return ""
+	}
+	return tableText(rows)
+}
+
+// progress is one line: the counts, and what a node that holds a slot is doing.
+func (s *statusReport) progress() string {
+	var parts []string
+	for _, phase := range state.Phases {
+		total := 0
+		for _, r := range s.Rules {
+			total += r.Nodes[phase]
+		}
+		if total > 0 || phase == state.Ready {
+			parts = append(parts, fmt.Sprintf("%d %s", total, strings.ToLower(string(phase))))
+		}
+	}
+	line := strings.Join(parts, ", ")
+	if len(s.Unread) > 0 {
+		return line + "; the controller has yet to read " + s.Unread[0]
+	}
+	example := ""
+	for _, node := range s.Nodes {
+		for _, r := range node.Rules {
+			if busy := r.Phase != state.Ready && r.Phase != state.Skipped; busy && node.Step != "" {
+				return fmt.Sprintf("%s; %s, %s: %s", line, node.Name, r.Name, r.Message)
+			} else if busy && example == "" {
+				example = fmt.Sprintf("; %s, %s: %s", node.Name, r.Name, r.Message)
+			}
+		}
+	}
+	return line + example
+}

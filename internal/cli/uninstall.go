@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+
+	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+const controllerSelector = "app.kubernetes.io/name=hwrules,app.kubernetes.io/component=controller"
+
+func newUninstall() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Remove the generated DaemonSets, labels and taints",
+		Long: `Scale the controller to zero, then remove all that it generated: DaemonSets, pods, its own ConfigMaps,
+and its labels, annotation and taint on nodes. Rule ConfigMaps stay. Remove the chart or manifests afterwards.
+
+Hosts are left as they are. With --undo, the running controller first unloads each rule's modules and releases
+its devices, draining nodes within their pools' budgets. Skipped and held nodes are left as they are even then.`,
+		Example: `  hwrules uninstall
+  hwrules uninstall --undo && helm uninstall -n hwrules hwrules`,
+		Args: cobra.NoArgs,
+	}
+	flags := addClusterFlags(cmd)
+	undo := cmd.Flags().Bool("undo", false, "first undo what the rules did to hosts")
+	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait for --undo; 0 is for ever")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := flags.connect()
+		if err != nil {
+			return err
+		}
+		ctx := cmd.Context()
+		// Node labels belong to no namespace, so a wrong -n would strip them from under a running controller.
+		if _, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, store.Lease, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return c.notInstalled()
+		} else if err != nil {
+			return err
+		}
+		if *undo {
+			if err := c.withdraw(cmd, *timeout); err != nil {
+				return fmt.Errorf("%w\nRun this again to go on, or put the rules back with: kubectl delete configmap -n %s %s", err, c.namespace, store.Withdraw)
+			}
+		}
+		if err := c.checkNoDaemons(ctx); err != nil {
+			return err
+		}
+		if err := c.stopController(ctx); err != nil {
+			return err
+		}
+		return c.removeGenerated(cmd)
+	}
+	return cmd
+}
+
+// withdraw has the controller undo every rule, and waits for it.
+func (c *cluster) withdraw(cmd *cobra.Command, timeout time.Duration) error {
+	request := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: store.Withdraw}}
+	if _, err := c.CoreV1().ConfigMaps(c.namespace).Create(cmd.Context(), request, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	report, err := c.await(cmd, timeout)
+	if report == nil {
+		return err
+	}
+	if err != nil {
+		cmd.PrintErr(report.text(false))
+		return err
+	}
+	var left nodeGroups
+	for _, node := range report.Nodes {
+		for _, r := range node.Rules {
+			left.add(node.Name, r.Name, r.Message)
+		}
+	}
+	cmd.PrintErr(left.text("NOT UNDONE ON", "RULE", "WHY"))
+	return nil
+}
+
+func (c *cluster) checkNoDaemons(ctx context.Context) error {
+	revisions, err := c.revisions(ctx)
+	if err != nil {
+		return err
+	}
+	nodes, err := c.nodes(ctx)
+	if err != nil {
+		return err
+	}
+	for name, rev := range revisions {
+		for _, node := range nodes {
+			if rev.HasDaemon() && node.Labels[label.RulePrefix+rev.Rule] == rev.ID {
+				return fmt.Errorf("rule %s runs a driver daemon on %s, which stopping takes from the pods that use it; "+
+					"use --undo to drain first, or delete DaemonSet %s yourself once the controller is stopped", rev.Rule, node.Name, name)
+			}
+		}
+	}
+	return nil
+}
+
+// stopController returns once no controller holds the lease, since one that did would put everything back.
+func (c *cluster) stopController(ctx context.Context) error {
+	deployments := c.AppsV1().Deployments(c.namespace)
+	list, err := deployments.List(ctx, metav1.ListOptions{LabelSelector: controllerSelector})
+	if err != nil {
+		return fmt.Errorf("finding the controller: %w", err)
+	}
+	for _, deployment := range list.Items {
+		none := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: deployment.Name}}
+		if _, err := deployments.UpdateScale(ctx, deployment.Name, none, metav1.UpdateOptions{}); err != nil {
+			return fmt.Errorf("stopping the controller: %w", err)
+		}
+	}
+
+	var holder string
+	var renewed *metav1.MicroTime
+	seen := time.Now()
+	err = wait.PollUntilContextTimeout(ctx, followPeriod/2, time.Minute, true, func(ctx context.Context) (bool, error) {
+		pods, err := c.CoreV1().Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: controllerSelector})
+		if err != nil || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+			return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+		}) {
+			return false, err
+		}
+		lease, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, store.Lease, metav1.GetOptions{})
+		if err != nil {
+			return false, err
+		}
+		// Going by whether it is renewed, rather than when, keeps this machine's clock out of it.
+		if !lease.Spec.RenewTime.Equal(renewed) {
+			renewed, seen = lease.Spec.RenewTime, time.Now()
+		}
+		holder = ptr.Deref(lease.Spec.HolderIdentity, "")
+		return holder == "" || time.Since(seen) > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second, nil
+	})
+	if wait.Interrupted(err) {
+		return fmt.Errorf("controller %s still runs, and would put everything back; stop it first", holder)
+	}
+	return err
+}

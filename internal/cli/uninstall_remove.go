@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/store"
+)
+
+// removeGenerated leaves the Lease, so that it can be run again after a failure.
+func (c *cluster) removeGenerated(cmd *cobra.Command) error {
+	ctx := cmd.Context()
+	daemonSets, err := c.daemonSets(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.AppsV1().DaemonSets(c.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, generated); err != nil {
+		return fmt.Errorf("deleting DaemonSets: %w", err)
+	}
+	if err := c.CoreV1().Pods(c.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, generated); err != nil {
+		return fmt.Errorf("deleting pods: %w", err)
+	}
+
+	nodes, err := c.nodes(ctx)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(16)
+	marked := 0
+	for _, node := range nodes {
+		bare := plan.WithState(node, state.Node{})
+		if plan.Tainted(node) || !maps.Equal(bare.Labels, node.Labels) || !maps.Equal(bare.Annotations, node.Annotations) {
+			marked++
+			group.Go(func() error { return c.clearNode(ctx, node.Name) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	for _, name := range []string{store.LastGood, store.Devices, store.Withdraw} {
+		if err := c.CoreV1().ConfigMaps(c.namespace).Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("deleting ConfigMap %s: %w", name, err)
+		}
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "The controller is stopped. Removed %s, and the labels of %s.\n", counted(len(daemonSets), "DaemonSet"), counted(marked, "node"))
+	return err
+}
+
+func (c *cluster) clearNode(ctx context.Context, name string) error {
+	nodes := c.CoreV1().Nodes()
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		fresh, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		patch, err := plan.Patch(fresh, plan.WithState(fresh, state.Node{}))
+		if err == nil {
+			_, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+		}
+		return err
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("clearing node %s: %w", name, err)
+	}
+	return nil
+}
