@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/source"
 	"github.com/hwrules/hwrules/internal/source/featurefile"
+	"github.com/hwrules/hwrules/internal/source/probe"
 	"github.com/hwrules/hwrules/internal/version"
 )
 
@@ -76,10 +76,8 @@ func run(cfg source.Config, healthAddr string, log *slog.Logger) error {
 		if err != nil {
 			return fmt.Errorf("--health-addr: %w", err)
 		}
-		server := &http.Server{Handler: src.Handler(), ReadHeaderTimeout: 5 * time.Second, IdleTimeout: time.Minute}
-		defer func() { _ = server.Close() }()
-		// Should serving fail, the liveness probe fails with it.
-		go func() { _ = server.Serve(listener) }()
+		defer func() { _ = listener.Close() }()
+		go probe.Serve(listener, map[string]probe.Check{"/healthz": src.Live, "/readyz": src.Ready})
 	}
 	return src.Run(ctx)
 }

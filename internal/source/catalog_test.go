@@ -23,7 +23,7 @@ func TestDifferingDuplicateLeavesTheOneInForce(t *testing.T) {
 	n.write("devices/a.yaml", deviceYAML("widget", "4321"))
 	n.settle()
 	n.expect("scanned widget")
-	n.expectHealth("/readyz", 200, "Device widget differs between")
+	n.expectHealth(n.Ready, true, "Device widget differs between")
 	n.must(os.Remove(n.path("devices/b.yaml")))
 	n.settle()
 	n.expect("scanned")

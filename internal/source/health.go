@@ -2,7 +2,6 @@ package source
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 )
@@ -33,26 +32,20 @@ func (s *Source) report(st *status) {
 	}
 }
 
-// Handler serves /healthz, which fails when a restart would help, and /readyz,
-// which also fails while a bus cannot be scanned or the file cannot be written.
-func (s *Source) Handler() http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
-			http.NotFound(w, r)
-			return
-		}
-		st := s.status.Load()
-		code, verdict := http.StatusOK, "ok"
-		switch age := time.Since(st.at); {
-		case age > s.cfg.Interval+stallAfter:
-			code, verdict = http.StatusServiceUnavailable, fmt.Sprintf("no scan has finished for %s", age.Round(time.Second))
-		case r.URL.Path == "/readyz" && len(st.failures) > 0:
-			code, verdict = http.StatusServiceUnavailable, "not ready"
-		}
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		w.WriteHeader(code)
-		for _, line := range slices.Concat([]string{verdict}, st.failures, st.faults) {
-			_, _ = fmt.Fprintln(w, line)
-		}
-	})
+// Live fails when a restart would help. It returns every present problem either way.
+func (s *Source) Live() (bool, []string) { return s.live(s.status.Load()) }
+
+// Ready also fails while a bus cannot be scanned or the file cannot be written.
+func (s *Source) Ready() (bool, []string) {
+	st := s.status.Load()
+	live, problems := s.live(st)
+	return live && len(st.failures) == 0, problems
+}
+
+func (s *Source) live(st *status) (bool, []string) {
+	problems := slices.Concat(st.failures, st.faults)
+	if age := time.Since(st.at); age > s.cfg.Interval+stallAfter {
+		return false, append(problems, fmt.Sprintf("no scan has finished for %s", age.Round(time.Second)))
+	}
+	return true, problems
 }

@@ -64,7 +64,7 @@ func TestFailedBusKeepsItsLabels(t *testing.T) {
 	n.must(n.Unplug(gpu))
 	n.settle()
 	n.expect(coral)
-	n.expectHealth("/readyz", 503, "scanning the usb bus")
+	n.expectHealth(n.Ready, false, "scanning the usb bus")
 
 	n.restart()
 	n.settle()
@@ -74,7 +74,7 @@ func TestFailedBusKeepsItsLabels(t *testing.T) {
 	n.must(n.Unplug(coldCoral))
 	n.settle()
 	n.expect("scanned")
-	n.expectHealth("/readyz", 200, "ok")
+	n.expectHealth(n.Ready, true, "")
 }
 
 func TestUnscannedNodeDoesNotClaimToBeScanned(t *testing.T) {
@@ -92,7 +92,7 @@ func TestBrokenFileHoldsItsDevicesAndNoOthers(t *testing.T) {
 	n.write("devices/b.yaml", deviceYAML("other", "1234"))
 	n.settle()
 	n.expect("intel-gpu other scanned widget")
-	n.expectHealth("/readyz", 200, "a.yaml:4:31: vendor")
+	n.expectHealth(n.Ready, true, "a.yaml:4:31: vendor")
 
 	n.restart()
 	n.settle()
@@ -121,7 +121,7 @@ func TestLastGoodVersionStillFollowsTheHardware(t *testing.T) {
 
 func TestFailedWriteIsRetriedAndShows(t *testing.T) {
 	n := newNode(t, gpu)
-	n.expectHealth("/readyz", 503, "first scan")
+	n.expectHealth(n.Ready, false, "first scan")
 	n.settle()
 	unblock := n.block("features.d/.hwrules")
 	n.must(n.Plug(coldCoral))
@@ -129,16 +129,16 @@ func TestFailedWriteIsRetriedAndShows(t *testing.T) {
 		t.Errorf("the retry is due in %s", due)
 	}
 	n.expect("intel-gpu scanned")
-	n.expectHealth("/readyz", 503, "writing the feature file")
-	n.expectHealth("/healthz", 200, "writing the feature file")
+	n.expectHealth(n.Ready, false, "writing the feature file")
+	n.expectHealth(n.Live, true, "writing the feature file")
 	unblock()
 	n.after(retryDelay)
 	n.expect("coral-tpu coral-usb intel-gpu npu scanned")
-	n.expectHealth("/readyz", 200, "ok")
+	n.expectHealth(n.Ready, true, "")
 }
 
 func TestStalledLoopFailsLiveness(t *testing.T) {
 	n := newNode(t)
 	n.after(-2 * time.Hour)
-	n.expectHealth("/healthz", 503, "no scan has finished")
+	n.expectHealth(n.Live, false, "no scan has finished")
 }

@@ -2,8 +2,6 @@ package source
 
 import (
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,11 +113,10 @@ func (n *node) expect(want string) {
 	}
 }
 
-func (n *node) expectHealth(path string, code int, text string) {
+func (n *node) expectHealth(check func() (bool, []string), want bool, problem string) {
 	n.t.Helper()
-	response := httptest.NewRecorder()
-	n.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
-	if response.Code != code || !strings.Contains(response.Body.String(), text) {
-		n.t.Fatalf("%s gave %d %q, want %d with %q", path, response.Code, response.Body, code, text)
+	ok, problems := check()
+	if ok != want || !strings.Contains(strings.Join(problems, "\n"), problem) || problem == "" && len(problems) > 0 {
+		n.t.Fatalf("health is %v %q, want %v with %q", ok, problems, want, problem)
 	}
 }

@@ -31,7 +31,7 @@ type Config struct {
 	Interval   time.Duration
 }
 
-// Source scans, matches and writes. Only Rescan and Handler are for other goroutines than Run's.
+// Source scans, matches and writes. Only Rescan, Live and Ready are for other goroutines than Run's.
 type Source struct {
 	cfg     Config
 	log     *slog.Logger
