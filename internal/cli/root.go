@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -57,8 +58,11 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	// A second signal ends a command that does not heed the first.
-	context.AfterFunc(ctx, stop)
+	// A command that is busy, and does not heed its context, must still end.
+	defer context.AfterFunc(ctx, func() {
+		time.Sleep(2 * time.Second)
+		os.Exit(1)
+	})()
 
 	root := newRoot()
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -9,7 +8,6 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/checker"
 	"github.com/google/cel-go/ext"
-	"github.com/google/cel-go/interpreter"
 )
 
 // Limits on one expression.
@@ -17,7 +15,7 @@ const (
 	// MaxLength counts characters.
 	MaxLength = 4096
 	// MaxCost is in CEL's units, about one per operation.
-	MaxCost  = 100_000
+	MaxCost  = 50_000
 	maxDepth = 32
 )
 
@@ -71,19 +69,19 @@ func plan(checked *cel.Ast) (cel.Program, error) {
 		return nil, err
 	}
 	options := []cel.ProgramOption{cel.CustomDecoratorV2(bind), cel.EvalOptions(cel.OptOptimize)}
-	if cost.Max <= MaxCost {
-		return environment().Program(checked, options...)
+	if cost.Max > MaxCost {
+		options = append(options, cel.CostLimit(MaxCost))
 	}
-	program, err := environment().Program(checked, append(options, cel.CostLimit(MaxCost))...)
-	if err != nil {
-		return nil, err
+	return environment().Program(checked, options...)
+}
+
+// leastCost tries a program on an empty node, since the estimate's lower bound is of no use. It is 0 if cost is not counted.
+func leastCost(program cel.Program) int {
+	_, details, _ := program.Eval(&activation{})
+	if details == nil || details.ActualCost() == nil {
+		return 0
 	}
-	// The estimate's lower bound is of no use for telling what can never finish, so try.
-	_, _, err = program.Eval(&activation{})
-	if _, over := errors.AsType[interpreter.EvalCancelledError](err); over {
-		return nil, fmt.Errorf("the expression costs more than %d even on a node without labels; loop over less", MaxCost)
-	}
-	return program, nil
+	return int(min(*details.ActualCost(), MaxCost+1))
 }
 
 type nodeSizes struct{}

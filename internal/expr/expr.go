@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/google/cel-go/cel"
@@ -36,18 +37,24 @@ type compiled struct {
 	mentions Mentions
 }
 
-// CompileCondition returns nil if there are errors.
-func CompileCondition(source string, at Locate) (*Condition, diag.List) {
-	c, diags := compile(source, cel.BoolType, at)
+// Compiler compiles the expressions of one file. The zero value is ready to use.
+type Compiler struct {
+	// Work grows with the time taken: by one per character, and by half the cost of each trial evaluation.
+	Work int
+}
+
+// Condition returns nil if there are errors.
+func (k *Compiler) Condition(source string, at Locate) (*Condition, diag.List) {
+	c, diags := k.compile(source, cel.BoolType, at)
 	if diags.HasErrors() {
 		return nil, diags
 	}
 	return &Condition{c, sync.OnceValue(func() []clause { return clausesOf(c) })}, diags
 }
 
-// CompileText returns nil if there are errors.
-func CompileText(source string, at Locate) (*Text, diag.List) {
-	c, diags := compile(source, cel.StringType, at)
+// Text returns nil if there are errors.
+func (k *Compiler) Text(source string, at Locate) (*Text, diag.List) {
+	c, diags := k.compile(source, cel.StringType, at)
 	if diags.HasErrors() {
 		return nil, diags
 	}
@@ -81,18 +88,23 @@ func eval[T ref.Val](program cel.Program, node *Node) (T, error) {
 	return value, err
 }
 
-func compile(source string, want *cel.Type, at Locate) (compiled, diag.List) {
+func (k *Compiler) compile(source string, want *cel.Type, at Locate) (compiled, diag.List) {
 	var diags diag.List
 	if length := utf8.RuneCountInString(source); length > MaxLength {
 		diags.Errorf(at(0), "the expression has %d characters; expected at most %d", length, MaxLength)
 		return compiled{}, diags
 	}
+	k.Work += len(source)
 	parsed, issues := environment().Parse(source)
 	if issues.Err() != nil {
 		// Errors after the first come from the parser's guesses at what was meant.
 		first := issues.Errors()[0]
 		message, _, _ := strings.Cut(strings.TrimPrefix(first.Message, "Syntax error: "), " expecting {")
-		diags.Errorf(at(offsetOf(source, first)), "invalid CEL: %s", message)
+		offset := offsetOf(source, first)
+		if rest := []rune(source); offset < len(rest) && rest[offset] > unicode.MaxASCII {
+			message = fmt.Sprintf("found %#U outside a string; expected plain quotes and spaces", rest[offset])
+		}
+		diags.Errorf(at(offset), "invalid CEL: %s", message)
 		return compiled{}, diags
 	}
 	checked, issues := environment().Check(parsed)
@@ -111,6 +123,11 @@ func compile(source string, want *cel.Type, at Locate) (compiled, diag.List) {
 	program, err := plan(checked)
 	if err != nil {
 		diags.Errorf(at(0), "%v", err)
+		return compiled{}, diags
+	}
+	cost := leastCost(program)
+	if k.Work += cost / 2; cost > MaxCost {
+		diags.Errorf(at(0), "the expression costs more than %d even on a node without labels; loop over less", MaxCost)
 	}
 	return compiled{source, program, mentions}, diags
 }

@@ -24,7 +24,7 @@ func column(offset int) diag.Position { return diag.Position{File: "f", Line: 1,
 
 func condition(t testing.TB, source string) *Condition {
 	t.Helper()
-	c, diags := CompileCondition(source, column)
+	c, diags := new(Compiler).Condition(source, column)
 	if c == nil {
 		t.Fatalf("%s: %v", source, diags)
 	}
@@ -100,6 +100,7 @@ func TestCompilingReportsFaultsWhereTheyAre(t *testing.T) {
 		`label('a') = 'b'`:                                "f:1:12: invalid CEL: token recognition error",
 		"true &&\n  hasDevce('a')":                        `f:1:11: invalid CEL: unknown function "hasDevce"; did you mean "hasDevice"?`,
 		`'a' in node.lables`:                              `f:1:8: invalid CEL: unknown name "node.lables"; did you mean "node.labels"?`,
+		`hasDevice(‘ups’)`:                                "f:1:11: invalid CEL: found U+2018 '‘' outside a string",
 		`hasDevice(conbee)`:                               `f:1:11: invalid CEL: unknown name "conbee"; put text in quotes`,
 		`kernelAtLeast(5.10)`:                             "f:1:14: invalid CEL: found no matching overload for 'kernelAtLeast' applied to '(double)'",
 		`kernelAtLeast('v5')`:                             `f:1:15: "v5" is not a kernel version`,
@@ -112,9 +113,9 @@ func TestCompilingReportsFaultsWhereTheyAre(t *testing.T) {
 		`has(node.labels.a) && node.labels.a == 'b'`:      "",
 		strings.Repeat("true || ", 600) + "true":          "f:1:1: the expression has 4804 characters",
 		strings.Repeat("(", 99) + strings.Repeat(")", 99): "f:1:1: invalid CEL: expression recursion limit exceeded",
-		strings.Repeat(ten+".all(x, ", 6) + "true))))))":  "f:1:1: the expression costs more than 100000",
+		strings.Repeat(ten+".all(x, ", 6) + "true))))))":  "f:1:1: the expression costs more than 50000",
 	} {
-		_, diags := CompileCondition(source, column)
+		_, diags := new(Compiler).Condition(source, column)
 		if got := strings.Trim(fmt.Sprint(diags), "[]"); !strings.HasPrefix(got, want) || want == "" && got != "" {
 			t.Errorf("%.60s\n got %s\nwant %s", source, got, want)
 		}
@@ -122,7 +123,7 @@ func TestCompilingReportsFaultsWhereTheyAre(t *testing.T) {
 }
 
 func TestTextGivesAString(t *testing.T) {
-	text, diags := CompileText(`deviceCount('npu') >= 8 ? 'vm-' + node.arch : ''`, column)
+	text, diags := new(Compiler).Text(`deviceCount('npu') >= 8 ? 'vm-' + node.arch : ''`, column)
 	if text == nil {
 		t.Fatal(diags)
 	}

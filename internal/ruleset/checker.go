@@ -2,10 +2,7 @@ package ruleset
 
 import (
 	"cmp"
-	"errors"
 	"maps"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +12,6 @@ import (
 	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/internal/expr"
 	"github.com/hwrules/hwrules/internal/yamldoc"
-	"github.com/hwrules/hwrules/pkg/device"
 )
 
 // checker checks and compiles one document.
@@ -23,6 +19,8 @@ type checker struct {
 	source   *yamldoc.Document
 	document *Document
 	diags    diag.List
+	// compiler is shared by the file's documents.
+	compiler *expr.Compiler
 	// variables are the names that $(NAME) may use.
 	variables []string
 }
@@ -37,10 +35,7 @@ func (p path) in(steps ...any) path { return slices.Concat(p, steps) }
 func (c *checker) has(at path) bool { return c.source.Lookup(at...) != nil }
 
 func (c *checker) errorf(at path, format string, args ...any) {
-	// Finding a place takes a search, so a document of nothing but errors must not find them all.
-	if len(c.diags) < yamldoc.MaxErrors || !c.diags.HasErrors() {
-		c.diags.Errorf(c.source.At(at...), format, args...)
-	}
+	c.diags.Errorf(c.source.At(at...), format, args...)
 }
 
 func (c *checker) warnf(at path, format string, args ...any) {
@@ -69,48 +64,6 @@ func (c *checker) count(at path, value *intstr.IntOrString, least int) {
 	}
 }
 
-// maxPattern bounds the time and memory that compiling a regular expression takes.
-const maxPattern = 1024
-
-func (c *checker) regexp(at path, pattern string) *regexp.Regexp {
-	if len(pattern) > maxPattern {
-		c.errorf(at, "the regular expression has %d characters; expected at most %d", len(pattern), maxPattern)
-		return nil
-	}
-	compiled, err := regexp.Compile(pattern)
-	if problem, ok := errors.AsType[*syntax.Error](err); ok {
-		c.errorf(at, "invalid regular expression: %s: `%s`", problem.Code, problem.Expr)
-	}
-	return compiled
-}
-
-func (c *checker) condition(at path, source string) *expr.Condition {
-	compiled, diags := expr.CompileCondition(source, c.locate(at))
-	if c.diags = append(c.diags, diags...); compiled != nil {
-		c.mention(at, compiled.Mentions())
-	}
-	return compiled
-}
-
-func (c *checker) text(at path, source string) *expr.Text {
-	compiled, diags := expr.CompileText(source, c.locate(at))
-	if c.diags = append(c.diags, diags...); compiled != nil {
-		c.mention(at, compiled.Mentions())
-	}
-	return compiled
-}
-
-func (c *checker) locate(at path) expr.Locate {
-	return func(offset int) diag.Position { return c.source.Within(offset, at...) }
-}
-
-func (c *checker) mention(at path, mentions expr.Mentions) {
-	c.document.labelKeys = append(c.document.labelKeys, mentions.Strings...)
-	for _, name := range mentions.Devices {
-		c.refer(reference{ID: ID{device.Kind, name.Value}, pos: c.source.Within(name.Offset, at...), optional: true})
-	}
-}
-
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // sorted puts diagnostics in the order of reading, and drops those that an alias repeats.
@@ -119,4 +72,16 @@ func sorted(diags diag.List) diag.List {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	return slices.Compact(diags)
+}
+
+// shortened keeps as many diagnostics as anyone would read, errors before warnings.
+func shortened(diags diag.List) diag.List {
+	if diags = sorted(diags); len(diags) > yamldoc.MaxErrors && diags.HasErrors() {
+		diags = slices.DeleteFunc(diags, func(d diag.Diagnostic) bool { return d.Warning })
+	}
+	if len(diags) <= yamldoc.MaxErrors+1 {
+		return diags
+	}
+	diags[yamldoc.MaxErrors].Message = "more follow, from here on"
+	return diags[:yamldoc.MaxErrors+1]
 }

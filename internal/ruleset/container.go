@@ -77,7 +77,10 @@ func (c *checker) resources(at path, resources corev1.ResourceRequirements) {
 func (c *checker) mounts(at path, mounts []corev1.VolumeMount, volumes map[string]bool) {
 	paths := map[string]bool{}
 	for i, mount := range mounts {
-		if !volumes[mount.Name] && len(c.diags) < yamldoc.MaxErrors {
+		if len(c.diags) > yamldoc.MaxErrors && c.diags.HasErrors() {
+			return
+		}
+		if !volumes[mount.Name] {
 			c.errorf(at.in(i, "name"), "no volume is named %q%s", mount.Name, yamldoc.DidYouMean(mount.Name, sortedKeys(volumes)))
 		}
 		if mount.MountPath == "" || paths[mount.MountPath] {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/expr"
 	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -56,17 +57,15 @@ func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) 
 	}
 	sources, diags := yamldoc.Parse(file.Name, file.Data)
 	var documents []*Document
-	errors := 0
+	var compiler expr.Compiler
 	for _, source := range sources {
-		if errors >= yamldoc.MaxErrors {
-			diags.Errorf(source.Pos, "too many errors")
+		if (len(diags) > yamldoc.MaxErrors || compiler.Work > MaxWork) && diags.HasErrors() {
 			break
 		}
-		c := &checker{source: source, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos}}
+		c := &checker{source: source, compiler: &compiler, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos}}
 		c.check()
 		diags = append(diags, c.diags...)
 		if c.diags.HasErrors() {
-			errors += len(c.diags)
 			continue
 		}
 		if i := slices.IndexFunc(earlier, c.document.Equal); i >= 0 {
@@ -74,7 +73,7 @@ func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) 
 		}
 		documents = append(documents, c.document)
 	}
-	return documents, sorted(diags)
+	return documents, shortened(diags)
 }
 
 func (d *Document) keepPrograms(earlier *Document) {

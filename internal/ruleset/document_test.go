@@ -124,6 +124,18 @@ func TestRulesAreCompiledWithTheirDefaults(t *testing.T) {
 	}
 }
 
+func TestAFileThatWouldTakeLongToCompileIsRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		strings.Repeat(document("Rule", "a", "expose: {device: ups}, when: node.name == '"+strings.Repeat("x", 4000)+"'"), 30):         "more than 100000 characters of CEL",
+		driver("remove: a, kernelMappings: [&a {regexp: '" + strings.Repeat("a{1000}", 140) + "'}" + strings.Repeat(", *a", 99) + "]"): "more than 100000 characters of CEL",
+		driver("remove: [" + strings.Repeat("a.ko,", 5000) + "]"):                                                                      "more follow",
+	} {
+		if set, got := load(text); set != nil || !strings.Contains(got, want) || strings.Count(got, "\n") > yamldoc.MaxErrors {
+			t.Errorf("got %.500s, want %s", got, want)
+		}
+	}
+}
+
 func FuzzLoad(f *testing.F) {
 	for _, pattern := range []string{"*.yaml", "devices/coral.yaml"} {
 		names, _ := fs.Glob(rules.FS, pattern)

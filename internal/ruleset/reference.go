@@ -95,8 +95,11 @@ func (b *builder) modeNames() []string {
 }
 
 func (b *builder) missing(from *Document, r reference, what string, known func() []string) {
-	// A suggestion takes a pass over every name, so only as many are made as anyone would read.
+	// Only as many faults of one document, and as many suggestions, are made as anyone would read.
 	suggestion := ""
+	if last := len(b.faults) - yamldoc.MaxErrors; last >= 0 && b.faults[last].Documents[0] == from && !b.faults[last].Warning {
+		return
+	}
 	if len(b.faults) < yamldoc.MaxErrors {
 		suggestion = yamldoc.DidYouMean(r.Name, known())
 	}

@@ -17,7 +17,10 @@ import (
 // MaxNameLength leaves room for what hwrules adds to a name in labels and in the names of DaemonSets.
 const MaxNameLength = 40
 
-var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
+// NamePattern matches a DNS label.
+const NamePattern = `^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+
+var dnsLabel = regexp.MustCompile(NamePattern)
 
 // NameFormat describes, for messages, what ValidName accepts.
 const NameFormat = "at most 40 lower-case letters, digits and -, starting and ending with a letter or digit"

@@ -105,7 +105,7 @@ func (s *source) blockIndent(n *yaml.Node) int {
 	for line := range strings.SplitSeq(n.Value, "\n") {
 		number++
 		if strings.TrimSpace(line) != "" {
-			return max(0, len(s.line(number))-len(line))
+			return max(0, len(s.line(number))-len([]rune(line)))
 		}
 	}
 	return 0

@@ -82,6 +82,8 @@ func TestFaultsInTheTextHaveAPlaceAndACause(t *testing.T) {
 		"a: 1\nb: *nope":                      "f:2:4: invalid YAML: unknown anchor 'nope'",
 		"a: 1\nb: é\xff":                      "f:2:5: invalid leading UTF-8 octet; expected UTF-8 text",
 		"a: 1\nb: \x00":                       "f:2:4: control characters are not allowed",
+		"a:\u00a0b\nc: d":                     "f:2:2: invalid YAML: mapping values are not allowed in this context; line 1 has a no-break space",
+		"```yaml\na: b":                       "f:1:1: invalid YAML: found character that cannot start any token; remove the Markdown fence",
 		"a: &a [*a]":                          "f:1:8: alias *a is inside its own anchor",
 		"kind: A\nkind: B":                    `f:2:1: "kind" is already set on line 1`,
 		conbee + conbee:                       `f:7:1: "apiVersion" is already set on line 1; put a line of ---`,
@@ -105,6 +107,10 @@ func TestLimitsRefuseInBoundedMemory(t *testing.T) {
 		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 		merges += fmt.Sprintf("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
+	keys := ""
+	for i := range yamldoc.MaxKeys + 1 {
+		keys += fmt.Sprintf("k%d: v\n", i)
+	}
 	embedded := "kind: ConfigMap\ndata:\n  k: &k '{kind: A, a: [" + strings.Repeat("x,", 9000) + "]}'\n"
 	for i := range 100 {
 		embedded += fmt.Sprintf("  k%d: *k\n", i)
@@ -114,6 +120,7 @@ func TestLimitsRefuseInBoundedMemory(t *testing.T) {
 		"documents":       {strings.Repeat("kind: A\n---\n", yamldoc.MaxDocuments+1), "more than 1000 documents"},
 		"items":           {"kind: List\nitems:\n" + strings.Repeat("- kind: A\n", yamldoc.MaxDocuments+1), "more than 1000 documents"},
 		"values":          {"[" + strings.Repeat("x,", 500_000) + "]", "more than 200000 values"},
+		"keys":            {keys, "more than 1000 keys"},
 		"aliases":         {aliases, "more than 200000 values"},
 		"merges":          {merges, "more than 200000 values"},
 		"aliased text":    {"[&a " + strings.Repeat("x", 500_000) + strings.Repeat(", *a", 10) + "]", "MiB of text"},

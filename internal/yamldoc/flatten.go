@@ -125,5 +125,7 @@ func (f *flattener) merge(n *yaml.Node) {
 			}
 		}
 	}
-	n.Content = content
+	if n.Content = content; len(content) > 2*MaxKeys {
+		f.refuse(f.src.at(n), "more than %d keys in one mapping", MaxKeys)
+	}
 }

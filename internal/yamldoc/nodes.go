@@ -23,6 +23,8 @@ const (
 	MaxValues = 200_000
 	maxText   = 4 * MaxFileSize
 	MaxDepth  = 64
+	// MaxKeys is per mapping, and keeps finding a key cheap.
+	MaxKeys = 1000
 )
 
 // Nodes returns the root of each document that is not empty. Aliases and merge keys are already resolved,

@@ -15,7 +15,7 @@ type source struct {
 	file  string
 	text  []byte
 	split sync.Once
-	lines []string
+	lines [][]rune
 }
 
 func (s *source) at(n *yaml.Node) diag.Position {
@@ -25,10 +25,14 @@ func (s *source) at(n *yaml.Node) diag.Position {
 // lineBreaks are those that YAML counts.
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
 
-func (s *source) line(number int) string {
-	s.split.Do(func() { s.lines = strings.Split(lineBreaks.Replace(string(s.text)), "\n") })
+func (s *source) line(number int) []rune {
+	s.split.Do(func() {
+		for line := range strings.SplitSeq(lineBreaks.Replace(string(s.text)), "\n") {
+			s.lines = append(s.lines, []rune(line))
+		}
+	})
 	if number < 1 || number > len(s.lines) {
-		return ""
+		return nil
 	}
 	return s.lines[number-1]
 }
@@ -104,7 +108,7 @@ func (d *Document) Within(offset int, path ...any) diag.Position {
 	}
 	number, column := d.src.valueStart(n)
 	for ; number <= len(d.src.lines); number, column = number+1, 0 {
-		line := []rune(d.src.line(number))
+		line := d.src.line(number)
 		for column < len(line) {
 			width, blank := character(line[column:], n.Style)
 			if !blank {
@@ -121,7 +125,7 @@ func (d *Document) Within(offset int, path ...any) diag.Position {
 
 // valueStart returns the line, and the column from 0, after a scalar's anchor, tag, quote or block header.
 func (s *source) valueStart(n *yaml.Node) (number, column int) {
-	line := []rune(s.line(n.Line))
+	line := s.line(n.Line)
 	if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
 		return n.Line + 1, 0
 	}

@@ -2,8 +2,10 @@ package yamldoc
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -55,10 +57,23 @@ func syntaxError(decoder *yaml.Decoder, text []byte, err error) (line, column in
 		problem += fmt.Sprintf(" for the bracket opened on line %d", opened)
 	}
 	line, column = place(mark)
-	if hint, ok := advice[problem]; ok {
+	if hint := cmp.Or(pasted(&source{text: text}, line), advice[problem]); hint != "" {
 		problem += "; " + hint
 	}
 	return line, column, "invalid YAML: " + problem
+}
+
+// pasted names what copying from a web page leaves on a line, or on the one before, where the fault often is.
+func pasted(src *source, line int) string {
+	if strings.HasPrefix(strings.TrimSpace(string(src.line(line))), "```") {
+		return "remove the Markdown fence"
+	}
+	for _, number := range []int{line - 1, line} {
+		if slices.Contains(src.line(number), '\u00a0') {
+			return fmt.Sprintf("line %d has a no-break space; replace it with a plain one", number)
+		}
+	}
+	return ""
 }
 
 func place(mark reflect.Value) (line, column int) {
