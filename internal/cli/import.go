@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hwrules/hwrules/internal/importer"
+)
+
+func newImport() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Convert NFD rules, KMM Modules and SR-IOV pools",
+		Long: `Convert what you already have into documents, on standard output, keeping the names of labels:
+
+  NFD's rules, legacy matchOn ones too, in whatever file holds them  ->  Devices
+  KMM Modules                                                        ->  Rules
+  SriovNetworkPoolConfigs                                            ->  Pools
+
+Whatever is not carried over, or will behave differently, is named on standard error.
+Legacy rules that are not about devices come out as a NodeFeatureRule, for kubectl apply.`,
+		Example: `  hwrules import nfd-values.yaml > devices.yaml
+  hwrules import nfd-worker.conf --nfd-output for-nfd.yaml > devices.yaml
+  kubectl get nodefeaturerules -o yaml | hwrules import -`,
+	}
+	files := addFileFlag(cmd)
+	nfdOutput := cmd.Flags().String("nfd-output", "", "write the NodeFeatureRule, if there is one, to this `file` and not to standard output")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if files.paths = append(files.paths, args...); !files.given() {
+			return usagef("nothing to import; give a file, a directory, or - for standard input")
+		}
+		result := importer.Import(files.read(cmd))
+		printDiagnostics(cmd, result.Notes)
+		if *nfdOutput == "" {
+			result.Documents = append(result.Documents, result.NodeFeatureRule...)
+		} else if result.NodeFeatureRule != nil {
+			if err := os.WriteFile(*nfdOutput, result.NodeFeatureRule, 0o644); err != nil {
+				return err
+			}
+		}
+		if _, err := cmd.OutOrStdout().Write(result.Documents); err != nil {
+			return err
+		}
+		if result.Notes.HasErrors() {
+			return errReported
+		}
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hwrules/hwrules/internal/hwids"
+	"github.com/hwrules/hwrules/internal/libusb"
+	"github.com/hwrules/hwrules/internal/match"
+	"github.com/hwrules/hwrules/internal/sysfs"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/rules"
+)
+
+func newScan() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan",
+		Short: "List this machine's devices and labels",
+		Long: `List this machine's USB, PCI and device tree devices, the Devices that match each,
+and the labels that it would get as a node. No cluster and no privilege are needed.`,
+		Example: `  hwrules scan
+  hwrules scan -f devices.yaml       # try out your own Devices
+  hwrules scan --sysfs ./sys -o json # a tree copied from a node`,
+		Args: cobra.NoArgs,
+	}
+	files, output := addFileFlag(cmd), addOutputFlag(cmd)
+	root := cmd.Flags().String("sysfs", "/sys", "the `directory` where sysfs is mounted, or one that holds sys/")
+	backend := cmd.Flags().String("usb-backend", "sysfs", "sysfs, or libusb for a machine without it")
+	nodeName := cmd.Flags().String("node-name", "", "the `name` that Devices' nodeName is compared with (default: the host name)")
+	cobra.CheckErr(cmd.MarkFlagDirname("sysfs"))
+	backends := []string{"sysfs", "libusb"}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("usb-backend", cobra.FixedCompletions(backends, cobra.ShellCompDirectiveNoFileComp)))
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !slices.Contains(backends, *backend) {
+			return usagef("--usb-backend is %q; expected sysfs or libusb", *backend)
+		}
+		documents, err := files.load(cmd)
+		if err != nil {
+			return err
+		}
+		machine := sysfs.Scan(sysfsMount(*root))
+		if *backend == "libusb" {
+			if err := useLibusb(cmd, &machine); err != nil {
+				return err
+			}
+		}
+		if len(machine.Errors) == len(sysfs.Buses) {
+			return machine.Errors[sysfs.PCI]
+		}
+		set, err := match.NewSet(documents.AllDevices())
+		if err != nil {
+			return err
+		}
+		host, _ := os.Hostname() // without one, no nodeName fits
+		report := newScanReport(machine, set, cmp.Or(*nodeName, strings.ToLower(host)), hwids.Load(hwids.Dirs))
+		if output.json {
+			err = writeJSON(cmd.OutOrStdout(), report)
+		} else {
+			err = report.write(cmd.OutOrStdout())
+		}
+		return cmp.Or(err, machine.Err())
+	}
+	return cmd
+}
+
+// useLibusb replaces the machine's USB devices with those that libusb finds.
+func useLibusb(cmd *cobra.Command, machine *sysfs.Result) error {
+	devices, unopened, err := libusb.Scan()
+	if err != nil {
+		return err
+	}
+	if len(unopened) > 0 {
+		cmd.PrintErrf("hwrules: warning: cannot open %s, so their strings are unknown; try as root\n", strings.Join(unopened, ", "))
+	}
+	machine.Devices = append(slices.DeleteFunc(machine.Devices, func(d sysfs.Device) bool { return d.Bus == sysfs.USB }), devices...)
+	delete(machine.Errors, sysfs.USB)
+	if runtime.GOOS != "linux" {
+		// There is no sysfs here to have failed.
+		clear(machine.Errors)
+	}
+	return nil
+}
+
+// sysfsMount also accepts the folder that a recorded tree was unpacked in.
+func sysfsMount(dir string) string {
+	if _, err := os.Stat(filepath.Join(dir, "sys", "bus")); err == nil {
+		return filepath.Join(dir, "sys")
+	}
+	return dir
+}
+
+// scanLabels returns the labels that the source would publish for a tree. The shipped Devices apply beside those given.
+func scanLabels(sysfsRoot string, devices []*device.Device, nodeName string) (map[string]string, error) {
+	machine := sysfs.ScanWithoutNodes(sysfsMount(sysfsRoot))
+	for _, bus := range sysfs.Buses {
+		if err := machine.Errors[bus]; err != nil {
+			return nil, err
+		}
+	}
+	set, err := match.NewSet(match.Override(rules.Devices(), devices))
+	if err != nil {
+		return nil, fmt.Errorf("scanning %s: %w", sysfsRoot, err)
+	}
+	return machineLabels(machine, set, nodeName), nil
+}
+
+func machineLabels(machine sysfs.Result, set *match.Set, nodeName string) map[string]string {
+	labels := set.Labels(machine, nodeName)
+	if len(machine.Errors) == 0 {
+		labels[label.Scanned] = "true"
+	}
+	return labels
+}

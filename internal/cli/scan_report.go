@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/hwids"
+	"github.com/hwrules/hwrules/internal/match"
+	"github.com/hwrules/hwrules/internal/sysfs"
+)
+
+type scanReport struct {
+	Devices []scannedDevice   `json:"devices"`
+	Labels  map[string]string `json:"labels"`
+}
+
+type scannedDevice struct {
+	sysfs.Device
+	Name    string   `json:"name,omitempty"`
+	Matches []string `json:"matches"`
+}
+
+func newScanReport(machine sysfs.Result, set *match.Set, nodeName string, names hwids.Names) scanReport {
+	report := scanReport{Devices: []scannedDevice{}, Labels: machineLabels(machine, set, nodeName)}
+	for i, matches := range set.Names(machine, nodeName) {
+		d := machine.Devices[i]
+		// A USB device's own driver is always "usb"; people want its interfaces'.
+		if at := slices.IndexFunc(d.Interfaces, func(in sysfs.Interface) bool { return in.Driver != "" }); at >= 0 {
+			d.Driver = d.Interfaces[at].Driver
+		}
+		report.Devices = append(report.Devices, scannedDevice{d, names.Of(d), append([]string{}, matches...)})
+	}
+	return report
+}
+
+func (r scanReport) write(w io.Writer) error {
+	rows := [][]string{{"BUS", "ADDRESS", "ID", "CLASS", "DRIVER", "MATCHES", "NAME"}}
+	for _, d := range r.Devices {
+		name := d.Name
+		if d.Serial != "" {
+			name = strings.TrimSpace(name + " (serial " + d.Serial + ")")
+		}
+		id := strings.Trim(d.Vendor+":"+d.Product, ":")
+		row := []string{string(d.Bus), d.Address, id, classes(d.Device), d.Driver, strings.Join(d.Matches, ","), name}
+		for i, cell := range row {
+			row[i] = cmp.Or(cell, "-")
+		}
+		rows = append(rows, row)
+	}
+	if err := writeTable(w, rows); err != nil {
+		return err
+	}
+	rows = [][]string{{}, {"LABELS"}}
+	for _, key := range slices.Sorted(maps.Keys(r.Labels)) {
+		rows = append(rows, []string{key + "=" + r.Labels[key]})
+	}
+	return writeTable(w, rows)
+}
+
+// classes leaves out USB's 00, which only says to look at the interfaces.
+func classes(d sysfs.Device) string {
+	var all []string
+	if d.Class != "00" || len(d.Interfaces) == 0 {
+		all = append(all, d.Class)
+	}
+	for _, in := range d.Interfaces {
+		if !slices.Contains(all, in.Class) {
+			all = append(all, in.Class)
+		}
+	}
+	return strings.Join(all, ",")
+}
