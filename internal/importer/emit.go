@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/internal/nfdimport"
@@ -16,6 +17,7 @@ import (
 	"github.com/hwrules/hwrules/internal/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/rules"
 )
 
 type document[Spec any] struct {
@@ -24,6 +26,8 @@ type document[Spec any] struct {
 	Metadata   device.Metadata `json:"metadata"`
 	Spec       Spec            `json:"spec"`
 }
+
+var shipped = sync.OnceValue(rules.Devices)
 
 func (im *importer) device(d nfdimport.Imported) {
 	name := d.Metadata.Name
@@ -34,7 +38,7 @@ func (im *importer) device(d nfdimport.Imported) {
 		d.Spec.Labels, name = labels, custom.NamePrefix+strings.TrimPrefix(name, custom.NamePrefix)
 	}
 	given := emit(im, d.At, device.Kind, name, d.Spec)
-	if slices.ContainsFunc(im.shipped, func(s *device.Device) bool { return s.Metadata.Name == given }) {
+	if slices.ContainsFunc(shipped(), func(s *device.Device) bool { return s.Metadata.Name == given }) {
 		im.Notes.Warnf(d.At, "Device %s replaces the shipped one, which gives the same label and may serve you better: see `hwrules show %s`", given, given)
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/pkg/rule"
-	"github.com/hwrules/hwrules/rules"
 )
 
 // Result holds YAML in which every document begins with ---.
@@ -32,7 +31,6 @@ type Result struct {
 
 type importer struct {
 	Result
-	shipped []*device.Device
 	// specs holds the JSON of what each name has been given to.
 	specs   map[id]string
 	revived []nfd.Rule
@@ -42,7 +40,7 @@ type id struct{ kind, name string }
 
 // Import converts what it can. An error in one rule or document does not cost the others.
 func Import(files []yamldoc.File) Result {
-	im := &importer{shipped: rules.Devices(), specs: map[id]string{}}
+	im := &importer{specs: map[id]string{}}
 	for _, file := range files {
 		im.file(file)
 	}

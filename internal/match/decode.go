@@ -1,6 +1,9 @@
 package match
 
 import (
+	"bytes"
+	"encoding/json"
+
 	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -15,10 +18,21 @@ func Decode(doc *yamldoc.Document) (*device.Device, diag.List) {
 		return nil, diags
 	}
 	diags = append(diags, Check(d, doc.At)...)
+	if !diags.HasErrors() && !survivesJSON(d) {
+		diags.Errorf(doc.Pos, "the Device holds a control character, or is too large, and cannot be handed to the nodes; remove escapes such as \\x7f")
+	}
 	if diags.HasErrors() {
 		return nil, diags
 	}
 	return d, diags
+}
+
+// survivesJSON guards the one file in which the controller hands all Devices to the source.
+// JSON leaves some characters bare that YAML accepts only as escapes.
+func survivesJSON(d *device.Device) bool {
+	data, err := json.Marshal(d)
+	_, diags := yamldoc.Nodes("", data)
+	return err == nil && !diags.HasErrors() && !bytes.ContainsRune(data, '\u0085')
 }
 
 // Parse returns a file's valid Devices, and passes over the other kinds of document.

@@ -1,7 +1,7 @@
 package custom
 
 import (
-	"reflect"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +23,7 @@ type Draft struct {
 	Diags   diag.List
 	entries []device.Match
 	places  []diag.Position
+	keys    []string
 }
 
 // IDs returns those of the values that are ids of so many digits, spelt as in sysfs, and warns of the rest.
@@ -50,7 +51,9 @@ func (d *Draft) Add(at diag.Position, devices []device.Match, node device.Match)
 		entry.With = devices[1:]
 	}
 	entry.Modules, entry.NodeName, entry.NodeNamePattern = node.Modules, node.NodeName, node.NodeNamePattern
-	if !slices.ContainsFunc(d.entries, func(e device.Match) bool { return reflect.DeepEqual(e, entry) }) {
+	// Alternatives can become the same, as those for a loaded and an enabled module do.
+	if key, _ := json.Marshal(entry); !slices.Contains(d.keys, string(key)) {
+		d.keys = append(d.keys, string(key))
 		d.entries, d.places = append(d.entries, entry), append(d.places, at)
 	}
 }
