@@ -31,7 +31,7 @@ func (s *State) findHeirs(before *State) {
 var hashSuffix = regexp.MustCompile(`-[a-z0-9]{10}/`)
 
 // mayBeIn reports whether a deleted document may have moved to a bad file.
-func (d deletion) mayBeIn(v *version) bool {
+func (s *State) mayBeIn(d deletion, v *version) bool {
 	if v.holds(d.document.ID) {
 		return true
 	}
@@ -40,7 +40,7 @@ func (d deletion) mayBeIn(v *version) bool {
 		return false
 	}
 	renamed := v.Name != d.from.Name && hashSuffix.ReplaceAllString(v.Name, "/") == hashSuffix.ReplaceAllString(d.from.Name, "/")
-	if v.Err != nil || renamed || slices.Contains(d.heirs, v.Name) {
+	if neverRead := v.Err != nil && s.good[v.Name] == nil; neverRead || renamed || slices.Contains(d.heirs, v.Name) {
 		return true
 	}
 	return regexp.MustCompile(`(^|[^-\w])` + d.document.Name + `($|[^-\w])`).Match(v.Data)
@@ -55,7 +55,8 @@ func (s *State) expire(now time.Time, grace time.Duration, running func(string) 
 		if d.since.IsZero() {
 			d.since = now.UTC()
 		}
-		switch holder, end := slices.IndexFunc(bad, d.mayBeIn), d.since.Add(grace); {
+		holder := slices.IndexFunc(bad, func(v *version) bool { return s.mayBeIn(d, v) })
+		switch end := d.since.Add(grace); {
 		case holder >= 0:
 			d.since = time.Time{}
 			reasons[id] = fmt.Sprintf("it may have moved to %s, which has errors", bad[holder].Name)

@@ -178,6 +178,7 @@ func TestADocumentThatMayHaveMovedToABadFileStays(t *testing.T) {
 		})
 	}
 	start(t).save(files{"a": coral, "stray": broken}).save(files{"stray": broken}).wait(grace).want("", "invalid YAML")
+	start(t).save(files{"a": coral, "known": ""}).save(files{"known": unreadable}).wait(grace).want("", "cannot be read")
 }
 
 func TestADeletedDocumentStaysWhileItIsNamed(t *testing.T) {

@@ -98,7 +98,7 @@ func (g *generator) of(t reflect.Type) *schema {
 	case kind == reflect.Slice:
 		return &schema{Type: kinds{"array", "null"}, Items: g.of(t.Elem())}
 	case kind == reflect.Bool:
-		return &schema{Type: kinds{"boolean", "string", "null"}, Pattern: "^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy](es)?|YES|[Nn]o?|NO|[Oo]n|ON|[Oo]ff|OFF)$"}
+		return &schema{Type: kinds{"boolean", "string", "null"}, Pattern: "^(true|True|TRUE|false|False|FALSE|[Yy](es)?|YES|[Nn]o?|NO|[Oo]n|ON|[Oo]ff|OFF)$"}
 	case kind == reflect.String:
 		return &schema{Type: scalar, Enum: g.constants[nameOf(t)]}
 	}

@@ -54,7 +54,7 @@ func TestKubernetesTypesDecode(t *testing.T) {
 
 func TestDecodingSaysWhatWasExpected(t *testing.T) {
 	for text, want := range map[string]string{
-		header + "  wehn: x":                                  `f:5:3: unknown field "wehn" in spec; did you mean "when"?`,
+		header + "  whenn: x":                                 `f:5:3: unknown field "whenn" in spec; did you mean "when"?`,
 		header + "  vfio: {colour: x}":                        `f:5:10: unknown field "colour" in vfio; expected allowBootDisplay or device`,
 		header + "  when: !hasDevice('a')":                    `f:5:9: YAML reads "!hasDevice('a')" as a tag; quote`,
 		header + "  when: ! hasDevice('a')":                   `f:5:9: YAML reads "!" as a tag; quote`,
