@@ -65,7 +65,8 @@ func summary(m device.Match) string {
 		}
 		return prefix + strings.Join(values, ", ")
 	}
-	text, conditional := "", len(m.Except) > 0
+	var text string
+	conditional := len(m.Except) > 0
 	switch {
 	case m.USB != nil:
 		text = "usb" + list(" ", m.USB.Vendor) + list(": ", m.USB.Product)
