@@ -125,20 +125,20 @@ func (r *round) displace(it *item) bool {
 		return true
 	case report.Outcome != host.NeedsReboot:
 		it.entry.Status = failure(report)
-	case it.entry.RebootedFor == it.want.HostState:
+	// A change that began again before its reboot came about has not had it.
+	case it.entry.RebootedFor == it.want.HostState && it.entry.RebootFrom != r.boot:
 		it.entry.Status = status(state.Failed, state.RebootDidNotHelp, "the node has had its one reboot for this change, and still: %s", report.Message)
 	default:
-		it.entry.RebootedFor = it.want.HostState
-		r.after.Change.RebootFrom, r.after.Change.RebootRule = r.boot, it.name
+		it.entry.RebootedFor, it.entry.RebootFrom = it.want.HostState, r.boot
+		r.after.Change.RebootRule = it.name
 	}
 	return false
 }
 
 // reboot orders the reboot that an earlier round recorded. The pod refuses to act in any other boot.
 func (r *round) reboot(it *item) {
-	change := r.after.Change
 	it.entry.Status = status(state.Starting, state.Rebooting, "waiting for the node to reboot")
-	if it.name != change.RebootRule || r.boot != change.RebootFrom {
+	if it.name != r.after.Change.RebootRule || r.boot != it.entry.RebootFrom {
 		return
 	}
 	// The reboot itself may kill the pod, so a failure here is reported but ends nothing.

@@ -56,8 +56,8 @@ func (r *round) stepChange() {
 			r.enter(state.StepVerify)
 		}
 	case state.StepReboot:
-		if r.boot != change.RebootFrom {
-			change.RebootFrom, change.RebootRule = "", ""
+		if r.boot != r.before.Rules[change.RebootRule].RebootFrom {
+			change.RebootRule = ""
 			r.enter(state.StepApply)
 		}
 	case state.StepVerify:

@@ -96,7 +96,7 @@ func (it *item) give(rev *revision.Revision) {
 		entry.AppliedIn = ""
 	}
 	if entry.RebootedFor != rev.HostState {
-		entry.RebootedFor = ""
+		entry.RebootedFor, entry.RebootFrom = "", ""
 	}
 	entry.Revision, entry.Stopped, entry.Ready = rev.ID, false, false
 	entry.HostState, entry.VFIO, entry.Daemon = rev.HostState, rev.VFIO != nil, rev.HasDaemon()

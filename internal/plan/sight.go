@@ -37,10 +37,21 @@ func sight(pods []*corev1.Pod, entry state.Rule, boot string) sighting {
 			seen.drift = report
 		}
 	}
-	verified := entry.HostState == "" || (seen.apply.Outcome == host.Done && seen.drift.Outcome == "")
+	verified := seen.apply.Outcome == host.Done && seen.drift.Outcome == ""
+	if entry.HostState == "" {
+		verified = !waitedInAnotherBoot(seen.pod, boot)
+	}
 	ready := podCondition(seen.pod, corev1.PodReady)
 	seen.ready = verified && ready.Status == corev1.ConditionTrue
 	return seen
+}
+
+// waitedInAnotherBoot reports whether the pod's status is from before a reboot, where a container of ours can tell.
+func waitedInAnotherBoot(pod *corev1.Pod, boot string) bool {
+	return slices.ContainsFunc(pod.Status.InitContainerStatuses, func(container corev1.ContainerStatus) bool {
+		report, ok := host.ParseReport(cmp.Or(container.State.Terminated, &corev1.ContainerStateTerminated{}).Message)
+		return ok && report.BootID != boot
+	})
 }
 
 func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {

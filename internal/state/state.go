@@ -49,8 +49,9 @@ type Rule struct {
 	Daemon    bool   `json:"daemon,omitempty"`
 	// AppliedIn is the id of the last boot in which the rule changed the host.
 	AppliedIn string `json:"appliedIn,omitempty"`
-	// RebootedFor is the host state that has had its one reboot.
+	// RebootedFor is the host state whose one reboot was ordered, and RebootFrom the boot that it was to end.
 	RebootedFor string `json:"rebootedFor,omitempty"`
+	RebootFrom  string `json:"rebootFrom,omitempty"`
 }
 
 // Running reports whether the node carries the rule's label.
@@ -68,8 +69,7 @@ type Change struct {
 	Since time.Time `json:"since"`
 	// Committed means that pods have been stopped, so the change can no longer simply be dropped.
 	Committed bool `json:"committed,omitempty"`
-	// RebootFrom is the boot that StepReboot waits to see end, and RebootRule the rule that asked.
-	RebootFrom string `json:"rebootFrom,omitempty"`
+	// RebootRule is the rule that StepReboot is for.
 	RebootRule string `json:"rebootRule,omitempty"`
 }
 

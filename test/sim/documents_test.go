@@ -1,0 +1,66 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/inforce"
+)
+
+// badVersion is the driver version that fails to load.
+const badVersion = 3
+
+// documents are the rule files, by the knobs that histories turn.
+type documents struct {
+	driverVersion, pluginVersion, daemonVersion int
+	unload, driverOff                           bool
+	maxStarting                                 int
+	budget, rdmaMode                            string
+	broken, deleted                             map[string]bool
+}
+
+func newDocuments() documents {
+	return documents{driverVersion: 1, maxStarting: 3, budget: "1", broken: map[string]bool{}, deleted: map[string]bool{}}
+}
+
+var fileNames = []string{"driver", "gpu", "mode", "plugin", "pools", "stick", "vm"}
+
+func document(kind, name, spec string, args ...any) string {
+	return fmt.Sprintf("---\napiVersion: hwrules.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n", kind, name, fmt.Sprintf(spec, args...))
+}
+
+func (d documents) files() []inforce.File {
+	const pod = `{spec: {containers: [{name: main, image: "%s"}]}}`
+	rdma := ""
+	if d.rdmaMode != "" {
+		rdma = ", rdmaMode: " + d.rdmaMode
+	}
+	texts := map[string]string{
+		"mode": document("WorkloadMode", "npu", `values: [container, vm], default: container, skipLabel: example.com/skip-npu`),
+		"driver": document("Rule", "driver", `when: "hasDevice('npu') && %t", mode: {npu: container},
+  vars: {V: {expression: "annotation('example.com/version', '%d')", pattern: "[0-9]"}},
+  driver: {modules: [{name: npu, parameters: {version: $(V)}}], kernelMappings: [{regexp: "^6", image: "npu:$(KERNEL_XYZ)"}]},
+  rollout: {unload: %t, maxStarting: %d}`, !d.driverOff, d.driverVersion, d.unload, d.maxStarting),
+		"plugin": document("Rule", "plugin", `when: "hasDevice('npu')", requires: driver, expose: {device: npu}, workload: `+pod, fmt.Sprint("plugin:", d.pluginVersion)),
+		"vm": document("Rule", "vfio", `when: "hasDevice('npu')", mode: {npu: vm}, vfio: {device: npu}`) +
+			document("Rule", "sandbox", `when: "hasDevice('npu')", mode: {npu: vm}, requires: vfio, workload: `+pod, "sandbox"),
+		"gpu": document("Rule", "gpu", `when: "hasDevice('nvidia-gpu')", after: sticks, driver: {installer: {image: setup}, daemon: `+pod+`},
+  rollout: {resources: ["example.com/*"]}`, fmt.Sprint("gpu:", d.daemonVersion)),
+		"stick": document("Rule", "stick", `when: "hasDevice('conbee')", group: sticks, driver: {modules: [{name: serial, parameters: {version: 1}}]}`) +
+			document("Rule", "stick-beta", `when: "hasDevice('conbee') && label('beta') == 'true'", group: sticks, priority: 1,
+  driver: {modules: [{name: serial, parameters: {version: 2}}]}, rollout: {unload: true}`),
+		"pools": document("Pool", "a", `nodeSelector: {matchLabels: {a: "true"}}, maxUnavailable: %s%s`, d.budget, rdma) +
+			document("Pool", "b", `nodeSelector: {matchLabels: {b: "true"}}`),
+	}
+	var files []inforce.File
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		if d.broken[name] {
+			texts[name] += "oops: [\n"
+		}
+		if !d.deleted[name] {
+			files = append(files, inforce.File{Name: name + ".yaml", Data: []byte(texts[name])})
+		}
+	}
+	return files
+}

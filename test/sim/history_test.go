@@ -1,0 +1,197 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
+
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+const (
+	npu    = label.DevicePrefix + "npu"
+	gpu    = label.DevicePrefix + "nvidia-gpu"
+	conbee = label.DevicePrefix + "conbee"
+	mode   = label.ModeOverridePrefix + "npu"
+)
+
+// event is one thing that happens: a kind, the node it happens to, and a number that the kind reads as it likes.
+type event struct {
+	Kind         string
+	Node, Choice int
+}
+
+func pick[T any](choice int, options ...T) T { return options[choice%len(options)] }
+
+func toggle(key string) func(*world, *node, int) {
+	return func(w *world, n *node, _ int) {
+		w.setLabel(n, key, map[string]string{"": "true"}[n.object.Labels[key]])
+	}
+}
+
+func editing(change func(*documents, int)) func(*world, *node, int) {
+	return func(w *world, _ *node, choice int) {
+		change(&w.documents, choice)
+		w.controller.load()
+	}
+}
+
+var happenings = map[string]func(w *world, n *node, choice int){
+	"plug":      func(w *world, n *node, c int) { toggle(pick(c, npu, gpu, conbee))(w, n, c) },
+	"flip mode": func(w *world, n *node, c int) { w.setLabel(n, mode, pick(c, "vm", "container", "vm", "nonsense")) },
+	"beta":      toggle("beta"),
+	"hold":      toggle(label.Hold),
+	"lose NFD":  toggle(label.Scanned),
+	"skip": func(w *world, n *node, c int) {
+		toggle(pick(c, label.Skip, "example.com/skip-npu", label.SkipPrefix+"driver", label.SkipPrefix+"gpu", label.SkipPrefix+"stick"))(w, n, c)
+	},
+	"annotate": func(w *world, n *node, c int) {
+		w.setAnnotation(n, "example.com/version", pick(c, "", "2", "3", "$(x)"))
+	},
+	"retry": func(w *world, n *node, _ int) { w.setAnnotation(n, label.RetryAnnotation, w.nextSerial()) },
+	"cordon": func(w *world, n *node, _ int) {
+		w.edit(n, func(object *corev1.Node) { object.Spec.Unschedulable = !object.Spec.Unschedulable })
+	},
+	"edit driver": editing(func(d *documents, c int) { d.driverVersion = pick(c, 1, 2, badVersion) }),
+	"edit plugin": editing(func(d *documents, c int) { d.pluginVersion = c }),
+	"edit daemon": editing(func(d *documents, c int) { d.daemonVersion = c % 3 }),
+	"edit policy": editing(func(d *documents, c int) { d.unload, d.driverOff = c%2 == 0, c%3 == 0 }),
+	"edit budget": editing(func(d *documents, c int) { d.budget = pick(c, "0", "1", "2", "50%") }),
+	"edit rdma":   editing(func(d *documents, c int) { d.rdmaMode = pick(c, "", "shared", "exclusive") }),
+	"break file":  editing(func(d *documents, c int) { d.broken[pick(c, fileNames...)] = !d.broken[pick(c, fileNames...)] }),
+	"delete file": editing(func(d *documents, c int) { d.deleted[pick(c, fileNames...)] = !d.deleted[pick(c, fileNames...)] }),
+	"reboot":      func(w *world, n *node, _ int) { w.reboot(n) },
+	"upgrade kernel": func(w *world, n *node, c int) {
+		n.kernel = pick(c, "6.1.0", "6.8.0", "7.0.0")
+		w.reboot(n)
+	},
+	"switch off or on": func(w *world, n *node, c int) { w.report(n, c%2 == 0) },
+	"rmmod":            func(_ *world, n *node, c int) { delete(n.machine.loaded, pick(c, "npu", "serial", "vfio")) },
+	"protect":          func(_ *world, n *node, _ int) { n.protected = !n.protected },
+	"delete pod": func(w *world, n *node, c int) {
+		if len(n.pods) > 0 {
+			w.terminate(pick(c, n.pods...))
+		}
+	},
+	"restart": func(w *world, _ *node, _ int) { w.restartController() },
+	"upgrade": func(w *world, _ *node, c int) {
+		w.image = fmt.Sprint("hwrules:", c)
+		w.restartController()
+	},
+	"wait": func(w *world, _ *node, c int) { w.pass(pick(c, 10*time.Second, 2*time.Minute, 11*time.Minute)) },
+}
+
+// turns are the actors' own steps, taken one at a time so that caches lag and writes go astray.
+var turns = map[string]func(w *world, n *node, choice int){
+	"watch node": func(w *world, n *node, _ int) { w.controller.syncNode(n) },
+	"watch pods": func(w *world, n *node, _ int) { w.controller.syncPods(n) },
+	"reconcile": func(w *world, n *node, c int) {
+		w.controller.reconcile(n, pick(c, delivered, delivered, requestLost, responseLost))
+	},
+	"daemonsets": func(w *world, n *node, _ int) { w.runDaemonSets(n) },
+	"kubelet":    func(w *world, n *node, _ int) { w.runKubelet(n) },
+	"progress": func(w *world, _ *node, c int) {
+		for range 1 + c {
+			for _, n := range w.nodes {
+				w.schedule(n)
+				w.step(n)
+			}
+			w.pass(time.Second)
+		}
+	},
+}
+
+func kinds(table map[string]func(*world, *node, int)) *rapid.Generator[string] {
+	return rapid.SampledFrom(slices.Sorted(maps.Keys(table)))
+}
+
+var histories = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) event {
+	return event{
+		Kind:   rapid.OneOf(kinds(happenings), kinds(turns), rapid.Just("progress")).Draw(t, "kind"),
+		Node:   rapid.IntRange(0, 4).Draw(t, "node"),
+		Choice: rapid.IntRange(0, 6).Draw(t, "choice"),
+	}
+}), 40, 120)
+
+func play(history []event, overlookSlots bool) *world {
+	w := newWorld([]string{"a", npu, gpu, conbee}, []string{"a", npu, conbee}, []string{"a", npu, gpu}, []string{npu, gpu}, []string{"a", "b", conbee})
+	w.controller.overlookSlots = overlookSlots
+	w.run()
+	w.log = nil
+	for _, e := range history {
+		w.logf("* %s on n%d (%d)", e.Kind, e.Node, e.Choice)
+		if happen := happenings[e.Kind]; happen != nil {
+			happen(w, w.nodes[e.Node], e.Choice)
+		} else {
+			turns[e.Kind](w, w.nodes[e.Node], e.Choice)
+		}
+	}
+	w.heal()
+	return w
+}
+
+// heal ends every fault, as an admin would, and lets the cluster settle.
+func (w *world) heal() {
+	w.logf("* the faults stop")
+	d := &w.documents
+	clear(d.broken)
+	clear(d.deleted)
+	if d.budget == "0" {
+		d.budget = "1"
+	}
+	if d.driverVersion == badVersion {
+		d.driverVersion = 1
+	}
+	for _, n := range w.nodes {
+		n.protected = false
+		if n.kernel[0] != '6' {
+			n.kernel = "6.8.0"
+			n.machine.boot()
+		}
+		w.report(n, true)
+		w.setLabel(n, label.Scanned, "true")
+		w.setLabel(n, label.Hold, "")
+		if n.object.Annotations["example.com/version"] != "2" {
+			w.setAnnotation(n, "example.com/version", "")
+		}
+	}
+	// The pauses outlast the grace for deleted documents, and any back-off.
+	for _, pause := range []time.Duration{2 * deleteGrace, time.Hour, 0} {
+		if !w.run() {
+			w.violate(w.nodes[0], "the cluster never comes to rest")
+			return
+		}
+		w.pass(pause)
+	}
+	w.checkSettled()
+}
+
+// TestHistories plays 100 histories; -rapid.checks=100000 plays more, and -rapid.seed others.
+func TestHistories(t *testing.T) {
+	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
+		if err := seed.Value.Set("1"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		if w := play(histories.Draw(t, "history"), false); len(w.violations) > 0 {
+			t.Fatalf("%s\n\n%s", w.violations[0], strings.Join(w.log[:min(len(w.log), 400)], "\n"))
+		}
+	})
+}
+
+func TestHistoriesCatchABrokenBudgetCheck(t *testing.T) {
+	for seed := range 20 {
+		if slices.ContainsFunc(play(histories.Example(seed), true).violations, func(v string) bool { return strings.Contains(v, "budget is exceeded") }) {
+			return
+		}
+	}
+	t.Fatal("20 histories passed with a controller that overlooks the slots it has granted")
+}

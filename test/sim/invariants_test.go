@@ -1,0 +1,184 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// dependents and otherMode restate the documents, so that the checks do not lean on the code that they check.
+var (
+	dependents = map[string]string{"driver": "plugin", "vfio": "sandbox"}
+	otherMode  = map[string][]string{"driver": {"vfio", "sandbox"}, "vfio": {"driver", "plugin"}, "sandbox": {"driver", "plugin"}}
+)
+
+// checkWrite looks at each write of the controller to a node.
+func (w *world) checkWrite(n *node, before *corev1.Node) {
+	after, old := n.object, n.stateOf(before)
+	if plan.Tainted(after) != (n.state().Change != nil) {
+		w.violate(n, "the taint and the slot disagree")
+	}
+	if plan.Tainted(after) && old.Change == nil {
+		w.checkBudget(n)
+	}
+	users := func(labels map[string]string) map[string]string {
+		theirs := maps.Clone(labels)
+		maps.DeleteFunc(theirs, func(key, _ string) bool { return label.WrittenByController(key) })
+		return theirs
+	}
+	if after.Spec.Unschedulable != before.Spec.Unschedulable || !maps.Equal(users(before.Labels), users(after.Labels)) {
+		w.violate(n, "the admin's cordon or labels were changed")
+	}
+
+	for name, rule := range n.state().Rules {
+		if rule.Ready && rule.HostState != "" && !n.verified[rule.Revision+after.Status.NodeInfo.BootID] {
+			w.violate(n, "%s is labelled ready, but was not verified in this boot", name)
+		}
+		if rule.Running() && w.controller.revisionOn(n, name) == nil {
+			w.violate(n, "%s is labelled for a DaemonSet that does not exist", name)
+		}
+	}
+	for _, p := range n.pods {
+		if p.revision == nil {
+			continue
+		}
+		key := label.RulePrefix + p.revision.Rule
+		if before.Labels[key] != p.revision.ID || after.Labels[key] == p.revision.ID {
+			continue
+		}
+		w.checkStop(n, p)
+		skipped := slices.ContainsFunc(slices.Collect(maps.Keys(after.Labels)), func(key string) bool { return strings.Contains(key, "skip") })
+		deleted := len(w.controller.planner.Set().Rules) < len(old.Rules) || w.controller.planner.Set().Rule(p.revision.Rule) == nil
+		if after.Labels[label.Scanned] == "" && old.Scanned && old.Change == nil && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
+			w.violate(n, "%s left because NFD's labels did", p.revision.Rule)
+		}
+	}
+}
+
+func leaving(rule state.Rule) bool { return rule.Phase == state.Leaving }
+
+// checkBudget looks at a slot just granted, against the documents that the controller has.
+func (w *world) checkBudget(n *node) {
+	budgets := map[string]string{}
+	for _, pool := range w.controller.planner.Set().Pools {
+		if budgets[pool.Name] = "1"; pool.Spec.MaxUnavailable != nil {
+			budgets[pool.Name] = pool.Spec.MaxUnavailable.String()
+		}
+	}
+	poolsOf := func(n *node) []string {
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(budgets)), func(pool string) bool { return n.object.Labels[pool] == "" })
+		if len(names) == 0 {
+			return []string{""}
+		}
+		return names
+	}
+	pools := poolsOf(n)
+	if len(pools) > 1 {
+		w.violate(n, "a node in pools %v was given a slot", pools)
+	}
+	members, disrupted := 0, 0
+	for _, other := range w.nodes {
+		if slices.Contains(poolsOf(other), pools[0]) {
+			members++
+			if other.state().Change != nil {
+				disrupted++
+			}
+		}
+	}
+	if allowed := map[string]int{"": 1, "0": 0, "1": 1, "2": 2, "25%": max(1, members/4), "50%": max(1, members/2)}[budgets[pools[0]]]; disrupted > allowed {
+		w.violate(n, "the budget is exceeded: %d nodes of pool %q are disrupted, and %d may be", disrupted, pools[0], allowed)
+	}
+}
+
+// checkStop looks at a rule's pod that the controller removes.
+func (w *world) checkStop(n *node, p *pod) {
+	runs := p.startedIn == n.machine.bootID() && p.object.DeletionTimestamp == nil
+	if p.revision.HasDaemon() && runs && (!plan.Tainted(n.object) || n.userPod() != nil) {
+		w.violate(n, "the driver daemon of %s was stopped without a slot and a drain", p.revision.Rule)
+	}
+}
+
+// checkStart looks at a rule's pod that a DaemonSet has just made.
+func (w *world) checkStart(n *node, rev *revision.Revision) {
+	for _, rival := range otherMode[rev.Rule] {
+		if p := n.podOf(rival); p != nil && p.startedIn == n.machine.bootID() && w.controller.planner.Set().Rule(rival) != nil {
+			w.violate(n, "%s starts while %s, of the other mode, still runs", rev.Rule, rival)
+		}
+	}
+}
+
+// checkTask looks at a one-shot pod that the controller creates.
+func (w *world) checkTask(n *node, task render.Task) {
+	if w.controller.planner.Set().Rule(task.Rule) == nil {
+		w.violate(n, "%s was ordered for the deleted rule %s", task.Action, task.Rule)
+	}
+	if task.Action == render.Reboot && n.state().Rules[task.Rule].RebootedFor == "" {
+		w.violate(n, "a reboot was ordered before it was recorded")
+	}
+}
+
+// checkDisplacement looks at the moment when a one-shot pod takes something away.
+func (w *world) checkDisplacement(n *node, task *render.Task) {
+	if !plan.Tainted(n.object) {
+		w.violate(n, "%s %s displaced something without a slot", task.Action, task.Rule)
+	}
+	if n.userPod() != nil {
+		w.violate(n, "%s %s displaced something under a user's pod", task.Action, task.Rule)
+	}
+	for _, rule := range []string{task.Rule, dependents[task.Rule]} {
+		if p := n.podOf(rule); p != nil && p.startedIn == n.machine.bootID() && w.controller.planner.Set().Rule(rule) != nil {
+			w.violate(n, "%s %s displaced something while %s still ran", task.Action, task.Rule, rule)
+		}
+	}
+}
+
+// checkSettled compares a cluster at rest with what `hwrules plan` says of it.
+func (w *world) checkSettled() {
+	for _, n := range w.nodes {
+		progress := n.state()
+		if slices.ContainsFunc(slices.Collect(maps.Values(progress.Rules)), func(r state.Rule) bool { return r.Reason == state.SeveralPools }) {
+			continue
+		}
+		// A copy without hwrules' marks, so that the forecast owes nothing to the history.
+		forecast, err := w.controller.planner.Forecast(plan.Input{Node: plan.WithState(n.object, state.Node{})})
+		if err != nil {
+			w.violate(n, "the forecast failed: %v", err)
+		}
+		want := map[string]string{}
+		for _, outcome := range forecast.Outcomes {
+			if rev := outcome.Revision; rev != nil {
+				want[label.RulePrefix+rev.Rule], want[label.ReadyPrefix+rev.Rule] = rev.ID, "true"
+				if rev.HostState != "" && !n.machine.verify(rev) {
+					w.violate(n, "the host does not have %s", rev.Rule)
+				}
+			}
+		}
+		for _, mode := range forecast.Modes {
+			if mode.SkippedBy == "" {
+				want[label.ModePrefix+mode.Name] = mode.Value
+			}
+		}
+		got := maps.Clone(n.object.Labels)
+		maps.DeleteFunc(got, func(key, _ string) bool { return !label.WrittenByController(key) })
+		if !maps.Equal(got, want) {
+			w.violate(n, "settled with %v, and plan says %v; its state is %s", got, want, progress)
+		}
+		if plan.Tainted(n.object) || slices.ContainsFunc(n.pods, func(p *pod) bool { return p.task != nil }) {
+			w.violate(n, "a taint or a one-shot pod is left")
+		}
+	}
+
+	writes := w.serial
+	w.restartController()
+	if w.run(); w.serial != writes {
+		w.violate(w.nodes[0], "a restart in a settled cluster wrote something")
+	}
+}

@@ -1,0 +1,175 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// world is the cluster as it really is.
+type world struct {
+	now        time.Time
+	serial     int
+	documents  documents
+	nodes      []*node
+	daemonSets map[string]*revision.Revision
+	controller *controller
+	// image is hwrules' own.
+	image string
+	// violations are the invariants found broken, and log is the story that led there.
+	violations, log []string
+}
+
+// node is a Node object, its pods and its host. Objects are replaced, never modified, so that caches can lag.
+type node struct {
+	name    string
+	object  *corev1.Node
+	pods    []*pod
+	machine *machine
+	kernel  string
+	// protected is a PodDisruptionBudget over the user's pod.
+	protected bool
+	// verified holds each rule, revision and boot that apply has verified; reboots counts those ordered for a host state.
+	verified map[string]bool
+	reboots  int
+	states   map[string]state.Node
+}
+
+// newWorld gives each node the labels of its argument, valued "true", beside the one that says NFD runs.
+func newWorld(nodes ...[]string) *world {
+	w := &world{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), documents: newDocuments(), daemonSets: map[string]*revision.Revision{}, image: "hwrules:1"}
+	for i, keys := range nodes {
+		n := &node{name: fmt.Sprint("n", i), machine: newMachine(), kernel: "6.1.0", verified: map[string]bool{}, states: map[string]state.Node{}}
+		n.object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{label.Scanned: "true"}}}
+		for _, key := range keys {
+			n.object.Labels[key] = "true"
+		}
+		w.nodes = append(w.nodes, n)
+		w.report(n, true)
+	}
+	w.restartController()
+	return w
+}
+
+func (w *world) nextSerial() string {
+	w.serial++
+	return strconv.Itoa(w.serial)
+}
+
+func (w *world) logf(format string, args ...any) {
+	w.log = append(w.log, fmt.Sprintf(format, args...))
+}
+
+func (w *world) violate(n *node, format string, args ...any) {
+	w.violations = append(w.violations, n.name+": "+fmt.Sprintf(format, args...))
+	w.logf("VIOLATION %s", w.violations[len(w.violations)-1])
+}
+
+// edit changes a node as its kubelet, NFD or an admin would.
+func (w *world) edit(n *node, change func(*corev1.Node)) {
+	next := n.object.DeepCopy()
+	if next.Annotations == nil {
+		next.Annotations = map[string]string{}
+	}
+	change(next)
+	next.ResourceVersion = w.nextSerial()
+	n.object = next
+}
+
+// setLabel removes the label for "".
+func (w *world) setLabel(n *node, key, value string) {
+	w.edit(n, func(object *corev1.Node) { setOrDelete(object.Labels, key, value) })
+}
+
+func (w *world) setAnnotation(n *node, key, value string) {
+	w.edit(n, func(object *corev1.Node) { setOrDelete(object.Annotations, key, value) })
+}
+
+func setOrDelete(entries map[string]string, key, value string) {
+	if entries[key] = value; value == "" {
+		delete(entries, key)
+	}
+}
+
+// report is the kubelet's node status, or the node controller's when the node is down.
+func (w *world) report(n *node, up bool) {
+	w.edit(n, func(object *corev1.Node) {
+		object.Status.NodeInfo = corev1.NodeSystemInfo{BootID: n.machine.bootID(), KernelVersion: n.kernel, Architecture: "amd64"}
+		object.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: map[bool]corev1.ConditionStatus{true: "True", false: "Unknown"}[up]}}
+	})
+}
+
+// reboot leaves pod statuses as they were, as a real one does until the kubelet gets to them.
+func (w *world) reboot(n *node) {
+	n.machine.boot()
+	w.report(n, true)
+}
+
+func (n *node) state() state.Node { return n.stateOf(n.object) }
+
+// stateOf remembers what it has parsed, which is otherwise a quarter of a history's time.
+func (n *node) stateOf(object *corev1.Node) state.Node {
+	text := object.Annotations[label.StateAnnotation]
+	progress, parsed := n.states[text]
+	if !parsed {
+		progress, _ = state.Parse(text)
+		n.states[text] = progress
+	}
+	return progress
+}
+
+// ready lists the rules whose ready label the node has.
+func (n *node) ready() []string {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(n.state().Rules)) {
+		if n.object.Labels[label.ReadyPrefix+name] == "true" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// step gives every actor of a node one turn, with fresh caches, and reports whether anything changed.
+func (w *world) step(n *node) bool {
+	before := w.serial
+	w.controller.syncNode(n)
+	w.controller.syncPods(n)
+	w.controller.reconcile(n, delivered)
+	w.runDaemonSets(n)
+	w.runKubelet(n)
+	return w.serial != before || w.controller.due(n)
+}
+
+// run steps all nodes, a second apart, until nothing happens for longer than any short wait. It reports whether that came about.
+func (w *world) run() bool {
+	w.controller.load()
+	for idle, turns := 0, 0; turns < 1000; turns++ {
+		idle++
+		for _, n := range w.nodes {
+			if w.step(n) {
+				idle = 0
+			}
+		}
+		w.pass(time.Second)
+		if idle > 6 {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *world) pass(d time.Duration) {
+	w.now = w.now.Add(d)
+	if due := w.controller.reloadAt; !due.IsZero() && !w.now.Before(due) {
+		w.controller.load()
+	}
+}
