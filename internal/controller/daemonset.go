@@ -57,11 +57,13 @@ func (l *leader) syncDaemonSet(ctx context.Context, name string) error {
 	if !written && (found == nil || found.DeletionTimestamp != nil || found.Labels[render.RevisionLabel] == "") {
 		return nil
 	}
-	err := l.client.AppsV1().DaemonSets(l.namespace).Delete(ctx, name, metav1.DeleteOptions{})
-	if err == nil {
-		slog.Info("deleted a DaemonSet that no node needs", "daemonSet", name)
-	}
-	return ignore(err, apierrors.IsNotFound)
+	return l.fenced(ctx, func(ctx context.Context) error {
+		err := l.client.AppsV1().DaemonSets(l.namespace).Delete(ctx, name, metav1.DeleteOptions{})
+		if err == nil {
+			slog.Info("deleted a DaemonSet that no node needs", "daemonSet", name)
+		}
+		return ignore(err, apierrors.IsNotFound)
+	})
 }
 
 func (l *leader) putDaemonSet(ctx context.Context, want *appsv1.DaemonSet) error {

@@ -64,7 +64,12 @@ func (f *fleet) decide(in plan.Input) (*step, error) {
 		m.claims, m.claimedAt = appendClaim(m.claims, decision.State), in.Now
 	}
 	for _, rev := range decision.Revisions {
-		f.revisions[render.DaemonSetName(rev.Rule, rev.ID)] = rev
+		name := render.DaemonSetName(rev.Rule, rev.ID)
+		// A DaemonSet that was deleted while nobody led has no event to tell of it.
+		if f.revisions[name] == nil {
+			f.recheckDaemonSet(name)
+		}
+		f.revisions[name] = rev
 	}
 	for _, task := range decision.Create {
 		s.pods = append(s.pods, f.planner.Pod(task))
@@ -95,6 +100,18 @@ func (f *fleet) dropClaim(name string) {
 		f.charge(m)
 		f.wake()
 	}
+}
+
+// inDoubt reports whether any write to a node may yet land.
+func (f *fleet) inDoubt() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, m := range f.members {
+		if m.claims != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // noteRefusals keeps why evictions were refused, and plans the node again if there is something new to say.

@@ -34,6 +34,8 @@ type leader struct {
 	namespace string
 	monitor   *monitor
 	recorder  record.EventRecorder
+	// depose ends the term.
+	depose context.CancelFunc
 
 	fleet      *fleet
 	caches     caches
@@ -49,19 +51,23 @@ func newQueue() queue {
 	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 15*time.Second))
 }
 
-// lead reconciles until ctx ends, and returns once every write has.
-func lead(ctx context.Context, client kubernetes.Interface, config Config, monitor *monitor) error {
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: client.CoreV1().Events("")})
+func newLeader(client kubernetes.Interface, config Config, monitor *monitor) *leader {
 	l := &leader{
 		client: client, config: config, namespace: config.Render.Namespace, monitor: monitor,
-		recorder:   broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "hwrules"}),
 		daemonSets: daemonSets{intact: map[string]*appsv1.DaemonSet{}},
 		nodeQueue:  newQueue(), daemonSetQueue: newQueue(), documentQueue: newQueue(),
 	}
 	l.fleet = newFleet(l.nodeQueue.Add, l.daemonSetQueue.Add)
-	monitor.fleet.Store(l.fleet)
-	defer monitor.fleet.Store(nil)
+	return l
+}
+
+// lead reconciles until ctx ends, and returns once every write has.
+func (l *leader) lead(ctx context.Context) error {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: l.client.CoreV1().Events("")})
+	l.recorder = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "hwrules"})
+	l.monitor.fleet.Store(l.fleet)
+	defer l.monitor.fleet.Store(nil)
 
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() {
@@ -72,9 +78,9 @@ func lead(ctx context.Context, client kubernetes.Interface, config Config, monit
 	if !l.watch(ctx) {
 		return nil
 	}
-	if config.RulesDir != "" {
+	if l.config.RulesDir != "" {
 		group.Go(func() error {
-			return yamldoc.Watch(ctx, config.RulesDir, func() { l.documentQueue.Add(documentsKey) })
+			return yamldoc.Watch(ctx, l.config.RulesDir, func() { l.documentQueue.Add(documentsKey) })
 		})
 	}
 

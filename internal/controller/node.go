@@ -51,7 +51,9 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 			return err
 		}
 	} else if s.inDoubt {
+		// The write that may yet land could take back what the stored state permits.
 		l.nodeQueue.AddAfter(name, claimLifetime/4)
+		return nil
 	}
 	for _, event := range s.Events {
 		l.tell(node, event)
@@ -59,7 +61,13 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 	if s.Recheck > 0 {
 		l.nodeQueue.AddAfter(name, s.Recheck)
 	}
-	return errors.Join(l.deletePods(ctx, s.Delete), l.createPods(ctx, node, s.pods), l.evictPods(ctx, name, s.Evict))
+	if len(s.Delete)+len(s.pods)+len(s.Evict) == 0 {
+		l.fleet.noteRefusals(name, nil)
+		return nil
+	}
+	return l.fenced(ctx, func(ctx context.Context) error {
+		return errors.Join(l.deletePods(ctx, s.Delete), l.createPods(ctx, node, s.pods), l.evictPods(ctx, name, s.Evict))
+	})
 }
 
 // gather collects the planner's input. A node that holds a slot gets a fresh list of its pods,
@@ -112,17 +120,22 @@ func (l *leader) storeNode(ctx context.Context, node *corev1.Node, s *step, take
 	if err != nil {
 		return notSent(err)
 	}
-	if takesSlot {
-		fenced, cancel, err := l.fence(ctx)
-		if err != nil {
-			return notSent(err)
-		}
-		defer cancel()
-		ctx = fenced
-	}
 
-	stored, err := l.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	var stored *corev1.Node
+	sent := false
+	send := func(ctx context.Context) (err error) {
+		sent = true
+		stored, err = l.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		return err
+	}
+	if takesSlot {
+		err = l.fenced(ctx, send)
+	} else {
+		err = send(ctx)
+	}
 	switch {
+	case !sent:
+		return notSent(err)
 	case err == nil:
 		slog.Debug("node updated", "node", node.Name, "state", stored.Annotations[label.StateAnnotation])
 		l.fleet.confirm(stored)
