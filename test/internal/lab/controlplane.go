@@ -78,6 +78,7 @@ func (c *Cluster) startAPIServer(etcdURL string, options Options) error {
 		Name:  "kube-apiserver",
 		Path:  Tool("kube-apiserver"),
 		Args:  append(args, options.APIServerArgs...),
+		Env:   []string{"GOGC=300"}, // The labs are short of processors, not of memory.
 		Ready: httpReady(client, c.Config.Host+"/readyz"),
 	})
 	return err

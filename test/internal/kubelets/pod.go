@@ -1,0 +1,78 @@
+package kubelets
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/host"
+)
+
+// runPod runs the containers in order, as far as they get. A user's container never fails.
+func (h *Host) runPod(pod *corev1.Pod, scene Scene) corev1.PodStatus {
+	oneShot := pod.Spec.RestartPolicy == corev1.RestartPolicyNever
+	var statuses []corev1.ContainerStatus
+	blocked := false
+	for i, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		status := corev1.ContainerStatus{Name: container.Name, Image: container.Image}
+		switch {
+		case blocked:
+			status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "PodInitializing"}
+		case i >= len(pod.Spec.InitContainers) && !oneShot:
+			status.State.Running, status.Ready = &corev1.ContainerStateRunning{}, true
+		default:
+			report := h.runContainer(container, scene)
+			blocked = report.Outcome != host.Done
+			recordExit(&status, report, oneShot)
+		}
+		statuses = append(statuses, status)
+	}
+
+	phase, ready := corev1.PodRunning, corev1.ConditionFalse
+	switch {
+	case oneShot && blocked:
+		phase = corev1.PodFailed
+	case oneShot:
+		phase = corev1.PodSucceeded
+	case blocked:
+		phase = corev1.PodPending
+	default:
+		ready = corev1.ConditionTrue
+	}
+	return corev1.PodStatus{
+		Phase:                 phase,
+		Conditions:            []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}},
+		InitContainerStatuses: statuses[:len(pod.Spec.InitContainers)],
+		ContainerStatuses:     statuses[len(pod.Spec.InitContainers):],
+	}
+}
+
+func recordExit(status *corev1.ContainerStatus, report host.Report, oneShot bool) {
+	exit := &corev1.ContainerStateTerminated{Reason: "Completed", Message: string(report.Encode())}
+	if report.Outcome != host.Done {
+		exit.Reason, exit.ExitCode = "Error", 1
+	}
+	switch {
+	case report.Outcome == "":
+		status.State.Running = &corev1.ContainerStateRunning{}
+	case report.Outcome == host.Done || oneShot:
+		status.State.Terminated = exit
+	default:
+		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
+		status.LastTerminationState.Terminated, status.RestartCount = exit, 1
+	}
+}
+
+// runContainer's report has no Outcome while the container still runs.
+func (h *Host) runContainer(container corev1.Container, scene Scene) host.Report {
+	report := host.Report{Outcome: host.Done}
+	if i := slices.IndexFunc(container.Env, func(env corev1.EnvVar) bool { return env.Name == host.SpecEnv }); i >= 0 {
+		if spec, err := host.ParseSpec(container.Env[i].Value); err != nil {
+			report = failed(err.Error())
+		} else {
+			report = h.apply(host.Command(container.Command[1]), spec, scene)
+		}
+	}
+	report.BootID = h.bootID()
+	return report
+}
