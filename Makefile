@@ -56,8 +56,8 @@ lint: tools-lint ## Run gofmt, go vet and golangci-lint
 demo: tools-cluster ## Plug in a sample Coral, and watch a real control plane give it a pod
 	go run ./test/demo
 
-bench: tools-cluster ## Run the benchmarks
-	$(LAB_TEST) -run '^$$' -bench . ./test/bench/...
+bench: tools-cluster tools-guest ## Run the benchmarks
+	$(LAB_TEST) -timeout=1h -run '^$$' -bench . -benchtime=1x ./test/bench
 
 image: ## Write dist/hwrules-image-<arch>.tar; with PUSH=1 IMAGE=<reference>, push instead
 	go run ./internal/cmd/image -version '$(VERSION)' -name '$(IMAGE)' $(if $(PUSH),-push) $(if $(ARCH),-arch '$(ARCH)')

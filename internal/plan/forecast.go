@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/hwrules/hwrules/internal/judge"
 	"github.com/hwrules/hwrules/internal/revision"
@@ -44,6 +45,7 @@ func (p *Planner) Forecast(in Input) (Forecast, error) {
 	r.gather()
 	r.markDisruptive()
 
+	r.judgement.Verdicts = slices.Clone(r.judgement.Verdicts)
 	forecast := Forecast{Judgement: r.judgement, State: r.before}
 	for _, it := range r.items {
 		outcome := Outcome{Rule: it.name, Revision: it.want, Hold: it.hold, Slot: it.disruptive || r.committedTo(it)}

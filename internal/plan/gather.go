@@ -47,13 +47,8 @@ func (r *round) gather() {
 // entries returns what the node is known to have. Labels stand in for an annotation that was lost.
 func (r *round) entries() map[string]state.Rule {
 	entries := make(map[string]state.Rule, len(r.before.Rules))
-	for name, id := range ruleLabels(r.Node) {
-		if rev := r.knownRevision(name, id); rev != nil {
-			adopted := item{}
-			adopted.give(rev)
-			adopted.entry.Kernel = r.Node.Status.NodeInfo.KernelVersion
-			entries[name] = adopted.entry
-		}
+	if len(r.before.Rules) == 0 {
+		r.adopt(entries)
 	}
 	if r.before.Change != nil {
 		for name := range r.before.Change.Targets {
@@ -62,6 +57,17 @@ func (r *round) entries() map[string]state.Rule {
 	}
 	maps.Copy(entries, r.before.Rules)
 	return entries
+}
+
+func (r *round) adopt(entries map[string]state.Rule) {
+	for name, id := range ruleLabels(r.Node) {
+		if rev := r.knownRevision(name, id); rev != nil {
+			var adopted item
+			adopted.give(rev)
+			adopted.entry.Kernel = r.Node.Status.NodeInfo.KernelVersion
+			entries[name] = adopted.entry
+		}
+	}
 }
 
 func (r *round) setAim(it *item) {

@@ -62,6 +62,11 @@ func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) 
 		if (len(diags) > yamldoc.MaxErrors || compiler.Work > MaxWork) && diags.HasErrors() {
 			break
 		}
+		// `hwrules import` leaves one beside its Devices for what is not about devices.
+		if source.Kind == "NodeFeatureRule" {
+			diags.Warnf(source.Pos, "a NodeFeatureRule is passed over here; give it to NFD with kubectl apply, or convert it with `hwrules import`")
+			continue
+		}
 		c := &checker{source: source, compiler: &compiler, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos}}
 		c.check()
 		diags = append(diags, c.diags...)
@@ -108,7 +113,7 @@ func (c *checker) check() {
 			d.Rule = rdmaRule(d.Pool)
 			c.fingerprint(p.Spec)
 		}
-	case "NodeFeatureRule", "NodeFeatureDiscovery", "Module", "SriovNetworkPoolConfig":
+	case "NodeFeatureDiscovery", "Module", "SriovNetworkPoolConfig":
 		c.errorf(path{"kind"}, "a %s is not a hwrules document; convert it with `hwrules import`", d.Kind)
 	default:
 		c.errorf(path{"kind"}, "unknown kind %q%s", d.Kind, yamldoc.Expected(d.Kind, Kinds))

@@ -51,7 +51,7 @@ func reports(t *testing.T, marked, want string) {
 func TestFaultsOfOneDocument(t *testing.T) {
 	for _, tc := range [][2]string{
 		{document("§Rul", "a", ""), `unknown kind "Rul"; did you mean "Rule"?`},
-		{document("§NodeFeatureRule", "a", ""), "a NodeFeatureRule is not a hwrules document; convert it"},
+		{document("§Module", "a", ""), "a Module is not a hwrules document; convert it"},
 		{strings.Replace(document("Rule", "a", "when: true"), "spec", "§spec", 1), "a Rule needs at least one of driver"},
 		{strings.Replace(document("Rule", "a", "expose: {device: ups}"), "spec", "§spec", 1), "a Rule needs when or nodeSelector"},
 		{document("Rule", "a", "when: §'', nodeSelector: {}, expose: {device: ups}"), "when is empty"},

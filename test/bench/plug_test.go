@@ -1,0 +1,134 @@
+package bench_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/test/internal/install"
+	"github.com/hwrules/hwrules/test/internal/lab"
+	"github.com/hwrules/hwrules/test/internal/lab/guest"
+)
+
+const (
+	// nfdPoll is nfd-worker's default period.
+	nfdPoll    = time.Minute
+	stockPlugs = 5
+	quickPlugs = 11
+)
+
+// plugBench times from a line in the guest kernel's log to a label, so that no way has a head start.
+type plugBench struct {
+	*guest.Guest
+	b *testing.B
+}
+
+func BenchmarkPlugToLabel(b *testing.B) {
+	g := plugBench{guest.Shared(b), b}
+	ctx := b.Context()
+	lab.Check(b, install.Hwrules(ctx, g.Guest))
+	lab.Eventually(b, patience, g.NodeLabel(g.Name, label.Scanned, "true"))
+	time.Sleep(30 * time.Second)
+	sourceMiB, workerMiB := g.memoryOf("hwrules-source"), g.memoryOf("nfd-worker")
+
+	var ours, byHand, stock []float64
+	for i := range quickPlugs {
+		// nfd-master flushes once a second, so each way meets that second at the same spread of moments.
+		g.pause(time.Second, i, quickPlugs)
+		ours = append(ours, g.plug("1cf1", "0030", label.DevicePrefix+"conbee"))
+		lab.Eventually(b, patience, g.NodeLabel(g.Name, label.DevicePrefix+"conbee", ""))
+		g.pause(time.Second, i, quickPlugs)
+		byHand = append(byHand, g.renameIn(fmt.Sprint("feature.node.kubernetes.io/by-hand-", i)))
+	}
+	for i := range stockPlugs {
+		// No Device matches these ids, so only NFD's own poll finds them. The last one ended just at a poll.
+		g.pause(nfdPoll-3*time.Second, i, stockPlugs)
+		product := fmt.Sprintf("%04d", i+1)
+		stock = append(stock, g.plug("1234", product, "feature.node.kubernetes.io/usb-ff_1234_"+product+".present"))
+	}
+
+	b.Logf("seconds: hwrules %.2f, by hand %.2f, stock NFD %.1f", ours, byHand, stock)
+	report(b, map[string]float64{
+		"hwrules-s": median(ours), "hwrules-max-s": slices.Max(ours), "by-hand-s": median(byHand), "nfd-s": median(stock),
+		"nfd/hwrules": median(stock) / median(ours), "hwrules/by-hand": median(ours) / median(byHand),
+		"source-MiB": sourceMiB, "worker-MiB": workerMiB, "source/worker": sourceMiB / workerMiB,
+	})
+}
+
+// pause lets NFD come to rest, then waits for a random moment in the i-th of n parts of a period.
+func (g plugBench) pause(period time.Duration, i, n int) {
+	time.Sleep(3*time.Second + time.Duration((float64(i)+rand.Float64())*float64(period)/float64(n)))
+}
+
+func (g plugBench) exec(argv ...string) string {
+	out, err := g.Exec(g.b.Context(), argv...)
+	lab.Check(g.b, err)
+	return out
+}
+
+func (g plugBench) memoryOf(program string) float64 {
+	return residentMiB(g.b, g.exec("cat", "/proc/"+g.exec("pidof", program)+"/status"))
+}
+
+func (g plugBench) plug(vendor, product, key string) float64 {
+	var gadget *guest.Gadget
+	seconds := g.secondsTo(key, "New USB device found", func() {
+		var err error
+		gadget, err = g.Plug(g.b.Context(), guest.USB{Vendor: vendor, Product: product, Class: "ff", NoTTY: true})
+		lab.Check(g.b, err)
+	})
+	lab.Check(g.b, gadget.Unplug(g.b.Context()))
+	return seconds
+}
+
+func (g plugBench) renameIn(key string) float64 {
+	const staged, line = guest.FeaturesDir + "/.staging/by-hand", "renamed by hand"
+	lab.Check(g.b, g.WriteFile(g.b.Context(), staged, key+"=true\n"))
+	time.Sleep(2 * time.Second)
+	return g.secondsTo(key, line, func() { g.exec("sh", "-c", "mv "+staged+" "+guest.FeaturesDir+" && echo "+line+" >/dev/kmsg") })
+}
+
+func (g plugBench) secondsTo(key, line string, act func()) float64 {
+	ctx, cancel := context.WithTimeout(g.b.Context(), 3*nfdPoll)
+	defer cancel()
+	watch, err := g.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: key})
+	lab.Check(g.b, err)
+	labelled := make(chan time.Time, 1)
+	go func() {
+		defer close(labelled)
+		if _, isNode := (<-watch.ResultChan()).Object.(*corev1.Node); isNode {
+			labelled <- time.Now()
+		}
+	}()
+	act()
+	labelledAt, ok := <-labelled
+	if !ok {
+		g.b.Fatalf("the node never got %s", key)
+	}
+
+	// A mark in the kernel's log ties its clock to this machine's.
+	const mark = "clock mark"
+	before := time.Now()
+	lab.Check(g.b, g.WriteFile(g.b.Context(), "/dev/kmsg", mark+"\n"))
+	markedAt := before.Add(time.Since(before) / 2)
+	log := g.exec("dmesg")
+	return g.lastTime(log, mark) - g.lastTime(log, line) - markedAt.Sub(labelledAt).Seconds()
+}
+
+func (g plugBench) lastTime(log, text string) (seconds float64) {
+	end := strings.LastIndex(log, text)
+	if end < 0 {
+		g.b.Fatalf("the kernel's log lacks %q", text)
+	}
+	_, err := fmt.Sscanf(log[strings.LastIndexByte(log[:end], '\n')+1:], "[%f]", &seconds)
+	lab.Check(g.b, err)
+	return seconds
+}

@@ -1,0 +1,121 @@
+package bench_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+
+	docs "github.com/hwrules/hwrules/internal/ruleset/rulesettest"
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/test/internal/lab"
+)
+
+const rounds = 3
+
+func BenchmarkNewRuleOn1000Nodes(b *testing.B) {
+	x := newBench(b, 1000)
+	var ours, bare []float64
+	var ourMiB float64
+	for round := range rounds {
+		name := fmt.Sprint("app-", round)
+		controller := x.startController()
+		ours = append(ours, x.secondsToLabel(label.RulePrefix+name, func() {
+			lab.Check(b, x.PutRules(b.Context(), namespace, name, docs.Rule(name, `when: "kernelAtLeast('5.10')"`, docs.Workload)))
+		}))
+		x.awaitQuiet(controller)
+		ourMiB = max(ourMiB, memoryOf(b, controller.Process))
+		controller.Stop()
+		bare = append(bare, x.barePatches(name))
+	}
+
+	theirs, theirMiB := x.nfdMaster()
+	report(b, map[string]float64{
+		"hwrules-s": median(ours), "bare-s": median(bare), "nfd-s": theirs, "hwrules/bare": median(ours) / median(bare), "nfd/hwrules": theirs / median(ours),
+		"hwrules-MiB": ourMiB, "nfd-MiB": theirMiB, "hwrules/nfd-memory": ourMiB / theirMiB,
+	})
+}
+
+// barePatches sends patches like the controller's last ones, under keys of its own, as many at a time.
+func (x *bench) barePatches(rule string) float64 {
+	node, err := x.client.CoreV1().Nodes().Get(x.b.Context(), x.nodes[0].Name, metav1.GetOptions{})
+	lab.Check(x.b, err)
+	key := "bare.example.com/" + rule
+	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {
+		Labels:      map[string]string{key: node.Labels[label.RulePrefix+rule]},
+		Annotations: map[string]string{"bare.example.com/state": node.Annotations[label.StateAnnotation]},
+	}})
+	lab.Check(x.b, err)
+	return x.secondsToLabel(key, func() {
+		x.eachNode(func(ctx context.Context, node *corev1.Node) error {
+			_, err := x.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			return err
+		})
+	})
+}
+
+const nfdAPI = "/apis/nfd.k8s-sigs.io/v1alpha1/"
+
+// nfdMaster gives every node the features that a real nfd-worker finds on this machine, and times a new NodeFeatureRule.
+func (x *bench) nfdMaster() (seconds, memoryMiB float64) {
+	b, ctx := x.b, x.b.Context()
+	master, err := x.StartNFDMaster(ctx)
+	lab.Check(b, err)
+	worker, err := x.StartNFDWorker(x.nodes[0].Name, "-feature-sources=all", "-label-sources=all")
+	lab.Check(b, err)
+	features := nfdAPI + "namespaces/" + lab.NFDNamespace + "/nodefeatures"
+	var sample []byte
+	lab.Eventually(b, time.Minute, func() error {
+		sample, err = x.Client.RESTClient().Get().AbsPath(features, x.nodes[0].Name).DoRaw(ctx)
+		return err
+	})
+	worker.Stop()
+	master.Stop()
+	var found nfd.NodeFeature
+	lab.Check(b, json.Unmarshal(sample, &found))
+	b.Logf("a NodeFeature has %d KiB", len(sample)/1024)
+	x.eachNode(func(ctx context.Context, node *corev1.Node) error {
+		if node == x.nodes[0] {
+			return nil
+		}
+		meta := metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{nfd.NodeFeatureObjNodeNameLabel: node.Name}}
+		body, err := json.Marshal(nfd.NodeFeature{TypeMeta: found.TypeMeta, ObjectMeta: meta, Spec: found.Spec})
+		if err != nil {
+			return err
+		}
+		return x.client.Discovery().RESTClient().Post().AbsPath(features).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
+	})
+	// Its first pass, which also writes each node's own features, is not the one to time.
+	x.secondsToLabel("feature.node.kubernetes.io/kernel-version.major", func() { lab.Check(b, master.Start()) })
+
+	var samples []float64
+	for round := range rounds {
+		time.Sleep(5 * time.Second)
+		name := fmt.Sprint("app-", round)
+		samples = append(samples, x.secondsToLabel("feature.node.kubernetes.io/"+name, func() {
+			lab.Check(b, x.Apply(strings.ReplaceAll(nodeFeatureRule, "NAME", name), "--validate=false"))
+		}))
+		memoryMiB = max(memoryMiB, memoryOf(b, master))
+	}
+	return median(samples), memoryMiB
+}
+
+const nodeFeatureRule = `
+apiVersion: nfd.k8s-sigs.io/v1alpha1
+kind: NodeFeatureRule
+metadata: {name: NAME}
+spec:
+  rules:
+    - name: NAME
+      labels: {feature.node.kubernetes.io/NAME: "true"}
+      matchFeatures:
+        - feature: kernel.version
+          matchExpressions: {major: {op: Gt, value: ["4"]}}
+`
