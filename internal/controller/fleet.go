@@ -39,6 +39,8 @@ type member struct {
 	claims    []state.Node
 	claimedAt time.Time
 	refusals  map[types.UID]string
+	// cacheLags means that the last list of its pods was newer than the cache.
+	cacheLags bool
 }
 
 func newFleet(replan, recheckDaemonSet func(string)) *fleet {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -68,33 +66,6 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 	return l.fenced(ctx, func(ctx context.Context) error {
 		return errors.Join(l.deletePods(ctx, s.Delete), l.createPods(ctx, node, s.pods), l.evictPods(ctx, name, s.Evict))
 	})
-}
-
-// gather collects the planner's input. A node that holds a slot gets a fresh list of its pods,
-// because "no pod is left" must not be a cache's guess.
-func (l *leader) gather(ctx context.Context, node *corev1.Node) (in plan.Input, changing bool, err error) {
-	in = plan.Input{Node: node, Generated: l.caches.generatedPods(node.Name), Now: time.Now()}
-	if progress, _ := state.Parse(node.Annotations[label.StateAnnotation]); progress.Change != nil {
-		list, err := l.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name})
-		if err != nil {
-			return in, true, fmt.Errorf("listing the node's pods: %w", err)
-		}
-		changing = true
-		in.Generated = slices.DeleteFunc(in.Generated, func(pod *corev1.Pod) bool { return !unschedulable(pod) })
-		for i := range list.Items {
-			if pod := &list.Items[i]; pod.Namespace == l.namespace && pod.Labels[render.RuleLabel] != "" {
-				in.Generated = append(in.Generated, pod)
-			} else {
-				in.Residents = append(in.Residents, pod)
-			}
-		}
-	}
-	slices.SortFunc(in.Generated, func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
-	return in, changing, nil
-}
-
-func unschedulable(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
 }
 
 // storeNode writes the node's next state, and reports whether it is stored. If not, the node is planned again.

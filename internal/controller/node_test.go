@@ -26,6 +26,7 @@ type script struct {
 	holder    string
 	renewed   time.Time
 	patchCode int
+	pods      []corev1.Pod
 
 	mu     sync.Mutex
 	writes []string
@@ -43,10 +44,7 @@ func (s *script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(s.patchCode)
 		}
 	case path == "/api/v1/pods":
-		body = corev1.PodList{Items: []corev1.Pod{{
-			ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "user"},
-			Spec:       corev1.PodSpec{NodeSelector: map[string]string{"ready.hwrules.io/driver": "true"}},
-		}}}
+		body = corev1.PodList{Items: s.pods}
 	case path == "/apis/coordination.k8s.io/v1/namespaces/hwrules/leases/hwrules-controller":
 		body = coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: &s.holder, RenewTime: &metav1.MicroTime{Time: s.renewed}}}
 	default:
@@ -70,7 +68,7 @@ func scriptedLeader(t *testing.T, s *script) (*leader, *testFleet) {
 	f := outdatedFleet(t, "a", "b")
 	l.fleet, l.recorder, l.depose = f.fleet, &record.FakeRecorder{}, func() {}
 	l.caches = caches{
-		pods:       cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{byNode: cache.MetaNamespaceIndexFunc}),
+		pods:       cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers),
 		daemonSets: cache.NewStore(cache.MetaNamespaceKeyFunc),
 	}
 	return l, f
@@ -121,7 +119,10 @@ func TestEvictionNeedsTheLeaseAndAStateThatIsCertain(t *testing.T) {
 		"a release that may yet land": {holder: "me", inDoubt: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &script{holder: c.holder, renewed: time.Now()}
+			s := &script{holder: c.holder, renewed: time.Now(), pods: []corev1.Pod{{
+				ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "user"},
+				Spec:       corev1.PodSpec{NodeSelector: map[string]string{"ready.hwrules.io/driver": "true"}},
+			}}}
 			l, f := scriptedLeader(t, s)
 			deposed := false
 			l.depose = func() { deposed = true }

@@ -15,6 +15,8 @@ import (
 
 const byNode = "node"
 
+var podIndexers = cache.Indexers{byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil }}
+
 // caches hold the controller's own namespace. Other people's pods are never cached: a drain lists its node's.
 type caches struct {
 	pods       cache.Indexer
@@ -44,7 +46,7 @@ func (l *leader) watch(ctx context.Context) bool {
 
 	podChanged := func(pod *corev1.Pod) { l.nodeQueue.Add(pod.Spec.NodeName) }
 	pods := handle(trimPod, podChanged, podChanged)
-	pods.Indexers = cache.Indexers{byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil }}
+	pods.Indexers = podIndexers
 	l.caches.pods = start(core, "pods", l.namespace, render.RuleLabel, pods).(cache.Indexer)
 
 	daemonSetChanged := func(daemonSet *appsv1.DaemonSet) {

@@ -1,0 +1,40 @@
+package controller
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/state"
+)
+
+func TestPodsDoNotGoBackInTimeWhenAChangeEnds(t *testing.T) {
+	pod := func(version string) *corev1.Pod {
+		meta := metav1.ObjectMeta{Namespace: "hwrules", Name: "driver", ResourceVersion: version, Labels: map[string]string{render.RuleLabel: "driver"}}
+		return &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{NodeName: "a"}}
+	}
+	l, _ := scriptedLeader(t, &script{pods: []corev1.Pod{*pod("2")}})
+	settled := outdatedNode("a")
+	changing := plan.WithState(settled, state.Node{Change: &state.Change{}})
+	for _, round := range []struct {
+		what         string
+		node         *corev1.Node
+		cached, want string
+	}{
+		{"during the change", changing, "1", "2"},
+		{"after it, with the cache behind", settled, "1", "2"},
+		{"as the cache catches up", settled, "2", "2"},
+		{"from then on", settled, "3", "3"},
+	} {
+		if err := l.caches.pods.Update(pod(round.cached)); err != nil {
+			t.Fatal(err)
+		}
+		in, _, err := l.gather(t.Context(), round.node)
+		if err != nil || len(in.Generated) != 1 || in.Generated[0].ResourceVersion != round.want {
+			t.Fatalf("%s: got %v, %v; want version %s", round.what, in.Generated, err, round.want)
+		}
+	}
+}
