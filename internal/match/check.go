@@ -70,6 +70,7 @@ func (c *checker) entry(m *device.Match, here place) {
 	c.values("modules", m.Modules, exact, here.in("modules"))
 	for i := range m.Except {
 		c.inner(&m.Except[i], here.in("except", i))
+		c.vetoBus(m, &m.Except[i], here.in("except", i))
 	}
 }
 
@@ -97,6 +98,7 @@ func (c *checker) values(name string, values device.Values, parse syntax, here p
 			if len(canonical) > len(value) {
 				c.Warnf(here.in(i).pos(), "%s %s is short, and is read as hex %s; write every digit, in quotes if a tool rewrites this file", name, value, canonical)
 			}
+			c.spelling(name, value, here.in(i))
 			values[i] = canonical
 		}
 	}

@@ -69,6 +69,15 @@ func TestDiagnostics(t *testing.T) {
 		`{match: [{pci: {vendor: 1ac1, class: 0880}}]}`:               "warning: a Coral has class 0000",
 		`{match: [{pci: {vendor: 1ac1, class: [00, 08]}}]}`:           "",
 		`{match: [{usb: {vendor: 10c4, product: ea60, serial: A1}}]}`: "",
+
+		`{match: [{pci: {address: "01:00.0"}}]}`:                         `warning: address "01:00.0" can never match`,
+		`{match: [{pci: {address: ["10000:0a:00.0", "0000:0A:00.0"]}}]}`: `warning: address "0000:0A:00.0" can never match`,
+		`{match: [{usb: {port: [usb1, 3-1.4.2, 1.2]}}]}`:                 `warning: port "1.2" can never match`,
+		`{match: [{usb: {serial: [a, "a b", "a "]}}]}`:                   `warning: serial "a " can never match`,
+		`{match: [{` + usb + `, nodeName: Worker-1}]}`:                   `warning: nodeName "Worker-1" can never match`,
+		`{match: [{` + usb + `, modules: [cdc-acm, apex.ko]}]}`:          `warning: modules "apex.ko" can never match`,
+		`{match: [{` + usb + `, except: [{pci: {vendor: 10de}}]}]}`:      "warning: this vetoes nothing",
+		`{match: [{usb: {vendor: [0000-ffff, 0403-6015]}}]}`:             "warning: 0403-6015 is read as every vendor",
 	} {
 		devices, diags := match.Parse("f.yaml", document(spec))
 		switch {

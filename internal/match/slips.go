@@ -2,6 +2,7 @@ package match
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hwrules/hwrules/pkg/device"
 )
@@ -24,9 +25,11 @@ func (c *checker) slips(m *device.Match, here place) {
 	switch {
 	case m.USB != nil:
 		c.productUnderVendor(m.USB.Vendor, m.USB.Product, here.in("usb", "vendor"))
+		c.vendorPair(m.USB.Vendor, here.in("usb", "vendor"))
 		c.vagueUSB(m, here.in("usb"))
 	case m.PCI != nil:
 		c.productUnderVendor(m.PCI.Vendor, m.PCI.Product, here.in("pci", "vendor"))
+		c.vendorPair(m.PCI.Vendor, here.in("pci", "vendor"))
 		c.doubtfulClass(m.PCI, here.in("pci", "class"))
 	}
 }
@@ -37,6 +40,15 @@ func (c *checker) productUnderVendor(vendors, products device.Values, here place
 			if slices.Contains(vendors, owner) || slices.Contains(products, owner) {
 				c.Warnf(here.in(i).pos(), "%s is a product id of vendor %s, but is listed under vendor; move it to product", id, owner)
 			}
+		}
+	}
+}
+
+// vendorPair catches vendor-product, which reads as a range. A real range of vendors is a whole block, such as 0000-ffff.
+func (c *checker) vendorPair(vendors device.Values, here place) {
+	for i, value := range vendors {
+		if r, err := idFormat16.parse(value); err == nil && r.low != r.high && (!strings.HasSuffix(r.low, "0") || !strings.HasSuffix(r.high, "f")) {
+			c.Warnf(here.in(i).pos(), "%s is read as every vendor from %s to %s; if it is one device, move %[3]s to product", value, r.low, r.high)
 		}
 	}
 }
