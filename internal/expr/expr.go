@@ -2,6 +2,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -104,7 +105,7 @@ func (k *Compiler) compile(source string, want *cel.Type, at Locate) (compiled, 
 		if rest := []rune(source); offset < len(rest) && rest[offset] > unicode.MaxASCII {
 			message = fmt.Sprintf("found %#U outside a string; expected plain quotes and spaces", rest[offset])
 		}
-		diags.Errorf(at(offset), "invalid CEL: %s", message)
+		diags.Errorf(at(offset), "invalid CEL: %s", cmp.Or(foreignSyntax[message], message))
 		return compiled{}, diags
 	}
 	checked, issues := environment().Check(parsed)
@@ -130,6 +131,13 @@ func (k *Compiler) compile(source string, want *cel.Type, at Locate) (compiled, 
 		diags.Errorf(at(0), "the expression costs more than %d even on a node without labels; loop over less", MaxCost)
 	}
 	return compiled{source, program, mentions}, diags
+}
+
+// foreignSyntax rewords the parser's messages for other languages' operators.
+var foreignSyntax = map[string]string{
+	"mismatched input 'and' expecting <EOF>": `found "and"; expected &&`,
+	"mismatched input 'or' expecting <EOF>":  `found "or"; expected ||`,
+	"token recognition error at: '= '":       `found "="; expected ==`,
 }
 
 func offsetOf(source string, issue *cel.Error) int {

@@ -97,7 +97,14 @@ func TestEvaluationErrors(t *testing.T) {
 func TestCompilingReportsFaultsWhereTheyAre(t *testing.T) {
 	ten := "[0,1,2,3,4,5,6,7,8,9]"
 	for source, want := range map[string]string{
-		`label('a') = 'b'`:                                "f:1:12: invalid CEL: token recognition error",
+		`label('a') = 'b'`:                                `f:1:12: invalid CEL: found "="; expected ==`,
+		`true and false`:                                  `f:1:6: invalid CEL: found "and"; expected &&`,
+		`true or false`:                                   `f:1:6: invalid CEL: found "or"; expected ||`,
+		`node.kernel >= '5.10'`:                           "f:1:16: warning: node.kernel is compared as text",
+		`'x86_64' == node.arch`:                           `f:1:1: warning: node.arch is never "x86_64"; Kubernetes calls that "amd64"`,
+		`node.arch in ['amd64', 'aarch64']`:               `f:1:24: warning: node.arch is never "aarch64"`,
+		`label('custom-ups') == 'true'`:                   `f:1:7: warning: a Device's label has a domain`,
+		`node.kernel == '6.1' && label('a') == 'x86_64'`:  "",
 		"true &&\n  hasDevce('a')":                        `f:1:11: invalid CEL: unknown function "hasDevce"; did you mean "hasDevice"?`,
 		`'a' in node.lables`:                              `f:1:8: invalid CEL: unknown name "node.lables"; did you mean "node.labels"?`,
 		`hasDevice(‘ups’)`:                                "f:1:11: invalid CEL: found U+2018 '‘' outside a string",

@@ -13,6 +13,8 @@ import (
 type Mentions struct {
 	// Devices are the literal names passed to the device functions.
 	Devices []Literal
+	// Attributes are the literal pairs passed to deviceAttribute.
+	Attributes []Attribute
 	// Strings are all of the string literals, any of which may be a label's key.
 	Strings []string
 }
@@ -22,6 +24,12 @@ type Literal struct {
 	Value string
 	// Offset is for Locate.
 	Offset int
+}
+
+// Attribute is the name of one of a Device's attributes.
+type Attribute struct {
+	Device string
+	Name   Literal
 }
 
 // access is a literal key of node.labels or node.annotations.
@@ -80,12 +88,21 @@ func (in *inspector) call(c ast.CallExpr) {
 	if len(args) == 0 {
 		return
 	}
+	if _, isOperator := operators.FindReverseBinaryOperator(c.FunctionName()); isOperator && len(args) == 2 {
+		in.comparison(c.FunctionName(), args[0], args[1])
+		in.comparison(c.FunctionName(), args[1], args[0])
+	}
 	first, isLiteral := in.literal(args[0])
 	switch c.FunctionName() {
 	case "hasDevice", "deviceCount", "deviceAttribute":
 		if isLiteral {
 			in.mentions.Devices = append(in.mentions.Devices, first)
 		}
+		if name, ok := in.literal(args[len(args)-1]); ok && isLiteral && len(args) == 2 {
+			in.mentions.Attributes = append(in.mentions.Attributes, Attribute{first.Value, name})
+		}
+	case "label":
+		in.labelKey(first)
 	case "kernelAtLeast":
 		if isLiteral && !startsWithDigit(first.Value) {
 			in.diags.Errorf(in.at(first.Offset), "%q is not a kernel version; expected one such as '5.10'", first.Value)

@@ -60,13 +60,15 @@ type builder struct {
 	// rules is by the rule's name, which for a Pool is not the document's.
 	rules  map[string]*Document
 	groups map[string][]string
+	// attributes is filled as Devices are asked about.
+	attributes map[string][]string
 }
 
 // Check is Build for a caller that must know which documents to blame.
 func Check(documents []*Document) (*Set, []Fault) {
 	b := &builder{
 		set:       &Set{Devices: map[string]device.Spec{}, rules: map[string]*Rule{}},
-		documents: map[ID]*Document{}, rules: map[string]*Document{}, groups: map[string][]string{},
+		documents: map[ID]*Document{}, rules: map[string]*Document{}, groups: map[string][]string{}, attributes: map[string][]string{},
 	}
 	for _, shipped := range shippedDevices() {
 		b.set.Devices[shipped.Metadata.Name] = shipped.Spec

@@ -22,6 +22,8 @@ func TestFaultsAcrossDocuments(t *testing.T) {
 		{ruleWith("a", "mode: {gpu: [vm, §containers]}") + mode, `WorkloadMode "gpu" has no value "containers"; did you mean "container"?`},
 		{ruleWith("a", "expose: {device: §conbe}"), `no Device is named "conbe"; did you mean "conbee"?`},
 		{ruleWith("a", "vfio: {device: §conbee}"), `Device "conbee" matches no PCI device`},
+		{ruleWith("a", `vars: {V: {pattern: x, expression: "deviceAttribute('conbee', §'modle')"}}`), `warning: Device "conbee" has no attribute "modle"; did you mean "model"?`},
+		{ruleWith("a", `vars: {V: {pattern: x, expression: "deviceAttribute(§'conbe', 'model')"}}`), `warning: no Device is named "conbe"`},
 		{ruleWith("a", "requires: §a"), "rules wait for each other in a cycle: a -> a"},
 		{ruleWith("a", "group: g, requires: b") + ruleWith("b", "after: §g"), "rules wait for each other in a cycle: b -> a (of group g) -> b"},
 		{ruleWith("a", "") + ruleWith("b", "group: §a"), `group "a" has the name of the Rule at f:2:1`},
@@ -70,5 +72,12 @@ func TestRDMAModeGeneratesARule(t *testing.T) {
 		if !cmp.Equal(want, r.Spec.Driver.Modules) || r.Pool != pool || r.Selector.String() != "pool="+pool || !r.Spec.Rollout.RebootIfNeeded || r.Drain != rule.DrainAll {
 			t.Errorf("pool %s gave %+v", pool, r)
 		}
+	}
+}
+
+func TestWhenTakesYAMLsBooleans(t *testing.T) {
+	set, diags := load(document("Rule", "a", "when: False, expose: {device: ups}"))
+	if diags != "" || set.Rule("a").When.Source() != "false" {
+		t.Errorf("got %+v and %s", set, diags)
 	}
 }

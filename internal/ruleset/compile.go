@@ -80,4 +80,7 @@ func (c *checker) mention(at path, mentions expr.Mentions) {
 	for _, name := range mentions.Devices {
 		c.refer(reference{ID: ID{device.Kind, name.Value}, pos: c.source.Within(name.Offset, at...), optional: true})
 	}
+	for _, a := range mentions.Attributes {
+		c.refer(reference{ID: ID{device.Kind, a.Device}, pos: c.source.Within(a.Name.Offset, at...), attribute: &a.Name.Value})
+	}
 }

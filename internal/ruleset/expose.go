@@ -16,6 +16,9 @@ const MaxShares = 1000
 
 var subsystem = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.]*$`)
 
+// subsystemOf holds the names in /dev that differ from their subsystem's.
+var subsystemOf = map[string]string{"ttyACM": "tty", "ttyUSB": "tty", "dri": "drm", "card": "drm", "renderD": "drm", "video": "video4linux", "snd": "sound"}
+
 func (c *checker) expose(at path, s *rule.Spec) {
 	e := s.Expose
 	c.device(at.in("device"), e.Device, false)
@@ -28,6 +31,8 @@ func (c *checker) expose(at path, s *rule.Spec) {
 	for i, name := range e.Nodes {
 		if !subsystem.MatchString(name) {
 			c.errorf(at.in("nodes", i), "invalid subsystem %q; expected one such as tty, usb, drm, accel or vfio", name)
+		} else if meant := subsystemOf[strings.TrimRight(name, "0123456789")]; meant != "" {
+			c.warnf(at.in("nodes", i), "%q is a name in /dev, and picks no node; its subsystem is %s", name, meant)
 		}
 	}
 	if e.Path != "" {

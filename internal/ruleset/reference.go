@@ -2,11 +2,13 @@ package ruleset
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
@@ -18,6 +20,8 @@ type reference struct {
 	optional bool
 	// pci marks a Device that must be on that bus.
 	pci bool
+	// attribute should be one of the Device's. Another reference stands for the Device itself.
+	attribute *string
 	// required tells requires from after.
 	required bool
 	// value must be one of the WorkloadMode's.
@@ -64,9 +68,12 @@ func (b *builder) checkReference(from *Document, r reference) {
 	switch r.Kind {
 	case device.Kind:
 		spec, ok := b.set.Devices[r.Name]
-		if !ok {
+		switch {
+		case r.attribute != nil:
+			b.checkAttribute(from, r, spec)
+		case !ok:
 			b.missing(from, r, "Device", func() []string { return sortedKeys(b.set.Devices) })
-		} else if r.pci && !slices.ContainsFunc(spec.Match, func(m device.Match) bool { return m.PCI != nil }) {
+		case r.pci && !slices.ContainsFunc(spec.Match, func(m device.Match) bool { return m.PCI != nil }):
 			b.errorf(r.pos, []*Document{from, b.documents[r.ID]}, "Device %q matches no PCI device; vfio takes only those", r.Name)
 		}
 	case rule.WorkloadModeKind:
@@ -83,6 +90,23 @@ func (b *builder) checkReference(from *Document, r reference) {
 		} else if other != nil && other != from && r.required && from.Group() != "" && from.Group() == other.Group() {
 			b.errorf(r.pos, []*Document{from, other}, "%q is in this rule's own group %q, of which only one rule applies", r.Name, from.Group())
 		}
+	}
+}
+
+func (b *builder) checkAttribute(from *Document, r reference, spec device.Spec) {
+	// A Device without entries is a missing one. Nobody reads more faults than MaxErrors.
+	if len(spec.Match) == 0 || len(b.faults) >= yamldoc.MaxErrors {
+		return
+	}
+	if b.attributes[r.Name] == nil {
+		for _, key := range match.LabelKeys(&device.Device{Metadata: device.Metadata{Name: r.Name}, Spec: spec}) {
+			if name, ok := strings.CutPrefix(key, label.DevicePrefix+r.Name+"."); ok {
+				b.attributes[r.Name] = append(b.attributes[r.Name], name)
+			}
+		}
+	}
+	if known := b.attributes[r.Name]; !slices.Contains(known, *r.attribute) {
+		b.errorf(r.pos, []*Document{from}, "Device %q has no attribute %q%s", r.Name, *r.attribute, yamldoc.DidYouMean(*r.attribute, known)).Warning = true
 	}
 }
 
