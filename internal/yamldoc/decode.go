@@ -91,7 +91,7 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, name string) {
 	case v.Kind() != reflect.Struct && v.Kind() != reflect.Map:
 		d.scalar(n, v, name)
 	case n.Kind != yaml.MappingNode:
-		d.mismatch(n, name, "a mapping of keys to values")
+		d.mismatch(n, name, mappingOf(v.Type()))
 	case v.Kind() == reflect.Struct:
 		d.structure(n, v, name)
 	default:
@@ -157,6 +157,15 @@ func Fields(t reflect.Type) map[string]reflect.StructField {
 		}
 	}
 	return fields
+}
+
+// mappingOf names a struct's fields where they are few, which shows the way from modules: [apex] to [{name: apex}].
+func mappingOf(t reflect.Type) string {
+	const most = 8
+	if t.Kind() != reflect.Struct || len(Fields(t)) > most {
+		return "a mapping of keys to values"
+	}
+	return "a mapping with keys among " + strings.Join(slices.Sorted(maps.Keys(Fields(t))), ", ")
 }
 
 func describe(n *yaml.Node) string {

@@ -64,6 +64,8 @@ func TestDecodingSaysWhatWasExpected(t *testing.T) {
 		header + "  rollout: {timeout: 600}":                  `f:5:22: timeout is "600"; expected a duration with a unit`,
 		header + "  driver: {modules: {name: a}}":             `f:5:21: modules is a mapping; expected a list`,
 		header + "  driver: apex":                             `f:5:11: driver is "apex"; expected a mapping`,
+		header + "  driver: {modules: [apex]}":                `f:5:22: an item of modules is "apex"; expected a mapping with keys among device, name, parameters`,
+		header + "  priority: 010":                            `f:5:13: priority is "010"; expected a whole number without leading zeros`,
 		header + "  requires: [a, ~]":                         `f:5:17: an item of requires is empty`,
 		header + "  workload: {spec: {overhead: {a: 1e999}}}": `f:5:35: "a" is "1e999"; expected a quantity`,
 		strings.Replace(header, "v1alpha1", "v1", 1):          `f:1:13: apiVersion is "hwrules.io/v1"; expected hwrules.io/v1alpha1`,

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,8 @@ var booleans = map[string]bool{
 	"true": true, "yes": true, "y": true, "on": true,
 	"false": false, "no": false, "n": false, "off": false,
 }
+
+var zeroPadded = regexp.MustCompile(`^[-+]?0\d+$`)
 
 func (d *decoder) scalar(n *yaml.Node, v reflect.Value, name string) {
 	switch {
@@ -29,6 +32,9 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, name string) {
 			d.mismatch(n, name, "true or false")
 		}
 		v.SetBool(value)
+	case v.Kind() == reflect.Int && zeroPadded.MatchString(n.Value):
+		// hwrules' own numbers are plain ints. A priority of 010 is 10 to its author, and 8 to YAML.
+		d.mismatch(n, name, "a whole number without leading zeros, which YAML reads as octal")
 	case v.CanInt():
 		// Base 0, because file modes are written in octal.
 		value, err := strconv.ParseInt(n.Value, 0, v.Type().Bits())
