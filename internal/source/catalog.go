@@ -38,8 +38,9 @@ func newCatalog(cfg Config, log *slog.Logger) *catalog {
 		return func() ([]yamldoc.File, error) { return readPath(path) }
 	}
 	c := &catalog{
-		shipped:   rules.Devices(),
-		nfdConfig: &input{read: fromPath(cfg.NFDConfig), parse: custom.LegacyDevices, log: log},
+		shipped: rules.Devices(),
+		// NFD passed over a faulty rule, so a config that has always worked may hold one.
+		nfdConfig: &input{read: fromPath(cfg.NFDConfig), parse: custom.LegacyDevices, log: log, salvage: true},
 	}
 	for _, path := range cfg.DevicePaths {
 		c.inputs = append(c.inputs, &input{read: fromPath(path), parse: match.Parse, log: log})

@@ -71,3 +71,19 @@ func TestLegacyRulesInNFDsConfigWorkAgain(t *testing.T) {
 	n.settle()
 	n.expect("coral-pcie coral-tpu npu scanned")
 }
+
+func TestFaultyLegacyRuleDoesNotCostTheOthers(t *testing.T) {
+	n := newNode(t, widget)
+	n.write("nfd/nfd-worker.conf", `
+sources:
+  custom:
+    - {name: "not a label", matchOn: [{usbId: {vendor: ["1234"]}}]}
+    - {name: widget, matchOn: [{usbId: {vendor: ["1234"]}}]}
+`)
+	n.settle()
+	n.expect("scanned widget")
+	n.expectHealth(n.Ready, true, "not a label key")
+	n.write("nfd/nfd-worker.conf", "sources: [")
+	n.settle()
+	n.expect("scanned widget")
+}

@@ -18,6 +18,8 @@ type input struct {
 	read  func() ([]yamldoc.File, error)
 	parse func(name string, data []byte) ([]*device.Device, diag.List)
 	log   *slog.Logger
+	// salvage takes what is valid from a file that has had no good version.
+	salvage bool
 
 	files  []*inputFile
 	listed bool
@@ -86,6 +88,8 @@ func (in *input) update(f *inputFile, file yamldoc.File) {
 	if f.fault == "" {
 		f.devices, f.parsed = devices, true
 		in.log.Info("loaded Devices", "file", file.Name, "count", len(devices))
+	} else if in.salvage && !f.parsed && len(devices) > 0 {
+		f.devices = devices
 	}
 }
 
