@@ -59,8 +59,7 @@ and the labels that it would get as a node. No cluster and no privilege are need
 		if err != nil {
 			return err
 		}
-		host, _ := os.Hostname() // without one, no nodeName fits
-		report := newScanReport(machine, set, cmp.Or(*nodeName, strings.ToLower(host)), hwids.Load(hwids.Dirs))
+		report := newScanReport(machine, set, cmp.Or(*nodeName, hostName()), hwids.Load(hwids.Dirs))
 		if output.json {
 			err = writeJSON(cmd.OutOrStdout(), report)
 		} else {
