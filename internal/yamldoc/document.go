@@ -1,6 +1,8 @@
 package yamldoc
 
 import (
+	"encoding/base64"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -70,33 +72,50 @@ func (r *reader) items(src *source, list *yaml.Node) []*yaml.Node {
 }
 
 func (r *reader) configMap(src *source, configMap *yaml.Node) []*Document {
-	data := Field(configMap, "data")
-	if data == nil || isNull(data) {
-		r.diags.Warnf(src.at(configMap), "the ConfigMap has no data; expected a file of documents under each key")
-		return nil
-	}
-	if data.Kind != yaml.MappingNode {
-		r.errorf(src.at(data), "data is %s; expected a file of documents under each key", describe(data))
-		return nil
-	}
 	var documents []*Document
-	for i := 0; i < len(data.Content); i += 2 {
-		key, value := data.Content[i], data.Content[i+1]
-		if value.Kind != yaml.ScalarNode {
-			r.errorf(src.at(key), "%q holds %s; a ConfigMap holds text, so put | after the colon", key.Value, describe(value))
+	empty := true
+	// kubectl puts a file under binaryData when it is not UTF-8, and the controller reads both.
+	for _, field := range []string{"data", "binaryData"} {
+		data := Field(configMap, field)
+		if data == nil || isNull(data) {
 			continue
 		}
-		text := []byte(textOf(value))
-		inner, by := src, shift{lines: value.Line}
-		if value.Style&yaml.LiteralStyle != 0 {
-			by.columns = src.blockIndent(value)
-		} else {
-			// Folding and escapes move the text about, so places count from the start of the key's value.
-			inner, by = &source{file: src.file + "[" + key.Value + "]", text: text}, shift{}
+		if empty = false; data.Kind != yaml.MappingNode {
+			r.errorf(src.at(data), "%s is %s; expected a file of documents under each key", field, describe(data))
+			continue
 		}
-		documents = append(documents, r.unwrap(inner, r.roots(inner, text, by), true)...)
+		for pair := range slices.Chunk(data.Content, 2) {
+			documents = append(documents, r.embedded(src, pair[0], pair[1], field == "binaryData")...)
+		}
+	}
+	if empty {
+		r.diags.Warnf(src.at(configMap), "the ConfigMap has no data; expected a file of documents under each key")
 	}
 	return documents
+}
+
+// embedded reads the file under one key of a ConfigMap.
+func (r *reader) embedded(src *source, key, value *yaml.Node, binary bool) []*Document {
+	if value.Kind != yaml.ScalarNode {
+		r.errorf(src.at(key), "%q holds %s; a ConfigMap holds text, so put | after the colon", key.Value, describe(value))
+		return nil
+	}
+	text := []byte(textOf(value))
+	if binary {
+		var err error
+		if text, err = base64.StdEncoding.AppendDecode(nil, text); err != nil {
+			r.errorf(src.at(value), "%q is under binaryData, but is not base64; put text under data", key.Value)
+			return nil
+		}
+	} else if value.Style&yaml.LiteralStyle != 0 {
+		return r.unwrap(src, r.roots(src, text, shift{value.Line, src.blockIndent(value)}), true)
+	}
+	// Folding, escapes and base64 move the text about, so places count from the start of the key's value.
+	inner := r.open(src.file+"["+key.Value+"]", text)
+	if inner == nil {
+		return nil
+	}
+	return r.unwrap(inner, r.roots(inner, inner.text, shift{}), true)
 }
 
 // blockIndent returns how many columns a literal block scalar lost from each line.

@@ -160,3 +160,15 @@ func TestWithinFindsACharacterInEveryStyleOfScalar(t *testing.T) {
 		}
 	}
 }
+
+func TestConfigMapsBinaryDataIsRead(t *testing.T) {
+	// "kind: Pool" in UTF-16, as PowerShell saves it.
+	const manifest = "kind: ConfigMap\ndata: {a: 'kind: Rule'}\nbinaryData: {b: //5rAGkAbgBkADoAIABQAG8AbwBsAA==, c: 'kind: Rule'}\n"
+	documents, diags := yamldoc.Parse("f", []byte(manifest))
+	if len(documents) != 2 || documents[1].Kind != "Pool" || documents[1].Pos.File != "f[b]" {
+		t.Errorf("got %v", documents)
+	}
+	if len(diags) != 1 || !strings.Contains(diags[0].Message, "not base64") {
+		t.Errorf("got %v", diags)
+	}
+}
