@@ -17,6 +17,8 @@ import (
 type Options struct {
 	// NodeLifecycle taints nodes whose kubelet is silent and evicts their pods, as a real cluster does.
 	NodeLifecycle bool
+	// Controllers, if set, are the only ones that kube-controller-manager runs.
+	Controllers []string
 	// Further flags, which override the lab's.
 	APIServerArgs, ControllerManagerArgs []string
 }

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,7 +79,7 @@ func (c *Cluster) startAPIServer(etcdURL string, options Options) error {
 		Name:  "kube-apiserver",
 		Path:  Tool("kube-apiserver"),
 		Args:  append(args, options.APIServerArgs...),
-		Env:   []string{"GOGC=300"}, // The labs are short of processors, not of memory.
+		Env:   []string{"GOGC=200"}, // The labs are short of processors, not of memory.
 		Ready: httpReady(client, c.Config.Host+"/readyz"),
 	})
 	return err
@@ -105,7 +106,9 @@ func (c *Cluster) startControllers(options Options) (err error) {
 		// The default is under /usr, and gets created.
 		"--flex-volume-plugin-dir="+c.Path("flexvolume"),
 	)
-	if !options.NodeLifecycle {
+	if options.Controllers != nil {
+		args = append(args, "--controllers="+strings.Join(options.Controllers, ","))
+	} else if !options.NodeLifecycle {
 		args = append(args, "--controllers=*,-node-lifecycle-controller,-taint-eviction-controller")
 	}
 	c.ControllerManager, err = c.Run(Command{

@@ -36,7 +36,8 @@ func NewNode(name string, labels map[string]string) *corev1.Node {
 		corev1.ResourcePods:   resource.MustParse("110"),
 	}
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: all},
+		// NFD cannot patch a node that has no annotation at all.
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: all, Annotations: map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"}},
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,
 			Allocatable: capacity.DeepCopy(),
