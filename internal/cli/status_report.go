@@ -45,7 +45,8 @@ type nodeStatus struct {
 	Step  state.Step   `json:"step,omitempty"`
 	Notes []string     `json:"notes,omitempty"`
 	Rules []ruleStatus `json:"rules"`
-	down  bool
+	// down is for a node that is switched off, unless a new driver may be the cause.
+	down bool
 }
 
 type ruleStatus struct {
@@ -142,6 +143,7 @@ func statusOf(w *world, node *corev1.Node) nodeStatus {
 		if !known || retried || newlyHeld || (final && aimedAt != outcome.To && entry.Reason != state.Rejected && entry.Reason != state.Successor) {
 			entry.Status = notSeenYet
 		}
+		status.down = status.down && !entry.Unproven
 		status.Rules = append(status.Rules, ruleStatus{Name: outcome.Rule, Status: entry.Status, Revision: outcome.From})
 	}
 	slices.SortFunc(status.Rules, func(a, b ruleStatus) int { return strings.Compare(a.Name, b.Name) })
@@ -168,6 +170,7 @@ func (s *statusReport) result() string {
 			switch {
 			case r.Phase == state.Failed || (r.Phase == state.Held && r.Reason != state.HoldLabel && r.Reason != state.LabelsLost):
 				return resultFailed
+			case s.Withdrawn && r.Reason == state.LabelsLost:
 			case r.Phase != state.Ready && r.Phase != state.Skipped && r.Reason != state.HoldLabel:
 				result = resultProgressing
 			}

@@ -14,6 +14,10 @@ func (j *Judge) findNeeds(verdict *Verdict, verdicts []Verdict) {
 		switch need := j.firstCandidate(alternatives, verdicts); {
 		case need == nil:
 			verdict.Reason, verdict.Detail, verdict.Needs = RequirementUnmet, verdict.Rule.Spec.Requires[n], nil
+			// What a skipped rule has left on the host may still be in this one's use.
+			for _, name := range alternatives {
+				verdict.SkippedBy = cmp.Or(verdict.SkippedBy, verdicts[j.index[name]].SkippedBy)
+			}
 			return
 		case need.Undecided():
 			undecided = need.Rule.Name

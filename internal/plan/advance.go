@@ -54,13 +54,15 @@ func (r *round) begin(it *item) {
 		it.entry.Status = wait
 		return
 	}
-	if it.targeted && it.want.HostState != "" && !r.displace(it) {
+	displaces := it.targeted && it.want.HostState != ""
+	if displaces && !r.displace(it) {
+		r.displacing = true
 		return
 	}
 	it.give(it.want)
 	it.entry.Kernel = r.Node.Status.NodeInfo.KernelVersion
-	if it.targeted && it.want.HostState != "" {
-		it.entry.AppliedIn = r.boot
+	if displaces {
+		it.entry.AppliedIn, it.entry.Unproven = r.boot, true
 	}
 }
 
@@ -72,12 +74,12 @@ func (r *round) beginWait(it *item) (state.Status, bool) {
 		}
 	}
 	for _, name := range r.needs(it) {
-		if need := r.item(name); !need.entry.Ready || need.stopping {
+		if need := r.item(name); need == nil || !need.entry.Ready || need.stopping {
 			return waiting(state.Dependency, "it needs %s, which is not ready", name), true
 		}
 	}
 	if it.targeted {
-		return changing, r.after.Change.RebootRule != ""
+		return changing, r.displacing || r.after.Change.RebootRule != ""
 	}
 	if wait, blocked := r.revisionWait(it); blocked {
 		return wait, true
@@ -94,11 +96,10 @@ func (r *round) needs(it *item) []string {
 	if !it.held() {
 		return it.verdict.Needs
 	}
-	var names []string
-	for _, other := range r.items {
-		if it.dependsOn(other) && other.aim == aimRun {
-			names = append(names, other.name)
-		}
+	runs := func(name string) bool { return r.item(name) != nil && r.item(name).aim == aimRun }
+	names := slices.DeleteFunc(slices.Clone(it.rule.After), func(name string) bool { return !runs(name) })
+	for _, alternatives := range it.rule.Requires {
+		names = append(names, alternatives[max(0, slices.IndexFunc(alternatives, runs))])
 	}
 	return names
 }
@@ -115,7 +116,8 @@ func (r *round) displace(it *item) bool {
 
 	task := render.Task{Action: render.Displace, Revision: it.want}
 	for _, other := range r.items {
-		if other != it && !other.finished() && other.entry.HostState != "" {
+		// A rule that the change has stopped converges afresh when it starts, so its old claim gives way.
+		if other != it && other.claimsHost() && (other.entry.Running() || other.aim != aimRun) {
 			task.Incumbents = append(task.Incumbents, other.name)
 		}
 	}

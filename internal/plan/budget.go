@@ -80,11 +80,11 @@ func (r *round) slotWait() (state.Status, bool) {
 
 // startingWait says why the node cannot become one more on which the rule is unverified, if it cannot.
 func (r *round) startingWait(it *item) (state.Status, bool) {
-	if r.up && unverified(r.before.Rules[it.name]) {
-		return state.Status{}, false
-	}
 	if !r.up {
 		return nodeDown, true
+	}
+	if unverified(r.before.Rules[it.name], r.up) {
+		return state.Status{}, false
 	}
 	if r.full(Resource{Kind: RuleStarting, Name: it.name}) {
 		return waiting(state.MaxStarting, "as many nodes as maxStarting allows are starting this rule, or have failed"), true

@@ -38,6 +38,7 @@ func (r *round) stepChange() {
 	switch change.Step {
 	case state.StepDrain:
 		if r.evict(targets) {
+			r.noteDependents()
 			r.enter(state.StepLeave)
 		}
 	case state.StepLeave:
@@ -61,12 +62,30 @@ func (r *round) stepChange() {
 			r.enter(state.StepApply)
 		}
 	case state.StepVerify:
+		// A driver that loads but breaks its device plugin must stop the rollout too.
+		for _, name := range change.Dependents {
+			if it := r.item(name); it != nil && it.aim == aimRun && !it.targeted {
+				targets = append(targets, it)
+			}
+		}
 		if !slices.ContainsFunc(targets, func(it *item) bool { return it.want != nil && !it.entry.Ready }) {
 			r.after.Change, r.after.Backoff = nil, nil
 			return
 		}
 	}
 	r.enforceTimeout(targets)
+}
+
+func (r *round) noteDependents() {
+	change, affected := r.after.Change, r.targeted()
+	for _, it := range r.items {
+		if it.targeted || !slices.ContainsFunc(affected, it.dependsOn) {
+			continue
+		}
+		if affected = append(affected, it); it.entry.Ready && !slices.Contains(change.Dependents, it.name) {
+			change.Dependents = append(change.Dependents, it.name)
+		}
+	}
 }
 
 func (r *round) enter(step state.Step) {

@@ -73,11 +73,11 @@ func (r *round) daemonRuns(it *item) bool {
 	return it.seen.apply.Outcome == "" || it.seen.apply.Outcome == host.Done
 }
 
-// incumbents keeps those of the rules whose claims on the host still count: all but the ones that have left.
+// incumbents keeps those of the rules whose claims on the host still count.
 func (r *round) incumbents(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		holder := r.item(name)
-		return holder == nil || holder.finished()
+		return holder == nil || !holder.claimsHost()
 	})
 }
 

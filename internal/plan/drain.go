@@ -38,12 +38,18 @@ func (r *round) evict(targets []*item) bool {
 	return false
 }
 
-// followersLeft reports whether other DaemonSets' pods that select on the withdrawn ready labels are gone.
+// followersLeft reports whether other DaemonSets' pods that select on the withdrawn ready or mode labels are gone.
 // They cannot be evicted, yet would keep a module busy.
 func (r *round) followersLeft(targets []*item) bool {
-	scope := r.drainScope(targets)
+	withdrawn := r.drainScope(targets).readyLabels
+	for _, mode := range r.judgement.Modes {
+		named := slices.ContainsFunc(targets, func(it *item) bool { return it.rule != nil && it.rule.Spec.Mode[mode.Name] != nil })
+		if key := label.ModePrefix + mode.Name; named && r.Node.Labels[key] == "" {
+			withdrawn = append(withdrawn, key)
+		}
+	}
 	for _, pod := range r.Residents {
-		if ownedByDaemonSet(pod) && !ended(pod) && scope.dependsOnReady(pod) {
+		if ownedByDaemonSet(pod) && !ended(pod) && needsOneOf(pod, withdrawn) {
 			r.reportTargets(status(state.Leaving, state.Dependent, "waiting for pod %s/%s to leave", pod.Namespace, pod.Name))
 			r.recheckAt(r.Now.Add(drainPoll))
 			return false
@@ -115,10 +121,10 @@ func (s scope) selectsOnReady(pod *corev1.Pod) bool {
 	})
 }
 
-// dependsOnReady reports whether the pod cannot stay without one of the ready labels, whichever of its terms it came by.
-func (s scope) dependsOnReady(pod *corev1.Pod) bool {
+// needsOneOf reports whether the pod cannot stay without one of the labels, whichever of its terms it came by.
+func needsOneOf(pod *corev1.Pod, keys []string) bool {
 	terms := requiredTerms(pod)
-	return slices.ContainsFunc(s.readyLabels, func(key string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool {
 		return pod.Spec.NodeSelector[key] != "" ||
 			len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool { return !requiresLabel(term, key) })
 	})

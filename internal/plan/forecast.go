@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/judge"
@@ -58,8 +57,7 @@ func (p *Planner) Forecast(in Input) (Forecast, error) {
 		}
 		if want := it.want; want != nil {
 			outcome.To = want.ID
-			displaces := want.VFIO != nil || want.Persist || len(cmp.Or(want.Driver, &revision.Driver{}).Remove) > 0
-			outcome.MaybeSlot = !outcome.Slot && displaces && want.HostState != it.entry.HostState
+			outcome.MaybeSlot = !outcome.Slot && mayDisplace(want) && want.HostState != it.entry.HostState
 			outcome.MayReboot = want.Persist && (outcome.Slot || outcome.MaybeSlot)
 		}
 		if outcome.Slot || outcome.MaybeSlot {
@@ -68,4 +66,11 @@ func (p *Planner) Forecast(in Input) (Forecast, error) {
 		forecast.Outcomes = append(forecast.Outcomes, outcome)
 	}
 	return forecast, nil
+}
+
+// mayDisplace is false only where whatever the host has already will do: its own modules, as they are.
+func mayDisplace(rev *revision.Revision) bool {
+	driver := rev.Driver
+	return rev.VFIO != nil || driver != nil && (driver.Image != "" || len(driver.Remove) > 0 ||
+		slices.ContainsFunc(driver.Modules, func(m rule.Module) bool { return len(m.Parameters) > 0 }))
 }

@@ -27,6 +27,7 @@ func (r *round) gather() {
 
 	for _, it := range r.items {
 		it.has = r.knownRevision(it.name, it.entry.Revision)
+		it.entry.Kernel = r.heldKernel(it)
 		r.setAim(it)
 		if it.want != nil && it.want.ID == it.entry.Revision {
 			it.has = it.want
@@ -38,6 +39,7 @@ func (r *round) gather() {
 		}
 		it.seen = sight(it.pods, it.entry, r.boot)
 		it.entry.Ready = it.seen.ready
+		it.entry.Unproven = it.entry.Unproven && !it.seen.ready
 		if it.seen.apply.Outcome == host.Done {
 			it.entry.AppliedIn = r.boot
 		}
@@ -64,7 +66,6 @@ func (r *round) adopt(entries map[string]state.Rule) {
 		if rev := r.knownRevision(name, id); rev != nil {
 			var adopted item
 			adopted.give(rev)
-			adopted.entry.Kernel = r.Node.Status.NodeInfo.KernelVersion
 			entries[name] = adopted.entry
 		}
 	}

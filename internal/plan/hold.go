@@ -1,7 +1,8 @@
 package plan
 
 import (
-	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/judge"
@@ -23,10 +24,28 @@ func (r *round) holdOn(it *item) state.Status {
 		return status(state.Held, state.Rejected, "%s", r.rejection(it))
 	case it.verdict.Reason != judge.Matches && r.brokenSuccessor(it) != "":
 		return status(state.Held, state.Successor, "%s is to take its place, but cannot be started here", r.brokenSuccessor(it))
-	case r.Node.Labels[label.Hold] == "true" && cmp.Or(it.entry.Kernel, kernel) == kernel:
+	case r.Node.Labels[label.Hold] == "true" && it.entry.Kernel == kernel:
 		return status(state.Held, state.HoldLabel, "the node is labelled %s=true", label.Hold)
 	}
 	return state.Status{}
+}
+
+// heldKernel is the kernel under which the hold label keeps the rule as it is.
+// A rule that is new to the node goes by the others, since it may be the one that a new kernel calls for.
+func (r *round) heldKernel(it *item) string {
+	kernel := r.Node.Status.NodeInfo.KernelVersion
+	if r.Node.Labels[label.Hold] != "true" {
+		return kernel
+	}
+	if it.entry.Kernel != "" {
+		return it.entry.Kernel
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.before.Rules)) {
+		if other := r.before.Rules[name]; other.Running() && other.Kernel != "" && other.Kernel != kernel {
+			return other.Kernel
+		}
+	}
+	return kernel
 }
 
 func (r *round) labelsLost() bool {

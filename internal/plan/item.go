@@ -83,6 +83,11 @@ func (it *item) finished() bool {
 	return it.departing() && !it.present()
 }
 
+// claimsHost reports whether the rule's records on the host stand in the way of other rules.
+func (it *item) claimsHost() bool {
+	return !it.finished() && it.entry.HostState != "" && (it.want == nil || it.want.HostState != "")
+}
+
 // dependsOn reports whether the rule names the other in requires or after.
 func (it *item) dependsOn(other *item) bool {
 	return it.rule != nil && (slices.Contains(it.rule.After, other.name) ||
@@ -93,7 +98,7 @@ func (it *item) dependsOn(other *item) bool {
 func (it *item) give(rev *revision.Revision) {
 	entry := &it.entry
 	if entry.HostState != rev.HostState {
-		entry.AppliedIn = ""
+		entry.AppliedIn, entry.Unproven = "", rev.HostState != ""
 	}
 	if entry.RebootedFor != rev.HostState {
 		entry.RebootedFor, entry.RebootFrom = "", ""

@@ -115,7 +115,7 @@ func usage(progress state.Node, pools []string, up bool) Usage {
 		if rule.Running() || (rule.Revision != "" && progress.Change != nil) {
 			u = append(u, Resource{RevisionUser, name, rule.Revision})
 		}
-		if up && unverified(rule) {
+		if unverified(rule, up) {
 			u = append(u, Resource{Kind: RuleStarting, Name: name})
 		}
 	}
@@ -129,6 +129,8 @@ func usage(progress state.Node, pools []string, up bool) Usage {
 	return u.normal()
 }
 
-func unverified(rule state.Rule) bool {
-	return rule.Running() && !rule.Ready && (rule.Phase == state.Starting || rule.Phase == state.Failed)
+// unverified leaves out a node that is switched off, unless the rule's own new driver may be what took it down.
+func unverified(rule state.Rule, up bool) bool {
+	trying := rule.Phase == state.Starting || rule.Phase == state.Failed || rule.Reason == state.NodeDown
+	return rule.Running() && !rule.Ready && trying && (up || rule.Unproven)
 }

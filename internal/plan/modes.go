@@ -27,11 +27,11 @@ func (r *round) reachedMode(mode *judge.Mode) string {
 	switch {
 	case mode.SkippedBy != "":
 		return ""
-	case mode.Err != nil || r.labelsLost() || former == mode.Value:
+	case mode.Err != nil || r.labelsLost():
 		return former
 	}
 
-	reached, formerRuns := true, false
+	reached, formerRuns, arrival := true, false, false
 	for _, it := range r.items {
 		if it.rule == nil || it.rule.Spec.Mode[mode.Name] == nil {
 			continue
@@ -41,12 +41,14 @@ func (r *round) reachedMode(mode *judge.Mode) string {
 			formerRuns = formerRuns || (it.entry.Running() && !it.stopping)
 		} else if !it.departing() {
 			reached = reached && it.current() && (it.entry.Ready || it.entry.HostState == "")
+			// The mode may have been reached before the device was found, when there was nothing to do.
+			arrival = arrival || (it.want != nil && it.want.HostState != "" && r.before.Rules[it.name].Revision == "")
 		}
 	}
 	switch {
-	case reached:
+	case reached || (former == mode.Value && !arrival):
 		return mode.Value
-	case formerRuns:
+	case formerRuns && former != mode.Value:
 		return former
 	}
 	return ""

@@ -110,3 +110,31 @@ func TestInstallerFailureQuotesItsLastLine(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestOutdatedPodStaysWhileItsDaemonSetCannotBeUpdated(t *testing.T) {
+	p := New(docs.Set(t, docs.Rule("r", `when: "true"`, docs.Workload)), render.Options{})
+	id := p.judge.Node(nodeIn(state.Node{})).Verdicts[0].Revision.ID
+	pod := parsePod(t, "p", `{status: {conditions: [{type: Ready, status: "True"}]}}`)
+	pod.Labels = map[string]string{render.RuleLabel: "r", render.RevisionLabel: id}
+	in := Input{Node: nodeIn(state.Node{Rules: map[string]state.Rule{"r": {Revision: id}}}), Generated: []*corev1.Pod{pod}, Now: noon}
+	for why, deletions := range map[string]int{"": 1, "a policy says no": 0} {
+		in.Rejections = map[string]string{render.DaemonSetName("r", id): why}
+		if decision, err := p.Node(in, NewLedger()); err != nil || len(decision.Delete) != deletions {
+			t.Errorf("%q: %d deletions, %v", why, len(decision.Delete), err)
+		}
+	}
+}
+
+func TestForecastWarnsOfWhatMayBeInTheWay(t *testing.T) {
+	for driver, want := range map[string]bool{
+		`{modules: [{name: i915}]}`:                                                false,
+		`{modules: [{name: i915, parameters: {enable_guc: 3}}]}`:                   true,
+		`{modules: [{name: i915}], kernelMappings: [{regexp: ".*", image: mine}]}`: true,
+		`{remove: [nouveau]}`:                                                      true,
+	} {
+		forecast, err := New(docs.Set(t, docs.Rule("r", `when: "true"`, "driver: "+driver)), render.Options{}).Forecast(Input{Node: nodeIn(state.Node{})})
+		if err != nil || forecast.Outcomes[0].MaybeSlot != want {
+			t.Errorf("%s: got %+v, %v", driver, forecast.Outcomes, err)
+		}
+	}
+}

@@ -31,6 +31,8 @@ type round struct {
 	after  state.Node
 	// items are the rules that have anything to do with the node, dependencies first.
 	items []*item
+	// displacing is set once an item is changing the host, which goes one rule at a time.
+	displacing bool
 	// keptTasks are the one-shot pods that this round still wants.
 	keptTasks []*corev1.Pod
 	decision  Decision

@@ -37,7 +37,7 @@ func (r *round) aimChange() {
 	case r.retried || !maps.Equal(targets, change.Targets):
 		r.after.Change = &state.Change{
 			Step: state.StepDrain, Targets: targets, Attempt: change.Attempt + 1,
-			Began: change.Began, Since: r.stamp(), Committed: change.Committed,
+			Began: change.Began, Since: r.stamp(), Committed: change.Committed, Dependents: change.Dependents,
 		}
 	}
 	for _, it := range r.items {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -65,11 +66,31 @@ func (r *round) sweepTasks() {
 	}
 }
 
-// tasksRunning reports whether a pod that acts under the slot has yet to be told to stop.
+// runAgainAfter lets go of an ended one-shot pod once it has rested, so that its task is run anew.
+func (r *round) runAgainAfter(pod *corev1.Pod, pause time.Duration) {
+	finished := pod.CreationTimestamp.Time
+	for _, container := range containerStatuses(pod) {
+		if exit := container.State.Terminated; exit != nil && exit.FinishedAt.After(finished) {
+			finished = exit.FinishedAt.Time
+		}
+	}
+	if r.recheckAt(finished.Add(pause)); !r.Now.Before(finished.Add(pause)) {
+		r.keptTasks = slices.DeleteFunc(r.keptTasks, func(kept *corev1.Pod) bool { return kept == pod })
+	}
+}
+
+// tasksRunning reports whether a pod may still be acting under the slot. One that is told to stop finishes
+// what it has begun, so it counts until its grace is over; a hung one must not keep the slot for ever.
 func (r *round) tasksRunning() bool {
 	return slices.ContainsFunc(r.Generated, func(pod *corev1.Pod) bool {
-		action := render.Action(pod.Labels[render.TaskLabel])
-		return (action == render.Displace || action == render.Undo || action == render.Reboot) && !ended(pod) && pod.DeletionTimestamp == nil
+		if action := render.Action(pod.Labels[render.TaskLabel]); action == "" || action == render.Install || ended(pod) {
+			return false
+		}
+		if killed := pod.DeletionTimestamp; killed != nil {
+			r.recheckAt(killed.Time)
+			return r.up && r.Now.Before(killed.Time)
+		}
+		return true
 	})
 }
 

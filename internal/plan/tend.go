@@ -9,8 +9,14 @@ import (
 	"github.com/hwrules/hwrules/internal/state"
 )
 
-// minPodAge keeps a fault that comes straight back from replacing pods in a tight loop.
-const minPodAge = 5 * time.Second
+const (
+	// minPodAge keeps a fault that comes straight back from replacing pods in a tight loop.
+	minPodAge = 5 * time.Second
+	// schedulingPatience lets the pod before this one give up its port or device.
+	schedulingPatience = 3 * time.Minute
+	// installerPause is the wait before a failed installer runs again, as long as the kubelet's longest back-off.
+	installerPause = 5 * time.Minute
+)
 
 // tend looks after a running rule: it reads the pod's reports, and restarts the pod where that helps.
 func (r *round) tend(it *item) {
@@ -39,6 +45,8 @@ func (r *round) tend(it *item) {
 		it.entry.Status = it.hold
 	case seen.apply.Outcome != "" && seen.apply.Outcome != host.Done:
 		it.entry.Status = failure(seen.apply)
+	case unschedulable(seen.pod) && r.Now.Before(seen.pod.CreationTimestamp.Add(schedulingPatience)):
+		r.recheckAt(seen.pod.CreationTimestamp.Add(schedulingPatience))
 	default:
 		if message := trouble(seen.pod); message != "" {
 			it.entry.Status = status(state.Failed, state.PodFailing, "%s", message)
@@ -56,6 +64,12 @@ func (r *round) tend(it *item) {
 func (r *round) replaceOutdated(it *item) {
 	template := r.planner.DaemonSet(it.want).Spec.Template.Annotations[render.TemplateAnnotation]
 	if it.seen.pod.Annotations[render.TemplateAnnotation] == template || r.daemonRuns(it) {
+		return
+	}
+	if why := r.Rejections[render.DaemonSetName(it.name, it.want.ID)]; why != "" {
+		// A new pod would come from the old template again.
+		it.entry.Status = status(state.Held, state.Rejected, "%s", why)
+		r.recheckAt(r.Now.Add(RejectionLifetime))
 		return
 	}
 	if it.entry.Ready {
@@ -101,6 +115,7 @@ func (r *round) install(it *item) bool {
 	case report.Outcome == "":
 	case report.Outcome != host.Done:
 		it.entry.Status = failure(report)
+		r.runAgainAfter(r.taskPod(r.complete(it, task, it.has.HostState)), installerPause)
 	case !asked:
 		return false
 	default:

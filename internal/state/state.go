@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/hwrules/hwrules/pkg/label"
@@ -41,6 +42,8 @@ type Rule struct {
 	// Stopped means that the node's label is withdrawn, so the revision's pod leaves.
 	Stopped bool `json:"stopped,omitempty"`
 	Ready   bool `json:"ready,omitempty"`
+	// Unproven is set from when the node is given a host state until that is first verified.
+	Unproven bool `json:"unproven,omitempty"`
 	// Kernel is the one for which the revision was last found right. A hold ends when it changes.
 	Kernel string `json:"kernel,omitempty"`
 	// HostState, VFIO and Daemon say what leaving involves, even once the revision's DaemonSet is gone.
@@ -69,6 +72,8 @@ type Change struct {
 	Since time.Time `json:"since"`
 	// Committed means that pods have been stopped, so the change can no longer simply be dropped.
 	Committed bool `json:"committed,omitempty"`
+	// Dependents were ready when the change stopped them, and must be again before it ends.
+	Dependents []string `json:"dependents,omitempty"`
 	// RebootRule is the rule that StepReboot is for.
 	RebootRule string `json:"rebootRule,omitempty"`
 }
@@ -150,6 +155,6 @@ func (c *Change) Clone() *Change {
 		return nil
 	}
 	clone := *c
-	clone.Targets = maps.Clone(c.Targets)
+	clone.Targets, clone.Dependents = maps.Clone(c.Targets), slices.Clone(c.Dependents)
 	return &clone
 }

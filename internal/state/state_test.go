@@ -27,13 +27,13 @@ func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
 		Rules: map[string]Rule{
 			"driver": {
 				Status:   Status{Starting, Rebooting, "waiting for the node to reboot"},
-				Revision: "0123456789", Stopped: true, Kernel: "6.1.0", HostState: "abcdef0123", VFIO: true, Daemon: true, AppliedIn: "boot-1", RebootedFor: "fedcba9876", RebootFrom: "boot-1",
+				Revision: "0123456789", Stopped: true, Unproven: true, Kernel: "6.1.0", HostState: "abcdef0123", VFIO: true, Daemon: true, AppliedIn: "boot-1", RebootedFor: "fedcba9876", RebootFrom: "boot-1",
 			},
 			"plugin": {Status: Status{Phase: Ready}, Revision: "9876543210", Ready: true},
 		},
 		Change: &Change{
 			Step: StepReboot, Targets: map[string]string{"driver": "1111111111", "old": ""}, Attempt: 1,
-			Began: minute(0), Since: minute(1), Committed: true, RebootRule: "driver",
+			Began: minute(0), Since: minute(1), Committed: true, Dependents: []string{"plugin"}, RebootRule: "driver",
 		},
 		Backoff: &Backoff{Until: minute(2), Timeouts: 2, Blocker: "a budget"},
 	}

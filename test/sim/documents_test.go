@@ -17,7 +17,9 @@ type documents struct {
 	unload, driverOff                           bool
 	maxStarting                                 int
 	budget, rdmaMode                            string
-	broken, deleted                             map[string]bool
+	// extra is a further file, for scripts.
+	extra           string
+	broken, deleted map[string]bool
 }
 
 func newDocuments() documents {
@@ -52,6 +54,9 @@ func (d documents) files() []inforce.File {
   driver: {modules: [{name: serial, parameters: {version: 2}}]}, rollout: {unload: true}`),
 		"pools": document("Pool", "a", `nodeSelector: {matchLabels: {a: "true"}}, maxUnavailable: %s%s`, d.budget, rdma) +
 			document("Pool", "b", `nodeSelector: {matchLabels: {b: "true"}}`),
+	}
+	if d.extra != "" {
+		texts["extra"] = d.extra
 	}
 	var files []inforce.File
 	for _, name := range slices.Sorted(maps.Keys(texts)) {

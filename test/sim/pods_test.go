@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -42,7 +43,7 @@ func (w *world) editPod(p *pod, change func(*corev1.Pod)) {
 
 func (w *world) terminate(p *pod) {
 	if p.object.DeletionTimestamp == nil {
-		w.editPod(p, func(object *corev1.Pod) { object.DeletionTimestamp = new(metav1.NewTime(w.now)) })
+		w.editPod(p, func(object *corev1.Pod) { object.DeletionTimestamp = new(metav1.NewTime(w.now.Add(2 * time.Minute))) })
 	}
 }
 
@@ -129,7 +130,7 @@ func (w *world) runRulePod(n *node, p *pod) {
 			return
 		}
 		status.ContainerStatuses = []corev1.ContainerStatus{exited(render.WatchContainer, host.Report{BootID: m.bootID(), Outcome: host.Drifted, Message: "a module is gone"})}
-	case waits:
+	case waits || w.crashing[rev.Rule]:
 	case rev.HostState == "":
 		if len(rev.WaitFor) > 0 {
 			status.InitContainerStatuses = []corev1.ContainerStatus{exited("hwrules-wait", host.Report{BootID: m.bootID(), Outcome: host.Done})}
@@ -159,6 +160,8 @@ func (w *world) runTask(n *node, p *pod) {
 		report, displaced = m.converge(task.Revision, n.kernel, true, task.Incumbents)
 	case task.Action == render.Undo:
 		report.Outcome, displaced = m.undo(task.Rule, task.Slot, task.Unload)
+	case task.Action == render.Install && w.crashing["installer"]:
+		report.Outcome = host.Failed
 	case task.Action == render.Install:
 		m.installed[task.Rule] = task.Revision.HostState
 	case task.Action == render.Reboot:

@@ -25,6 +25,8 @@ type world struct {
 	controller *controller
 	// image is hwrules' own.
 	image string
+	// crashing names the rules whose pods never become ready, or "installer".
+	crashing map[string]bool
 	// violations are the invariants found broken, and log is the story that led there.
 	violations, log []string
 }
