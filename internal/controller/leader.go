@@ -34,6 +34,7 @@ type leader struct {
 	namespace string
 	monitor   *monitor
 	recorder  record.EventRecorder
+	tenure    *tenure
 	// depose ends the term.
 	depose context.CancelFunc
 
@@ -54,6 +55,7 @@ func newQueue() queue {
 func newLeader(client kubernetes.Interface, config Config, monitor *monitor) *leader {
 	l := &leader{
 		client: client, config: config, namespace: config.Render.Namespace, monitor: monitor,
+		tenure:     &tenure{deadline: config.renewDeadline()},
 		daemonSets: daemonSets{intact: map[string]*appsv1.DaemonSet{}},
 		nodeQueue:  newQueue(), daemonSetQueue: newQueue(), documentQueue: newQueue(),
 	}
@@ -108,7 +110,7 @@ func (l *leader) lead(ctx context.Context) error {
 func (l *leader) work(ctx context.Context, q queue, what string, sync func(context.Context, string) error) error {
 	for {
 		key, closed := q.Get()
-		if closed || ctx.Err() != nil {
+		if closed || ctx.Err() != nil || l.checkTenure() != nil {
 			return nil
 		}
 		began := time.Now()

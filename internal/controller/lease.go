@@ -26,10 +26,12 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 		Client:     client.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: config.Identity},
 	}
+	l := newLeader(client, config, monitor)
+	l.tenure.Interface = lock
 	elected := make(chan context.Context, 1)
 	// ReleaseOnCancel would also give the lease up after a failed renewal, and before the term has ended.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          lock,
+		Lock:          l.tenure,
 		LeaseDuration: config.LeaseDuration,
 		RenewDeadline: config.renewDeadline(),
 		RetryPeriod:   min(config.LeaseDuration*2/15, 2*time.Second),
@@ -50,7 +52,6 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 		elector.Run(election)
 		close(ended)
 	}()
-	l := newLeader(client, config, monitor)
 	select {
 	case <-ctx.Done():
 	case term := <-elected:
@@ -103,7 +104,7 @@ func (l *leader) fenced(ctx context.Context, act func(context.Context) error) er
 	ctx, cancel := context.WithDeadline(ctx, lease.Spec.RenewTime.Add(l.config.renewDeadline()))
 	defer cancel()
 	if ctx.Err() != nil {
-		return errors.New("the lease has not been renewed in time")
+		return errLapsed
 	}
 	return act(ctx)
 }

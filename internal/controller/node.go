@@ -77,6 +77,10 @@ func (l *leader) storeNode(ctx context.Context, node *corev1.Node, s *step, take
 		}
 		return false, err
 	}
+	// A paused leader's watches catch up one by one, so even a current node may have been planned by old pods.
+	if err := l.checkTenure(); err != nil {
+		return notSent(err)
+	}
 	for _, rev := range s.Revisions {
 		err := l.ensureDaemonSet(ctx, render.DaemonSetName(rev.Rule, rev.ID))
 		if refused(err) && node.Labels[label.RulePrefix+rev.Rule] == rev.ID {

@@ -67,6 +67,7 @@ func scriptedLeader(t *testing.T, s *script) (*leader, *testFleet) {
 	l := newLeader(client, Config{Render: render.Options{Namespace: "hwrules"}, Identity: "me", LeaseDuration: time.Hour}, newMonitor())
 	f := outdatedFleet(t, "a", "b")
 	l.fleet, l.recorder, l.depose = f.fleet, &record.FakeRecorder{}, func() {}
+	l.tenure.renewed = time.Now()
 	l.caches = caches{
 		pods:       cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers),
 		daemonSets: cache.NewStore(cache.MetaNamespaceKeyFunc),

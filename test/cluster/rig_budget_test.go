@@ -94,7 +94,7 @@ func (r *rig) watchBudgets(limits map[string]int) {
 		defer w.mu.Unlock()
 		for name, limit := range limits {
 			if len(w.worst[name]) != limit {
-				r.t.Errorf("%s allows %d disrupted nodes, and at the worst had %v", plan.PoolTitle(name), limit, w.worst[name])
+				r.t.Errorf("%s allows %d disrupted nodes, and at the worst had %q", plan.PoolTitle(name), limit, w.worst[name])
 			}
 		}
 	})
@@ -141,7 +141,7 @@ func (w *budgetWatch) count() {
 		for name, node := range w.nodes {
 			member := pool == "" || node.Labels["pool/"+pool] != ""
 			if member && (plan.Tainted(node) || node.Labels[label.ReadyPrefix+"driver"] == "") {
-				disrupted = append(disrupted, name)
+				disrupted = append(disrupted, fmt.Sprintf("%s (tainted: %t)", name, plan.Tainted(node)))
 			}
 		}
 		if len(disrupted) > len(worst) {
