@@ -14,9 +14,12 @@ import (
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
+// FeaturesDir is NFD's features.d. It is a small disk of its own, which a test can fill or remount read-only.
+const FeaturesDir = "/etc/kubernetes/node-feature-discovery/features.d"
+
 var emptyDirs = []string{
 	"boot", "dev", "proc", "root", "run", "sys", "tmp", "var/lib", "var/log",
-	"etc/gadgets", "etc/modules-load.d", "lib/firmware",
+	"etc/gadgets", "etc/modules-load.d", "lib/firmware", FeaturesDir,
 }
 
 // makeDisk builds the root file system. A disk, unlike a tmpfs, outlasts a reboot.
@@ -33,11 +36,18 @@ func (g *Guest) makeDisk() error {
 			return fmt.Errorf("building the guest's disk: %w", err)
 		}
 	}
+	return errors.Join(
+		makeExt4(root, g.Path(g.Name, "disk.img"), "8G"),
+		makeExt4(filepath.Join(root, FeaturesDir), g.Path(g.Name, "features.img"), "4M"),
+	)
+}
+
+func makeExt4(content, file, size string) error {
 	mke2fs, err := exec.LookPath("mke2fs")
 	if err != nil {
 		mke2fs = "/sbin/mke2fs" // outside an ordinary user's PATH
 	}
-	_, err = lab.Output(exec.Command(mke2fs, "-q", "-t", "ext4", "-E", "assume_storage_prezeroed=1", "-d", root, g.Path(g.Name, "disk.img"), "8G"))
+	_, err = lab.Output(exec.Command(mke2fs, "-q", "-t", "ext4", "-E", "assume_storage_prezeroed=1", "-d", content, file, size))
 	return err
 }
 

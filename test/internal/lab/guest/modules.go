@@ -10,6 +10,10 @@ import (
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
+// EarlyModules is a file of the guest that stands for an initramfs. Each line is a module
+// and its parameters, and loads at boot whatever /etc/modprobe.d says.
+const EarlyModules = "/etc/early-modules"
+
 // bootModules reach the disk.
 var bootModules = []string{"virtio_pci", "virtio_blk", "ext4"}
 

@@ -15,6 +15,12 @@ const (
 	hostIP = "10.0.2.2"
 )
 
+// forSpeed spares the emulator work. Without tsc=reliable every look at the clock is a system call that reads
+// an emulated timer; without norandmaps every process's libraries are translated anew; and with precise timers
+// Go's runtime wakes every 20 µs, while each switch of process empties the emulator's caches.
+const forSpeed = "tsc=reliable norandmaps highres=off preempt=none transparent_hugepage=never init_on_alloc=0 randomize_kstack_offset=off " +
+	"mitigations=off apparmor=0 audit=0 psi=0 nowatchdog no_timer_check cryptomgr.notests"
+
 // The guest's spare PCI devices. None has a driver until a test loads one.
 const (
 	NIC1 = "0000:00:05.0" // 8086:10d3, for e1000e; alone in its IOMMU group
@@ -34,6 +40,7 @@ var devices = []string{
 	"VGA,addr=01.0,romfile=",
 	"virtio-blk-pci,addr=02.0,drive=disk",
 	"virtio-net-pci,addr=03.0,netdev=net,romfile=",
+	"virtio-blk-pci,addr=04.0,drive=features",
 	"e1000e,addr=05.0,romfile=",
 	"e1000e,addr=06.0,romfile=",
 	"e1000,addr=07.0,multifunction=on,romfile=",
@@ -54,9 +61,9 @@ func (g *Guest) qemuArgs() []string {
 		"-machine", "q35,kernel-irqchip=split", "-accel", g.Accelerator, "-cpu", cpu, "-smp", "2", "-m", "3072",
 		"-kernel", debian("kernel/boot/vmlinuz-" + g.Kernel),
 		"-initrd", g.Path(g.Name, "initramfs.cpio"),
-		"-append", "console=ttyS0 quiet intel_iommu=on iommu=pt apparmor=0 mitigations=off no_timer_check cryptomgr.notests " +
-			fmt.Sprintf("init_on_alloc=0 apiserver=%s:%d", hostIP, g.Port),
+		"-append", fmt.Sprintf("console=ttyS0 quiet intel_iommu=on iommu=pt %s apiserver=%s:%d", forSpeed, hostIP, g.Port),
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file=" + g.Path(g.Name, "disk.img"),
+		"-drive", "if=none,id=features,format=raw,cache=unsafe,file=" + g.Path(g.Name, "features.img"),
 		"-netdev", fmt.Sprintf("user,id=net,ipv6=off,hostfwd=tcp:%s-:7000", lab.Loopback(g.agentPort)),
 	}
 	for _, device := range devices {

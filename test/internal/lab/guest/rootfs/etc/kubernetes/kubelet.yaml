@@ -8,6 +8,9 @@ enableServer: false
 healthzPort: 0
 makeIPTablesUtilChains: false
 localStorageCapacityIsolation: false
+# Otherwise the kubelet walks the cgroup tree every 2 s.
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
 # No image could be pulled again.
 imageGCHighThresholdPercent: 100
 # Emulation is slow.

@@ -1,0 +1,90 @@
+// Package install puts hwrules into the node lab as a user would: the built image, the chart
+// with its own RBAC, and the source as a sidecar in NFD's own manifests.
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/hwrules/hwrules/test/internal/lab"
+	"github.com/hwrules/hwrules/test/internal/lab/guest"
+)
+
+// Namespace is NFD's, so that the sidecar finds the controller's ConfigMap of Devices.
+const Namespace = lab.NFDNamespace
+
+const controller = "deployment/hwrules-controller"
+
+// overlay leaves out nfd-master, which is much quicker outside the guest, and nfd-gc, which has nothing to do.
+// An emulated worker starts too slowly for its liveness probe, and is spared the discovery of what no test reads.
+const overlay = `
+resources: [nfd/overlays/default]
+components: [hwrules/deploy/kustomize/nfd-sidecar]
+images: [{name: registry.example.com/hwrules, newName: %s, newTag: %s}]
+patches:
+  - target: {kind: Deployment}
+    patch: '{$patch: delete, apiVersion: apps/v1, kind: Deployment, metadata: {name: any}}'
+  - target: {kind: DaemonSet}
+    patch: |
+      - {op: remove, path: /spec/template/spec/containers/0/livenessProbe}
+      - {op: add, path: /spec/template/spec/containers/0/args, value: [-feature-sources=local, -label-sources=local]}
+`
+
+// Hwrules installs NFD and hwrules, with these files of documents as the chart's rules, and waits until both run.
+func Hwrules(ctx context.Context, g *guest.Guest, rules ...string) error {
+	if _, err := g.StartNFDMaster(ctx); err != nil {
+		return err
+	}
+	nfd := make(chan error, 1)
+	go func() { nfd <- g.ImportNFD(ctx) }()
+	if err := errors.Join(g.ImportHwrules(ctx), <-nfd); err != nil {
+		return err
+	}
+	args := []string{"install", "--set", "source.enabled=false", "--set", "reboot.command=reboot"}
+	for _, file := range rules {
+		args = append(args, "--set-file", "rules."+strings.TrimSuffix(filepath.Base(file), ".yaml")+"="+file)
+	}
+	if err := errors.Join(helm(g, guest.HwrulesImage, args...), applyWorker(g)); err != nil {
+		return err
+	}
+	return awaitRollout(g, controller, "daemonset/nfd-worker")
+}
+
+// Upgrade gives the image another name, and upgrades the chart to it.
+func Upgrade(ctx context.Context, g *guest.Guest, image string) error {
+	if err := g.Tag(ctx, guest.HwrulesImage, image); err != nil {
+		return err
+	}
+	if err := helm(g, image, "upgrade", "--reuse-values"); err != nil {
+		return err
+	}
+	return awaitRollout(g, controller)
+}
+
+func helm(g *guest.Guest, image string, args ...string) error {
+	_, err := g.Helm(append(args, "hwrules", lab.Root("deploy/chart"), "-n", Namespace, "--set", "image="+image)...)
+	return err
+}
+
+func applyWorker(g *guest.Guest) error {
+	dir := g.Path("overlay")
+	if err := errors.Join(
+		os.Mkdir(dir, 0o755),
+		os.Symlink(lab.Root(), filepath.Join(dir, "hwrules")),
+		os.Symlink(lab.NFDDeployment(), filepath.Join(dir, "nfd")),
+		os.WriteFile(filepath.Join(dir, "kustomization.yaml"), fmt.Appendf(nil, overlay, guest.HwrulesRepository, guest.HwrulesTag), 0o644),
+	); err != nil {
+		return err
+	}
+	_, err := g.Kubectl("apply", "--validate=false", "-k", dir)
+	return err
+}
+
+func awaitRollout(g *guest.Guest, objects ...string) error {
+	_, err := g.Kubectl(append([]string{"rollout", "status", "-n", Namespace, "--timeout=5m"}, objects...)...)
+	return err
+}
