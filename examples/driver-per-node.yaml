@@ -13,6 +13,7 @@ spec:
       # The file runs as root, so allow your own server alone. Any other value holds the node.
       pattern: 'https://drivers\.example\.com/[A-Za-z0-9._-]+\.run'
   driver:
+    # List under `modules` those that your installer provides, and they are verified and kept loaded.
     installer:
       image: registry.example.com/nvidia-installer:1.0
       env:

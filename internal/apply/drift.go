@@ -68,6 +68,9 @@ func moduleDrift(module records.Module, live modules.Live, boot *records.Boot) s
 	if !live.Loaded && !live.Builtin && !module.Builtin {
 		return "module " + module.Name + " is not loaded"
 	}
+	if live.Coming {
+		return "module " + module.Name + " has not finished initialising"
+	}
 	loaded, recorded := boot.Loaded[module.Name]
 	replaced := recorded && loaded.Inode != live.Inode
 	if module.Image != "" && (replaced || loaded.Image != module.Image) {

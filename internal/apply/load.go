@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/apply/firmware"
 	"github.com/hwrules/hwrules/internal/apply/modules"
 )
 
@@ -38,6 +39,11 @@ func (f *facts) difference(w wanted) string {
 			return "it is not the host's own"
 		}
 		return "it is not from " + w.Image
+	}
+	// A driver asks for its firmware as it probes, and does not ask again.
+	late := slices.ContainsFunc(f.firmware, func(file firmware.File) bool { return !file.Same || f.searchPath == "" })
+	if late && !w.Dependency && f.live[w.Name].Loaded {
+		return "it was loaded before its firmware was in place"
 	}
 	for _, key := range slices.Sorted(maps.Keys(w.Parameters)) {
 		switch value, known := f.effective(w.Name, key); {

@@ -41,7 +41,7 @@ func TestBuiltInCountsAsLoaded(t *testing.T) {
 func TestRefusalsComeBeforeAnyChange(t *testing.T) {
 	for message, spec := range map[string]host.Spec{
 		"the host has no module absent":          wants("r", "absent"),
-		"has no parameter lvl":                 wants("r", "apex", "lvl=1"),
+		"has no parameter lvl":                   wants("r", "apex", "lvl=1"),
 		"It has: flag, hidden, level, text":      wants("r", "apex", "other=1"),
 		"cannot take a double quote":             wants("r", "apex", `text=a" level="9`),
 		"or a control character":                 wants("r", "apex", "text=a\ninstall apex /bin/sh"),

@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"time"
+
 	"github.com/hwrules/hwrules/internal/apply/firmware"
 	"github.com/hwrules/hwrules/internal/apply/modules"
 	"github.com/hwrules/hwrules/internal/apply/records"
@@ -87,9 +89,18 @@ func (h Host) observeModules(f *facts) error {
 	}
 	f.want = c.list
 	for _, w := range f.want {
+		h.awaitInit(w.Name)
+		delete(f.live, w.Name)
 		h.look(f, w.Name)
 	}
 	return nil
+}
+
+// awaitInit gives a module that udev is still loading some time. One that hangs then fails verification.
+func (h Host) awaitInit(name string) {
+	for looks := 0; looks < 15 && modules.Look(h.Sys, name).Coming; looks++ {
+		time.Sleep(h.Interval)
+	}
 }
 
 // readConfig leaves out the persisted files that are about to change.

@@ -25,7 +25,9 @@ func (p *plan) planLeftovers(f *facts) {
 		name, live := module.Name, f.live[module.Name]
 		_, owned := f.owned(name)
 		_, wanted := f.wanted(name)
-		if !owned || wanted || len(f.boot.Holders(name, f.spec.Rule)) > 0 {
+		// An installer replaces the module's file, which changes nothing while the old one is loaded, by whoever.
+		superseded := f.installerDue && f.boot.Installed[f.spec.Rule] != "" && live.Loaded && !module.Dependency
+		if !owned && !superseded || wanted || len(f.boot.Holders(name, f.spec.Rule)) > 0 {
 			continue
 		}
 		// A dependency that has found other users is theirs now.

@@ -91,6 +91,9 @@ func TestTroubleReadsTheSameOnEveryAttempt(t *testing.T) {
 		"container c of pod p keeps exiting with status 2; see its log": {
 			`restartCount: 2, state: {terminated: {exitCode: 2}}`, `restartCount: 9, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 2}}`,
 		},
+		"container c of pod p cannot be started: unable to apply caps": {
+			`state: {terminated: {exitCode: 128, reason: StartError, message: unable to apply caps}}`,
+		},
 		"": {`state: {waiting: {reason: PodInitializing}}`, `restartCount: 5, lastState: {terminated: {exitCode: 255, reason: Unknown}}`},
 	} {
 		for _, status := range statuses {

@@ -98,6 +98,10 @@ func trouble(pod *corev1.Pod) string {
 		case "CreateContainerConfigError":
 			return fmt.Sprintf("container %s of pod %s cannot be created: %.300s", container.Name, pod.Name, wait.Message)
 		}
+		// The runtime's refusal leaves no log to look at.
+		if exit := lastExit(container); exit != nil && exit.Reason == "StartError" && container.State.Running == nil {
+			return fmt.Sprintf("container %s of pod %s cannot be started: %.300s", container.Name, pod.Name, exit.Message)
+		}
 		// One exit may be a reboot's doing.
 		if exit := lastExit(container); exit != nil && !container.Ready && container.RestartCount > 1 && exit.Reason != "Unknown" && exit.ExitCode != 0 {
 			return fmt.Sprintf("container %s of pod %s keeps exiting with status %d; see its log", container.Name, pod.Name, exit.ExitCode)

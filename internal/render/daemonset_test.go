@@ -55,18 +55,18 @@ const everything = `{
 	"waitFor": ["base"], "expose": {"device": "d"}, "imagePullPolicy": "Never",
 	"driver": {"image": "driver:1", "modules": [{"name": "m", "parameters": {"p": "$(HOME)"}}], "installer": {"image": "i"},
 		"daemon": {"spec": {"hostPID": true, "initContainers": [{"name": "fetch"}],
-			"containers": [{"name": "main", "volumeMounts": [{"name": "data"}], "readinessProbe": {"successThreshold": 3, "exec": {"command": ["ok"]}}}],
-			"volumes": [{"name": "data", "hostPath": {"path": "/d"}}, {"name": "both", "emptyDir": {}}]}}},
+			"containers": [{"name": "driver", "readinessProbe": {"successThreshold": 3, "exec": {"command": ["ok"]}}}],
+			"volumes": [{"name": "host", "hostPath": {"path": "/d"}}]}}},
 	"workload": {"metadata": {"labels": {"app": "a"}}, "spec": {"serviceAccountName": "sa", "securityContext": {"runAsUser": 1000},
 		"initContainers": [{"name": "setup"}], "containers": [{"name": "main"}],
-		"volumes": [{"name": "data", "emptyDir": {}}, {"name": "both", "emptyDir": {}}]}}}`
+		"volumes": [{"name": "data", "emptyDir": {}}]}}}`
 
 func TestContainersStartInOrder(t *testing.T) {
 	rev := parse(t, everything)
 	ds := DaemonSet(rev, options)
 	pod := ds.Spec.Template.Spec
 	check(t, "containers", []string{
-		"hwrules-wait", "hwrules-copy", "hwrules-apply SYS_MODULE", "fetch", "hwrules-daemon-1", "setup",
+		"hwrules-wait", "hwrules-copy", "hwrules-apply SYS_MODULE", "fetch", "driver", "setup",
 		"hwrules-watch", "hwrules-expose", "main",
 	}, rights(pod))
 	check(t, "selector", map[string]string{"rule.hwrules.io/rdma.a": rev.ID}, pod.NodeSelector)
@@ -93,7 +93,7 @@ func TestDaemonAndWorkloadShareAPod(t *testing.T) {
 	if !pod.HostPID || pod.SecurityContext.RunAsUser != nil || *workload.SecurityContext.RunAsUser != 1000 {
 		t.Errorf("the daemon lost hostPID, or shares the workload's user: %v", pod)
 	}
-	check(t, "volumes", []string{daemon.VolumeMounts[0].Name, "data", "both"}, []string{pod.Volumes[0].Name, pod.Volumes[1].Name, pod.Volumes[2].Name})
+	check(t, "volumes", []string{"host", "data"}, []string{pod.Volumes[0].Name, pod.Volumes[1].Name})
 	for _, c := range containers(&pod) {
 		hidden := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == noTokenMount.Name })
 		check(t, c.Name+" is kept from the token", len(c.Command) > 0, hidden)
@@ -131,5 +131,17 @@ func TestTemplateHashFollowsWhatPodsUse(t *testing.T) {
 	}
 	if hash("1", "x") == hash("2", "x") || hash("1", "x") != hash("1", "y") {
 		t.Error("the hash must change with the Device's ids, and with nothing else of the catalog")
+	}
+}
+
+func TestPriorityIsForPodsThatHoldOurContainers(t *testing.T) {
+	critical := options
+	critical.PriorityClass = "critical"
+	for content, want := range map[string]string{
+		`{"driver": {}}`: "critical",
+		`{"driver": {}, "workload": {"spec": {"priorityClassName": "own"}}}`: "own",
+		`{"workload": {"spec": {"containers": [{"name": "c"}]}}}`:            "",
+	} {
+		check(t, content, want, DaemonSet(parse(t, content), critical).Spec.Template.Spec.PriorityClassName)
 	}
 }

@@ -45,6 +45,8 @@ type Options struct {
 	Image       string
 	PullPolicy  string
 	PullSecrets []string
+	// PriorityClass is for the pods that hold hwrules' containers, unless their template names one.
+	PriorityClass string
 	// KubeletDir is the kubelet's directory on hosts, which holds device-plugins.
 	KubeletDir string
 	// RebootCommand runs in the host's namespaces, unless RebootSentinel names a host file to create instead.

@@ -27,7 +27,6 @@ func userTemplate(rev *revision.Revision) corev1.PodTemplateSpec {
 	if len(daemon.Spec.InitContainers) > 0 && rev.Workload != nil {
 		lowerSecurityContext(&daemon.Spec)
 		lowerSecurityContext(&workload.Spec)
-		avoidNames(&daemon.Spec, &workload.Spec)
 	}
 
 	pod := mergeSpecs(daemon.Spec, workload.Spec)

@@ -64,6 +64,8 @@ func finish(pod *corev1.PodSpec, secrets []corev1.LocalObjectReference, o Option
 	secrets = slices.Clone(secrets)
 	// Each of hwrules' containers has a mount, so without any the pod does not use hwrules' image.
 	if len(ours) > 0 {
+		// Preempting or evicting such a pod would take a driver daemon or a resource away without a drain.
+		pod.PriorityClassName = cmp.Or(pod.PriorityClassName, o.PriorityClass)
 		for _, name := range o.PullSecrets {
 			secrets = append(secrets, corev1.LocalObjectReference{Name: name})
 		}

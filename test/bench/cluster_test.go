@@ -90,7 +90,7 @@ func (x *bench) metric(controller *lab.Controller, series string) float64 {
 func (x *bench) secondsToLabel(key string, act func()) float64 {
 	ctx, cancel := context.WithTimeout(x.b.Context(), patience)
 	defer cancel()
-	watch, err := x.client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: key})
+	watch, err := x.client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: key, ResourceVersion: "0"})
 	lab.Check(x.b, err)
 	done := make(chan time.Time, 1)
 	go func() {

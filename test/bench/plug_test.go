@@ -99,7 +99,7 @@ func (g plugBench) renameIn(key string) float64 {
 func (g plugBench) secondsTo(key, line string, act func()) float64 {
 	ctx, cancel := context.WithTimeout(g.b.Context(), 3*nfdPoll)
 	defer cancel()
-	watch, err := g.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: key})
+	watch, err := g.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: key, ResourceVersion: "0"})
 	lab.Check(g.b, err)
 	labelled := make(chan time.Time, 1)
 	go func() {

@@ -77,11 +77,10 @@ func (x *bench) nfdMaster() (seconds, memoryMiB float64) {
 		return err
 	})
 	worker.Stop()
-	master.Stop()
 	var found nfd.NodeFeature
 	lab.Check(b, json.Unmarshal(sample, &found))
 	b.Logf("a NodeFeature has %d KiB", len(sample)/1024)
-	x.eachNode(func(ctx context.Context, node *corev1.Node) error {
+	create := func(ctx context.Context, node *corev1.Node) error {
 		if node == x.nodes[0] {
 			return nil
 		}
@@ -91,9 +90,9 @@ func (x *bench) nfdMaster() (seconds, memoryMiB float64) {
 			return err
 		}
 		return x.client.Discovery().RESTClient().Post().AbsPath(features).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
-	})
+	}
 	// Its first pass, which also writes each node's own features, is not the one to time.
-	x.secondsToLabel("feature.node.kubernetes.io/kernel-version.major", func() { lab.Check(b, master.Start()) })
+	x.secondsToLabel("feature.node.kubernetes.io/kernel-version.major", func() { x.eachNode(create) })
 
 	var samples []float64
 	for round := range rounds {

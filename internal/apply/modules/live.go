@@ -12,6 +12,8 @@ import (
 type Live struct {
 	// Loaded is false for a built-in module.
 	Loaded bool
+	// Coming is true while a loaded module's init function still runs.
+	Coming bool
 	// Builtin is true only for the built-in modules that sysfs shows: those with a parameter or a version.
 	Builtin bool
 	Inode   uint64
@@ -30,7 +32,7 @@ func Look(sys, name string) Live {
 		return Live{}
 	}
 	state, loadable := attribute(dir, "initstate")
-	live := Live{Loaded: loadable && state != "going", Builtin: !loadable, Parameters: map[string]string{}}
+	live := Live{Loaded: loadable && state != "going", Coming: state == "coming", Builtin: !loadable, Parameters: map[string]string{}}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		live.Inode = stat.Ino
 	}

@@ -1,0 +1,48 @@
+package apply
+
+import (
+	"testing"
+
+	"github.com/hwrules/hwrules/internal/host"
+)
+
+func TestModuleLoadedBeforeItsFirmwareIsReloaded(t *testing.T) {
+	m := newMachine(t)
+	m.write(m.ImageRoot, "firmware/fw.bin", "one")
+	spec := wants("r", "xe")
+	spec.Image, spec.DirName, spec.FirmwarePath = "firmware:1", "/opt", "/firmware"
+	m.insert("xe", nil)
+	m.converge(spec).is(host.NeedsSlot).says("before its firmware")
+	first := m.displace(spec)
+	if first.Outcome != host.Done || len(first.calls) != 3 || first.calls[0] != "unload xe" || first.calls[2] != "load xe" {
+		t.Fatalf("got %+v", first)
+	}
+	m.converge(spec).is(host.Done)
+
+	// The search path does not outlast a boot.
+	m.boot()
+	m.insert("xe", nil)
+	m.converge(spec).is(host.Done, first.calls...)
+}
+
+func TestSecondInstallerReplacesAModuleThatUdevLoaded(t *testing.T) {
+	m := newMachine(t)
+	spec := wants("r", "xe")
+	spec.Installer, spec.Task.BootID = true, m.Records.BootID
+	m.insert("xe", nil)
+	m.converge(spec).is(host.NeedsInstaller)
+	m.must(m.AfterInstall(t.Context(), spec))
+	m.converge(spec).is(host.Done)
+
+	spec.HostState = "second"
+	m.converge(spec).is(host.NeedsSlot)
+	m.displace(spec).is(host.NeedsInstaller, "unload xe")
+	m.must(m.AfterInstall(t.Context(), spec))
+	m.converge(spec).is(host.Done, "load xe")
+}
+
+func TestModuleThatHangsInItsInitIsNotVerified(t *testing.T) {
+	m := newMachine(t)
+	m.write(m.Sys, "module/xe/initstate", "coming\n")
+	m.converge(wants("r", "xe")).is(host.Failed).says("has not finished initialising")
+}
