@@ -26,15 +26,18 @@ type daemonSets struct {
 	intact map[string]*appsv1.DaemonSet
 }
 
-// ensureDaemonSet is syncDaemonSet for a node about to be labelled; it costs nothing when there is nothing to do.
-func (l *leader) ensureDaemonSet(ctx context.Context, name string) error {
+// ensureDaemonSets is syncDaemonSet for a node about to rely on them; it costs nothing when there is nothing to do.
+func (l *leader) ensureDaemonSets(ctx context.Context, names []string) error {
 	l.daemonSets.mu.Lock()
 	defer l.daemonSets.mu.Unlock()
-	want, _ := l.fleet.wanted(name)
-	if want == nil || l.daemonSets.intact[name] == want {
-		return nil
+	for _, name := range names {
+		if want, _ := l.fleet.wanted(name); want != nil && l.daemonSets.intact[name] != want {
+			if err := l.putDaemonSet(ctx, want); err != nil {
+				return err
+			}
+		}
 	}
-	return l.putDaemonSet(ctx, want)
+	return nil
 }
 
 // syncDaemonSet creates, repairs or deletes one DaemonSet.

@@ -12,6 +12,7 @@ import (
 	"github.com/hwrules/hwrules/internal/render"
 	"github.com/hwrules/hwrules/internal/revision"
 	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // claimLifetime outlasts the API server's own limit on a request, after which a write can no longer land.
@@ -23,6 +24,8 @@ type step struct {
 	// next is the node as it is to be stored, or nil if it already is.
 	next *corev1.Node
 	pods []*corev1.Pod
+	// daemonSets must be right first. A refusal of one voids the step, and the node is planned again knowing it.
+	daemonSets []string
 	// inDoubt means that an earlier write may yet land.
 	inDoubt bool
 }
@@ -70,6 +73,10 @@ func (f *fleet) decide(in plan.Input) (*step, error) {
 			f.recheckDaemonSet(name)
 		}
 		f.revisions[name] = rev
+		// The planner has allowed for a known refusal of what the node already has, and its other rules need not suffer.
+		if f.rejections[name] == "" || m.node.Labels[label.RulePrefix+rev.Rule] != rev.ID {
+			s.daemonSets = append(s.daemonSets, name)
+		}
 	}
 	for _, task := range decision.Create {
 		s.pods = append(s.pods, f.planner.Pod(task))

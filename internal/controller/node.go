@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
 	"github.com/hwrules/hwrules/internal/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -52,6 +51,11 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 		// The write that may yet land could take back what the stored state permits.
 		l.nodeQueue.AddAfter(name, claimLifetime/4)
 		return nil
+	} else if len(s.Delete) > 0 {
+		// A pod that is deleted for being outdated must not come back from the same template.
+		if err := l.ensureDaemonSets(ctx, s.daemonSets); err != nil {
+			return err
+		}
 	}
 	for _, event := range s.Events {
 		l.tell(node, event)
@@ -81,15 +85,8 @@ func (l *leader) storeNode(ctx context.Context, node *corev1.Node, s *step, take
 	if err := l.checkTenure(); err != nil {
 		return notSent(err)
 	}
-	for _, rev := range s.Revisions {
-		err := l.ensureDaemonSet(ctx, render.DaemonSetName(rev.Rule, rev.ID))
-		if refused(err) && node.Labels[label.RulePrefix+rev.Rule] == rev.ID {
-			// The node has this revision already, and its other rules need not suffer.
-			continue
-		}
-		if err != nil {
-			return notSent(err)
-		}
+	if err := l.ensureDaemonSets(ctx, s.daemonSets); err != nil {
+		return notSent(err)
 	}
 	patch, err := plan.Patch(node, s.next)
 	if err != nil {
