@@ -22,6 +22,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/hwrules/hwrules/internal/controller"
+	"github.com/hwrules/hwrules/internal/render"
 	"github.com/hwrules/hwrules/internal/version"
 )
 
@@ -37,7 +38,8 @@ func main() {
 		pods.PullSecrets = append(pods.PullSecrets, name)
 		return nil
 	})
-	flag.StringVar(&pods.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "the kubelet's directory on the nodes")
+	flag.StringVar(&pods.PriorityClass, "pod-priority-class", render.DefaultPriorityClass, "priority class of generated pods that hold hwrules' containers; empty for none")
+	flag.StringVar(&pods.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "the directory on the nodes that holds device-plugins")
 	rebootCommand := flag.String("reboot-command", "systemctl reboot", "host command that reboots a node; split on spaces, run without a shell")
 	flag.StringVar(&pods.RebootSentinel, "reboot-sentinel", "", "host file to create in place of rebooting, for kured")
 	flag.StringVar(&config.RulesDir, "rules-dir", "", "directory of rule files, read beside the ConfigMaps")

@@ -10,8 +10,10 @@ rules: {}
 
 # For the controller and the source.
 priorityClassName: ""
+# For generated pods that load drivers or serve devices. Empty for none.
+podPriorityClassName: system-node-critical
 
-# The kubelet's directory on the nodes, which holds device-plugins.
+# The directory on the nodes that holds device-plugins. It does not follow the kubelet's --root-dir.
 kubeletDir: /var/lib/kubelet
 
 reboot:

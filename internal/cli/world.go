@@ -74,7 +74,7 @@ func (f *worldFlags) load(cmd *cobra.Command, machine string) (*world, error) {
 	}
 	slices.SortStableFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	// hwrules' own image is no part of a revision, so any name serves.
-	w.planner = plan.New(set, render.Options{Namespace: f.cluster.namespace, Image: "hwrules", KubeletDir: "/var/lib/kubelet"})
+	w.planner = plan.New(set, render.Options{Namespace: f.cluster.namespace, Image: "hwrules", PriorityClass: render.DefaultPriorityClass})
 	return w, nil
 }
 

@@ -38,6 +38,9 @@ const (
 	WatchContainer = "hwrules-watch"
 )
 
+// DefaultPriorityClass is the usual one for drivers and device plugins.
+const DefaultPriorityClass = "system-node-critical"
+
 // Options is what generated pods need beyond their revision. Changing it changes no revision.
 type Options struct {
 	Namespace string

@@ -27,12 +27,12 @@ func expect[T any](t *testing.T, what string, got, want T, options ...cmp.Option
 func TestValuesReachTheController(t *testing.T) {
 	pod := controllerPod(t, chart(t,
 		"--set", "imagePullPolicy=Never,imagePullSecrets[0].name=a,imagePullSecrets[1].name=b",
-		"--set", "kubeletDir=/var/lib/k0s/kubelet,reboot.command=shutdown -r now,priorityClassName=high",
+		"--set", "podPriorityClassName=,kubeletDir=/srv/kubelet,reboot.command=shutdown -r now,priorityClassName=high",
 		"--set", "controller.logLevel=debug,controller.nodeSelector.zone=a,controller.tolerations[0].key=mine")).Spec
 
 	expect(t, "arguments", pod.Containers[0].Args, []string{
 		"--image=" + image, "--image-pull-policy=Never", "--image-pull-secret=a", "--image-pull-secret=b",
-		"--kubelet-dir=/var/lib/k0s/kubelet", "--reboot-command=shutdown -r now", "--log-level=debug",
+		"--pod-priority-class=", "--kubelet-dir=/srv/kubelet", "--reboot-command=shutdown -r now", "--log-level=debug",
 	})
 	expect(t, "pull secrets", pod.ImagePullSecrets, []corev1.LocalObjectReference{{Name: "a"}, {Name: "b"}})
 	expect(t, "priority class", pod.PriorityClassName, "high")

@@ -48,6 +48,7 @@ spec:
             {{- range .Values.imagePullSecrets }}
             - {{ print "--image-pull-secret=" .name | quote }}
             {{- end }}
+            - {{ print "--pod-priority-class=" .Values.podPriorityClassName | quote }}
             - {{ print "--kubelet-dir=" .Values.kubeletDir | quote }}
             {{- if .Values.reboot.sentinel }}
             - {{ print "--reboot-sentinel=" .Values.reboot.sentinel | quote }}

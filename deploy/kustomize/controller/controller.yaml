@@ -47,6 +47,7 @@ spec:
           args:
             - "--image=registry.example.com/hwrules"
             - "--image-pull-policy=IfNotPresent"
+            - "--pod-priority-class=system-node-critical"
             - "--kubelet-dir=/var/lib/kubelet"
             - "--reboot-command=systemctl reboot"
             - "--log-level=info"
