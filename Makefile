@@ -47,7 +47,7 @@ test-node: tools-cluster tools-guest ## Run the tests on a real kernel and kubel
 	$(if $(wildcard test/node),$(LAB_TEST) ./test/node/...)
 
 lint: tools-lint ## Run gofmt, go vet and golangci-lint
-	@unformatted=$$(gofmt -l *) && test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
+	@unformatted=$$(gofmt -l */) && test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	go vet ./...
 	$(GOLANGCI) ./...
 	$(if $(wildcard test/nfd/*.go test/nfd/*/*.go),cd test/nfd && go vet ./... && $(GOLANGCI) ./...)
