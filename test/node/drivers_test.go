@@ -1,0 +1,95 @@
+package node_test
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/hwrules/hwrules/internal/image"
+	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/test/internal/lab"
+	"github.com/hwrules/hwrules/test/internal/lab/guest"
+)
+
+// moduleFiles puts modules, without their dependencies, into a directory of an image.
+func (n node) moduleFiles(dir string, modules ...string) (files []image.File) {
+	n.t.Helper()
+	for _, module := range modules {
+		sources, err := n.ModuleFiles(module)
+		lab.Check(n.t, err)
+		files = append(files, image.File{Path: path.Join(dir, module+".ko"), Source: sources[len(sources)-1]})
+	}
+	return files
+}
+
+func TestModulesAndFirmwareComeFromTheKernelsImage(t *testing.T) {
+	n := sideBySide(t)
+	files := n.moduleFiles("/opt/lib/modules/"+n.Kernel+"/extra", "ifb", "isight_firmware")
+	files = append(files, image.File{Path: "/firmware/isight.fw", Content: []byte("firmware")})
+	lab.Check(t, n.Import(t.Context(), "lab.test/driver:"+n.Kernel, image.Spec{Files: files}))
+	n.plug(guest.USB{Vendor: "05ac", Product: "8300", NoTTY: true})
+
+	n.turnOn("from-image")
+	n.awaitReady("from-image")
+	n.expectLoaded("ifb", true)
+	n.expect("ifb's interfaces", n.exec("find", "/sys/class/net", "-name", "ifb*"), "/sys/class/net/ifb0")
+	n.expect("whether the kernel read the firmware", strings.Contains(n.exec("dmesg"), "direct-loading firmware isight.fw"), true)
+}
+
+func TestAnUnmappedKernelIsReportedAndLoadsNothing(t *testing.T) {
+	n := sideBySide(t)
+	history := n.record()
+	n.turnOn("unmapped")
+	n.awaitWarning("unmapped", state.Held, "Unresolved", "kernelMappings", n.Kernel)
+	n.expect("whether the rule ever started", history().ever(has(label.RulePrefix+"unmapped")), false)
+	n.expectLoaded("uinput", false)
+}
+
+func TestAMissingModuleReachesTheStateAndAnEvent(t *testing.T) {
+	n := sideBySide(t)
+	history := n.record()
+	n.turnOn("missing")
+	n.awaitWarning("missing", state.Failed, state.ApplyFailed, "no module no_such_module", "check the name")
+	n.expect("whether the rule was ever ready", history().ever(has(label.ReadyPrefix+"missing")), false)
+}
+
+func TestADeviceGetsTheModuleThatTakesIt(t *testing.T) {
+	n := sideBySide(t)
+	n.expect("driver at first", n.driver(guest.MultifunctionNIC), "")
+	n.turnOn("by-device")
+	n.awaitReady("by-device")
+	n.expect("driver", n.driver(guest.MultifunctionNIC), "e1000")
+}
+
+func TestADaemonIsReadyByItsProbeAndStopsUnderASlot(t *testing.T) {
+	n := sideBySide(t)
+	spec, err := guest.Busybox()
+	lab.Check(t, err)
+	spec.Files = append(spec.Files, n.moduleFiles("/", "nlmon")...)
+	lab.Check(t, n.Import(t.Context(), "lab.test/daemon:1", spec))
+
+	history := n.record()
+	n.turnOn("daemon")
+	// The daemon loads its module only when told to, so it is known to be running but not ready.
+	n.await(func() error {
+		pods := n.rulePods("daemon")
+		if len(pods) != 1 {
+			return fmt.Errorf("the rule has %d pods", len(pods))
+		}
+		_, err := n.inPod(pods[0], "true")
+		return err
+	})
+	n.expect("whether it was ready without its module", history().ever(has(label.ReadyPrefix+"daemon")), false)
+	_, err = n.inPod(n.rulePods("daemon")[0], "insmod", "/nlmon.ko")
+	lab.Check(t, err)
+	n.awaitReady("daemon")
+
+	n.change(func() {
+		history := n.record()
+		n.turnOff("daemon")
+		n.expectOrder(history(), draining, lacks(label.RulePrefix+"daemon"))
+	})
+	n.expectLoaded("nlmon", false)
+}
