@@ -22,7 +22,7 @@ func TestFaultsAcrossDocuments(t *testing.T) {
 		{ruleWith("a", "mode: {gpu: [vm, §containers]}") + mode, `WorkloadMode "gpu" has no value "containers"; did you mean "container"?`},
 		{ruleWith("a", "expose: {device: §conbe}"), `no Device is named "conbe"; did you mean "conbee"?`},
 		{ruleWith("a", "vfio: {device: §conbee}"), `Device "conbee" matches no PCI device`},
-		{ruleWith("a", `vars: {V: {pattern: x, expression: "deviceAttribute('conbee', §'modle')"}}`), `warning: Device "conbee" has no attribute "modle"; did you mean "model"?`},
+		{ruleWith("a", `vars: {V: {pattern: x, expression: "deviceAttribute('conbee', §'modl')"}}`), `warning: Device "conbee" has no attribute "modl"; did you mean "model"?`},
 		{ruleWith("a", `vars: {V: {pattern: x, expression: "deviceAttribute(§'conbe', 'model')"}}`), `warning: no Device is named "conbe"`},
 		{ruleWith("a", "requires: §a"), "rules wait for each other in a cycle: a -> a"},
 		{ruleWith("a", "group: g, requires: b") + ruleWith("b", "after: §g"), "rules wait for each other in a cycle: b -> a (of group g) -> b"},

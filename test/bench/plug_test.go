@@ -35,6 +35,11 @@ func BenchmarkPlugToLabel(b *testing.B) {
 	g := plugBench{guest.Shared(b), b}
 	ctx := b.Context()
 	lab.Check(b, install.Hwrules(ctx, g.Guest))
+	// The lab's worker reads only feature files; a stock one also finds all that it can by itself.
+	_, err := g.Kubectl("patch", "-n", install.Namespace, "daemonset/nfd-worker", "--type=json",
+		"-p", `[{"op": "remove", "path": "/spec/template/spec/containers/0/args"}]`)
+	lab.Check(b, err)
+	lab.Eventually(b, patience, g.NodeLabel(g.Name, "feature.node.kubernetes.io/kernel-version.full", g.Kernel))
 	lab.Eventually(b, patience, g.NodeLabel(g.Name, label.Scanned, "true"))
 	time.Sleep(30 * time.Second)
 	sourceMiB, workerMiB := g.memoryOf("hwrules-source"), g.memoryOf("nfd-worker")

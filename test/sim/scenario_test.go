@@ -30,7 +30,7 @@ func begin(t *testing.T, nodes ...[]string) scenario {
 		}
 	})
 	s.settle()
-	for _, n := range s.world.nodes {
+	for _, n := range s.nodes {
 		s.schedule(n)
 	}
 	s.log = nil
