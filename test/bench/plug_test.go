@@ -53,6 +53,7 @@ func BenchmarkPlugToLabel(b *testing.B) {
 		g.pause(time.Second, i, quickPlugs)
 		byHand = append(byHand, g.renameIn(fmt.Sprint("feature.node.kubernetes.io/by-hand-", i)))
 	}
+	b.Logf("seconds: hwrules %.2f, by hand %.2f", ours, byHand)
 	for i := range stockPlugs {
 		// No Device matches these ids, so only NFD's own poll finds them. The last one ended just at a poll.
 		g.pause(nfdPoll-3*time.Second, i, stockPlugs)
@@ -60,7 +61,7 @@ func BenchmarkPlugToLabel(b *testing.B) {
 		stock = append(stock, g.plug("1234", product, "feature.node.kubernetes.io/usb-ff_1234_"+product+".present"))
 	}
 
-	b.Logf("seconds: hwrules %.2f, by hand %.2f, stock NFD %.1f", ours, byHand, stock)
+	b.Logf("seconds: stock NFD %.1f", stock)
 	report(b, map[string]float64{
 		"hwrules-s": median(ours), "hwrules-max-s": slices.Max(ours), "by-hand-s": median(byHand), "nfd-s": median(stock),
 		"nfd/hwrules": median(stock) / median(ours), "hwrules/by-hand": median(ours) / median(byHand),

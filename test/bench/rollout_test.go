@@ -36,6 +36,7 @@ func BenchmarkNewRuleOn1000Nodes(b *testing.B) {
 		bare = append(bare, x.barePatches(name))
 	}
 
+	b.Logf("seconds: hwrules %.2f, bare %.2f; hwrules has %.0f MiB", ours, bare, ourMiB)
 	theirs, theirMiB := x.nfdMaster()
 	report(b, map[string]float64{
 		"hwrules-s": median(ours), "bare-s": median(bare), "nfd-s": theirs, "hwrules/bare": median(ours) / median(bare), "nfd/hwrules": theirs / median(ours),
