@@ -82,11 +82,7 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 			gauge(nodesDesc, f.ledger.Count(plan.Resource{Kind: plan.RulePhase, Name: rule.Name, Detail: string(phase)}), rule.Name, string(phase))
 		}
 	}
-	pools := []string{""}
-	for _, pool := range f.planner.Set().Pools {
-		pools = append(pools, pool.Name)
-	}
-	for _, pool := range pools {
+	for _, pool := range f.planner.PoolNames() {
 		slot := plan.Resource{Kind: plan.PoolSlot, Name: pool}
 		gauge(slotsDesc, f.planner.Limit(f.ledger, slot), pool)
 		gauge(usedDesc, f.ledger.Count(slot), pool)
