@@ -81,7 +81,7 @@ func newStatusReport(w *world, s shelf) *statusReport {
 	ledger, holders := plan.NewLedger(), map[string][]string{}
 	slices.SortFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	for _, node := range w.nodes {
-		usage := w.planner.Usage(node)
+		usage := w.planner.Usage(plan.Read(node))
 		ledger.Charge(node.Name, usage)
 		for _, resource := range usage {
 			if resource.Kind == plan.PoolSlot {

@@ -44,7 +44,7 @@ type world struct {
 }
 
 func (w *world) forecast(node *corev1.Node) (plan.Forecast, error) {
-	return w.planner.Forecast(plan.Input{Node: node, Generated: w.pods[node.Name], Revisions: w.revisions, Now: time.Now()})
+	return w.planner.Forecast(plan.Input{Node: plan.Read(node), Generated: w.pods[node.Name], Revisions: w.revisions, Now: time.Now()})
 }
 
 // load calls this machine by the given name, if that is the node to plan for.

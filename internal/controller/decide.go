@@ -30,15 +30,22 @@ type step struct {
 	inDoubt bool
 }
 
-// node returns a node as last seen, or nil, and whether a write to it has been in doubt for too long to land.
-func (f *fleet) node(name string) (node *corev1.Node, lapsed bool) {
+// node returns a node as last seen.
+func (f *fleet) node(name string) (node plan.Node, known bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if m := f.members[name]; m != nil {
+		return m.node(), true
+	}
+	return plan.Node{}, false
+}
+
+// claimLapsed reports whether a write to a node has been in doubt for too long to land.
+func (f *fleet) claimLapsed(name string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	m := f.members[name]
-	if m == nil {
-		return nil, false
-	}
-	return m.node, m.claims != nil && time.Since(m.claimedAt) > claimLifetime
+	return m != nil && m.claims != nil && time.Since(m.claimedAt) > claimLifetime
 }
 
 // decide plans a node and, in the same breath, charges the ledger for the outcome.
@@ -46,24 +53,26 @@ func (f *fleet) node(name string) (node *corev1.Node, lapsed bool) {
 func (f *fleet) decide(in plan.Input) (*step, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m := f.members[in.Node.Name]
-	if m == nil || !samePlan(m.node, in.Node) {
+	node := in.Node.Node
+	m := f.members[node.Name]
+	if m == nil || !m.packed.samePlan(pack(node)) {
 		return nil, nil
 	}
 	defer f.wake()
 	defer f.charge(m)
 
 	// A node does not compete with its own claim.
-	f.release(f.ledger.Charge(m.node.Name, m.stored))
-	in.Node, in.Revisions, in.Rejections, in.Refusals = m.node, f.revisions, f.rejections, m.refusals
+	f.release(f.ledger.Charge(node.Name, m.stored))
+	in.Revisions, in.Rejections, in.Refusals = f.revisions, f.rejections, m.refusals
 	decision, err := f.planner.Node(in, f.ledger)
 	if err != nil {
 		return nil, err
 	}
 
 	s := &step{Decision: decision, inDoubt: m.claims != nil}
-	if next := plan.WithState(m.node, decision.State); !samePlan(m.node, next) {
-		s.next = next
+	if next := plan.WithState(node, decision.State); plan.Differs(node, next) {
+		// A heartbeat may have come since the input was gathered.
+		s.next, next.ResourceVersion = next, m.packed.ResourceVersion
 		m.claims, m.claimedAt = appendClaim(m.claims, decision.State), in.Now
 	}
 	for _, rev := range decision.Revisions {
@@ -74,7 +83,7 @@ func (f *fleet) decide(in plan.Input) (*step, error) {
 		}
 		f.revisions[name] = rev
 		// The planner has allowed for a known refusal of what the node already has, and its other rules need not suffer.
-		if f.rejections[name] == "" || m.node.Labels[label.RulePrefix+rev.Rule] != rev.ID {
+		if f.rejections[name] == "" || node.Labels[label.RulePrefix+rev.Rule] != rev.ID {
 			s.daemonSets = append(s.daemonSets, name)
 		}
 	}
@@ -85,7 +94,7 @@ func (f *fleet) decide(in plan.Input) (*step, error) {
 		if f.waiters[resource] == nil {
 			f.waiters[resource] = map[string]struct{}{}
 		}
-		f.waiters[resource][m.node.Name] = struct{}{}
+		f.waiters[resource][node.Name] = struct{}{}
 	}
 	return s, nil
 }

@@ -32,8 +32,11 @@ type fleet struct {
 }
 
 type member struct {
-	node *corev1.Node
-	// stored is what node takes as it is.
+	packed *packedNode
+	// progress and unreadable are its decoded state.
+	progress   state.Node
+	unreadable error
+	// stored is what the node takes as it is.
 	stored plan.Usage
 	// claims are states that were sent against its resourceVersion, and may land. A newer version settles that either way.
 	claims    []state.Node
@@ -41,6 +44,10 @@ type member struct {
 	refusals  map[types.UID]string
 	// cacheLags means that the last list of its pods was newer than the cache.
 	cacheLags bool
+}
+
+func (m *member) node() plan.Node {
+	return plan.Node{Node: m.packed.unpack(), Progress: m.progress, Unreadable: m.unreadable}
 }
 
 func newFleet(replan, recheckDaemonSet func(string)) *fleet {
@@ -55,8 +62,8 @@ func newFleet(replan, recheckDaemonSet func(string)) *fleet {
 	}
 }
 
-// observe takes a trimmed node from the watch.
-func (f *fleet) observe(node *corev1.Node) {
+// observe takes a node from the watch.
+func (f *fleet) observe(node *packedNode) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.members[node.Name] == nil {
@@ -70,24 +77,30 @@ func (f *fleet) confirm(node *corev1.Node) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if m := f.members[node.Name]; m != nil {
-		f.update(m, trimNode(node))
+		f.update(m, pack(node))
 	}
 }
 
-func (f *fleet) update(m *member, node *corev1.Node) {
-	old := m.node
-	if old != nil {
-		if order, err := resourceversion.CompareResourceVersion(node.ResourceVersion, old.ResourceVersion); err == nil && order <= 0 {
-			return
-		}
-	}
-	m.node = node
-	if old != nil && samePlan(old, node) && m.claims == nil {
+func (f *fleet) update(m *member, packed *packedNode) {
+	old := m.packed
+	if old != nil && older(packed, old) {
 		return
 	}
+	// The watch's copy of a version replaces the response's, so that only one is kept.
+	m.packed = packed
+	if old != nil && (old.ResourceVersion == packed.ResourceVersion || old.samePlan(packed) && m.claims == nil) {
+		return
+	}
+	node := plan.Read(packed.unpack())
+	m.progress, m.unreadable = node.Progress, node.Unreadable
 	m.stored, m.claims = f.planner.Usage(node), nil
 	f.charge(m)
 	f.replan(node.Name)
+}
+
+func older(a, b *packedNode) bool {
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return err == nil && order < 0
 }
 
 func (f *fleet) forget(name string) {
@@ -105,7 +118,7 @@ func (f *fleet) use(planner *plan.Planner) {
 	f.planner = planner
 	clear(f.waiters)
 	for name, m := range f.members {
-		m.stored = planner.Usage(m.node)
+		m.stored = planner.Usage(m.node())
 		f.charge(m)
 		f.replan(name)
 	}
@@ -117,9 +130,9 @@ func (f *fleet) use(planner *plan.Planner) {
 func (f *fleet) charge(m *member) {
 	usage := m.stored
 	for _, claim := range m.claims {
-		usage = usage.Union(f.planner.UsageAfter(m.node, claim))
+		usage = usage.Union(f.planner.UsageAfter(m.packed.unpack(), claim))
 	}
-	f.release(f.ledger.Charge(m.node.Name, usage))
+	f.release(f.ledger.Charge(m.packed.Name, usage))
 }
 
 func (f *fleet) release(unused []plan.Resource) {

@@ -58,7 +58,7 @@ func outdatedFleet(t *testing.T, names ...string) *testFleet {
 	f.fleet = newFleet(func(name string) { f.replanned = append(f.replanned, name) }, func(string) {})
 	f.use(driverPlanner(t))
 	for _, name := range names {
-		f.observe(outdatedNode(name))
+		f.observe(pack(outdatedNode(name)))
 	}
 	f.replanned = nil
 	return f
@@ -84,7 +84,7 @@ func TestAGrantCountsBeforeTheWatchShowsIt(t *testing.T) {
 	f.wantSlot("b", false)
 
 	f.confirm(later(granted))
-	f.observe(outdatedNode("a"))
+	f.observe(pack(outdatedNode("a")))
 	f.wantSlot("b", false)
 }
 
@@ -100,7 +100,7 @@ func TestASlotIsNotFreeUntilItsReleaseIsStored(t *testing.T) {
 	f := outdatedFleet(t, "a", "b")
 	skipped := later(f.wantSlot("a", true).next)
 	skipped.Labels["hwrules.io/skip"] = "true"
-	f.observe(skipped)
+	f.observe(pack(skipped))
 
 	released := f.wantSlot("a", false).next
 	f.wantSlot("b", false)
@@ -115,7 +115,7 @@ func TestAClaimThatCanNoLongerLandWakesOneWaiter(t *testing.T) {
 		"someone else wrote first": func(f *testFleet) {
 			held := later(outdatedNode("a"))
 			held.Labels["hwrules.io/hold"] = "true"
-			f.observe(held)
+			f.observe(pack(held))
 			f.wantSlot("a", false)
 		},
 	} {
@@ -123,7 +123,7 @@ func TestAClaimThatCanNoLongerLandWakesOneWaiter(t *testing.T) {
 			f := outdatedFleet(t, "a")
 			f.wantSlot("a", true)
 			for i := range 10 {
-				f.observe(outdatedNode(fmt.Sprint("waiter-", i)))
+				f.observe(pack(outdatedNode(fmt.Sprint("waiter-", i))))
 				f.wantSlot(fmt.Sprint("waiter-", i), false)
 			}
 			f.replanned = nil

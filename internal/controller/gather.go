@@ -12,27 +12,23 @@ import (
 
 	"github.com/hwrules/hwrules/internal/plan"
 	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/state"
-	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // gather collects the planner's input. A node that holds a slot gets a fresh list of its pods, because "no pod is left"
 // must not be a cache's guess. It goes on getting one until the cache has caught up, or its pods would go back in time.
-func (l *leader) gather(ctx context.Context, node *corev1.Node) (in plan.Input, changing bool, err error) {
+func (l *leader) gather(ctx context.Context, node plan.Node) (plan.Input, error) {
 	inCache := l.caches.generatedPods(node.Name)
 	slices.SortFunc(inCache, byName)
-	in = plan.Input{Node: node, Generated: inCache, Now: time.Now()}
-	progress, _ := state.Parse(node.Annotations[label.StateAnnotation]) // The planner deals with a damaged one.
-	changing = progress.Change != nil
-	if !changing && !l.fleet.cacheLags(node.Name) {
-		return in, false, nil
+	in := plan.Input{Node: node, Generated: inCache, Now: time.Now()}
+	if node.Progress.Change == nil && !l.fleet.cacheLags(node.Name) {
+		return in, nil
 	}
 
 	list, err := l.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node.Name})
 	if err != nil {
-		return in, changing, fmt.Errorf("listing the node's pods: %w", err)
+		return in, fmt.Errorf("listing the node's pods: %w", err)
 	}
-	in.Generated = slices.DeleteFunc(slices.Clone(inCache), func(pod *corev1.Pod) bool { return !unschedulable(pod) })
+	in.Generated = slices.DeleteFunc(slices.Clone(inCache), func(pod *corev1.Pod) bool { return !plan.Unschedulable(pod) })
 	for i := range list.Items {
 		if pod := &list.Items[i]; pod.Namespace == l.namespace && pod.Labels[render.RuleLabel] != "" {
 			in.Generated = append(in.Generated, pod)
@@ -42,14 +38,10 @@ func (l *leader) gather(ctx context.Context, node *corev1.Node) (in plan.Input, 
 	}
 	slices.SortFunc(in.Generated, byName)
 	l.fleet.noteCacheLag(node.Name, !slices.EqualFunc(in.Generated, inCache, func(a, b *corev1.Pod) bool { return a.ResourceVersion == b.ResourceVersion }))
-	return in, changing, nil
+	return in, nil
 }
 
 func byName(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) }
-
-func unschedulable(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
-}
 
 func (f *fleet) cacheLags(name string) bool {
 	f.mu.Lock()

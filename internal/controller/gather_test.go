@@ -32,7 +32,7 @@ func TestPodsDoNotGoBackInTimeWhenAChangeEnds(t *testing.T) {
 		if err := l.caches.pods.Update(pod(round.cached)); err != nil {
 			t.Fatal(err)
 		}
-		in, _, err := l.gather(t.Context(), round.node)
+		in, err := l.gather(t.Context(), plan.Read(round.node))
 		if err != nil || len(in.Generated) != 1 || in.Generated[0].ResourceVersion != round.want {
 			t.Fatalf("%s: got %v, %v; want version %s", round.what, in.Generated, err, round.want)
 		}

@@ -19,18 +19,19 @@ import (
 
 // syncNode takes one node one step: DaemonSets first, then its state, and only then what that state permits.
 func (l *leader) syncNode(ctx context.Context, name string) error {
-	node, lapsed := l.fleet.node(name)
-	if node == nil {
-		return nil
-	}
-	if lapsed {
+	if l.fleet.claimLapsed(name) {
 		if err := l.refresh(ctx, name); err != nil {
 			return err
 		}
 		l.fleet.dropClaim(name)
 	}
+	seen, known := l.fleet.node(name)
+	if !known {
+		return nil
+	}
+	node := seen.Node
 
-	in, changing, err := l.gather(ctx, node)
+	in, err := l.gather(ctx, seen)
 	if err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 	}
 
 	if s.next != nil {
-		if stored, err := l.storeNode(ctx, node, s, !changing && s.State.Change != nil); !stored {
+		if stored, err := l.storeNode(ctx, node, s, seen.Progress.Change == nil && s.State.Change != nil); !stored {
 			return err
 		}
 	} else if s.inDoubt {

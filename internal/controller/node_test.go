@@ -131,7 +131,7 @@ func TestEvictionNeedsTheLeaseAndAStateThatIsCertain(t *testing.T) {
 			// Store the node as it is in mid-drain, so that no write to it comes before the eviction.
 			f.confirm(later(f.wantSlot("a", true).next))
 			node, _ := f.node("a")
-			in, _, err := l.gather(t.Context(), node)
+			in, err := l.gather(t.Context(), node)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -5,8 +5,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/hwrules/hwrules/internal/render"
@@ -26,70 +24,36 @@ type caches struct {
 
 // watch starts the informers, and reports whether they have filled before ctx ended.
 func (l *leader) watch(ctx context.Context) bool {
-	var filled []cache.InformerSynced
-	start := func(getter cache.Getter, resource, namespace, selector string, options cache.InformerOptions) cache.Store {
-		options.ListerWatcher = cache.NewFilteredListWatchFromClient(getter, resource, namespace, func(list *metav1.ListOptions) {
-			list.LabelSelector = selector
-			// "0" would accept a list from before the last leader's grants.
-			if list.ResourceVersion == "0" {
-				list.ResourceVersion = ""
-			}
-		})
-		objects, informer := cache.NewInformerWithOptions(options)
-		go informer.RunWithContext(ctx)
-		filled = append(filled, informer.HasSynced)
-		return objects
-	}
 	core, apps := l.client.CoreV1().RESTClient(), l.client.AppsV1().RESTClient()
-
-	start(core, "nodes", "", "", handle(trimNode, l.fleet.observe, func(node *corev1.Node) { l.fleet.forget(node.Name) }))
-
 	podChanged := func(pod *corev1.Pod) { l.nodeQueue.Add(pod.Spec.NodeName) }
-	pods := handle(trimPod, podChanged, podChanged)
-	pods.Indexers = podIndexers
-	l.caches.pods = start(core, "pods", l.namespace, render.RuleLabel, pods).(cache.Indexer)
-
-	daemonSetChanged := func(daemonSet *appsv1.DaemonSet) {
-		if rev, err := store.Revision(daemonSet); err == nil {
-			l.fleet.learn(rev)
-		}
-		l.daemonSetQueue.Add(daemonSet.Name)
-	}
-	l.caches.daemonSets = start(apps, "daemonsets", l.namespace, render.RuleLabel,
-		handle(dropManagedFields[*appsv1.DaemonSet], daemonSetChanged, func(gone *appsv1.DaemonSet) { l.daemonSetQueue.Add(gone.Name) }))
-
 	configMapChanged := func(*corev1.ConfigMap) { l.documentQueue.Add(documentsKey) }
-	l.caches.configMaps = start(core, "configmaps", l.namespace, "", handle(dropManagedFields[*corev1.ConfigMap], configMapChanged, configMapChanged))
 
-	return cache.WaitForCacheSync(ctx.Done(), filled...)
+	_, nodesFilled := informer[corev1.Node, *packedNode]{
+		client: core, resource: "nodes",
+		trim: pack, changed: l.fleet.observe, deleted: func(node *packedNode) { l.fleet.forget(node.Name) },
+	}.start(ctx)
+	pods, podsFilled := informer[corev1.Pod, *corev1.Pod]{
+		client: core, resource: "pods", namespace: l.namespace, selector: render.RuleLabel, indexers: podIndexers,
+		trim: trimPod, changed: podChanged, deleted: podChanged,
+	}.start(ctx)
+	daemonSets, daemonSetsFilled := informer[appsv1.DaemonSet, *appsv1.DaemonSet]{
+		client: apps, resource: "daemonsets", namespace: l.namespace, selector: render.RuleLabel,
+		trim: dropManagedFields[*appsv1.DaemonSet], changed: l.daemonSetChanged, deleted: func(gone *appsv1.DaemonSet) { l.daemonSetQueue.Add(gone.Name) },
+	}.start(ctx)
+	configMaps, configMapsFilled := informer[corev1.ConfigMap, *corev1.ConfigMap]{
+		client: core, resource: "configmaps", namespace: l.namespace,
+		trim: dropManagedFields[*corev1.ConfigMap], changed: configMapChanged, deleted: configMapChanged,
+	}.start(ctx)
+
+	l.caches = caches{pods: pods.(cache.Indexer), daemonSets: daemonSets, configMaps: configMaps}
+	return cache.WaitForCacheSync(ctx.Done(), nodesFilled, podsFilled, daemonSetsFilled, configMapsFilled)
 }
 
-// handle gives an informer typed callbacks.
-func handle[T any, P interface {
-	*T
-	runtime.Object
-}](trim func(P) P, changed, deleted func(P)) cache.InformerOptions {
-	return cache.InformerOptions{
-		ObjectType: P(new(T)),
-		Transform: func(object any) (any, error) {
-			if typed, ok := object.(P); ok {
-				return trim(typed), nil
-			}
-			return object, nil
-		},
-		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(object any) { changed(object.(P)) },
-			UpdateFunc: func(_, object any) { changed(object.(P)) },
-			DeleteFunc: func(object any) {
-				if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-					object = tombstone.Obj
-				}
-				if typed, ok := object.(P); ok {
-					deleted(typed)
-				}
-			},
-		},
+func (l *leader) daemonSetChanged(daemonSet *appsv1.DaemonSet) {
+	if rev, err := store.Revision(daemonSet); err == nil {
+		l.fleet.learn(rev)
 	}
+	l.daemonSetQueue.Add(daemonSet.Name)
 }
 
 func (c *caches) generatedPods(node string) []*corev1.Pod {

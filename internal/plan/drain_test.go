@@ -45,7 +45,7 @@ func changingDriver(t *testing.T, drain string, step state.Step, residents ...*c
 		Rules:  map[string]state.Rule{"driver": {Revision: "old", HostState: "old", AppliedIn: "boot", Stopped: step != state.StepDrain}},
 		Change: &state.Change{Step: step, Since: noon, Targets: map[string]string{"driver": target}, Committed: step != state.StepDrain},
 	})
-	decision, err := p.Node(Input{Node: node, Residents: residents, Now: noon}, NewLedger())
+	decision, err := p.Node(Input{Node: Read(node), Residents: residents, Now: noon}, NewLedger())
 	if err != nil {
 		t.Fatal(err)
 	}

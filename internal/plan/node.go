@@ -12,6 +12,28 @@ import (
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
+// Node is a Node object with its state annotation decoded, which takes about as long as all the rest of a plan.
+// So whoever plans a node more than once keeps the result. Planning never modifies it.
+type Node struct {
+	*corev1.Node
+	Progress state.Node
+	// Unreadable is why the annotation could not be decoded. Progress is then empty.
+	Unreadable error
+}
+
+// Read decodes a node's state.
+func Read(node *corev1.Node) Node {
+	progress, err := state.Parse(node.Annotations[label.StateAnnotation])
+	return Node{node, progress, err}
+}
+
+// Up reports whether a node can be expected to run pods.
+func Up(node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+}
+
 var drainingTaint = corev1.Taint{Key: label.DrainingTaint, Effect: corev1.TaintEffectNoSchedule}
 
 func isDraining(taint corev1.Taint) bool { return taint.Key == label.DrainingTaint }
@@ -48,7 +70,7 @@ func WithState(node *corev1.Node, progress state.Node) *corev1.Node {
 }
 
 // ruleLabels yields the rules and revisions that a node is labelled with.
-func ruleLabels(node *corev1.Node) iter.Seq2[string, string] {
+func ruleLabels(node Node) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		for key, id := range node.Labels {
 			if name, ok := strings.CutPrefix(key, label.RulePrefix); ok && !yield(name, id) {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,10 +23,20 @@ func Patch(node, next *corev1.Node) ([]byte, error) {
 	patch.Metadata.ResourceVersion = next.ResourceVersion
 	patch.Metadata.Labels = changes(node.Labels, next.Labels)
 	patch.Metadata.Annotations = changes(node.Annotations, next.Annotations)
-	if !slices.EqualFunc(node.Spec.Taints, next.Spec.Taints, func(a, b corev1.Taint) bool { return a.MatchTaint(&b) }) {
+	if !SameTaints(node.Spec.Taints, next.Spec.Taints) {
 		patch.Spec.Taints = &next.Spec.Taints
 	}
 	return json.Marshal(patch)
+}
+
+// Differs reports whether a node needs a patch to become next.
+func Differs(node, next *corev1.Node) bool {
+	return !maps.Equal(node.Labels, next.Labels) || !maps.Equal(node.Annotations, next.Annotations) || !SameTaints(node.Spec.Taints, next.Spec.Taints)
+}
+
+// SameTaints compares by key and effect.
+func SameTaints(a, b []corev1.Taint) bool {
+	return slices.EqualFunc(a, b, func(x, y corev1.Taint) bool { return x.MatchTaint(&y) })
 }
 
 // changes maps a removed key to null.

@@ -3,7 +3,6 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,7 +14,6 @@ import (
 	"github.com/hwrules/hwrules/internal/revision"
 	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/internal/state"
-	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // Planner plans for one set of documents. It is not safe for concurrent use.
@@ -35,7 +33,7 @@ func New(set *ruleset.Set, options render.Options) *Planner {
 
 // Input is one node as last seen.
 type Input struct {
-	Node *corev1.Node
+	Node Node
 	// Generated are hwrules' own pods for the node.
 	Generated []*corev1.Pod
 	// Residents are the other pods on the node. They are needed only while it holds a slot, and must then be fresh.
@@ -75,9 +73,9 @@ func (p *Planner) Node(in Input, ledger *Ledger) (Decision, error) {
 }
 
 // Usage returns what a node takes as it is stored.
-func (p *Planner) Usage(node *corev1.Node) Usage {
-	progress, err := state.Parse(node.Annotations[label.StateAnnotation])
-	if err != nil && Tainted(node) {
+func (p *Planner) Usage(node Node) Usage {
+	progress := node.Progress
+	if node.Unreadable != nil && Tainted(node.Node) {
 		progress.Change = &state.Change{}
 	}
 	// Labels count too, or a DaemonSet could go before a node that lost its annotation is adopted.
@@ -87,7 +85,7 @@ func (p *Planner) Usage(node *corev1.Node) Usage {
 			labelled = append(labelled, Resource{RevisionUser, name, id})
 		}
 	}
-	return append(p.UsageAfter(node, progress), labelled...).normal()
+	return append(p.UsageAfter(node.Node, progress), labelled...).normal()
 }
 
 // UsageAfter returns what a node would take in another state.
@@ -111,13 +109,6 @@ func (p *Planner) Pod(task render.Task) *corev1.Pod {
 
 // Set returns the documents that the planner works from.
 func (p *Planner) Set() *ruleset.Set { return p.set }
-
-// Up reports whether a node can be expected to run pods.
-func Up(node *corev1.Node) bool {
-	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
-	})
-}
 
 // poolNames gives a node without a pool the default one.
 func poolNames(pools []*ruleset.Pool) []string {

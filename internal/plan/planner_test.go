@@ -26,12 +26,12 @@ func TestARuleHasAtMost64DaemonSetsAndCanStillBeEdited(t *testing.T) {
 			`workload: {spec: {containers: [{name: c, image: "`+image+`:$(N)"}]}}`)), render.Options{})
 		got := map[string]int{}
 		for i, node := range nodes {
-			decision, err := p.Node(Input{Node: node}, ledger)
+			decision, err := p.Node(Input{Node: Read(node)}, ledger)
 			if err != nil {
 				t.Fatal(err)
 			}
 			nodes[i] = WithState(node, decision.State)
-			ledger.Charge(node.Name, p.Usage(nodes[i]))
+			ledger.Charge(node.Name, p.Usage(Read(nodes[i])))
 			if len(decision.Revisions) == 0 {
 				got[string(decision.State.Rules["r"].Reason)]++
 			} else {
@@ -48,7 +48,7 @@ func TestRejectedDaemonSetIsHeldAndTold(t *testing.T) {
 	p := New(docs.Set(t, docs.Rule("r", `when: "true"`, docs.Workload)), render.Options{})
 	node := nodeIn(state.Node{})
 	name := render.DaemonSetName("r", p.judge.Node(node).Verdicts[0].Revision.ID)
-	decision, err := p.Node(Input{Node: node, Rejections: map[string]string{name: "no"}}, NewLedger())
+	decision, err := p.Node(Input{Node: Read(node), Rejections: map[string]string{name: "no"}}, NewLedger())
 	if err != nil || len(decision.State.Labels()) > 0 || decision.Recheck != RejectionLifetime {
 		t.Errorf("got %+v, %v", decision, err)
 	}
@@ -62,8 +62,8 @@ func TestStateOfALaterReleaseIsLeftAloneButCounted(t *testing.T) {
 	node := nodeIn(state.Node{Change: &state.Change{}})
 	node.Annotations[label.StateAnnotation] = `{"version":2}`
 	ledger := NewLedger()
-	ledger.Charge("n", p.Usage(node))
-	if _, err := p.Node(Input{Node: node}, ledger); !errors.Is(err, state.ErrNewer) || p.Room(ledger, Resource{Kind: PoolSlot}) != 0 {
+	ledger.Charge("n", p.Usage(Read(node)))
+	if _, err := p.Node(Input{Node: Read(node)}, ledger); !errors.Is(err, state.ErrNewer) || p.Room(ledger, Resource{Kind: PoolSlot}) != 0 {
 		t.Errorf("got %v, with room for %d", err, p.Room(ledger, Resource{Kind: PoolSlot}))
 	}
 }
@@ -119,7 +119,7 @@ func TestOutdatedPodStaysWhileItsDaemonSetCannotBeUpdated(t *testing.T) {
 	id := p.judge.Node(nodeIn(state.Node{})).Verdicts[0].Revision.ID
 	pod := parsePod(t, "p", `{status: {conditions: [{type: Ready, status: "True"}]}}`)
 	pod.Labels = map[string]string{render.RuleLabel: "r", render.RevisionLabel: id}
-	in := Input{Node: nodeIn(state.Node{Rules: map[string]state.Rule{"r": {Revision: id}}}), Generated: []*corev1.Pod{pod}, Now: noon}
+	in := Input{Node: Read(nodeIn(state.Node{Rules: map[string]state.Rule{"r": {Revision: id}}})), Generated: []*corev1.Pod{pod}, Now: noon}
 	for why, deletions := range map[string]int{"": 1, "a policy says no": 0} {
 		in.Rejections = map[string]string{render.DaemonSetName("r", id): why}
 		if decision, err := p.Node(in, NewLedger()); err != nil || len(decision.Delete) != deletions {
@@ -135,7 +135,7 @@ func TestForecastWarnsOfWhatMayBeInTheWay(t *testing.T) {
 		`{modules: [{name: i915}], kernelMappings: [{regexp: ".*", image: mine}]}`: true,
 		`{remove: [nouveau]}`:                                                      true,
 	} {
-		forecast, err := New(docs.Set(t, docs.Rule("r", `when: "true"`, "driver: "+driver)), render.Options{}).Forecast(Input{Node: nodeIn(state.Node{})})
+		forecast, err := New(docs.Set(t, docs.Rule("r", `when: "true"`, "driver: "+driver)), render.Options{}).Forecast(Input{Node: Read(nodeIn(state.Node{}))})
 		if err != nil || forecast.Outcomes[0].MaybeSlot != want {
 			t.Errorf("%s: got %+v, %v", driver, forecast.Outcomes, err)
 		}

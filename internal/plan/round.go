@@ -40,17 +40,16 @@ type round struct {
 
 func (p *Planner) newRound(in Input, ledger *Ledger) (*round, error) {
 	// A damaged annotation counts as absent: the round rebuilds it from the labels.
-	before, err := state.Parse(in.Node.Annotations[label.StateAnnotation])
-	if errors.Is(err, state.ErrNewer) {
-		return nil, err
+	if errors.Is(in.Node.Unreadable, state.ErrNewer) {
+		return nil, in.Node.Unreadable
 	}
-	judgement := p.judge.Node(in.Node)
+	before, judgement := in.Node.Progress, p.judge.Node(in.Node.Node)
 	retry := in.Node.Annotations[label.RetryAnnotation]
 	return &round{
 		Input: in, planner: p, ledger: ledger, judgement: judgement,
 		pools:   poolNames(judgement.Pools),
 		boot:    in.Node.Status.NodeInfo.BootID,
-		up:      Up(in.Node),
+		up:      Up(in.Node.Node),
 		retried: retry != "" && retry != before.Retry,
 		before:  before,
 		after: state.Node{

@@ -80,14 +80,15 @@ func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 	return corev1.PodCondition{}
 }
 
-func unschedulable(pod *corev1.Pod) bool {
+// Unschedulable reports whether the scheduler has found no room for a pod.
+func Unschedulable(pod *corev1.Pod) bool {
 	return podCondition(pod, corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable
 }
 
 // trouble says what keeps a pod from running, or "". The kubelet's own words change with every
 // attempt, and would each be a write, so they are reduced to ones that do not.
 func trouble(pod *corev1.Pod) string {
-	if unschedulable(pod) {
+	if Unschedulable(pod) {
 		return fmt.Sprintf("pod %s does not fit on the node; describe it to see what it lacks", pod.Name)
 	}
 	for _, container := range containerStatuses(pod) {

@@ -45,7 +45,7 @@ func (r *round) tend(it *item) {
 		it.entry.Status = it.hold
 	case seen.apply.Outcome != "" && seen.apply.Outcome != host.Done:
 		it.entry.Status = failure(seen.apply)
-	case unschedulable(seen.pod) && r.Now.Before(seen.pod.CreationTimestamp.Add(schedulingPatience)):
+	case Unschedulable(seen.pod) && r.Now.Before(seen.pod.CreationTimestamp.Add(schedulingPatience)):
 		r.recheckAt(seen.pod.CreationTimestamp.Add(schedulingPatience))
 	default:
 		if message := trouble(seen.pod); message != "" {

@@ -58,7 +58,7 @@ func sampleNodes(count int) []*corev1.Node {
 func planAll(b *testing.B, set *ruleset.Set, nodes []*corev1.Node, store bool) (stored []*corev1.Node) {
 	planner, ledger, started := plan.New(set, render.Options{}), plan.NewLedger(), 0
 	for _, node := range nodes {
-		decision, err := planner.Node(plan.Input{Node: node}, ledger)
+		decision, err := planner.Node(plan.Input{Node: plan.Read(node)}, ledger)
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -77,7 +77,7 @@ func (c *controller) load() {
 
 func (c *controller) charge(n *node) {
 	v := c.views[n]
-	usage := c.planner.Usage(v.object).Union(v.claim)
+	usage := c.planner.Usage(n.read(v.object)).Union(v.claim)
 	if c.overlookSlots {
 		usage = slices.DeleteFunc(usage, func(r plan.Resource) bool { return r.Kind == plan.PoolSlot })
 	}
@@ -116,8 +116,8 @@ func (c *controller) due(n *node) bool {
 
 func (c *controller) input(n *node) plan.Input {
 	v := c.views[n]
-	in := plan.Input{Node: v.object, Generated: v.pods, Refusals: v.refusals, Revisions: c.w.daemonSets, Now: c.w.now}
-	if n.stateOf(v.object).Change != nil {
+	in := plan.Input{Node: n.read(v.object), Generated: v.pods, Refusals: v.refusals, Revisions: c.w.daemonSets, Now: c.w.now}
+	if in.Node.Progress.Change != nil {
 		in.Generated = generated(n)
 		if user := n.userPod(); user != nil {
 			in.Residents = []*corev1.Pod{user.object}
@@ -146,15 +146,11 @@ func (c *controller) reconcile(n *node, outcome fate) {
 	if decision.Recheck > 0 {
 		v.recheck = w.now.Add(decision.Recheck)
 	}
-	if next := plan.WithState(v.object, decision.State); !sameMarks(v.object, next) && !c.write(n, next, decision, outcome) {
+	if next := plan.WithState(v.object, decision.State); plan.Differs(v.object, next) && !c.write(n, next, decision, outcome) {
 		v.dirty = true
 		return
 	}
 	c.act(n, decision)
-}
-
-func sameMarks(a, b *corev1.Node) bool {
-	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && slices.Equal(a.Spec.Taints, b.Spec.Taints)
 }
 
 // write reports whether the controller knows that the state is stored.

@@ -22,7 +22,7 @@ var (
 
 // checkWrite looks at each write of the controller to a node.
 func (w *world) checkWrite(n *node, before *corev1.Node) {
-	after, old := n.object, n.stateOf(before)
+	after, old := n.object, n.read(before).Progress
 	if plan.Tainted(after) != (n.state().Change != nil) {
 		w.violate(n, "the taint and the slot disagree")
 	}
@@ -148,7 +148,7 @@ func (w *world) checkSettled() {
 			continue
 		}
 		// A copy without hwrules' marks, so that the forecast owes nothing to the history.
-		forecast, err := w.controller.planner.Forecast(plan.Input{Node: plan.WithState(n.object, state.Node{})})
+		forecast, err := w.controller.planner.Forecast(plan.Input{Node: plan.Read(plan.WithState(n.object, state.Node{}))})
 		if err != nil {
 			w.violate(n, "the forecast failed: %v", err)
 		}

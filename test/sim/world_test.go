@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hwrules/hwrules/internal/plan"
 	"github.com/hwrules/hwrules/internal/revision"
 	"github.com/hwrules/hwrules/internal/state"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -43,14 +44,14 @@ type node struct {
 	// verified holds each rule, revision and boot that apply has verified; reboots counts those ordered for a host state.
 	verified map[string]bool
 	reboots  int
-	states   map[string]state.Node
+	states   map[string]plan.Node
 }
 
 // newWorld gives each node the labels of its argument, valued "true", beside the one that says NFD runs.
 func newWorld(nodes ...[]string) *world {
 	w := &world{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), documents: newDocuments(), daemonSets: map[string]*revision.Revision{}, image: "hwrules:1"}
 	for i, keys := range nodes {
-		n := &node{name: fmt.Sprint("n", i), machine: newMachine(), kernel: "6.1.0", verified: map[string]bool{}, states: map[string]state.Node{}}
+		n := &node{name: fmt.Sprint("n", i), machine: newMachine(), kernel: "6.1.0", verified: map[string]bool{}, states: map[string]plan.Node{}}
 		n.object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{label.Scanned: "true"}}}
 		for _, key := range keys {
 			n.object.Labels[key] = "true"
@@ -116,17 +117,18 @@ func (w *world) reboot(n *node) {
 	w.report(n, true)
 }
 
-func (n *node) state() state.Node { return n.stateOf(n.object) }
+func (n *node) state() state.Node { return n.read(n.object).Progress }
 
-// stateOf remembers what it has parsed, which is otherwise a quarter of a history's time.
-func (n *node) stateOf(object *corev1.Node) state.Node {
+// read decodes each value of the state annotation once, as the controller does.
+func (n *node) read(object *corev1.Node) plan.Node {
 	text := object.Annotations[label.StateAnnotation]
-	progress, parsed := n.states[text]
-	if !parsed {
-		progress, _ = state.Parse(text)
-		n.states[text] = progress
+	read, known := n.states[text]
+	if !known {
+		read = plan.Read(object)
+		n.states[text] = read
 	}
-	return progress
+	read.Node = object
+	return read
 }
 
 // ready lists the rules whose ready label the node has.

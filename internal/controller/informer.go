@@ -1,0 +1,79 @@
+package controller
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+)
+
+// pageSize bounds the untrimmed objects that a list has in memory at once. A real node takes tens of KiB.
+const pageSize = 100
+
+// informer watches objects of one kind, and keeps each only in its trimmed form.
+type informer[Whole any, Kept runtime.Object] struct {
+	client                        cache.Getter
+	resource, namespace, selector string
+	indexers                      cache.Indexers
+	// trim may be given its own result, if that is a *Whole.
+	trim             func(*Whole) Kept
+	changed, deleted func(Kept)
+}
+
+func (i informer[Whole, Kept]) start(ctx context.Context) (cache.Store, cache.InformerSynced) {
+	source := cache.NewFilteredListWatchFromClient(i.client, i.resource, i.namespace, func(options *metav1.ListOptions) {
+		options.LabelSelector, options.Limit = i.selector, min(options.Limit, pageSize)
+		// "0" would accept a list from before the last leader's grants.
+		if options.ResourceVersion == "0" {
+			options.ResourceVersion = ""
+		}
+	})
+	list := source.ListWithContextFunc
+	source.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		page, err := list(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return i.trimPage(page)
+	}
+
+	objects, controller := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: source, ObjectType: any(new(Whole)).(runtime.Object), Indexers: i.indexers,
+		Transform: func(object any) (any, error) {
+			if whole, ok := object.(*Whole); ok {
+				return i.trim(whole), nil
+			}
+			return object, nil
+		},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(object any) { i.changed(object.(Kept)) },
+			UpdateFunc: func(_, object any) { i.changed(object.(Kept)) },
+			DeleteFunc: func(object any) {
+				if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+					object = tombstone.Obj
+				}
+				if kept, ok := object.(Kept); ok {
+					i.deleted(kept)
+				}
+			},
+		},
+	})
+	go controller.RunWithContext(ctx)
+	return objects, controller.HasSynced
+}
+
+// trimPage is needed because Transform sees a list only once all of its pages have come.
+func (i informer[Whole, Kept]) trimPage(page runtime.Object) (runtime.Object, error) {
+	position, err := meta.ListAccessor(page)
+	if err != nil {
+		return nil, err
+	}
+	trimmed := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+	return trimmed, meta.EachListItem(page, func(object runtime.Object) error {
+		trimmed.Items = append(trimmed.Items, i.trim(any(object).(*Whole)))
+		return nil
+	})
+}
