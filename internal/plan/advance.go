@@ -68,8 +68,7 @@ func (r *round) begin(it *item) {
 
 func (r *round) beginWait(it *item) (state.Status, bool) {
 	for _, other := range r.items {
-		left := !other.present() && (other.aim != aimSkip || !other.undoable())
-		if !left && !it.entry.Running() && other.aim != aimRun && r.succeeds(it, other) {
+		if other.present() && !it.entry.Running() && other.aim != aimRun && r.succeeds(it, other) {
 			return waiting(state.Predecessor, "%s must leave first", other.name), true
 		}
 	}
@@ -112,6 +111,7 @@ func (r *round) displace(it *item) bool {
 	}
 	it.entry.VFIO = it.entry.VFIO || it.want.VFIO != nil
 	it.entry.AppliedIn = r.boot
+	it.forgetOtherReboot(it.want)
 	it.entry.Status = status(state.Starting, state.Applying, "changing the host")
 
 	task := render.Task{Action: render.Displace, Revision: it.want}

@@ -81,60 +81,6 @@ func (r *round) incumbents(names []string) []string {
 	})
 }
 
-// markHandovers puts a whole switch of mode, or of a group's winner, under one slot when part of it will need one.
-// Otherwise every node would lose the old pods at once, and then queue without them.
-func (r *round) markHandovers() {
-	for _, leaver := range r.items {
-		if leaver.aim != aimLeave || !leaver.present() {
-			continue
-		}
-		for _, arriver := range r.items {
-			if arriver.aim != aimRun || arriver.want.HostState == "" || arriver.entry.Running() || !r.succeeds(arriver, leaver) {
-				continue
-			}
-			differs := r.applied(leaver) && leaver.entry.HostState != arriver.want.HostState
-			if leaver.disruptive || differs || (arriver.want.VFIO != nil && leaver.entry.Running()) {
-				leaver.disruptive, arriver.disruptive = true, true
-			}
-		}
-	}
-	for _, it := range r.items {
-		if it.aim == aimLeave && it.entry.Running() && slices.ContainsFunc(r.items, func(other *item) bool {
-			return other.disruptive && r.leavesModeOf(it, other)
-		}) {
-			it.disruptive = true
-		}
-	}
-}
-
-// succeeds reports whether a rule takes the place of another, and so may start only once that has left.
-func (r *round) succeeds(arriver, leaver *item) bool {
-	if arriver == leaver || leaver.rule == nil {
-		return false
-	}
-	group := arriver.rule.Spec.Group
-	return r.leavesModeOf(leaver, arriver) || (group != "" && group == leaver.rule.Spec.Group && leaver.entry.HostState != "")
-}
-
-// leavesModeOf reports whether the leaver belongs to a former value of a mode that the other names too.
-func (r *round) leavesModeOf(leaver, other *item) bool {
-	if leaver.rule == nil || other.rule == nil {
-		return false
-	}
-	for name := range other.rule.Spec.Mode {
-		if r.outOfMode(leaver, name) {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *round) outOfMode(it *item, name string) bool {
-	values, names := it.rule.Spec.Mode[name]
-	mode := r.judgement.Mode(name)
-	return names && mode.Err == nil && !slices.Contains(values, mode.Value)
-}
-
 // drain is the rule's policy. vfio that an edit has removed from the rule is still drained for as vfio.
 func (it *item) drain() rule.Drain {
 	switch {

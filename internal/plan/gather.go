@@ -44,6 +44,7 @@ func (r *round) gather() {
 			it.entry.AppliedIn = r.boot
 		}
 	}
+	r.waitForStayers()
 }
 
 // entries returns what the node is known to have. Labels stand in for an annotation that was lost.

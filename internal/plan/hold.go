@@ -1,8 +1,7 @@
 package plan
 
 import (
-	"maps"
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/judge"
@@ -31,21 +30,33 @@ func (r *round) holdOn(it *item) state.Status {
 }
 
 // heldKernel is the kernel under which the hold label keeps the rule as it is.
-// A rule that is new to the node goes by the others, since it may be the one that a new kernel calls for.
 func (r *round) heldKernel(it *item) string {
 	kernel := r.Node.Status.NodeInfo.KernelVersion
 	if r.Node.Labels[label.Hold] != "true" {
 		return kernel
 	}
-	if it.entry.Kernel != "" {
-		return it.entry.Kernel
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.before.Rules)) {
-		if other := r.before.Rules[name]; other.Running() && other.Kernel != "" && other.Kernel != kernel {
-			return other.Kernel
+	return cmp.Or(it.entry.Kernel, r.kernelLeftBehind(it), kernel)
+}
+
+// kernelLeftBehind returns the former kernel if the change of kernel may be what calls for a rule that is new to the node.
+// Once any rule has been found right for the present kernel, that is so only of one that replaces a rule which has not.
+func (r *round) kernelLeftBehind(newcomer *item) string {
+	former, caughtUp := "", false
+	for _, other := range r.items {
+		switch entry := r.before.Rules[other.name]; {
+		case !entry.Running() || entry.Kernel == "":
+		case entry.Kernel == r.Node.Status.NodeInfo.KernelVersion:
+			caughtUp = true
+		case newcomer.rule != nil && r.succeeds(newcomer, other):
+			return entry.Kernel
+		default:
+			former = entry.Kernel
 		}
 	}
-	return kernel
+	if caughtUp {
+		return ""
+	}
+	return former
 }
 
 func (r *round) labelsLost() bool {
@@ -62,7 +73,7 @@ func (r *round) rejection(it *item) string {
 	return r.Rejections[render.DaemonSetName(it.name, it.verdict.Revision.ID)]
 }
 
-// brokenSuccessor names a rule that would replace the item, were it not broken on this node.
+// brokenSuccessor names a rule that would replace the item or its requirement, were it not broken on this node.
 func (r *round) brokenSuccessor(it *item) string {
 	for _, other := range r.items {
 		if other.verdict == nil || (other.verdict.Reason != judge.Unresolved && r.rejection(other) == "") {
@@ -70,6 +81,15 @@ func (r *round) brokenSuccessor(it *item) string {
 		}
 		if r.leavesModeOf(it, other) || (it.verdict.Reason == judge.Outranked && it.verdict.Detail == other.name) {
 			return other.name
+		}
+	}
+	if it.verdict.Reason != judge.RequirementUnmet {
+		return ""
+	}
+	// What serves on a rule that stays, such as a driver's device plugin, stays with it.
+	for _, other := range r.items {
+		if other.hold.Reason == state.Successor && other.entry.Running() && it.dependsOn(other) {
+			return r.brokenSuccessor(other)
 		}
 	}
 	return ""

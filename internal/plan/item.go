@@ -100,13 +100,18 @@ func (it *item) give(rev *revision.Revision) {
 	if entry.HostState != rev.HostState {
 		entry.AppliedIn, entry.Unproven = "", rev.HostState != ""
 	}
-	if entry.RebootedFor != rev.HostState {
-		entry.RebootedFor, entry.RebootFrom = "", ""
-	}
+	it.forgetOtherReboot(rev)
 	entry.Revision, entry.Stopped, entry.Ready = rev.ID, false, false
 	entry.HostState, entry.VFIO, entry.Daemon = rev.HostState, rev.VFIO != nil, rev.HasDaemon()
 	entry.Status = podPending
 	it.has, it.seen = rev, sighting{}
+}
+
+// forgetOtherReboot is for when the host moves on to a revision: going back to the former state may need a reboot again.
+func (it *item) forgetOtherReboot(rev *revision.Revision) {
+	if it.entry.RebootedFor != rev.HostState {
+		it.entry.RebootedFor, it.entry.RebootFrom = "", ""
+	}
 }
 
 var podPending = state.Status{Phase: state.Starting, Reason: state.PodPending, Message: "its pod is not ready yet"}

@@ -46,12 +46,16 @@ func (r *round) retreat(it *item) {
 	case it.needsUndo() && (r.inStep(it, state.StepUndo) || (!it.targeted && !it.disruptive)):
 		r.undo(it)
 	case it.aim == aimSkip:
-		it.entry.Status = status(state.Skipped, state.SkipLabel, "the node is labelled %s=true", it.verdict.SkippedBy)
+		it.entry.Status = skipped(it)
 	case it.targeted:
 		it.entry.Status = changing
 	case !it.disruptive:
 		it.entry.Status = waiting(state.Dependency, "a rule that it depends on is leaving or changing")
 	}
+}
+
+func skipped(it *item) state.Status {
+	return status(state.Skipped, state.SkipLabel, "the node is labelled %s=true", it.verdict.SkippedBy)
 }
 
 var changing = waiting(state.Changing, "another part of the node's change comes first")

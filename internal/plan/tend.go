@@ -43,6 +43,8 @@ func (r *round) tend(it *item) {
 		it.entry.Status = waiting(state.Conflict, "%s was there first: %s", strings.Join(holders, " and "), seen.apply.Message)
 	case seen.apply.Outcome == host.NeedsSlot && it.held():
 		it.entry.Status = it.hold
+	case seen.apply.Outcome == host.NeedsSlot && !it.disruptive:
+		// The rule in its way has left in this very round, and the next one asks for the slot.
 	case seen.apply.Outcome != "" && seen.apply.Outcome != host.Done:
 		it.entry.Status = failure(seen.apply)
 	case Unschedulable(seen.pod) && r.Now.Before(seen.pod.CreationTimestamp.Add(schedulingPatience)):

@@ -137,12 +137,27 @@ func TestRebootIsNotLostWhenTheChangeBeginsAgain(t *testing.T) {
 	n := s.nodes[0]
 	s.documents.rdmaMode = "exclusive"
 	s.controller.load()
-	for i := 0; n.state().Rules["rdma.a"].RebootedFor == "" && i < 100; i++ {
-		s.step(n)
-	}
+	s.stepUntil(n, func() bool { return n.state().Rules["rdma.a"].RebootedFor != "" })
 	s.expect("reboots once one is recorded", n.reboots, 0)
 	s.setAnnotation(n, label.RetryAnnotation, "1")
 	s.settle()
 	s.expect("reboots", n.reboots, 1)
+	s.checkSettled()
+}
+
+func TestARebootThatWasCalledOffIsNotCountedLater(t *testing.T) {
+	s := begin(t, []string{"a"})
+	n := s.nodes[0]
+	want := func(rdmaMode string, until func() bool) {
+		s.documents.rdmaMode = rdmaMode
+		s.controller.load()
+		s.stepUntil(n, until)
+	}
+	want("shared", func() bool { return n.state().Rules["rdma.a"].Ready })
+	want("exclusive", func() bool { return n.state().Rules["rdma.a"].RebootedFor != "" })
+	want("shared", func() bool { return n.machine.persisted["ib_core"] == n.machine.loaded["ib_core"] })
+	s.reboot(n)
+	want("exclusive", func() bool { return n.reboots == 1 })
+	s.settle()
 	s.checkSettled()
 }

@@ -65,9 +65,11 @@ func (w *world) restartController() {
 
 func (c *controller) load() {
 	runs := func(rule string) bool { return c.ledger.Count(plan.Resource{Kind: plan.RuleRevision, Name: rule}) > 0 }
-	var result inforce.Result
-	c.inForce, result = inforce.Next(c.inForce, c.w.documents.files(), c.w.now, deleteGrace, runs)
-	c.reloadAt = result.Recheck
+	next, result := inforce.Next(c.inForce, c.w.documents.files(), c.w.now, deleteGrace, runs)
+	unchanged := c.planner != nil && slices.Equal(c.inForce.Documents(), next.Documents())
+	if c.inForce, c.reloadAt = next, result.Recheck; unchanged {
+		return
+	}
 	c.planner = plan.New(result.Set, render.Options{Namespace: "hwrules", Image: c.w.image})
 	for _, n := range c.w.nodes {
 		c.views[n].dirty = true

@@ -46,7 +46,8 @@ func (d documents) files() []inforce.File {
   rollout: {unload: %t, maxStarting: %d}`, !d.driverOff, d.driverVersion, d.unload, d.maxStarting),
 		"plugin": document("Rule", "plugin", `when: "hasDevice('npu')", requires: driver, expose: {device: npu}, workload: `+pod, fmt.Sprint("plugin:", d.pluginVersion)),
 		"vm": document("Rule", "vfio", `when: "hasDevice('npu')", mode: {npu: vm}, vfio: {device: npu}`) +
-			document("Rule", "sandbox", `when: "hasDevice('npu')", mode: {npu: vm}, requires: vfio, workload: `+pod, "sandbox"),
+			document("Rule", "sandbox", `when: "hasDevice('npu')", mode: {npu: vm}, requires: vfio,
+  vars: {V: {expression: "annotation('example.com/sandbox')", pattern: "[0-9]?"}}, workload: `+pod, "sandbox$(V)"),
 		"gpu": document("Rule", "gpu", `when: "hasDevice('nvidia-gpu')", after: sticks, driver: {installer: {image: setup}, daemon: `+pod+`},
   rollout: {resources: ["example.com/*"]}`, fmt.Sprint("gpu:", d.daemonVersion)),
 		"stick": document("Rule", "stick", `when: "hasDevice('conbee')", group: sticks, driver: {modules: [{name: serial, parameters: {version: 1}}]}`) +

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"github.com/hwrules/hwrules/internal/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -55,7 +56,8 @@ var happenings = map[string]func(w *world, n *node, choice int){
 	"annotate": func(w *world, n *node, c int) {
 		w.setAnnotation(n, "example.com/version", pick(c, "", "2", "3", "$(x)"))
 	},
-	"retry": func(w *world, n *node, _ int) { w.setAnnotation(n, label.RetryAnnotation, w.nextSerial()) },
+	"annotate sandbox": func(w *world, n *node, c int) { w.setAnnotation(n, "example.com/sandbox", pick(c, "", "1", "x")) },
+	"retry":            func(w *world, n *node, _ int) { w.setAnnotation(n, label.RetryAnnotation, w.nextSerial()) },
 	"cordon": func(w *world, n *node, _ int) {
 		w.edit(n, func(object *corev1.Node) { object.Spec.Unschedulable = !object.Spec.Unschedulable })
 	},
@@ -64,6 +66,7 @@ var happenings = map[string]func(w *world, n *node, choice int){
 	"edit daemon": editing(func(d *documents, c int) { d.daemonVersion = c % 3 }),
 	"edit policy": editing(func(d *documents, c int) { d.unload, d.driverOff = c%2 == 0, c%3 == 0 }),
 	"edit budget": editing(func(d *documents, c int) { d.budget = pick(c, "0", "1", "2", "50%") }),
+	"edit pace":   editing(func(d *documents, c int) { d.maxStarting = 1 + c%3 }),
 	"edit rdma":   editing(func(d *documents, c int) { d.rdmaMode = pick(c, "", "shared", "exclusive") }),
 	"break file":  editing(func(d *documents, c int) { d.broken[pick(c, fileNames...)] = !d.broken[pick(c, fileNames...)] }),
 	"delete file": editing(func(d *documents, c int) { d.deleted[pick(c, fileNames...)] = !d.deleted[pick(c, fileNames...)] }),
@@ -158,12 +161,16 @@ func (w *world) heal() {
 		w.report(n, true)
 		w.setLabel(n, label.Scanned, "true")
 		w.setLabel(n, label.Hold, "")
+		w.setAnnotation(n, "example.com/sandbox", "")
 		if n.object.Annotations["example.com/version"] != "2" {
 			w.setAnnotation(n, "example.com/version", "")
 		}
 	}
 	// The pauses outlast the grace for deleted documents, and any back-off.
-	for _, pause := range []time.Duration{2 * deleteGrace, time.Hour, 0} {
+	for _, pause := range []time.Duration{2 * deleteGrace, time.Hour, time.Hour, 0} {
+		for _, n := range w.nodes {
+			w.heedAdvice(n)
+		}
 		if !w.run() {
 			w.violate(w.nodes[0], "the cluster never comes to rest")
 			return
@@ -173,16 +180,50 @@ func (w *world) heal() {
 	w.checkSettled()
 }
 
-// TestHistories plays 100 histories; -rapid.checks=100000 plays more, and -rapid.seed others.
-func TestHistories(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		if err := seed.Value.Set("1"); err != nil {
-			t.Fatal(err)
+// heedAdvice takes off a label if the node's status says that a rule waits for that.
+func (w *world) heedAdvice(n *node) {
+	for _, name := range slices.Sorted(maps.Keys(n.state().Rules)) {
+		rule := n.state().Rules[name]
+		if rule.Reason == state.SeveralPools || strings.Contains(rule.Message, "several pools") {
+			w.setLabel(n, "b", "")
+		}
+		if _, key, found := strings.Cut(rule.Message, "but stays: the node is labelled "); found {
+			w.setLabel(n, strings.TrimSuffix(key, "=true"), "")
 		}
 	}
+}
+
+// shorten drops each event that a failing history fails without. rapid cannot go below the generator's least length.
+func shorten(history []event) []event {
+	for i := len(history) - 1; i >= 0; i-- {
+		if shorter := slices.Concat(history[:i], history[i+1:]); len(play(shorter, false).violations) > 0 {
+			history = shorter
+		}
+	}
+	return history
+}
+
+// TestHistories plays 100 histories; -rapid.checks=100000 plays more, and -rapid.seed others.
+func TestHistories(t *testing.T) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.shrinktime": "0"} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			if err := f.Value.Set(value); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	var failing []event
+	defer func() {
+		if failing != nil {
+			w := play(shorten(shorten(failing)), false)
+			t.Logf("shortened, it ends in %s\n\n%s", w.violations[0], strings.Join(w.log[:min(len(w.log), 400)], "\n"))
+		}
+	}()
 	rapid.Check(t, func(t *rapid.T) {
-		if w := play(histories.Draw(t, "history"), false); len(w.violations) > 0 {
-			t.Fatalf("%s\n\n%s", w.violations[0], strings.Join(w.log[:min(len(w.log), 400)], "\n"))
+		history := histories.Draw(t, "history")
+		if w := play(history, false); len(w.violations) > 0 {
+			failing = history
+			t.Fatal(w.violations[0])
 		}
 	})
 }

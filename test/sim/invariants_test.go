@@ -29,6 +29,8 @@ func (w *world) checkWrite(n *node, before *corev1.Node) {
 	if plan.Tainted(after) && old.Change == nil {
 		w.checkBudget(n)
 	}
+	w.checkPace(n, old)
+	w.checkHold(n, old)
 	users := func(labels map[string]string) map[string]string {
 		theirs := maps.Clone(labels)
 		maps.DeleteFunc(theirs, func(key, _ string) bool { return label.WrittenByController(key) })
@@ -98,6 +100,33 @@ func (w *world) checkBudget(n *node) {
 	}
 }
 
+// checkPace looks at a driver that a node is given without a slot, which paces the others.
+func (w *world) checkPace(n *node, old state.Node) {
+	trying := func(r state.Rule) bool {
+		return r.Running() && r.Unproven && (r.Phase == state.Starting || r.Phase == state.Failed)
+	}
+	if old.Change != nil || old.Rules["driver"].Running() || !trying(n.state().Rules["driver"]) {
+		return
+	}
+	nodes := slices.DeleteFunc(slices.Clone(w.nodes), func(other *node) bool { return !trying(other.state().Rules["driver"]) })
+	if allowed := w.controller.planner.Set().Rule("driver").Spec.Rollout.MaxStarting.IntValue(); len(nodes) > allowed {
+		w.violate(n, "%d nodes have an unproven driver, and maxStarting is %d", len(nodes), allowed)
+	}
+}
+
+// checkHold looks at a node that is labelled to keep what it has.
+func (w *world) checkHold(n *node, old state.Node) {
+	newKernel := func(r state.Rule) bool { return r.Kernel != n.object.Status.NodeInfo.KernelVersion }
+	if n.object.Labels[label.Hold] == "" || old.Change != nil || slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), newKernel) {
+		return
+	}
+	for name, rule := range n.state().Rules {
+		if rule.Running() && rule.Revision != old.Rules[name].Revision {
+			w.violate(n, "a held node was given another revision of %s", name)
+		}
+	}
+}
+
 // checkStop looks at a rule's pod that the controller removes.
 func (w *world) checkStop(n *node, p *pod) {
 	runs := p.startedIn == n.machine.bootID() && p.object.DeletionTimestamp == nil
@@ -144,9 +173,6 @@ func (w *world) checkDisplacement(n *node, task *render.Task) {
 func (w *world) checkSettled() {
 	for _, n := range w.nodes {
 		progress := n.state()
-		if slices.ContainsFunc(slices.Collect(maps.Values(progress.Rules)), func(r state.Rule) bool { return r.Reason == state.SeveralPools }) {
-			continue
-		}
 		// A copy without hwrules' marks, so that the forecast owes nothing to the history.
 		forecast, err := w.controller.planner.Forecast(plan.Input{Node: plan.Read(plan.WithState(n.object, state.Node{}))})
 		if err != nil {

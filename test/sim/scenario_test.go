@@ -46,6 +46,16 @@ func (s scenario) settle() {
 	}
 }
 
+// stepUntil stops a node part of the way through a change.
+func (s scenario) stepUntil(n *node, reached func() bool) {
+	s.t.Helper()
+	for turns := 0; !reached(); turns++ {
+		if s.step(n); turns == 100 {
+			s.t.Fatalf("%s never gets there; it is%s", n.name, summary(n.state()))
+		}
+	}
+}
+
 func (s scenario) expect(what string, got, want any) {
 	s.t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
