@@ -24,10 +24,13 @@ It takes the same input as plan. Without --nodes or --cluster, NODE is a name fo
 		Example: `  hwrules explain worker-3 --cluster
   hwrules explain worker-3 coral --cluster -f edited.yaml
   hwrules explain this-machine -f rules/`,
-		Args: cobra.RangeArgs(1, 2),
 	}
 	flags, output := addWorldFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args = flags.files.takeYAMLArgs(args)
+		if len(args) != 1 && len(args) != 2 {
+			return usagef("expected a node's name and at most one rule's; got %s", counted(len(args), "name"))
+		}
 		w, err := flags.load(cmd, args[0])
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -23,6 +24,27 @@ func addFileFlag(cmd *cobra.Command) *fileFlag {
 }
 
 func (f *fileFlag) given() bool { return len(f.paths) > 0 }
+
+// takeArgs is the Args of a command that has none of its own: the shell turns -f *.yaml into one flag and further arguments.
+func (f *fileFlag) takeArgs(_ *cobra.Command, args []string) error {
+	if len(args) > 0 && !f.given() {
+		return fmt.Errorf("unexpected argument %q; give files with -f", args[0])
+	}
+	f.paths = append(f.paths, args...)
+	return nil
+}
+
+// takeYAMLArgs is takeArgs for a command with arguments of its own, which it returns.
+func (f *fileFlag) takeYAMLArgs(args []string) (own []string) {
+	for _, arg := range args {
+		if _, err := os.Stat(arg); err == nil && f.given() && yamldoc.HasExtension(arg) {
+			f.paths = append(f.paths, arg)
+		} else {
+			own = append(own, arg)
+		}
+	}
+	return own
+}
 
 // load builds the files' documents, as loadFiles does. Without -f, the set holds only the shipped Devices.
 func (f *fileFlag) load(cmd *cobra.Command) (*ruleset.Set, error) {

@@ -24,9 +24,9 @@ labels that nodes have now, so it does not foresee what an edited Device will ma
   kubectl get nodes -o yaml | hwrules plan -f rules/ --nodes -
   hwrules plan -f edited.yaml --cluster
   hwrules plan -f rules/ -o json | jq .daemonSets`,
-		Args: cobra.NoArgs,
 	}
 	flags, output := addWorldFlags(cmd), addOutputFlag(cmd)
+	cmd.Args = flags.files.takeArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		w, err := flags.load(cmd, "")
 		if err != nil {

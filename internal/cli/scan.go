@@ -29,7 +29,6 @@ and the labels that it would get as a node. No cluster and no privilege are need
 		Example: `  hwrules scan
   hwrules scan -f devices.yaml       # try out your own Devices
   hwrules scan --sysfs ./sys -o json # a tree copied from a node`,
-		Args: cobra.NoArgs,
 	}
 	files, output := addFileFlag(cmd), addOutputFlag(cmd)
 	root := cmd.Flags().String("sysfs", "/sys", "the `directory` where sysfs is mounted, or one that holds sys/")
@@ -38,6 +37,7 @@ and the labels that it would get as a node. No cluster and no privilege are need
 	cobra.CheckErr(cmd.MarkFlagDirname("sysfs"))
 	backends := []string{"sysfs", "libusb"}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("usb-backend", cobra.FixedCompletions(backends, cobra.ShellCompDirectiveNoFileComp)))
+	cmd.Args = files.takeArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !slices.Contains(backends, *backend) {
 			return usagef("--usb-backend is %q; expected sysfs or libusb", *backend)

@@ -44,8 +44,13 @@ func ReadDir(dir string) ([]File, error) {
 
 // isDocumentFile leaves out hidden files and editors' locks. Swap files and backups have other extensions.
 func isDocumentFile(name string) bool {
+	return HasExtension(name) && !strings.ContainsAny(name[:1], ".#~")
+}
+
+// HasExtension reports whether a name ends in .yaml or .yml.
+func HasExtension(name string) bool {
 	extension := strings.ToLower(filepath.Ext(name))
-	return (extension == ".yaml" || extension == ".yml") && !strings.ContainsAny(name[:1], ".#~")
+	return extension == ".yaml" || extension == ".yml"
 }
 
 // ReadFile reads one file, as Read does.
