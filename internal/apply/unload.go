@@ -23,6 +23,9 @@ func (p *plan) planRemovals(f *facts) error {
 func (p *plan) planLeftovers(f *facts) {
 	for _, module := range slices.Backward(f.earlier().Modules) {
 		name, live := module.Name, f.live[module.Name]
+		if p.keepsForVFIO(f, name) {
+			continue
+		}
 		_, owned := f.owned(name)
 		_, wanted := f.wanted(name)
 		// An installer replaces the module's file, which changes nothing while the old one is loaded, by whoever.
@@ -38,6 +41,13 @@ func (p *plan) planLeftovers(f *facts) {
 		p.displaces("module %s must be unloaded", name)
 		p.planUnload(f, name, false)
 	}
+}
+
+// keepsForVFIO reports whether some rule's functions rest on a module. They hold no reference to it, so the kernel would let it go.
+func (p *plan) keepsForVFIO(f *facts, name string) bool {
+	hasFunctions := func(rule string) bool { return len(f.boot.Claims[rule].Addresses) > 0 }
+	return strings.HasPrefix(name, "vfio") &&
+		(len(p.claim.Addresses) > 0 || slices.ContainsFunc(others(f.boot.Claims, f.spec.Rule), hasFunctions))
 }
 
 // planUnload puts a module after those that use it. Only the rule's own and hwrules' own may go along.

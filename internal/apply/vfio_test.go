@@ -122,3 +122,22 @@ func TestVFIODrift(t *testing.T) {
 	m.wantDrift(spec, "has nouveau in place of vfio-pci")
 	m.converge(spec).is(host.Done, binds(card)...)
 }
+
+func TestVFIOsModulesStayWhileARuleHasFunctions(t *testing.T) {
+	preload := wants("preload", "vfio")
+	preload.Modules = append(preload.Modules, host.Module{Name: "vfio_pci"})
+	preloaded := func() *machine {
+		m := newMachine(t, function(card, "0300", "nouveau", "1"))
+		m.converge(preload).is(host.Done, loadsVFIO...)
+		return m
+	}
+
+	m := preloaded()
+	m.displace(passes("vm", card)).is(host.Done, binds(card)...)
+	m.undo("preload", unload).is(host.Done)
+
+	// The rule that listed them comes to bind instead.
+	preloaded().displace(passes("preload", card)).is(host.Done, binds(card)...)
+
+	preloaded().undo("preload", unload).is(host.Done, "unload vfio_pci", "unload vfio_iommu_type1", "unload vfio")
+}
