@@ -41,6 +41,22 @@ func TestSecondInstallerReplacesAModuleThatUdevLoaded(t *testing.T) {
 	m.converge(spec).is(host.Done, "load xe")
 }
 
+func TestSecondInstallerNeverRunsOverASharedModule(t *testing.T) {
+	m := newMachine(t)
+	spec, dependent := wants("r", "gasket"), wants("dependent", "apex")
+	spec.Installer = true
+	m.do(Host.AfterInstall, spec).is(host.Done)
+	m.converge(spec).is(host.Done, "load gasket")
+	m.converge(dependent).is(host.Done, "load apex")
+
+	spec.HostState = "second"
+	m.displace(spec, "dependent").is(host.NeedsSlot).heldBy("dependent")
+	m.displace(spec).is(host.NeedsInstaller, "unload apex", "unload gasket")
+	m.do(Host.AfterInstall, spec).is(host.Done)
+	m.converge(spec).is(host.Done, "load gasket")
+	m.converge(dependent).is(host.Done, "load apex")
+}
+
 func TestModuleThatHangsInItsInitIsNotVerified(t *testing.T) {
 	m := newMachine(t)
 	m.write(m.Sys, "module/xe/initstate", "coming\n")

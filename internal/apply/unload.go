@@ -28,9 +28,10 @@ func (p *plan) planLeftovers(f *facts) {
 		}
 		_, owned := f.owned(name)
 		_, wanted := f.wanted(name)
-		// An installer replaces the module's file, which changes nothing while the old one is loaded, by whoever.
+		leftover := owned && !wanted && len(f.boot.Holders(name, f.spec.Rule)) == 0
+		// An installer replaces the module's file, which changes nothing while the old one is loaded, by or for whoever.
 		superseded := f.installerDue && f.boot.Installed[f.spec.Rule] != "" && live.Loaded && !module.Dependency
-		if !owned && !superseded || wanted || len(f.boot.Holders(name, f.spec.Rule)) > 0 {
+		if !leftover && !superseded {
 			continue
 		}
 		// A dependency that has found other users is theirs now.
