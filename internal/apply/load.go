@@ -40,9 +40,7 @@ func (f *facts) difference(w wanted) string {
 		}
 		return "it is not from " + w.Image
 	}
-	// A driver asks for its firmware as it probes, and does not ask again.
-	late := slices.ContainsFunc(f.firmware, func(file firmware.File) bool { return !file.Same || f.searchPath == "" })
-	if late && !w.Dependency && f.live[w.Name].Loaded {
+	if !w.Dependency && f.missedFirmware(w.Name) {
 		return "it was loaded before its firmware was in place"
 	}
 	for _, key := range slices.Sorted(maps.Keys(w.Parameters)) {
@@ -61,6 +59,20 @@ func (f *facts) difference(w wanted) string {
 		}
 	}
 	return ""
+}
+
+// missedFirmware reports whether a module may have been loaded too early. A driver asks as it probes, and does not ask again.
+func (f *facts) missedFirmware(name string) bool {
+	switch {
+	case len(f.firmware) == 0 || !f.live[name].Loaded:
+		return false
+	case f.searchPath == "" || slices.ContainsFunc(f.firmware, func(file firmware.File) bool { return !file.Same }):
+		return true
+	}
+	// The files outlast a boot and the search path does not, so another rule may have set it after udev loaded the module.
+	_, sinceBoot := f.catalog.config.Booted("firmware_class", "path")
+	_, owned := f.owned(name)
+	return f.searchPath == firmware.OwnDir && !sinceBoot && !owned && f.earlier().HostState != f.spec.HostState
 }
 
 // effective returns a parameter's value from sysfs, or for one that sysfs hides, from how the module was loaded.

@@ -3,6 +3,7 @@ package apply
 import (
 	"testing"
 
+	"github.com/hwrules/hwrules/internal/apply/firmware"
 	"github.com/hwrules/hwrules/internal/host"
 )
 
@@ -23,6 +24,36 @@ func TestModuleLoadedBeforeItsFirmwareIsReloaded(t *testing.T) {
 	m.boot()
 	m.insert("xe", nil)
 	m.converge(spec).is(host.Done, first.calls...)
+}
+
+func TestEveryRuleReloadsWhatWasLoadedBeforeTheSearchPath(t *testing.T) {
+	m := newMachine(t)
+	withFirmware := func(module string) host.Spec {
+		m.write(m.ImageRoot, module+"/"+module+".bin", "one")
+		spec := wants(module, module)
+		spec.Image, spec.DirName, spec.FirmwarePath = "firmware:1", "/opt", "/"+module
+		return spec
+	}
+	reboot := func() {
+		m.boot()
+		m.insert("xe", nil)
+		m.insert("i915", nil)
+	}
+	const setsPath = "path " + firmware.OwnDir
+	first, second := withFirmware("xe"), withFirmware("i915")
+	m.displace(first).is(host.Done, setsPath, "load xe")
+	m.displace(second).is(host.Done, "load i915")
+
+	reboot()
+	m.converge(first).is(host.Done, "unload xe", setsPath, "load xe")
+	m.converge(second).is(host.Done, "unload i915", "load i915")
+	m.converge(second).is(host.Done)
+
+	// A path from the command line was there before any module.
+	reboot()
+	m.CommandLine = "firmware_class.path=" + firmware.OwnDir
+	m.write(m.Sys, "module/firmware_class/parameters/path", firmware.OwnDir+"\n")
+	m.converge(second).is(host.Done)
 }
 
 func TestSecondInstallerReplacesAModuleThatUdevLoaded(t *testing.T) {
