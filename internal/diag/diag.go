@@ -54,3 +54,12 @@ func (l *List) Warnf(at Position, format string, args ...any) {
 func (l List) HasErrors() bool {
 	return slices.ContainsFunc(l, func(d Diagnostic) bool { return !d.Warning })
 }
+
+// WithoutWarningsAtErrors leaves a place that has an error with the error alone.
+func (l List) WithoutWarningsAtErrors() List {
+	faulty := map[Position]bool{}
+	for _, d := range l {
+		faulty[d.Position] = faulty[d.Position] || !d.Warning
+	}
+	return slices.DeleteFunc(slices.Clone(l), func(d Diagnostic) bool { return d.Warning && faulty[d.Position] })
+}

@@ -17,7 +17,7 @@ func Decode(doc *yamldoc.Document) (*device.Device, diag.List) {
 		// What a misspelt field leaves empty would be reported a second time.
 		return nil, diags
 	}
-	diags = append(diags, Check(d, doc.At)...)
+	diags = append(diags, Check(d, doc.At)...).WithoutWarningsAtErrors()
 	if !diags.HasErrors() && !survivesJSON(d) {
 		diags.Errorf(doc.Pos, "the Device holds a control character, or is too large, and cannot be handed to the nodes; remove escapes such as \\x7f")
 	}

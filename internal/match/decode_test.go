@@ -61,6 +61,8 @@ func TestDiagnostics(t *testing.T) {
 		`{match: [{` + usb + `}], labels: {custom-x.count: "9"}}`:                    "reserved",
 
 		`{match: [{usb: {vendor: 1cf1, product: 24}}]}`:               "warning: product 24 is short",
+		`{match: [{pci: {class: 02, sriov: }}]}`:                      "4:34: warning: sriov is empty, so it counts as absent",
+		`{match: [{` + usb + `, except: }]}`:                          "warning: except is empty",
 		`{match: [{usb: {vendor: [0463, ffff]}}]}`:                    "4:38: warning: ffff is a product id",
 		`{match: [{usb: {vendor: 089a, product: 1a6e}}]}`:             "warning: 089a is a product id",
 		`{match: [{pci: {class: [0300, a7a0]}}]}`:                     "warning: a7a0 is not a PCI class",

@@ -69,7 +69,7 @@ func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) 
 		}
 		c := &checker{source: source, compiler: &compiler, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos}}
 		c.check()
-		diags = append(diags, c.diags...)
+		diags = append(diags, c.diags.WithoutWarningsAtErrors()...)
 		if c.diags.HasErrors() {
 			continue
 		}

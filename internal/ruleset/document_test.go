@@ -61,6 +61,14 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{ruleWith("a", "nodeSelector: {matchExpressions: [{key: k, operator: §In}]}"), "In needs values"},
 		{ruleWith("a", "§nodeSelector: "), "warning: nodeSelector is empty"},
 		{ruleWith("a", "§mode: "), "warning: mode is empty"},
+		{ruleWith("a", "§vfio: "), "warning: vfio is empty, so it counts as absent"},
+		{ruleWith("a", "§requires: ~"), "warning: requires is empty"},
+		{ruleWith("a", "rollout: {§unload: null}"), "warning: unload is empty"},
+		{ruleWith("a", "nodeSelector: {matchLabels: {§gpu: }}"), `warning: "gpu" is empty; give it a value`},
+		{workload("", "securityContext: {§privileged: }"), "warning: privileged is empty"},
+		{document("Pool", "p", "nodeSelector: {}, §maxUnavailable: "), "warning: maxUnavailable is empty"},
+		{document("Pool", "p", "§nodeSelector: "), "a Pool needs a nodeSelector"},
+		{document("WorkloadMode", "m", "values: a, default: a, §choose: "), "warning: choose is empty"},
 		{ruleWith("a", "expose: {device: conbee, nodes: [tty, §ttyACM0]}"), `warning: "ttyACM0" is a name in /dev`},
 		{ruleWith("a", "group: §rdma."), "invalid group"},
 		{ruleWith("a", "priority: §1"), "warning: priority has no effect"},
@@ -104,6 +112,13 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{document("Pool", "p", "nodeSelector: {}, rdmaMode: §private"), "unknown rdmaMode"},
 	} {
 		reports(t, tc[0], tc[1])
+	}
+}
+
+func TestAnyNumberOfBlanksLeavesTheRestOfADocumentRead(t *testing.T) {
+	set, diags := load(workload("hostNetwork: true", "env: ["+strings.Repeat("{name: A, value: },", 2*yamldoc.MaxErrors)+"]"))
+	if set == nil || !set.Rule("a").Spec.Workload.Spec.HostNetwork {
+		t.Errorf("got %+v and %.200s", set, diags)
 	}
 }
 

@@ -34,12 +34,6 @@ func (c *checker) rule(s *rule.Spec) *Rule {
 		c.errorf(spec, `a Rule needs when or nodeSelector; for every node, write when: "true"`)
 	}
 	r.Selector = c.selector(spec.in("nodeSelector"), s.NodeSelector)
-	// Half-typed, these would widen the rule without a word.
-	for _, field := range []string{"nodeSelector", "mode"} {
-		if n := c.source.Lookup(spec.in(field)...); n != nil && n.ShortTag() == "!!null" && !c.diags.HasErrors() {
-			c.warnf(spec.in(field), "%s is empty, so it leaves out no node; give it entries, or remove it", field)
-		}
-	}
 	c.relations(s)
 	r.Vars = c.vars(spec.in("vars"), s.Vars)
 

@@ -31,6 +31,7 @@ func ValidName(name string) bool {
 }
 
 // Decode checks the document's apiVersion and name, and fills the struct that into points to, as DecodeNode does.
+// If there are no errors, it warns of each key without a value.
 func (d *Document) Decode(into any) diag.List {
 	var diags diag.List
 	switch version := textOf(Field(d.Node, "apiVersion")); version {
@@ -45,25 +46,42 @@ func (d *Document) Decode(into any) diag.List {
 	} else if !ValidName(d.Name) {
 		diags.Errorf(d.At("metadata", "name"), "invalid name %s; expected %s", quote(d.Name), NameFormat)
 	}
-	return append(diags, DecodeNode(d.Pos.File, d.Node, into)...)
+	decoded := fill(d.Pos.File, d.Node, into)
+	if diags = append(diags, decoded.diags...); diags.HasErrors() {
+		return diags
+	}
+	return decoded.blanks
 }
 
 // DecodeNode fills what into points to from a tree that Nodes returned, by json tags. Unknown fields are errors.
 // A string gets a scalar's text exactly as typed, and a list of strings also takes a single value.
 // A list that is present but blank is empty, not nil.
 func DecodeNode(file string, n *yaml.Node, into any) diag.List {
+	return fill(file, n, into).diags
+}
+
+func fill(file string, n *yaml.Node, into any) *decoder {
 	d := &decoder{file: file}
 	d.decode(n, reflect.ValueOf(into).Elem(), "the document")
-	return d.diags
+	return d
 }
 
 type decoder struct {
 	file  string
 	diags diag.List
+	// blanks are apart from diags, whose number ends the decoding.
+	blanks diag.List
 }
 
 func (d *decoder) errorf(n *yaml.Node, format string, args ...any) {
-	d.diags.Errorf(diag.Position{File: d.file, Line: n.Line, Column: n.Column}, format, args...)
+	d.diags.Errorf(At(d.file, n), format, args...)
+}
+
+// blank notes a key without a value, which is more often half-typed than meant. Only creationTimestamp is kubectl's doing.
+func (d *decoder) blank(key, value *yaml.Node, format, name string) {
+	if isNull(value) && key.Value != "creationTimestamp" && len(d.blanks) < MaxErrors {
+		d.blanks.Warnf(At(d.file, key), format, name)
+	}
 }
 
 func (d *decoder) mismatch(n *yaml.Node, name, expected string) {
@@ -102,9 +120,10 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, name string) {
 func (d *decoder) structure(n *yaml.Node, v reflect.Value, name string) {
 	fields := Fields(v.Type())
 	for i := 0; i < len(n.Content) && len(d.diags) < MaxErrors; i += 2 {
-		key := n.Content[i]
+		key, value := n.Content[i], n.Content[i+1]
 		if field, ok := fields[key.Value]; ok {
-			d.decode(n.Content[i+1], v.FieldByIndex(field.Index), key.Value)
+			d.blank(key, value, "%s is empty, so it counts as absent; give it a value, or remove it", key.Value)
+			d.decode(value, v.FieldByIndex(field.Index), key.Value)
 			continue
 		}
 		d.errorf(key, "unknown field %s in %s%s", quote(key.Value), name, Expected(key.Value, slices.Sorted(maps.Keys(fields))))
@@ -115,6 +134,7 @@ func (d *decoder) mapping(n *yaml.Node, v reflect.Value) {
 	v.Set(reflect.MakeMapWithSize(v.Type(), len(n.Content)/2))
 	for i := 0; i < len(n.Content); i += 2 {
 		key, value := n.Content[i].Value, reflect.New(v.Type().Elem()).Elem()
+		d.blank(n.Content[i], n.Content[i+1], `%s is empty; give it a value, which for empty text is ""`, quote(key))
 		d.decode(n.Content[i+1], value, quote(key))
 		v.SetMapIndex(reflect.ValueOf(key).Convert(v.Type().Key()), value)
 	}

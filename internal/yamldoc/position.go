@@ -18,9 +18,12 @@ type source struct {
 	lines [][]rune
 }
 
-func (s *source) at(n *yaml.Node) diag.Position {
-	return diag.Position{File: s.file, Line: n.Line, Column: n.Column}
+// At returns a node's place.
+func At(file string, n *yaml.Node) diag.Position {
+	return diag.Position{File: file, Line: n.Line, Column: n.Column}
 }
+
+func (s *source) at(n *yaml.Node) diag.Position { return At(s.file, n) }
 
 // lineBreaks are those that YAML counts.
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
