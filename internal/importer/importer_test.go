@@ -86,7 +86,9 @@ func TestEveryWrapperGivesTheSameDevice(t *testing.T) {
 		"HelmRelease":     "kind: HelmRelease\nspec: {values: {worker: {config: " + config + "}}}",
 		"Application":     "kind: Application\nspec:\n  source:\n    helm:\n      values: |\n        worker:\n          config: |\n            " + config,
 		"operator":        "kind: NodeFeatureDiscovery\nspec: {workerConfig: {configData: '" + config + "'}}",
-		"repeated":        config + "\n---\n" + config,
+		"edited since it was applied": "kind: ConfigMap\nmetadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '" +
+			strings.Replace(config, "1cf1", "aaaa", 1) + "'}}\ndata: {a: '" + config + "'}",
+		"repeated": config + "\n---\n" + config,
 	} {
 		if got := run(t, name, []byte(text)); got.Notes.HasErrors() || string(got.Documents) != string(want) {
 			t.Errorf("%s gave %v\n%s", name, got.Notes, got.Documents)

@@ -15,6 +15,9 @@ import (
 // maxEmbedding allows a worker config, as text, inside Helm values, as text, inside a ConfigMap, with one to spare.
 const maxEmbedding = 3
 
+// lastApplied is the annotation in which kubectl keeps a copy of an object, as it was before any later edit.
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
 var matcherKeys = []string{"matchOn", "matchFeatures", "matchAny"}
 
 // Find returns the rules in a document. It goes by their shape and not their path, which differs between a worker config,
@@ -54,8 +57,11 @@ func (f *finder) walk(n *yaml.Node, embedding int) {
 		f.rules = append(f.rules, n.Content...)
 		f.visited += size(n)
 	default:
+		stale := yamldoc.Field(n, lastApplied)
 		for _, child := range n.Content {
-			f.walk(child, embedding)
+			if child != stale {
+				f.walk(child, embedding)
+			}
 		}
 	}
 }
