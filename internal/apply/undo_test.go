@@ -61,6 +61,19 @@ func TestFirmware(t *testing.T) {
 	m.wantFile("var/lib/firmware/fw.bin", "one")
 }
 
+func TestFirmwareBehindALinkToADirectory(t *testing.T) {
+	m := newMachine(t)
+	m.write(m.ImageRoot, "firmware/ad102/gsp.bin", "one")
+	m.must(os.Symlink("ad102", filepath.Join(m.ImageRoot, "firmware/ad103")))
+	spec := m.inImage(wants("r", "apex"), "apex:1")
+	spec.FirmwarePath = "/firmware"
+	m.converge(spec).is(host.Done, "path /var/lib/hwrules/firmware", "load gasket", "load apex")
+	m.wantFile("var/lib/hwrules/firmware/ad103/gsp.bin", "one")
+
+	m.must(os.Symlink(".", filepath.Join(m.ImageRoot, "firmware/a-loop")))
+	m.converge(spec).is(host.Failed).says("too many levels of symbolic links", "check firmwarePath")
+}
+
 func TestInstallerRunsOncePerBootAndState(t *testing.T) {
 	m := newMachine(t)
 	spec := wants("r", "vendor")

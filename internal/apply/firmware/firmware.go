@@ -46,29 +46,42 @@ func SearchPath(sys string) (string, error) {
 
 // List compares the firmware in an image's dir with what the host has under its search path.
 func List(imageRoot, dir, hostRoot, searchPath string) ([]File, error) {
-	top, err := securejoin.SecureJoin(imageRoot, dir)
+	files, err := list(imageRoot, dir, hostRoot, cmp.Or(searchPath, OwnDir))
+	if err != nil {
+		return nil, fmt.Errorf("reading the driver image's firmware: %w; check firmwarePath", err)
+	}
+	return files, nil
+}
+
+// list follows links, to directories too: firmware trees are full of them, and the host gets what they point to.
+// A loop ends at SecureJoin's limit on links.
+func list(imageRoot, from, hostRoot, to string) ([]File, error) {
+	dir, err := securejoin.SecureJoin(imageRoot, from)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
 	var files []File
-	err = filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
+	for _, entry := range entries {
+		name, file := path.Join(from, entry.Name()), File{Path: path.Join(to, entry.Name())}
+		if file.source, err = securejoin.SecureJoin(imageRoot, name); err != nil {
+			return nil, err
 		}
-		relative := strings.TrimPrefix(name, top)
-		file := File{Path: path.Join(cmp.Or(searchPath, OwnDir), relative)}
-		// Firmware trees are full of links, and the host gets what they point to.
-		if file.source, err = securejoin.SecureJoin(imageRoot, path.Join(dir, relative)); err != nil {
-			return err
+		if info, err := os.Stat(file.source); err == nil && info.IsDir() {
+			below, err := list(imageRoot, name, hostRoot, file.Path)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, below...)
+			continue
 		}
 		if err := file.compare(hostRoot); err != nil {
-			return err
+			return nil, err
 		}
 		files = append(files, file)
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading the driver image's firmware: %w; check firmwarePath", err)
 	}
 	return files, nil
 }
