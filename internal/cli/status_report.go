@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/internal/plan"
 	"github.com/hwrules/hwrules/internal/state"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -66,14 +67,7 @@ type poolStatus struct {
 var notSeenYet = state.Status{Phase: state.Waiting, Reason: "Controller", Message: "the controller has not acted on the latest change yet"}
 
 func newStatusReport(w *world, s shelf) *statusReport {
-	report := &statusReport{Rules: []ruleCounts{}, Nodes: []nodeStatus{}, Problems: append([]string{}, s.problems...), Unread: []string{}, Withdrawn: s.withdrawn}
-	for _, file := range s.files {
-		blamed := slices.ContainsFunc(s.problems, func(line string) bool { return strings.HasPrefix(line, file.Name+":") && isError(line) })
-		if !s.inForce.Holds(file) && !blamed {
-			report.Unread = append(report.Unread, file.Name)
-		}
-	}
-
+	report := &statusReport{Rules: []ruleCounts{}, Nodes: []nodeStatus{}, Problems: append([]string{}, s.problems...), Unread: s.unread(), Withdrawn: s.withdrawn}
 	counts := map[string]map[state.Phase]int{}
 	for _, r := range w.planner.Set().Rules {
 		counts[r.Name] = map[state.Phase]int{}
@@ -110,6 +104,18 @@ func newStatusReport(w *world, s shelf) *statusReport {
 	}
 	report.Result = report.result()
 	return report
+}
+
+// unread names the files that the controller has neither put in force nor refused.
+func (s shelf) unread() []string {
+	names := []string{}
+	for _, file := range s.files {
+		refused := slices.ContainsFunc(s.problems, func(line string) bool { return diag.IsIn(line, file.Name) && isError(line) })
+		if !s.inForce.Holds(file) && !refused {
+			names = append(names, file.Name)
+		}
+	}
+	return names
 }
 
 // statusOf takes the node's stored word, except where the documents have moved on from it.
@@ -150,7 +156,7 @@ func statusOf(w *world, node *corev1.Node) nodeStatus {
 	return status
 }
 
-func isError(problem string) bool { return !strings.Contains(problem, ": warning: ") }
+func isError(problem string) bool { return !diag.IsWarning(problem) }
 
 func (s *statusReport) result() string {
 	if len(s.Unread) > 0 {

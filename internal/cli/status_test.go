@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hwrules/hwrules/internal/inforce"
 	"github.com/hwrules/hwrules/internal/plan"
 	"github.com/hwrules/hwrules/internal/render"
 	docs "github.com/hwrules/hwrules/internal/ruleset/rulesettest"
@@ -73,6 +75,25 @@ func TestWordOnAnEarlierRevisionSettlesNothing(t *testing.T) {
 		report := statusWith(t, 1, func(_ int, entry *state.Rule) { entry.Revision, entry.Phase = "earlier", phase })
 		if report.Result != resultProgressing {
 			t.Errorf("%s on an earlier revision gives %s", phase, report.Result)
+		}
+	}
+}
+
+func TestStatusFailsOnceTheControllerHasRefusedAFile(t *testing.T) {
+	for text, want := range map[string]string{
+		"kind: Rul":             resultFailed,
+		"kind: 'a: warning: b'": resultFailed,
+		"kind: ConfigMap\ndata: {a: 'kind: Rul'}": resultFailed,
+		"kind: ConfigMap":                         resultSettled,
+	} {
+		s := shelf{files: []inforce.File{{Name: "configmap/rules/a.yaml", Data: []byte(text)}}}
+		var result inforce.Result
+		s.inForce, result = inforce.Next(nil, s.files, time.Time{}, 0, nil)
+		for _, d := range result.Diagnostics {
+			s.problems = append(s.problems, d.String())
+		}
+		if report := newStatusReport(&world{planner: plan.New(result.Set, render.Options{})}, s); report.Result != want {
+			t.Errorf("%q gives %s, want %s", s.problems, report.Result, want)
 		}
 	}
 }

@@ -4,6 +4,7 @@ package diag
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Position is a place in a file. Line and Column count from 1; 0 means unknown.
@@ -35,6 +36,17 @@ func (d Diagnostic) String() string {
 		return fmt.Sprintf("%s: warning: %s", d.Position, d.Message)
 	}
 	return fmt.Sprintf("%s: %s", d.Position, d.Message)
+}
+
+// IsWarning reports whether a line that Diagnostic.String gave is a warning. The message may quote anything.
+func IsWarning(line string) bool {
+	_, message, _ := strings.Cut(line, ": ")
+	return strings.HasPrefix(message, "warning: ")
+}
+
+// IsIn reports whether such a line is about a file, or about one embedded in it, which is named file[key].
+func IsIn(line, file string) bool {
+	return strings.HasPrefix(line, file+":") || strings.HasPrefix(line, file+"[")
 }
 
 // List collects diagnostics, so that one run reports every fault.
