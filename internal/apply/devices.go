@@ -1,11 +1,9 @@
 package apply
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/sysfs"
 )
 
@@ -40,13 +38,9 @@ func (h Host) scan(spec host.Spec) (hardware, error) {
 	}
 	found := hardware{all: result.Devices, matched: map[string][]sysfs.Device{}}
 	for _, name := range names {
-		document, ok := spec.Devices[name]
-		if !ok {
-			return hardware{}, fmt.Errorf("no Device is named %q; add one, or correct the rule", name)
-		}
-		matcher, err := match.Compile(document)
+		matcher, err := spec.Matcher(name)
 		if err != nil {
-			return hardware{}, fmt.Errorf("the Device %s: %w", name, err)
+			return hardware{}, err
 		}
 		found.matched[name] = matcher.Devices(found.all, h.Node)
 	}

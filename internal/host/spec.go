@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -102,6 +103,19 @@ type Task struct {
 	Unload         bool     `json:"unload,omitempty"`
 	RebootCommand  []string `json:"rebootCommand,omitempty"`
 	RebootSentinel string   `json:"rebootSentinel,omitempty"`
+}
+
+// Matcher compiles one of the spec's Devices.
+func (s Spec) Matcher(name string) (*match.Matcher, error) {
+	document, ok := s.Devices[name]
+	if !ok {
+		return nil, fmt.Errorf("no Device is named %q; add one, or correct the rule", name)
+	}
+	matcher, err := match.Compile(document)
+	if err != nil {
+		return nil, fmt.Errorf("the Device %s: %w", name, err)
+	}
+	return matcher, nil
 }
 
 // Encode returns the value of SpecEnv. It spells $ as a JSON escape, so the kubelet finds nothing to expand.

@@ -3,7 +3,6 @@ package plugin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -42,13 +41,9 @@ func New(spec host.Spec, o Options) (*Plugin, error) {
 	if spec.Expose == nil {
 		return nil, errors.New("the rule exposes nothing")
 	}
-	document, ok := spec.Devices[spec.Expose.Device]
-	if !ok {
-		return nil, fmt.Errorf("no Device is named %q; add one, or correct the rule", spec.Expose.Device)
-	}
-	matcher, err := match.Compile(document)
+	matcher, err := spec.Matcher(spec.Expose.Device)
 	if err != nil {
-		return nil, fmt.Errorf("the Device %s: %w", spec.Expose.Device, err)
+		return nil, err
 	}
 	return &Plugin{options: o, expose: *spec.Expose, matcher: matcher, changed: make(chan struct{})}, nil
 }
