@@ -68,7 +68,7 @@ func (s scenario) plan(t *testing.T, file string) (set, plan) {
 	t.Helper()
 	name := cmp.Or(s.node, "node-1")
 	var scan struct{ Labels set }
-	lab.Check(t, json.Unmarshal([]byte(hwrules(t, "scan", "--node-name", name, "-f", file, "--sysfs", sysfs(t, s.devices), "-o", "json")), &scan))
+	lab.Check(t, json.Unmarshal([]byte(hwrules(t, "scan", "--node-name", name, "-f", file, "--sysfs", tree(t, s.devices), "-o", "json")), &scan))
 
 	node := lab.NewNode(name, s.labels)
 	maps.Copy(node.Labels, scan.Labels)

@@ -2,31 +2,22 @@ package deploy_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
+	"github.com/hwrules/hwrules/internal/sysfs"
+	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
-// device is a directory in sysfs.
-type device struct {
-	bus   string
-	files map[string]string
-}
+// device has no address until it is in a tree.
+type device = sysfs.Device
 
 func pci(vendor, product, class string) device {
-	return device{"pci", map[string]string{
-		"vendor": "0x" + vendor, "device": "0x" + product, "class": "0x" + class,
-		"subsystem_vendor": "0x0000", "subsystem_device": "0x0000",
-	}}
+	return device{Bus: sysfs.PCI, Vendor: vendor, Product: product, Class: class, SubsystemVendor: "0000", SubsystemProduct: "0000"}
 }
 
 func usb(vendor, product, manufacturer, name, serial string) device {
-	return device{"usb", map[string]string{
-		"idVendor": vendor, "idProduct": product, "bDeviceClass": "00",
-		"manufacturer": manufacturer, "product": name, "serial": serial,
-	}}
+	return device{Bus: sysfs.USB, Vendor: vendor, Product: product, Manufacturer: manufacturer, ProductName: name, Serial: serial}
 }
 
 var (
@@ -47,26 +38,20 @@ var (
 	coralStick  = usb("1a6e", "089a", "", "", "")
 	ftdiBridge  = usb("0403", "6015", "FTDI", "FT230X Basic UART", "1")
 	rtlSDR      = usb("0bda", "2838", "Realtek", "RTL2838UHIDIR", "1")
-	webcam      = device{"usb", map[string]string{"idVendor": "046d", "idProduct": "0825", "bDeviceClass": "0e"}}
+	webcam      = device{Bus: sysfs.USB, Vendor: "046d", Product: "0825", Class: "0e"}
 )
 
-// sysfs lays the devices out as the kernel does. The nth is at 0000:0n:00.0 or 1-n.
-func sysfs(t *testing.T, devices []device) string {
+// tree returns the root of a sysfs in which the nth device is at 0000:0n:00.0 or 1-n.
+func tree(t *testing.T, devices []device) string {
 	t.Helper()
-	root := t.TempDir()
-	for _, bus := range []string{"pci", "usb", "platform"} {
-		lab.Check(t, os.MkdirAll(filepath.Join(root, "bus", bus, "devices"), 0o755))
-	}
+	sys, err := sysfstest.New(t.TempDir())
+	lab.Check(t, err)
 	for i, d := range devices {
-		path := fmt.Sprintf("devices/pci0000:00/0000:%02x:00.0", i+1)
-		if d.bus == "usb" {
-			path = fmt.Sprintf("devices/usb1/1-%d", i+1)
+		d.Address = fmt.Sprintf("0000:%02x:00.0", i+1)
+		if d.Bus == sysfs.USB {
+			d.Address = fmt.Sprintf("1-%d", i+1)
 		}
-		lab.Check(t, os.MkdirAll(filepath.Join(root, path), 0o755))
-		for name, text := range d.files {
-			lab.Check(t, os.WriteFile(filepath.Join(root, path, name), []byte(text+"\n"), 0o644))
-		}
-		lab.Check(t, os.Symlink("../../../"+path, filepath.Join(root, "bus", d.bus, "devices", filepath.Base(path))))
+		lab.Check(t, sys.Plug(d))
 	}
-	return root
+	return sys.Root
 }
