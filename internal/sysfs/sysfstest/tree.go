@@ -3,9 +3,9 @@
 package sysfstest
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/sysfs"
@@ -50,32 +50,19 @@ func (t *Tree) Plug(devices ...sysfs.Device) error {
 func (t *Tree) Unplug(devices ...sysfs.Device) error {
 	for _, d := range devices {
 		link := t.busLink(d.Bus, d.Address)
-		dir, err := filepath.EvalSymlinks(link)
 		doomed := []string{link}
-		if err == nil {
+		if dir, err := filepath.EvalSymlinks(link); err == nil {
 			doomed = append(doomed, dir)
 		}
 		groups, _ := filepath.Glob(filepath.Join(t.Root, "kernel/iommu_groups/*/devices", d.Address))
 		interfaces, _ := filepath.Glob(link + ":*")
-		for _, path := range append(append(doomed, groups...), interfaces...) {
-			err = os.RemoveAll(path)
-			if err != nil {
+		for _, path := range slices.Concat(doomed, groups, interfaces) {
+			if err := os.RemoveAll(path); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// LoadModules makes kernel modules appear loaded.
-func (t *Tree) LoadModules(names ...string) error {
-	var errs []error
-	for _, name := range names {
-		w := writer{root: t.Root}
-		w.files(filepath.Join(t.Root, "module", name), map[string]string{"initstate": "live"})
-		errs = append(errs, w.err)
-	}
-	return errors.Join(errs...)
 }
 
 func (t *Tree) busLink(bus sysfs.Bus, address string) string {

@@ -68,18 +68,6 @@ func (g *Guest) Node(ctx context.Context) (*corev1.Node, error) {
 	return g.Client.CoreV1().Nodes().Get(ctx, g.Name, metav1.GetOptions{})
 }
 
-// Reboot restarts the guest and waits until its Node is Ready again.
-func (g *Guest) Reboot(ctx context.Context) error {
-	node, err := g.Node(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err := g.Exec(ctx, "reboot"); err != nil {
-		return err
-	}
-	return g.WaitForBoot(ctx, node.Status.NodeInfo.BootID)
-}
-
 // WaitForBoot waits until the Node is Ready with another boot id than previous.
 func (g *Guest) WaitForBoot(ctx context.Context, previous string) error {
 	err := lab.Poll(ctx, bootTimeout, func() error {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 
@@ -38,12 +37,7 @@ func (g *Guest) Import(ctx context.Context, reference string, spec image.Spec) e
 	if err := spec.Write(&tarball, reference); err != nil {
 		return err
 	}
-	return g.ImportTarball(ctx, &tarball)
-}
-
-// ImportTarball gives containerd what `make image` or `docker save` wrote.
-func (g *Guest) ImportTarball(ctx context.Context, tarball io.Reader) error {
-	_, err := g.ExecInput(ctx, tarball, "ctr", "--namespace=k8s.io", "images", "import", "-")
+	_, err := g.ExecInput(ctx, &tarball, "ctr", "--namespace=k8s.io", "images", "import", "-")
 	return err
 }
 
@@ -96,10 +90,9 @@ func (g *Guest) ImportHwrules(ctx context.Context) error {
 	return g.Import(ctx, HwrulesImage, image.Hwrules(dir, "amd64", HwrulesTag))
 }
 
-// ImportNFD imports an image under the name that NFD's own manifests use. It
-// holds the given programs, or else nfd-worker alone: nfd-master is much
-// quicker outside the guest, with StartNFDMaster.
-func (g *Guest) ImportNFD(ctx context.Context, programs ...string) error {
+// ImportNFD imports an image under the name that NFD's own manifests use. It holds
+// nfd-worker alone: nfd-master is much quicker outside the guest, with StartNFDMaster.
+func (g *Guest) ImportNFD(ctx context.Context) error {
 	manifest, err := os.ReadFile(lab.NFDDeployment("base/worker-daemonset/worker-daemonset.yaml"))
 	if err != nil {
 		return err
@@ -108,12 +101,8 @@ func (g *Guest) ImportNFD(ctx context.Context, programs ...string) error {
 	if err := yaml.Unmarshal(manifest, &worker); err != nil {
 		return fmt.Errorf("reading NFD's worker DaemonSet: %w", err)
 	}
-	if len(programs) == 0 {
-		programs = []string{"nfd-worker"}
-	}
-	spec := image.Spec{Config: v1.Config{Env: searchPath, User: "65534:65534"}}
-	for _, program := range programs {
-		spec.Files = append(spec.Files, image.File{Path: "/usr/bin/" + program, Source: lab.Tool(program)})
-	}
-	return g.Import(ctx, worker.Spec.Template.Spec.Containers[0].Image, spec)
+	return g.Import(ctx, worker.Spec.Template.Spec.Containers[0].Image, image.Spec{
+		Config: v1.Config{Env: searchPath, User: "65534:65534"},
+		Files:  []image.File{{Path: "/usr/bin/nfd-worker", Source: lab.Tool("nfd-worker")}},
+	})
 }
