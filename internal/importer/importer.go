@@ -68,21 +68,27 @@ func (im *importer) file(file yamldoc.File) {
 		im.Notes = im.Notes[:first]
 		im.Notes.Errorf(diag.Position{File: file.Name}, "nothing to import; expected NFD's rules (matchOn, matchFeatures or matchAny), a KMM Module or a %s", sriovimport.Kind)
 	}
-	// A condition shared by several alternatives is reported by each.
+	im.Notes = append(im.Notes[:first], distinctByLine(im.Notes[first:])...)
+}
+
+// distinctByLine drops repeats, since a condition shared by several alternatives is reported by each.
+func distinctByLine(notes diag.List) diag.List {
+	var distinct diag.List
 	seen := map[diag.Diagnostic]bool{}
-	notes := slices.DeleteFunc(im.Notes[first:], func(d diag.Diagnostic) bool {
-		defer func() { seen[d] = true }()
-		return seen[d]
-	})
-	slices.SortStableFunc(notes, func(a, b diag.Diagnostic) int { return a.Line - b.Line })
-	im.Notes = im.Notes[:first+len(notes)]
+	for _, note := range notes {
+		if !seen[note] {
+			seen[note], distinct = true, append(distinct, note)
+		}
+	}
+	slices.SortStableFunc(distinct, func(a, b diag.Diagnostic) int { return a.Line - b.Line })
+	return distinct
 }
 
 // documents reports whether it knew any of them.
 func (im *importer) documents(file string, roots []*yaml.Node) bool {
 	known := false
 	for _, root := range roots {
-		at := diag.Position{File: file, Line: root.Line, Column: root.Column}
+		at := yamldoc.At(file, root)
 		kind, spec, metadata := text(root, "kind"), yamldoc.Field(root, "spec"), yamldoc.Field(root, "metadata")
 		name := text(metadata, "name")
 		switch items := yamldoc.Field(root, "items"); {
@@ -132,9 +138,4 @@ func (im *importer) nfd(at diag.Position, root *yaml.Node) bool {
 	return recognised
 }
 
-func text(mapping *yaml.Node, key string) string {
-	if n := yamldoc.Field(mapping, key); n != nil {
-		return n.Value
-	}
-	return ""
-}
+func text(mapping *yaml.Node, key string) string { return yamldoc.Text(yamldoc.Field(mapping, key)) }

@@ -51,7 +51,7 @@ func tidy(n *yaml.Node, text bool) {
 		for pair := range slices.Chunk(n.Content, 2) {
 			key, value := pair[0], pair[1]
 			empty := value.Value == "" && len(value.Content) == 0
-			if value.ShortTag() == "!!null" || !text && empty && slices.Contains(noise, key.Value) {
+			if yamldoc.IsNull(value) || !text && empty && slices.Contains(noise, key.Value) {
 				continue
 			}
 			tidy(key, false)

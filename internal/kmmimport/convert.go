@@ -74,14 +74,12 @@ func Convert(file, name, namespace string, spec *yaml.Node) (*rule.Spec, diag.Li
 	return out, c.notes
 }
 
-func (c *converter) at(n *yaml.Node) diag.Position {
-	return diag.Position{File: c.file, Line: n.Line, Column: n.Column}
-}
+func (c *converter) at(n *yaml.Node) diag.Position { return yamldoc.At(c.file, n) }
 
 func (c *converter) reportDropped(mapping *yaml.Node) {
 	for i := 0; mapping != nil && i+1 < len(mapping.Content); i += 2 {
 		key, value := mapping.Content[i], mapping.Content[i+1]
-		empty := value.ShortTag() == "!!null" || value.Value == "" && len(value.Content) == 0
+		empty := yamldoc.IsNull(value) || value.Value == "" && len(value.Content) == 0
 		if reason, ok := notCarried[key.Value]; ok && !empty {
 			c.notes.Warnf(c.at(key), "%s is not carried over: %s", key.Value, reason)
 		}

@@ -48,7 +48,7 @@ func Convert(file string, root *yaml.Node) (Result, bool) {
 			r.legacy(file, node)
 			continue
 		}
-		rule := currentRule{at: custom.At(file, node)}
+		rule := currentRule{at: yamldoc.At(file, node)}
 		diags := yamldoc.DecodeNode(file, longhand(node), &rule.Rule)
 		r.Notes = append(r.Notes, diags...)
 		if !diags.HasErrors() {
@@ -63,7 +63,7 @@ func Convert(file string, root *yaml.Node) (Result, bool) {
 }
 
 func (r *Result) legacy(file string, node *yaml.Node) {
-	at := custom.At(file, node)
+	at := yamldoc.At(file, node)
 	dev, rest, diags := custom.ConvertLegacy(file, node)
 	r.Notes = append(r.Notes, diags...)
 	r.add(at, dev)

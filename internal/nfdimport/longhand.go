@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/hwrules/hwrules/internal/yamldoc"
 )
 
 // longhand returns a copy of a rule without the short forms that nfd-worker's config allows under matchExpressions.
@@ -35,7 +37,7 @@ func longSet(set *yaml.Node) *yaml.Node {
 	out := like(yaml.MappingNode, "!!map", "")
 	for i, item := range set.Content {
 		switch {
-		case set.Kind == yaml.MappingNode && (i%2 == 0 || item.Kind == yaml.MappingNode || item.ShortTag() == "!!null"):
+		case set.Kind == yaml.MappingNode && (i%2 == 0 || item.Kind == yaml.MappingNode || yamldoc.IsNull(item)):
 			out.Content = append(out.Content, item)
 		case set.Kind == yaml.MappingNode:
 			out.Content = append(out.Content, in(item))

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hwrules/hwrules/internal/yamldoc"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -22,7 +23,7 @@ func (c *checker) selector(at path, s *metav1.LabelSelector) labels.Selector {
 	}
 	// An empty selector picks every node, which half-typed text must not.
 	for _, field := range []string{"matchLabels", "matchExpressions"} {
-		if n := c.source.Lookup(at.in(field)...); n != nil && n.ShortTag() == "!!null" {
+		if n := c.source.Lookup(at.in(field)...); n != nil && yamldoc.IsNull(n) {
 			c.errorf(at.in(field), "%s is empty; give it entries, or write nodeSelector: {} for every node", field)
 		}
 	}

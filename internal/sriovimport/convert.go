@@ -29,7 +29,7 @@ func Convert(file string, spec *yaml.Node) (*rule.PoolSpec, diag.List) {
 	if notes.HasErrors() {
 		return nil, notes
 	}
-	at := diag.Position{File: file, Line: spec.Line, Column: spec.Column}
+	at := yamldoc.At(file, spec)
 	if o := config.Offload; o != nil && o.Name != "" {
 		notes.Warnf(at, "this config is left to the operator: with ovsHardwareOffloadConfig.name it selects no nodes")
 		return nil, notes

@@ -34,7 +34,7 @@ func ValidName(name string) bool {
 // If there are no errors, it warns of each key without a value.
 func (d *Document) Decode(into any) diag.List {
 	var diags diag.List
-	switch version := textOf(Field(d.Node, "apiVersion")); version {
+	switch version := Text(Field(d.Node, "apiVersion")); version {
 	case device.APIVersion:
 	case "":
 		diags.Errorf(d.Pos, "the document has no apiVersion; expected %s", device.APIVersion)
@@ -79,7 +79,7 @@ func (d *decoder) errorf(n *yaml.Node, format string, args ...any) {
 
 // blank notes a key without a value, which is more often half-typed than meant. Only creationTimestamp is kubectl's doing.
 func (d *decoder) blank(key, value *yaml.Node, format, name string) {
-	if isNull(value) && key.Value != "creationTimestamp" && len(d.blanks) < MaxErrors {
+	if IsNull(value) && key.Value != "creationTimestamp" && len(d.blanks) < MaxErrors {
 		d.blanks.Warnf(At(d.file, key), format, name)
 	}
 }
@@ -95,7 +95,7 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, name string) {
 	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!"):
 		// Left alone, `when: !hasDevice(…)` would silently lose its first word.
 		d.errorf(n, "YAML reads %s as a tag; quote a value that starts with !", quote(n.Tag))
-	case isNull(n):
+	case IsNull(n):
 		if v.Kind() == reflect.Slice {
 			v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 		}
@@ -155,7 +155,7 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, name string) {
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
-		if isNull(item) && len(d.diags) < MaxErrors {
+		if IsNull(item) && len(d.diags) < MaxErrors {
 			d.errorf(item, "an item of %s is empty; remove it or give it a value", name)
 		}
 		d.decode(item, v.Index(i), "an item of "+name)

@@ -39,7 +39,7 @@ func Parse(file string, data []byte) ([]*Document, diag.List) {
 func (r *reader) unwrap(src *source, roots []*yaml.Node, embedded bool) []*Document {
 	var documents []*Document
 	for _, root := range roots {
-		switch kind := textOf(Field(root, "kind")); {
+		switch kind := Text(Field(root, "kind")); {
 		case r.refused:
 			return nil
 		case root.Kind != yaml.MappingNode:
@@ -51,7 +51,7 @@ func (r *reader) unwrap(src *source, roots []*yaml.Node, embedded bool) []*Docum
 		case kind == "ConfigMap" && !embedded:
 			documents = append(documents, r.configMap(src, root)...)
 		default:
-			name := textOf(Field(Field(root, "metadata"), "name"))
+			name := Text(Field(Field(root, "metadata"), "name"))
 			documents = append(documents, &Document{Kind: kind, Name: name, Pos: src.at(root), Node: root, src: src})
 		}
 	}
@@ -60,7 +60,7 @@ func (r *reader) unwrap(src *source, roots []*yaml.Node, embedded bool) []*Docum
 
 func (r *reader) items(src *source, list *yaml.Node) []*yaml.Node {
 	items := Field(list, "items")
-	if items == nil || items.Kind != yaml.SequenceNode && !isNull(items) {
+	if items == nil || items.Kind != yaml.SequenceNode && !IsNull(items) {
 		r.errorf(src.at(list), "the List has no list of items")
 		return nil
 	}
@@ -77,7 +77,7 @@ func (r *reader) configMap(src *source, configMap *yaml.Node) []*Document {
 	// kubectl puts a file under binaryData when it is not UTF-8, and the controller reads both.
 	for _, field := range []string{"data", "binaryData"} {
 		data := Field(configMap, field)
-		if data == nil || isNull(data) {
+		if data == nil || IsNull(data) {
 			continue
 		}
 		if empty = false; data.Kind != yaml.MappingNode {
@@ -100,7 +100,7 @@ func (r *reader) embedded(src *source, key, value *yaml.Node, binary bool) []*Do
 		r.errorf(src.at(key), "%q holds %s; a ConfigMap holds text, so put | after the colon", key.Value, describe(value))
 		return nil
 	}
-	text := []byte(textOf(value))
+	text := []byte(Text(value))
 	if binary {
 		var err error
 		if text, err = base64.StdEncoding.AppendDecode(nil, text); err != nil {

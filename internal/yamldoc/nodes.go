@@ -79,7 +79,7 @@ func (r *reader) roots(src *source, text []byte, by shift) []*yaml.Node {
 			r.diags.Errorf(diag.Position{File: src.file, Line: line + by.lines, Column: column + by.columns}, "%s", message)
 			return roots
 		}
-		if len(document.Content) == 0 || isNull(document.Content[0]) {
+		if len(document.Content) == 0 || IsNull(document.Content[0]) {
 			continue
 		}
 		root, used := flat.flatten(document.Content[0], 0)
@@ -104,7 +104,8 @@ func (r *reader) refuse(at diag.Position, format string, args ...any) {
 	r.refused = true
 }
 
-func isNull(n *yaml.Node) bool {
+// IsNull reports whether a value is blank, null or ~.
+func IsNull(n *yaml.Node) bool {
 	return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
 }
 
@@ -126,8 +127,9 @@ func entry(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	return nil, nil
 }
 
-func textOf(n *yaml.Node) string {
-	if n == nil || isNull(n) {
+// Text returns a scalar as typed, or "" if it is null or nil.
+func Text(n *yaml.Node) string {
+	if n == nil || IsNull(n) {
 		return ""
 	}
 	return n.Value

@@ -44,7 +44,7 @@ func (s *source) line(number int) []rune {
 // That is where a scalar starts, or the key that a mapping or list is under.
 func (d *Document) At(path ...any) diag.Position {
 	key, value := d.find(path)
-	if value.Kind == yaml.ScalarNode && !isNull(value) {
+	if value.Kind == yaml.ScalarNode && !IsNull(value) {
 		return d.src.at(value)
 	}
 	return d.src.at(key)

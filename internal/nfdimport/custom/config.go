@@ -24,7 +24,7 @@ func LegacyDevices(file string, data []byte) ([]*device.Device, diag.List) {
 				devices = append(devices, dev)
 			}
 			if len(rest.MatchOn) > 0 {
-				diags.Warnf(At(file, rule), "rule %q has entries that are not about devices, which nothing evaluates; `hwrules import` makes a NodeFeatureRule of them", rest.Name)
+				diags.Warnf(yamldoc.At(file, rule), "rule %q has entries that are not about devices, which nothing evaluates; `hwrules import` makes a NodeFeatureRule of them", rest.Name)
 			}
 		}
 	}

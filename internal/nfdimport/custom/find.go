@@ -28,11 +28,6 @@ func Find(file string, root *yaml.Node) ([]*yaml.Node, diag.List) {
 	return f.rules, f.diags
 }
 
-// At returns a node's place.
-func At(file string, n *yaml.Node) diag.Position {
-	return diag.Position{File: file, Line: n.Line, Column: n.Column}
-}
-
 type finder struct {
 	file    string
 	rules   []*yaml.Node
@@ -44,7 +39,7 @@ func (f *finder) walk(n *yaml.Node, embedding int) {
 	switch f.visited++; {
 	case f.diags.HasErrors():
 	case f.visited > 2*yamldoc.MaxValues:
-		f.diags.Errorf(At(f.file, n), "with the YAML embedded in it, the document has more than %d values", yamldoc.MaxValues)
+		f.diags.Errorf(yamldoc.At(f.file, n), "with the YAML embedded in it, the document has more than %d values", yamldoc.MaxValues)
 	case n.Kind == yaml.ScalarNode:
 		if embedding < maxEmbedding && holdsRules(n.Value) {
 			f.embedded(n, embedding+1)

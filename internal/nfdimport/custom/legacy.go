@@ -62,7 +62,7 @@ func (l Legacy) Labels() map[string]string {
 // ConvertLegacy splits a rule into a Device, or nil, and the rest: the rule with only the alternatives that no Device can express.
 func ConvertLegacy(file string, node *yaml.Node) (dev *device.Device, rest Legacy, diags diag.List) {
 	var rule Legacy
-	at := At(file, node)
+	at := yamldoc.At(file, node)
 	if diags := yamldoc.DecodeNode(file, node, &rule); diags.HasErrors() {
 		return nil, rest, diags
 	}
@@ -84,7 +84,7 @@ func ConvertLegacy(file string, node *yaml.Node) (dev *device.Device, rest Legac
 			rest.MatchOn = append(rest.MatchOn, m)
 			continue
 		}
-		draft.addLegacy(At(file, yamldoc.Field(node, "matchOn").Content[i]), m)
+		draft.addLegacy(yamldoc.At(file, yamldoc.Field(node, "matchOn").Content[i]), m)
 	}
 	dev = draft.Device(at, rule.Name, rule.Labels())
 	return dev, rest, draft.Diags
