@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -104,8 +103,8 @@ func (c *cluster) podsByNode(ctx context.Context) (map[string][]*corev1.Pod, err
 	return pods, nil
 }
 
-// shelf is what the controller's namespace says about documents.
-type shelf struct {
+// clusterDocuments is what the controller's namespace says about documents.
+type clusterDocuments struct {
 	// inForce is nil if no controller has run here.
 	inForce   *inforce.State
 	problems  []string
@@ -114,20 +113,18 @@ type shelf struct {
 	files []yamldoc.File
 }
 
-func (c *cluster) shelf(ctx context.Context) (shelf, error) {
+func (c *cluster) documents(ctx context.Context) (clusterDocuments, error) {
 	list, err := c.CoreV1().ConfigMaps(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return shelf{}, fmt.Errorf("listing ConfigMaps: %w", err)
+		return clusterDocuments{}, fmt.Errorf("listing ConfigMaps: %w", err)
 	}
-	var s shelf
+	var s clusterDocuments
 	for i := range list.Items {
 		switch configMap := &list.Items[i]; {
 		case configMap.Name == store.LastGood:
-			stored, err := inforce.Unmarshal(configMap.BinaryData[store.StateKey])
-			if err != nil {
+			if s.inForce, err = inforce.Unmarshal(configMap.BinaryData[store.StateKey]); err != nil {
 				return s, fmt.Errorf("ConfigMap %s: %w", store.LastGood, err)
 			}
-			s.inForce = cmp.Or(stored, &inforce.State{})
 			s.problems = slices.DeleteFunc(strings.Split(configMap.Data[store.ProblemsKey], "\n"), func(line string) bool { return line == "" })
 		case configMap.Name == store.Withdraw:
 			s.withdrawn = true

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -49,11 +48,7 @@ It takes the same input as plan. Without --nodes or --cluster, NODE is a name fo
 				return err
 			}
 		}
-		if output.json {
-			return writeJSON(cmd.OutOrStdout(), story)
-		}
-		_, err = io.WriteString(cmd.OutOrStdout(), story.text())
-		return err
+		return output.write(cmd, story, story.text)
 	}
 	return cmd
 }

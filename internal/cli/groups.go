@@ -34,12 +34,6 @@ func (g *nodeGroups) text(header ...string) string {
 	return tableText(slices.Insert(rows, 0, header))
 }
 
-func tableText(rows [][]string) string {
-	var text strings.Builder
-	_ = writeTable(&text, rows) // A strings.Builder takes every write.
-	return text.String()
-}
-
 func (g *nodeGroups) merged() [][]string {
 	var merged [][]string
 	index := map[string]int{}

@@ -62,7 +62,7 @@ func readNodes(cmd *cobra.Command, path string) ([]*corev1.Node, error) {
 
 // thisMachine is the node that this machine would be, with the devices of a sysfs tree.
 func thisMachine(sysfsRoot, name string, set *ruleset.Set) (*corev1.Node, error) {
-	labels, err := scanLabels(sysfsRoot, set.UserDevices, name)
+	labels, err := scanLabels(sysfsRoot, set.AllDevices(), name)
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,15 @@ func addOutputFlag(cmd *cobra.Command) *outputFlag {
 	return o
 }
 
+// write prints a report as JSON, or as its text.
+func (o *outputFlag) write(cmd *cobra.Command, report any, text func() string) error {
+	if o.json {
+		return writeJSON(cmd.OutOrStdout(), report)
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), text())
+	return err
+}
+
 func (o *outputFlag) Type() string { return "format" }
 
 func (o *outputFlag) String() string {
@@ -49,9 +58,9 @@ func writeJSON(w io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
-// writeTable aligns rows in columns, and makes every cell printable.
-func writeTable(w io.Writer, rows [][]string) error {
-	var aligned strings.Builder
+// tableText aligns rows in columns, and makes every cell printable.
+func tableText(rows [][]string) string {
+	var aligned, trimmed strings.Builder
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
@@ -62,11 +71,9 @@ func writeTable(w io.Writer, rows [][]string) error {
 	}
 	_ = table.Flush() // A strings.Builder takes every write.
 	for line := range strings.Lines(aligned.String()) {
-		if _, err := fmt.Fprintln(w, strings.TrimRight(line, " \n")); err != nil {
-			return err
-		}
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
 	}
-	return nil
+	return trimmed.String()
 }
 
 func printDiagnostics(cmd *cobra.Command, diags diag.List) {

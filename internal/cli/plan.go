@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -33,18 +32,15 @@ labels that nodes have now, so it does not foresee what an edited Device will ma
 			return err
 		}
 		report, err := planWorld(w, output.json)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case output.json:
-			return writeJSON(cmd.OutOrStdout(), report)
 		}
-		return writePlan(cmd.OutOrStdout(), report, flags.useCluster)
+		return output.write(cmd, report, func() string { return planText(report, flags.useCluster) })
 	}
 	return cmd
 }
 
-func writePlan(out io.Writer, report *planReport, withChanges bool) error {
+func planText(report *planReport, withChanges bool) string {
 	var ends, holds, changes nodeGroups
 	for _, node := range report.Nodes {
 		var modes []string
@@ -73,8 +69,7 @@ func writePlan(out io.Writer, report *planReport, withChanges bool) error {
 	} else if len(report.DaemonSets) == 0 {
 		text.WriteString("\nNo rule applies. `hwrules explain " + printable(report.Nodes[0].Name) + "` with the same flags says why.\n")
 	}
-	_, err := io.WriteString(out, text.String())
-	return err
+	return text.String()
 }
 
 func changeSummary(nodes []nodePlan) string {

@@ -34,15 +34,7 @@ It exits 0 when all is well, 1 when the input is wrong, and 2 when the command l
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("hwrules {{.Version}}\n")
-	root.AddCommand(newScan())
-	root.AddCommand(newValidate())
-	root.AddCommand(newPlan())
-	root.AddCommand(newExplain())
-	root.AddCommand(newStatus())
-	root.AddCommand(newShow())
-	root.AddCommand(newImport())
-	root.AddCommand(newUninstall())
-	root.AddCommand(newVersion())
+	root.AddCommand(newScan(), newValidate(), newPlan(), newExplain(), newStatus(), newShow(), newImport(), newUninstall(), newVersion())
 	return root
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/hwrules/hwrules/internal/sysfs"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
-	"github.com/hwrules/hwrules/rules"
 )
 
 func newScan() *cobra.Command {
@@ -60,12 +59,7 @@ and the labels that it would get as a node. No cluster and no privilege are need
 			return err
 		}
 		report := newScanReport(machine, set, cmp.Or(*nodeName, hostName()), hwids.Load(hwids.Dirs))
-		if output.json {
-			err = writeJSON(cmd.OutOrStdout(), report)
-		} else {
-			err = report.write(cmd.OutOrStdout())
-		}
-		return cmp.Or(err, machine.Err())
+		return cmp.Or(output.write(cmd, report, report.text), machine.Err())
 	}
 	return cmd
 }
@@ -96,7 +90,7 @@ func sysfsMount(dir string) string {
 	return dir
 }
 
-// scanLabels returns the labels that the source would publish for a tree. The shipped Devices apply beside those given.
+// scanLabels returns the labels that the source would publish for a tree.
 func scanLabels(sysfsRoot string, devices []*device.Device, nodeName string) (map[string]string, error) {
 	machine := sysfs.ScanWithoutNodes(sysfsMount(sysfsRoot))
 	for _, bus := range sysfs.Buses {
@@ -104,7 +98,7 @@ func scanLabels(sysfsRoot string, devices []*device.Device, nodeName string) (ma
 			return nil, err
 		}
 	}
-	set, err := match.NewSet(match.Override(rules.Devices(), devices))
+	set, err := match.NewSet(devices)
 	if err != nil {
 		return nil, fmt.Errorf("scanning %s: %w", sysfsRoot, err)
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -36,7 +35,7 @@ func newScanReport(machine sysfs.Result, set *match.Set, nodeName string, names 
 	return report
 }
 
-func (r scanReport) write(w io.Writer) error {
+func (r scanReport) text() string {
 	rows := [][]string{{"BUS", "ADDRESS", "ID", "CLASS", "DRIVER", "MATCHES", "NAME"}}
 	for _, d := range r.Devices {
 		name := d.Name
@@ -50,14 +49,11 @@ func (r scanReport) write(w io.Writer) error {
 		}
 		rows = append(rows, row)
 	}
-	if err := writeTable(w, rows); err != nil {
-		return err
-	}
-	rows = [][]string{{}, {"LABELS"}}
+	labels := [][]string{{}, {"LABELS"}}
 	for _, key := range slices.Sorted(maps.Keys(r.Labels)) {
-		rows = append(rows, []string{key + "=" + r.Labels[key]})
+		labels = append(labels, []string{key + "=" + r.Labels[key]})
 	}
-	return writeTable(w, rows)
+	return tableText(rows) + tableText(labels)
 }
 
 // classes leaves out USB's 00, which only says to look at the interfaces.

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -39,20 +38,21 @@ device/NAME prints it alone.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		documents := shippedDocuments()
 		if len(args) == 0 {
-			return listShipped(cmd.OutOrStdout(), documents, output)
+			return output.write(cmd, showReport{documents}, func() string { return shippedTable(documents) })
 		}
 		found := slices.DeleteFunc(slices.Clone(documents), func(d shippedDocument) bool { return !d.answersTo(args[0]) })
-		switch {
-		case len(found) == 0:
+		if len(found) == 0 {
 			return fmt.Errorf("nothing shipped is named %q%s", args[0],
 				cmp.Or(yamldoc.DidYouMean(args[0], shippedNames(documents)), "; `hwrules show` lists what is"))
-		case output.json:
-			return listShipped(cmd.OutOrStdout(), found, output)
 		}
-		_, err := io.WriteString(cmd.OutOrStdout(), copyable(found))
-		return err
+		return output.write(cmd, showReport{found}, func() string { return copyable(found) })
 	}
 	return cmd
+}
+
+// showReport is the JSON of `show`.
+type showReport struct {
+	Documents []shippedDocument `json:"documents"`
 }
 
 type shippedDocument struct {
@@ -115,15 +115,12 @@ func shippedNames(documents []shippedDocument) []string {
 	return slices.Compact(names)
 }
 
-func listShipped(w io.Writer, documents []shippedDocument, output *outputFlag) error {
-	if output.json {
-		return writeJSON(w, map[string][]shippedDocument{"documents": documents})
-	}
+func shippedTable(documents []shippedDocument) string {
 	rows := [][]string{{"KIND", "NAME", "DESCRIPTION"}}
 	for _, d := range documents {
 		rows = append(rows, []string{d.Kind, d.Name, d.Description})
 	}
-	return writeTable(w, rows)
+	return tableText(rows)
 }
 
 // copyable is given documents of one name, the Device first. Beside a Rule the Device is commented out,

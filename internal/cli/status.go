@@ -39,13 +39,8 @@ has failed or a rule file has errors. Nodes that are switched off, skipped or la
 		if err != nil {
 			return err
 		}
-		out := cmd.OutOrStdout()
 		show := func(report *statusReport) error {
-			if output.json {
-				return writeJSON(out, report)
-			}
-			_, err := io.WriteString(out, report.text(*all))
-			return err
+			return output.write(cmd, report, func() string { return report.text(*all) })
 		}
 
 		switch {
@@ -56,7 +51,7 @@ has failed or a rule file has errors. Nodes that are switched off, skipped or la
 			}
 			return err
 		case *watch:
-			return c.watch(cmd.Context(), out, !output.json, show)
+			return c.watch(cmd.Context(), cmd.OutOrStdout(), !output.json, show)
 		}
 		nodes, err := c.nodes(cmd.Context())
 		if err != nil {

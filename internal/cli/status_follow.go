@@ -20,7 +20,7 @@ const followPeriod = time.Second
 
 // status reads the controller's namespace, and reports on the nodes.
 func (c *cluster) status(ctx context.Context, nodes []*corev1.Node) (*statusReport, error) {
-	s, err := c.shelf(ctx)
+	s, err := c.documents(ctx)
 	if err != nil {
 		return nil, err
 	}

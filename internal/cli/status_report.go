@@ -66,7 +66,7 @@ type poolStatus struct {
 
 var notSeenYet = state.Status{Phase: state.Waiting, Reason: "Controller", Message: "the controller has not acted on the latest change yet"}
 
-func newStatusReport(w *world, s shelf) *statusReport {
+func newStatusReport(w *world, s clusterDocuments) *statusReport {
 	report := &statusReport{Rules: []ruleCounts{}, Nodes: []nodeStatus{}, Problems: append([]string{}, s.problems...), Unread: s.unread(), Withdrawn: s.withdrawn}
 	counts := map[string]map[state.Phase]int{}
 	for _, r := range w.planner.Set().Rules {
@@ -107,7 +107,7 @@ func newStatusReport(w *world, s shelf) *statusReport {
 }
 
 // unread names the files that the controller has neither put in force nor refused.
-func (s shelf) unread() []string {
+func (s clusterDocuments) unread() []string {
 	names := []string{}
 	for _, file := range s.files {
 		refused := slices.ContainsFunc(s.problems, func(line string) bool { return diag.IsIn(line, file.Name) && isError(line) })

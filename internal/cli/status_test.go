@@ -30,7 +30,7 @@ func statusWith(t *testing.T, nodes int, status func(i int, entry *state.Rule)) 
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("node-%04d", i)}}
 		w.nodes = append(w.nodes, plan.WithState(node, state.Node{Rules: map[string]state.Rule{"app": entry}}))
 	}
-	return newStatusReport(w, shelf{})
+	return newStatusReport(w, clusterDocuments{})
 }
 
 func TestStatusOfThreeNodes(t *testing.T) {
@@ -86,7 +86,7 @@ func TestStatusFailsOnceTheControllerHasRefusedAFile(t *testing.T) {
 		"kind: ConfigMap\ndata: {a: 'kind: Rul'}": resultFailed,
 		"kind: ConfigMap":                         resultSettled,
 	} {
-		s := shelf{files: []inforce.File{{Name: "configmap/rules/a.yaml", Data: []byte(text)}}}
+		s := clusterDocuments{files: []inforce.File{{Name: "configmap/rules/a.yaml", Data: []byte(text)}}}
 		var result inforce.Result
 		s.inForce, result = inforce.Next(nil, s.files, time.Time{}, 0, nil)
 		for _, d := range result.Diagnostics {

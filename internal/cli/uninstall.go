@@ -121,11 +121,15 @@ func (c *cluster) stopController(ctx context.Context) error {
 			return fmt.Errorf("stopping the controller: %w", err)
 		}
 	}
+	return c.awaitLeaseEnd(ctx)
+}
 
+// awaitLeaseEnd returns once no controller runs, and the lease is released or no longer renewed.
+func (c *cluster) awaitLeaseEnd(ctx context.Context) error {
 	var holder string
 	var renewed *metav1.MicroTime
 	seen := time.Now()
-	err = wait.PollUntilContextTimeout(ctx, followPeriod/2, time.Minute, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, followPeriod/2, time.Minute, true, func(ctx context.Context) (bool, error) {
 		pods, err := c.CoreV1().Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: controllerSelector})
 		if err != nil || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
 			return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil

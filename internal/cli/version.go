@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/hwrules/hwrules/internal/version"
@@ -18,11 +16,8 @@ func newVersion() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if output.json {
-			return writeJSON(cmd.OutOrStdout(), map[string]string{"version": version.String()})
-		}
-		_, err := fmt.Fprintln(cmd.OutOrStdout(), "hwrules", version.String())
-		return err
+		release := version.String()
+		return output.write(cmd, map[string]string{"version": release}, func() string { return "hwrules " + release + "\n" })
 	}
 	return cmd
 }

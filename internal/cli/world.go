@@ -118,7 +118,7 @@ func (f *worldFlags) loadCluster(cmd *cobra.Command, w *world) (*ruleset.Set, er
 	if w.revisions, err = c.revisions(ctx); err != nil {
 		return nil, err
 	}
-	s, err := c.shelf(ctx)
+	s, err := c.documents(ctx)
 	if err != nil {
 		return nil, err
 	}
