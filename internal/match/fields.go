@@ -3,6 +3,7 @@ package match
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/hwrules/hwrules/internal/sysfs"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -59,21 +60,11 @@ func fieldsOf(m *device.Match) (sysfs.Bus, []field) {
 }
 
 func anyUSBClass(d *sysfs.Device, accepts test) bool {
-	for _, in := range d.Interfaces {
-		if accepts(in.Class) {
-			return true
-		}
-	}
-	return accepts(d.Class)
+	return accepts(d.Class) || slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return accepts(in.Class) })
 }
 
 func anyCompatible(d *sysfs.Device, accepts test) bool {
-	for _, compatible := range d.Compatible {
-		if accepts(compatible) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(d.Compatible, accepts)
 }
 
 func (f idFormat) syntax(value string) (string, test, error) {
@@ -114,11 +105,6 @@ func anyOf(values device.Values, parse syntax) (test, error) {
 		}
 	}
 	return func(s string) bool {
-		for _, accepts := range tests {
-			if accepts(s) {
-				return true
-			}
-		}
-		return len(tests) == 0
+		return len(tests) == 0 || slices.ContainsFunc(tests, func(accepts test) bool { return accepts(s) })
 	}, nil
 }

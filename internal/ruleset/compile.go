@@ -10,14 +10,14 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-// MaxWork is how much one file may have compiled, in characters of CEL. It takes about half a second.
-const MaxWork = 100_000
+// maxWork is how much one file may have compiled, in characters of CEL. It takes about half a second.
+const maxWork = 100_000
 
 func (c *checker) affordable(at path) bool {
-	if c.compiler.Work > MaxWork && !c.diags.HasErrors() {
-		c.errorf(at, "the file has more than %d characters of CEL, or their like in loops and regular expressions; split it", MaxWork)
+	if c.compiler.Work > maxWork && !c.diags.HasErrors() {
+		c.errorf(at, "the file has more than %d characters of CEL, or their like in loops and regular expressions; split it", maxWork)
 	}
-	return c.compiler.Work <= MaxWork
+	return c.compiler.Work <= maxWork
 }
 
 // maxPattern bounds the time and memory that compiling a regular expression takes.

@@ -59,7 +59,7 @@ func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) 
 	var documents []*Document
 	var compiler expr.Compiler
 	for _, source := range sources {
-		if (len(diags) > yamldoc.MaxErrors || compiler.Work > MaxWork) && diags.HasErrors() {
+		if (len(diags) > yamldoc.MaxErrors || compiler.Work > maxWork) && diags.HasErrors() {
 			break
 		}
 		// `hwrules import` leaves one beside its Devices for what is not about devices.

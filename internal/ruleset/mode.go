@@ -8,14 +8,14 @@ import (
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// MaxModeValues is far above the two or three that a mode has in practice.
-const MaxModeValues = 64
+// maxModeValues is far above the two or three that a mode has in practice.
+const maxModeValues = 64
 
 func (c *checker) mode(s *rule.WorkloadModeSpec) *Mode {
 	name := c.document.Name
 	m := &Mode{Name: name, Pos: c.document.Pos, Spec: *s, Label: cmp.Or(s.Label, label.ModeOverridePrefix+name)}
-	if len(s.Values) == 0 || len(s.Values) > MaxModeValues {
-		c.errorf(spec.in("values"), "a WorkloadMode needs 1 to %d values, such as [container, vm-passthrough]", MaxModeValues)
+	if len(s.Values) == 0 || len(s.Values) > maxModeValues {
+		c.errorf(spec.in("values"), "a WorkloadMode needs 1 to %d values, such as [container, vm-passthrough]", maxModeValues)
 		return m
 	}
 	for i, value := range s.Values {

@@ -18,7 +18,7 @@ func (b *builder) checkGroups() {
 			priority := member.Rule.Spec.Priority
 			if winner := first[priority]; winner == nil {
 				first[priority] = member
-			} else if group != RDMAGroup {
+			} else if group != rdmaGroup {
 				b.errorf(member.groupPos, []*Document{member, winner}, "%q and %q both have priority %d in group %q; where both match, %[1]q wins", winner.Name, name, priority, group).Warning = true
 			}
 		}

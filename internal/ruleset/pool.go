@@ -2,8 +2,8 @@ package ruleset
 
 import "github.com/hwrules/hwrules/pkg/rule"
 
-// RDMAGroup is the group of the rules generated from Pools, and starts their names. Users' names have no dots.
-const RDMAGroup = "rdma."
+// rdmaGroup is the group of the rules generated from Pools, and starts their names. Users' names have no dots.
+const rdmaGroup = "rdma."
 
 func (c *checker) pool(s *rule.PoolSpec) *Pool {
 	if s.NodeSelector == nil {
@@ -22,9 +22,9 @@ func rdmaRule(p *Pool) *Rule {
 	}
 	s := rule.Spec{
 		NodeSelector: p.Spec.NodeSelector,
-		Group:        RDMAGroup,
+		Group:        rdmaGroup,
 		Driver:       &rule.Driver{Modules: []rule.Module{{Name: "ib_core", Parameters: map[string]string{"netns_mode": netnsMode}}}},
 		Rollout:      rule.Rollout{RebootIfNeeded: true},
 	}
-	return &Rule{Name: RDMAGroup + p.Name, Pos: p.Pos, Spec: s, Selector: p.Selector, Drain: drainOf(&s), Timeout: DefaultTimeout, Pool: p.Name}
+	return &Rule{Name: rdmaGroup + p.Name, Pos: p.Pos, Spec: s, Selector: p.Selector, Drain: drainOf(&s), Timeout: defaultTimeout, Pool: p.Name}
 }

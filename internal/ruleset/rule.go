@@ -8,30 +8,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hwrules/hwrules/internal/expr"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// DefaultTimeout bounds each step of a change unless the rule says otherwise.
-const DefaultTimeout = 10 * time.Minute
+// defaultTimeout bounds each step of a change unless the rule says otherwise.
+const defaultTimeout = 10 * time.Minute
 
 func (c *checker) rule(s *rule.Spec) *Rule {
 	c.rollout(spec.in("rollout"), &s.Rollout)
-	// YAML has True and FALSE, and CEL does not.
-	if strings.EqualFold(s.When, "true") || strings.EqualFold(s.When, "false") {
-		s.When = strings.ToLower(s.When)
-	}
-	r := &Rule{Name: c.document.Name, Pos: c.document.Pos, Spec: *s, Drain: drainOf(s), Timeout: DefaultTimeout}
+	when := c.when(spec.in("when"), s)
+	r := &Rule{Name: c.document.Name, Pos: c.document.Pos, Spec: *s, When: when, Drain: drainOf(s), Timeout: defaultTimeout}
 	if s.Rollout.Timeout != nil {
 		r.Timeout = s.Rollout.Timeout.Duration
-	}
-	switch {
-	case strings.TrimSpace(s.When) != "":
-		r.When = c.condition(spec.in("when"), s.When)
-	case c.has(spec.in("when")):
-		c.errorf(spec.in("when"), "when is empty; expected a CEL condition such as hasDevice('coral-tpu')")
-	case s.NodeSelector == nil:
-		c.errorf(spec, `a Rule needs when or nodeSelector; for every node, write when: "true"`)
 	}
 	r.Selector = c.selector(spec.in("nodeSelector"), s.NodeSelector)
 	c.relations(s)
@@ -60,6 +50,22 @@ func (c *checker) rule(s *rule.Spec) *Rule {
 		}
 	}
 	return r
+}
+
+func (c *checker) when(at path, s *rule.Spec) *expr.Condition {
+	// YAML has True and FALSE, and CEL does not.
+	if strings.EqualFold(s.When, "true") || strings.EqualFold(s.When, "false") {
+		s.When = strings.ToLower(s.When)
+	}
+	switch {
+	case strings.TrimSpace(s.When) != "":
+		return c.condition(at, s.When)
+	case c.has(at):
+		c.errorf(at, "when is empty; expected a CEL condition such as hasDevice('coral-tpu')")
+	case s.NodeSelector == nil:
+		c.errorf(spec, `a Rule needs when or nodeSelector; for every node, write when: "true"`)
+	}
+	return nil
 }
 
 // relations records what a rule says of other rules and of modes, for Build to check.

@@ -9,16 +9,16 @@ import (
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
-// MaxRequirements bounds a selector, which takes quadratic time to check.
-const MaxRequirements = 256
+// maxRequirements bounds a selector, which takes quadratic time to check.
+const maxRequirements = 256
 
 // selector returns nil for one that is absent or invalid.
 func (c *checker) selector(at path, s *metav1.LabelSelector) labels.Selector {
 	if s == nil {
 		return nil
 	}
-	if n := len(s.MatchLabels) + len(s.MatchExpressions); n > MaxRequirements {
-		c.errorf(at, "the selector has %d requirements; expected at most %d", n, MaxRequirements)
+	if n := len(s.MatchLabels) + len(s.MatchExpressions); n > maxRequirements {
+		c.errorf(at, "the selector has %d requirements; expected at most %d", n, maxRequirements)
 		return nil
 	}
 	// An empty selector picks every node, which half-typed text must not.

@@ -10,11 +10,11 @@ import (
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// BuiltIns are the variables that every rule has.
-var BuiltIns = []string{"ARCH", "KERNEL_FULL_VERSION", "KERNEL_X", "KERNEL_XYZ", "KERNEL_Y", "KERNEL_Z"}
+// builtIns are the variables that every rule has.
+var builtIns = []string{"ARCH", "KERNEL_FULL_VERSION", "KERNEL_X", "KERNEL_XYZ", "KERNEL_Y", "KERNEL_Z"}
 
-// MaxVars bounds the CEL that one rule runs on each node.
-const MaxVars = 64
+// maxVars bounds the CEL that one rule runs on each node.
+const maxVars = 64
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -23,15 +23,15 @@ var (
 
 func (c *checker) vars(at path, vars map[string]rule.Var) []Var {
 	names := sortedKeys(vars)
-	c.variables = slices.Concat(names, BuiltIns)
-	if len(names) > MaxVars {
-		c.errorf(at, "%d vars; expected at most %d", len(names), MaxVars)
+	c.variables = slices.Concat(names, builtIns)
+	if len(names) > maxVars {
+		c.errorf(at, "%d vars; expected at most %d", len(names), maxVars)
 		return nil
 	}
 	var compiled []Var
 	for _, name := range names {
 		switch key := c.source.AtKey(at.in(name)...); {
-		case slices.Contains(BuiltIns, name):
+		case slices.Contains(builtIns, name):
 			c.diags.Errorf(key, "%s is built in; choose another name", name)
 		case !variableName.MatchString(name):
 			c.diags.Errorf(key, "invalid variable name %q; expected letters, digits and _, not starting with a digit", name)
