@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,13 +23,14 @@ type Judge struct {
 	modeNames [][]string
 	// groups hold indexes of rules, best first.
 	groups map[string][]int
-	// verdicts is reused, since a fresh slice for each node was two thirds of all that planning allocates.
+	screen *screen
+	// verdicts is reused, since a slice for each node would be most of what planning allocates.
 	verdicts []Verdict
 }
 
 // New prepares a set for judging many nodes.
 func New(set *ruleset.Set) *Judge {
-	j := &Judge{set: set, index: map[string]int{}, groups: map[string][]int{}, verdicts: make([]Verdict, len(set.Rules))}
+	j := &Judge{set: set, index: map[string]int{}, groups: map[string][]int{}, screen: newScreen(set.Rules), verdicts: make([]Verdict, len(set.Rules))}
 	for i, r := range set.Rules {
 		j.index[r.Name] = i
 		j.resolvers = append(j.resolvers, resolve.New(r))
@@ -46,6 +46,12 @@ func New(set *ruleset.Set) *Judge {
 		})
 	}
 	return j
+}
+
+// Index returns where a rule's verdict is among the Verdicts.
+func (j *Judge) Index(rule string) (i int, inForce bool) {
+	i, inForce = j.index[rule]
+	return i, inForce
 }
 
 // Facts returns what CEL sees of a node.
@@ -76,12 +82,19 @@ func (j *Judge) Node(node *corev1.Node) *Judgement {
 	for _, mode := range j.set.Modes {
 		result.Modes = append(result.Modes, chooseMode(mode, facts))
 	}
+	skipped := j.screen.read(node.Labels)
+	skipAll := firstTrue(facts, label.Skip)
 	for i, r := range j.set.Rules {
 		verdict := &result.Verdicts[i]
-		verdict.Rule = r
+		verdict.Rule, verdict.SkippedBy = r, skipAll
 		verdict.Reason, verdict.Detail = j.match(i, facts, result)
+		for _, name := range j.modeNames[i] {
+			verdict.SkippedBy = cmp.Or(verdict.SkippedBy, result.Mode(name).SkippedBy)
+		}
+		if verdict.SkippedBy == "" && slices.Contains(skipped, r.Name) {
+			verdict.SkippedBy = label.SkipPrefix + r.Name
+		}
 	}
-	j.markSkips(facts, result)
 	for _, members := range j.groups {
 		settleGroup(members, result.Verdicts)
 	}
@@ -102,6 +115,9 @@ func (j *Judge) match(i int, node *expr.Node, result *Judgement) (Reason, string
 	}
 	reason, detail := Matches, ""
 	if r.When != nil {
+		if j.screen.ruledOut[i] {
+			return WhenFalse, ""
+		}
 		switch matches, err := r.When.Eval(node); {
 		case err != nil:
 			reason, detail = CELError, "when: "+err.Error()
@@ -121,26 +137,6 @@ func (j *Judge) match(i int, node *expr.Node, result *Judgement) (Reason, string
 		return Unresolved, "the node is in several pools, so no rdmaMode is applied; make their selectors exclusive"
 	}
 	return reason, detail
-}
-
-func (j *Judge) markSkips(node *expr.Node, result *Judgement) {
-	if all := firstTrue(node, label.Skip); all != "" {
-		for i := range result.Verdicts {
-			result.Verdicts[i].SkippedBy = all
-		}
-	}
-	for i, names := range j.modeNames {
-		for _, name := range names {
-			result.Verdicts[i].SkippedBy = cmp.Or(result.Verdicts[i].SkippedBy, result.Mode(name).SkippedBy)
-		}
-	}
-	for key, value := range node.Labels {
-		if name, ok := strings.CutPrefix(key, label.SkipPrefix); ok && value == "true" {
-			if i, known := j.index[name]; known {
-				result.Verdicts[i].SkippedBy = cmp.Or(result.Verdicts[i].SkippedBy, key)
-			}
-		}
-	}
 }
 
 // settleGroup lets a skipped rule win too: a runner-up would change a host that is to be left as it is.

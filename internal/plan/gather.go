@@ -10,21 +10,14 @@ import (
 	"github.com/hwrules/hwrules/internal/state"
 )
 
-// gather makes an item of every rule that the node has or should have.
+// gather finds out what is to become of each rule, and what its pod shows.
 func (r *round) gather() {
-	entries := r.entries()
-	for i := range r.judgement.Verdicts {
-		verdict := &r.judgement.Verdicts[i]
-		entry, known := entries[verdict.Rule.Name]
-		if known || verdict.Reason == judge.Matches || verdict.Undecided() {
-			r.items = append(r.items, &item{name: verdict.Rule.Name, rule: verdict.Rule, verdict: verdict, entry: entry})
-			delete(entries, verdict.Rule.Name)
+	r.makeItems()
+	for _, pod := range r.Generated {
+		if it := r.item(pod.Labels[render.RuleLabel]); it != nil && pod.Labels[render.RevisionLabel] != "" {
+			it.pods = append(it.pods, pod)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		r.items = append(r.items, &item{name: name, entry: entries[name]})
-	}
-
 	for _, it := range r.items {
 		it.has = r.knownRevision(it.name, it.entry.Revision)
 		it.entry.Kernel = r.heldKernel(it)
@@ -32,12 +25,7 @@ func (r *round) gather() {
 		if it.want != nil && it.want.ID == it.entry.Revision {
 			it.has = it.want
 		}
-		for _, pod := range r.Generated {
-			if pod.Labels[render.RuleLabel] == it.name && pod.Labels[render.RevisionLabel] != "" {
-				it.pods = append(it.pods, pod)
-			}
-		}
-		it.seen = sight(it.pods, it.entry, r.boot)
+		it.seen = r.sight(it)
 		it.entry.Ready = it.seen.ready
 		it.entry.Unproven = it.entry.Unproven && !it.seen.ready
 		if it.seen.apply.Outcome == host.Done {
@@ -47,9 +35,36 @@ func (r *round) gather() {
 	r.waitForStayers()
 }
 
+// makeItems makes one of every rule that the node has or should have, and last of those that are deleted.
+func (r *round) makeItems() {
+	entries := r.entries()
+	has := make([]bool, len(r.judgement.Verdicts))
+	var deleted []string
+	for name := range entries {
+		if i, inForce := r.planner.judge.Index(name); inForce {
+			has[i] = true
+		} else {
+			deleted = append(deleted, name)
+		}
+	}
+	for i := range r.judgement.Verdicts {
+		if verdict := &r.judgement.Verdicts[i]; has[i] || verdict.Reason == judge.Matches || verdict.Undecided() {
+			name := verdict.Rule.Name
+			r.items = append(r.items, &item{name: name, rule: verdict.Rule, verdict: verdict, entry: entries[name]})
+		}
+	}
+	slices.Sort(deleted)
+	for _, name := range deleted {
+		r.items = append(r.items, &item{name: name, entry: entries[name]})
+	}
+}
+
 // entries returns what the node is known to have. Labels stand in for an annotation that was lost.
 func (r *round) entries() map[string]state.Rule {
-	entries := make(map[string]state.Rule, len(r.before.Rules))
+	if len(r.before.Rules) > 0 && r.before.Change == nil {
+		return r.before.Rules
+	}
+	entries := map[string]state.Rule{}
 	if len(r.before.Rules) == 0 {
 		r.adopt(entries)
 	}

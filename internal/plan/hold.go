@@ -14,7 +14,7 @@ import (
 func (r *round) holdOn(it *item) state.Status {
 	kernel := r.Node.Status.NodeInfo.KernelVersion
 	switch {
-	case r.labelsLost():
+	case r.labelsLost:
 		return status(state.Held, state.LabelsLost, "the node has lost the label %s, so its device labels mean nothing; check NFD and hwrules-source", label.Scanned)
 	case it.verdict.Undecided():
 		return state.Status{Phase: state.Held, Reason: state.Reason(it.verdict.Reason.String()), Message: it.verdict.Message()}
@@ -23,7 +23,7 @@ func (r *round) holdOn(it *item) state.Status {
 		return status(state.Held, state.Rejected, "%s", r.rejection(it))
 	case it.verdict.Reason != judge.Matches && r.brokenSuccessor(it) != "":
 		return status(state.Held, state.Successor, "%s is to take its place, but cannot be started here", r.brokenSuccessor(it))
-	case r.Node.Labels[label.Hold] == "true" && it.entry.Kernel == kernel:
+	case r.onHold && it.entry.Kernel == kernel:
 		return status(state.Held, state.HoldLabel, "the node is labelled %s=true", label.Hold)
 	}
 	return state.Status{}
@@ -32,7 +32,7 @@ func (r *round) holdOn(it *item) state.Status {
 // heldKernel is the kernel under which the hold label keeps the rule as it is.
 func (r *round) heldKernel(it *item) string {
 	kernel := r.Node.Status.NodeInfo.KernelVersion
-	if r.Node.Labels[label.Hold] != "true" {
+	if !r.onHold {
 		return kernel
 	}
 	return cmp.Or(it.entry.Kernel, r.kernelLeftBehind(it), kernel)
@@ -57,10 +57,6 @@ func (r *round) kernelLeftBehind(newcomer *item) string {
 		return ""
 	}
 	return former
-}
-
-func (r *round) labelsLost() bool {
-	return r.before.Scanned && r.Node.Labels[label.Scanned] != "true"
 }
 
 // RejectionLifetime is how long a refused DaemonSet is left untried, in case a policy or quota was the cause.

@@ -27,7 +27,7 @@ func (r *round) reachedMode(mode *judge.Mode) string {
 	switch {
 	case mode.SkippedBy != "":
 		return ""
-	case mode.Err != nil || r.labelsLost():
+	case mode.Err != nil || r.labelsLost:
 		return former
 	}
 

@@ -24,6 +24,8 @@ type round struct {
 	pools     []string
 	boot      string
 	up        bool
+	// onHold is the admin's wish. labelsLost means that NFD has published the source's labels, and no longer does.
+	onHold, labelsLost bool
 	// retried is set in the one round that sees a new value of the retry annotation.
 	retried bool
 
@@ -35,6 +37,7 @@ type round struct {
 	displacing bool
 	// keptTasks are the one-shot pods that this round still wants.
 	keptTasks []*corev1.Pod
+	reports   reportReader
 	decision  Decision
 }
 
@@ -44,16 +47,18 @@ func (p *Planner) newRound(in Input, ledger *Ledger) (*round, error) {
 		return nil, in.Node.Unreadable
 	}
 	before, judgement := in.Node.Progress, p.judge.Node(in.Node.Node)
-	retry := in.Node.Annotations[label.RetryAnnotation]
+	retry, scanned := in.Node.Annotations[label.RetryAnnotation], in.Node.Labels[label.Scanned] == "true"
 	return &round{
 		Input: in, planner: p, ledger: ledger, judgement: judgement,
-		pools:   poolNames(judgement.Pools),
-		boot:    in.Node.Status.NodeInfo.BootID,
-		up:      Up(in.Node.Node),
-		retried: retry != "" && retry != before.Retry,
-		before:  before,
+		pools:      poolNames(judgement.Pools),
+		boot:       in.Node.Status.NodeInfo.BootID,
+		up:         Up(in.Node.Node),
+		onHold:     in.Node.Labels[label.Hold] == "true",
+		labelsLost: before.Scanned && !scanned,
+		retried:    retry != "" && retry != before.Retry,
+		before:     before,
 		after: state.Node{
-			Scanned: before.Scanned || in.Node.Labels[label.Scanned] == "true",
+			Scanned: before.Scanned || scanned,
 			Retry:   retry,
 			Change:  before.Change.Clone(),
 			Backoff: before.Backoff,

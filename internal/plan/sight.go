@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -10,7 +11,6 @@ import (
 
 	"github.com/hwrules/hwrules/internal/host"
 	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/state"
 )
 
 // sighting is what a rule's pod shows. Reports from another boot are left out.
@@ -21,16 +21,21 @@ type sighting struct {
 	ready bool
 }
 
-func sight(pods []*corev1.Pod, entry state.Rule, boot string) sighting {
-	current := slices.IndexFunc(pods, func(pod *corev1.Pod) bool {
-		return pod.Labels[render.RevisionLabel] == entry.Revision && pod.DeletionTimestamp == nil
+func (r *round) sight(it *item) sighting {
+	current := slices.IndexFunc(it.pods, func(pod *corev1.Pod) bool {
+		return pod.Labels[render.RevisionLabel] == it.entry.Revision && pod.DeletionTimestamp == nil
 	})
-	if !entry.Running() || current < 0 {
+	if !it.entry.Running() || current < 0 {
 		return sighting{}
 	}
-	seen := sighting{pod: pods[current]}
-	for _, container := range containerStatuses(seen.pod) {
-		switch report := lastReport(container, boot); {
+	seen := sighting{pod: it.pods[current]}
+	// After a reboot, a pod's status stays as it was until the kubelet gets to it. Only a container of ours can tell.
+	stale := false
+	for container := range containerStatuses(seen.pod) {
+		switch report := r.reports.last(container); {
+		case report.Outcome == "":
+		case report.BootID != r.boot:
+			stale = stale || container.State.Terminated != nil
 		case container.Name == render.ApplyContainer && (report.Outcome != host.Done || container.State.Terminated != nil):
 			seen.apply = report
 		case container.Name == render.WatchContainer && report.Outcome == host.Drifted:
@@ -38,37 +43,48 @@ func sight(pods []*corev1.Pod, entry state.Rule, boot string) sighting {
 		}
 	}
 	verified := seen.apply.Outcome == host.Done && seen.drift.Outcome == ""
-	if entry.HostState == "" {
-		verified = !waitedInAnotherBoot(seen.pod, boot)
+	if it.entry.HostState == "" {
+		verified = !stale
 	}
-	ready := podCondition(seen.pod, corev1.PodReady)
-	seen.ready = verified && ready.Status == corev1.ConditionTrue
+	seen.ready = verified && podCondition(seen.pod, corev1.PodReady).Status == corev1.ConditionTrue
 	return seen
 }
 
-// waitedInAnotherBoot reports whether the pod's status is from before a reboot, where a container of ours can tell.
-func waitedInAnotherBoot(pod *corev1.Pod, boot string) bool {
-	return slices.ContainsFunc(pod.Status.InitContainerStatuses, func(container corev1.ContainerStatus) bool {
-		report, ok := host.ParseReport(cmp.Or(container.State.Terminated, &corev1.ContainerStateTerminated{}).Message)
-		return ok && report.BootID != boot
-	})
+// reportReader decodes a run of equal messages once: on a settled node, every container of ours has said the same.
+type reportReader struct {
+	message string
+	report  host.Report
 }
 
-func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
-	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-}
-
-func lastExit(container corev1.ContainerStatus) *corev1.ContainerStateTerminated {
-	return cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
-}
-
-func lastReport(container corev1.ContainerStatus, boot string) host.Report {
-	if exit := lastExit(container); exit != nil {
-		if report, ok := host.ParseReport(exit.Message); ok && report.BootID == boot {
-			return report
+// last returns what a container said when it last exited. That has no Outcome if it was not a report.
+func (rr *reportReader) last(container *corev1.ContainerStatus) host.Report {
+	exit := lastExit(container)
+	if exit == nil {
+		return host.Report{}
+	}
+	if exit.Message != rr.message {
+		*rr = reportReader{message: exit.Message}
+		if report, ok := host.ParseReport(exit.Message); ok {
+			rr.report = report
 		}
 	}
-	return host.Report{}
+	return rr.report
+}
+
+func containerStatuses(pod *corev1.Pod) iter.Seq[*corev1.ContainerStatus] {
+	return func(yield func(*corev1.ContainerStatus) bool) {
+		for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+			for i := range statuses {
+				if !yield(&statuses[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func lastExit(container *corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	return cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
 }
 
 func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
@@ -91,7 +107,7 @@ func trouble(pod *corev1.Pod) string {
 	if Unschedulable(pod) {
 		return fmt.Sprintf("pod %s does not fit on the node; describe it to see what it lacks", pod.Name)
 	}
-	for _, container := range containerStatuses(pod) {
+	for container := range containerStatuses(pod) {
 		wait := cmp.Or(container.State.Waiting, &corev1.ContainerStateWaiting{})
 		switch wait.Reason {
 		case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
@@ -119,7 +135,7 @@ func taskReport(pod *corev1.Pod) host.Report {
 	if pod.Status.Phase != corev1.PodFailed {
 		return host.Report{}
 	}
-	for _, container := range containerStatuses(pod) {
+	for container := range containerStatuses(pod) {
 		exit := container.State.Terminated
 		if exit == nil || exit.ExitCode == 0 {
 			continue

@@ -69,7 +69,7 @@ func (r *round) sweepTasks() {
 // runAgainAfter lets go of an ended one-shot pod once it has rested, so that its task is run anew.
 func (r *round) runAgainAfter(pod *corev1.Pod, pause time.Duration) {
 	finished := pod.CreationTimestamp.Time
-	for _, container := range containerStatuses(pod) {
+	for container := range containerStatuses(pod) {
 		if exit := container.State.Terminated; exit != nil && exit.FinishedAt.After(finished) {
 			finished = exit.FinishedAt.Time
 		}

@@ -9,10 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/expr"
+	"github.com/hwrules/hwrules/internal/host"
 	"github.com/hwrules/hwrules/internal/judge"
 	"github.com/hwrules/hwrules/internal/plan"
 	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/revision"
 	"github.com/hwrules/hwrules/internal/ruleset"
 	docs "github.com/hwrules/hwrules/internal/ruleset/rulesettest"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -33,14 +34,21 @@ func hundredRules() []string {
 	return documents
 }
 
-// sampleNode has about as many labels as NFD gives a server.
+var featureLabels = func() (keys []string) {
+	for feature := range 50 {
+		keys = append(keys, fmt.Sprint("feature.node.kubernetes.io/cpu-cpuid.F", feature))
+	}
+	return keys
+}()
+
+// sampleNode has about as many labels as NFD gives a server. Nodes share their keys' text, as in the controller.
 func sampleNode(i int) *corev1.Node {
 	labels := map[string]string{label.Scanned: "true"}
 	for _, kind := range []int{i % deviceKinds, (i + 7) % deviceKinds} {
 		labels[fmt.Sprint(label.DevicePrefix, "kind-", kind)] = "true"
 	}
-	for feature := range 50 {
-		labels[fmt.Sprint("feature.node.kubernetes.io/cpu-cpuid.F", feature)] = "true"
+	for _, key := range featureLabels {
+		labels[key] = "true"
 	}
 	return lab.NewNode(fmt.Sprintf("node-%04d", i), labels)
 }
@@ -54,30 +62,59 @@ func sampleNodes(count int) []*corev1.Node {
 }
 
 // planAll decides each node's next step and keeps the ledger, as the controller does after a change of documents.
-// With store, it returns the nodes as the controller would then write them.
-func planAll(b *testing.B, set *ruleset.Set, nodes []*corev1.Node, store bool) (stored []*corev1.Node) {
-	planner, ledger, started := plan.New(set, render.Options{}), plan.NewLedger(), 0
-	for _, node := range nodes {
-		decision, err := planner.Node(plan.Input{Node: plan.Read(node)}, ledger)
+func planAll(b *testing.B, set *ruleset.Set, inputs []plan.Input) {
+	planner, ledger, running := plan.New(set, render.Options{}), plan.NewLedger(), 0
+	for _, in := range inputs {
+		decision, err := planner.Node(in, ledger)
 		if err != nil {
 			b.Fatal(err)
 		}
-		ledger.Charge(node.Name, planner.UsageAfter(node, decision.State))
-		started += len(decision.Revisions)
-		if store {
-			stored = append(stored, plan.WithState(node, decision.State))
+		ledger.Charge(in.Node.Name, planner.UsageAfter(in.Node.Node, decision.State))
+		running += len(decision.Revisions)
+	}
+	if running < len(inputs) {
+		b.Fatalf("only %d rules run on %d nodes", running, len(inputs))
+	}
+}
+
+// settle returns a node as it ends up, with its drivers verified and every pod ready.
+func settle(b *testing.B, planner *plan.Planner, revisions map[string]*revision.Revision, node *corev1.Node) plan.Input {
+	in := plan.Input{Node: plan.Read(node), Revisions: revisions}
+	var decision plan.Decision
+	for range 3 {
+		var err error
+		decision, err = planner.Node(in, plan.NewLedger())
+		lab.Check(b, err)
+		in.Node, in.Generated = plan.Read(plan.WithState(node, decision.State)), nil
+		for _, rev := range decision.Revisions {
+			revisions[render.DaemonSetName(rev.Rule, rev.ID)] = rev
+			in.Generated = append(in.Generated, readyPod(planner.DaemonSet(rev).Spec.Template, node))
 		}
 	}
-	if started < len(nodes) {
-		b.Fatalf("only %d rules started on %d nodes", started, len(nodes))
+	if labels := decision.State.Labels(); len(labels) != 8 {
+		b.Fatalf("%s settled with %v; expected four ready rules", node.Name, labels)
 	}
-	return stored
+	return in
+}
+
+func readyPod(template corev1.PodTemplateSpec, node *corev1.Node) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: *template.ObjectMeta.DeepCopy()}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	for _, container := range template.Spec.InitContainers {
+		exit := &corev1.ContainerStateTerminated{Message: string(host.Report{BootID: node.Status.NodeInfo.BootID, Outcome: host.Done}.Encode())}
+		pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses, corev1.ContainerStatus{Name: container.Name, State: corev1.ContainerState{Terminated: exit}})
+	}
+	for _, container := range template.Spec.Containers {
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, Ready: true})
+	}
+	return pod
 }
 
 // evaluateAll is the reference: the same compiled conditions on the same nodes, and nothing else.
-func evaluateAll(b *testing.B, set *ruleset.Set, nodes []*expr.Node) {
+func evaluateAll(b *testing.B, set *ruleset.Set, nodes []plan.Input) {
 	matches := 0
-	for _, node := range nodes {
+	for _, in := range nodes {
+		node := judge.Facts(in.Node.Node)
 		for _, rule := range set.Rules {
 			if match, _ := rule.When.Eval(node); match {
 				matches++
@@ -101,34 +138,43 @@ func cost(work func()) (seconds, allocatedMiB float64) {
 }
 
 func BenchmarkPlanning(b *testing.B) {
-	set, nodes := docs.Set(b, hundredRules()...), sampleNodes(5000)
-	var facts []*expr.Node
-	for _, node := range nodes {
-		facts = append(facts, judge.Facts(node))
+	set := docs.Set(b, hundredRules()...)
+	planner, revisions := plan.New(set, render.Options{}), map[string]*revision.Revision{}
+	var fresh, settled []plan.Input
+	for _, node := range sampleNodes(5000) {
+		fresh = append(fresh, plan.Input{Node: plan.Read(node)})
+		settled = append(settled, settle(b, planner, revisions, node))
 	}
 
-	stored := planAll(b, set, nodes, true)
-
-	var bare, large, small, again []float64
+	var bare, large, small, bareAgain, again, decoding []float64
 	var largeMiB, smallMiB float64
 	for range 15 {
-		seconds, _ := cost(func() { evaluateAll(b, set, facts) })
+		seconds, _ := cost(func() { evaluateAll(b, set, fresh) })
 		bare = append(bare, seconds)
-		seconds, largeMiB = cost(func() { planAll(b, set, nodes, false) })
+		seconds, largeMiB = cost(func() { planAll(b, set, fresh) })
 		large = append(large, seconds)
-		seconds, _ = cost(func() { planAll(b, set, stored, false) })
+		seconds, _ = cost(func() { evaluateAll(b, set, settled) })
+		bareAgain = append(bareAgain, seconds)
+		seconds, _ = cost(func() { planAll(b, set, settled) })
 		again = append(again, seconds)
+		seconds, _ = cost(func() {
+			for _, in := range settled {
+				lab.Check(b, plan.Read(in.Node.Node).Unreadable)
+			}
+		})
+		decoding = append(decoding, seconds)
 		// All ten tenths, so that the small runs do not have a warmer processor cache.
 		seconds, smallMiB = cost(func() {
-			for tenth := range slices.Chunk(nodes, len(nodes)/10) {
-				planAll(b, set, tenth, false)
+			for tenth := range slices.Chunk(fresh, len(fresh)/10) {
+				planAll(b, set, tenth)
 			}
 		})
 		small = append(small, seconds/10)
 	}
 	report(b, map[string]float64{
-		"plan-ms": 1000 * median(large), "cel-ms": 1000 * median(bare), "plan/cel": median(large) / median(bare),
-		"replan/cel":    median(again) / median(bare),
+		"new-cel-ms": 1000 * median(bare), "new-ms": 1000 * median(large),
+		"settled-cel-ms": 1000 * median(bareAgain), "settled-ms": 1000 * median(again), "decode-ms": 1000 * median(decoding),
+		"new/cel": median(large) / median(bare), "settled/cel": median(again) / median(bareAgain),
 		"time-5000/500": median(large) / median(small), "alloc-MiB": largeMiB, "alloc-5000/500": largeMiB / (smallMiB / 10),
 	})
 }
