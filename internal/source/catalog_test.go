@@ -83,6 +83,13 @@ sources:
 	n.settle()
 	n.expect("scanned widget")
 	n.expectHealth(n.Ready, true, "not a label key")
+
+	// Nor does it keep the label of a device that was removed while the source was down.
+	n.must(n.Unplug(widget))
+	n.restart()
+	n.settle()
+	n.expect("scanned")
+	n.must(n.Plug(widget))
 	n.write("nfd/nfd-worker.conf", "sources: [")
 	n.settle()
 	n.expect("scanned widget")

@@ -93,9 +93,9 @@ func (in *input) update(f *inputFile, file yamldoc.File) {
 	}
 }
 
-// blind reports whether there may be Devices that this process has never seen.
+// blind reports whether there may be Devices that this process has never seen. A salvaged file has been seen: its fault may be for good.
 func (in *input) blind() bool {
-	return !in.listed || slices.ContainsFunc(in.files, func(f *inputFile) bool { return !f.parsed })
+	return !in.listed || slices.ContainsFunc(in.files, func(f *inputFile) bool { return !f.parsed && f.devices == nil })
 }
 
 func (in *input) faults() []string {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hwrules/hwrules/internal/source/featurefile"
 	"github.com/hwrules/hwrules/internal/source/uevent"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 )
@@ -58,8 +59,10 @@ func (s *Source) loop(ctx context.Context, step func(time.Time) (time.Time, erro
 			return err
 		}
 		rested := time.Now().Add(rest)
-		// The process now idles, and the runtime would keep the scan's garbage resident for minutes.
-		debug.FreeOSMemory()
+		// The runtime would keep garbage resident for minutes. Just after a write, NFD and the next event need the processor more.
+		if time.Until(due) > featurefile.TouchDelay {
+			debug.FreeOSMemory()
+		}
 		select {
 		case <-ctx.Done():
 			return nil

@@ -112,7 +112,7 @@ func (s *Source) scan() sysfs.Result {
 func (s *Source) publish(labels map[string]string, now time.Time) error {
 	wrote, err := s.file.Sync(labels, now)
 	if wrote {
-		s.log.Info("wrote the feature file", "set", missingFrom(s.published, labels), "unset", missingFrom(labels, s.published))
+		s.log.Info("wrote the feature file", "set", missingFrom(s.published, labels), "unset", missingFrom(labels, s.published), "seconds", time.Since(now).Seconds())
 		// The delay counts from the rename, which a slow disk puts well after now.
 		s.published, s.touchAt = labels, time.Now().Add(featurefile.TouchDelay)
 	}
