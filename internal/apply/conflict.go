@@ -33,6 +33,15 @@ func conflicts(f *facts, mine records.Claim) []conflict {
 			}
 		}
 		found = append(found, sharedAddresses(rule, mine.Addresses, theirs.Addresses)...)
+		// Functions on vfio-pci rest on its modules, which their claim does not list.
+		if slices.ContainsFunc(mine.Remove, isVFIO) {
+			found = append(found, sharedAddresses(rule, theirs.Addresses, theirs.Addresses)...)
+		}
+		for _, name := range theirs.Remove {
+			if isVFIO(name) && len(mine.Addresses) > 0 {
+				found = append(found, conflict{rule: rule, module: name, reason: "removes module " + name})
+			}
+		}
 	}
 	for _, rule := range others(f.lasting.Grants, f.spec.Rule) {
 		found = append(found, sharedAddresses(rule, mine.Addresses, f.lasting.Grants[rule].Addresses)...)

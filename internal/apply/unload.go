@@ -47,9 +47,11 @@ func (p *plan) planLeftovers(f *facts) {
 // keepsForVFIO reports whether some rule's functions rest on a module. They hold no reference to it, so the kernel would let it go.
 func (p *plan) keepsForVFIO(f *facts, name string) bool {
 	hasFunctions := func(rule string) bool { return len(f.boot.Claims[rule].Addresses) > 0 }
-	return strings.HasPrefix(name, "vfio") &&
+	return isVFIO(name) &&
 		(len(p.claim.Addresses) > 0 || slices.ContainsFunc(others(f.boot.Claims, f.spec.Rule), hasFunctions))
 }
+
+func isVFIO(module string) bool { return strings.HasPrefix(module, "vfio") }
 
 // planUnload puts a module after those that use it. Only the rule's own and hwrules' own may go along.
 func (p *plan) planUnload(f *facts, name string, reloading bool) {

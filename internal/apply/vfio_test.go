@@ -141,3 +141,14 @@ func TestVFIOsModulesStayWhileARuleHasFunctions(t *testing.T) {
 
 	preloaded().undo("preload", unload).is(host.Done, "unload vfio_pci", "unload vfio_iommu_type1", "unload vfio")
 }
+
+func TestRemovingVFIOsModuleConflictsWithABinding(t *testing.T) {
+	remover := host.Spec{Rule: "remover", State: host.State{HostState: "removes", Remove: []string{"vfio_pci"}}}
+	m := newMachine(t, function(card, "1200", "nouveau", "1"))
+	m.displace(passes("vm", card)).is(host.Done, slices.Concat(loadsVFIO, binds(card))...)
+	m.displace(remover, "vm").is(host.NeedsSlot).heldBy("vm")
+
+	m = newMachine(t, function(card, "1200", "nouveau", "1"))
+	m.converge(remover).is(host.Done)
+	m.displace(passes("vm", card), "remover").is(host.NeedsSlot).heldBy("remover")
+}
