@@ -126,7 +126,6 @@ func (c *cluster) stopController(ctx context.Context) error {
 
 // awaitLeaseEnd returns once no controller runs, and the lease is released or no longer renewed.
 func (c *cluster) awaitLeaseEnd(ctx context.Context) error {
-	var holder string
 	var renewed *metav1.MicroTime
 	seen := time.Now()
 	err := wait.PollUntilContextTimeout(ctx, followPeriod/2, time.Minute, true, func(ctx context.Context) (bool, error) {
@@ -144,11 +143,11 @@ func (c *cluster) awaitLeaseEnd(ctx context.Context) error {
 		if !lease.Spec.RenewTime.Equal(renewed) {
 			renewed, seen = lease.Spec.RenewTime, time.Now()
 		}
-		holder = ptr.Deref(lease.Spec.HolderIdentity, "")
+		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
 		return holder == "" || time.Since(seen) > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second, nil
 	})
-	if wait.Interrupted(err) {
-		return fmt.Errorf("controller %s still runs, and would put everything back; stop it first", holder)
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		return fmt.Errorf("a controller still runs, and would put everything back; stop it first. Its pods, or Lease %s, in namespace %s say which", store.Lease, c.namespace)
 	}
 	return err
 }
