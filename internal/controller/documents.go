@@ -15,16 +15,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/internal/inforce"
 	"github.com/hwrules/hwrules/internal/plan"
 	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/internal/store"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 )
-
-// maxProblems bounds what is stored and told about the files, which shares a ConfigMap with the documents.
-const maxProblems = 100
 
 // documents is what is in force. Only the documents' worker touches it.
 type documents struct {
@@ -92,39 +88,6 @@ func (l *leader) readFiles() ([]yamldoc.File, error) {
 	}
 	slices.SortFunc(files, func(a, b yamldoc.File) int { return strings.Compare(a.Name, b.Name) })
 	return files, nil
-}
-
-// reportProblems tells each problem once, restarts included.
-func (l *leader) reportProblems(diagnostics diag.List) {
-	var problems []string
-	faults := 0
-	for _, diagnostic := range diagnostics {
-		reason := "DocumentWarning"
-		if !diagnostic.Warning {
-			reason = "InvalidDocument"
-			faults++
-		}
-		if len(problems) == maxProblems {
-			continue
-		}
-		line := strings.ReplaceAll(fmt.Sprintf("%.1000s", diagnostic), "\n", " ")
-		if !slices.Contains(l.documents.problems, line) {
-			l.tellFile(diagnostic.File, reason, line)
-		}
-		problems = append(problems, line)
-	}
-	l.documents.problems = problems
-	l.monitor.documentErrors.Set(float64(faults))
-}
-
-// tellFile logs a warning, and records it on the file's ConfigMap if it has one.
-func (l *leader) tellFile(file, reason, message string) {
-	slog.Warn(message, "reason", reason)
-	if name, ok := store.ConfigMapOf(file); ok {
-		if configMap := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, name); configMap != nil {
-			l.recorder.Event(configMap, corev1.EventTypeWarning, reason, message)
-		}
-	}
 }
 
 // publishDevices writes JSON, which is YAML, so that no id is ever read as a number.
