@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	goruntime "runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -83,6 +85,12 @@ func check(config controller.Config) error {
 }
 
 func run(kubeconfig string, config controller.Config) error {
+	// Nothing reads a heap profile, and its table would stay resident.
+	goruntime.MemProfileRate = 0
+	// The controller waits on the API server, not on the processor, so collecting more often costs it little.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	rest, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return err

@@ -69,7 +69,12 @@ func NewLedger() *Ledger {
 
 // Charge replaces a node's usage; nil forgets the node. It returns the revisions that lost their last user.
 func (l *Ledger) Charge(node string, usage Usage) (unused []Resource) {
-	if slices.Equal(usage, l.nodes[node]) {
+	// An equal usage is stored too, so that its slice is shared with the caller.
+	former := l.nodes[node]
+	if l.nodes[node] = usage; usage == nil {
+		delete(l.nodes, node)
+	}
+	if slices.Equal(usage, former) {
 		return nil
 	}
 	for _, resource := range usage {
@@ -77,14 +82,11 @@ func (l *Ledger) Charge(node string, usage Usage) (unused []Resource) {
 			l.add(Resource{Kind: RuleRevision, Name: resource.Name}, 1)
 		}
 	}
-	for _, resource := range l.nodes[node] {
+	for _, resource := range former {
 		if l.add(resource, -1) == 0 && resource.Kind == RevisionUser {
 			l.add(Resource{Kind: RuleRevision, Name: resource.Name}, -1)
 			unused = append(unused, resource)
 		}
-	}
-	if l.nodes[node] = usage; usage == nil {
-		delete(l.nodes, node)
 	}
 	return unused
 }

@@ -18,21 +18,31 @@ func median[T cmp.Ordered](samples []T) T {
 	return slices.Sorted(slices.Values(samples))[len(samples)/2]
 }
 
-// residentMiB reads a process's resident memory from its /proc status.
-func residentMiB(b *testing.B, status string) float64 {
+// memory is a process's, in MiB. What is resident but not private is pages of its executable, which the kernel can drop.
+type memory struct{ resident, private, peak float64 }
+
+// parseMemory reads a process's /proc status.
+func parseMemory(b *testing.B, status string) memory {
 	b.Helper()
-	_, rest, _ := strings.Cut(status, "VmRSS:")
-	var kiB float64
-	_, err := fmt.Sscan(rest, &kiB)
-	lab.Check(b, err)
-	return kiB / 1024
+	field := func(name string) float64 {
+		var kiB float64
+		_, rest, _ := strings.Cut(status, name+":")
+		_, err := fmt.Sscan(rest, &kiB)
+		lab.Check(b, err)
+		return kiB / 1024
+	}
+	return memory{resident: field("VmRSS"), private: field("RssAnon"), peak: field("VmHWM")}
 }
 
-func memoryOf(b *testing.B, p *lab.Process) float64 {
+func memoryOf(b *testing.B, p *lab.Process) memory {
 	b.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
 	lab.Check(b, err)
-	return residentMiB(b, string(status))
+	return parseMemory(b, string(status))
+}
+
+func (m memory) max(other memory) memory {
+	return memory{max(m.resident, other.resident), max(m.private, other.private), max(m.peak, other.peak)}
 }
 
 // report prints a benchmark's own figures in place of ns/op, which would time its set-up.

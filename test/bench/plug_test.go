@@ -2,6 +2,7 @@ package bench_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -22,7 +23,7 @@ const (
 	// nfdPoll is nfd-worker's default period.
 	nfdPoll    = time.Minute
 	stockPlugs = 5
-	quickPlugs = 11
+	quickPlugs = 21
 )
 
 // plugBench times from a line in the guest kernel's log to a label, so that no way has a head start.
@@ -54,6 +55,7 @@ func BenchmarkPlugToLabel(b *testing.B) {
 		byHand = append(byHand, g.renameIn(fmt.Sprint("feature.node.kubernetes.io/by-hand-", i)))
 	}
 	b.Logf("seconds: hwrules %.2f, by hand %.2f", ours, byHand)
+	scanning := g.secondsToWrite(label.DevicePrefix + "conbee")
 	for i := range stockPlugs {
 		// No Device matches these ids, so only NFD's own poll finds them. The last one ended just at a poll.
 		g.pause(nfdPoll-3*time.Second, i, stockPlugs)
@@ -65,7 +67,7 @@ func BenchmarkPlugToLabel(b *testing.B) {
 	report(b, map[string]float64{
 		"hwrules-s": median(ours), "hwrules-max-s": slices.Max(ours), "by-hand-s": median(byHand), "nfd-s": median(stock),
 		"nfd/hwrules": median(stock) / median(ours), "hwrules/by-hand": median(ours) / median(byHand),
-		"source-MiB": sourceMiB, "worker-MiB": workerMiB, "source/worker": sourceMiB / workerMiB,
+		"scan-s": median(scanning), "source-MiB": sourceMiB, "worker-MiB": workerMiB, "source/worker": sourceMiB / workerMiB,
 	})
 }
 
@@ -81,7 +83,23 @@ func (g plugBench) exec(argv ...string) string {
 }
 
 func (g plugBench) memoryOf(program string) float64 {
-	return residentMiB(g.b, g.exec("cat", "/proc/"+g.exec("pidof", program)+"/status"))
+	return parseMemory(g.b, g.exec("cat", "/proc/"+g.exec("pidof", program)+"/status")).resident
+}
+
+// secondsToWrite reads from the source's log how long each scan took that set a label.
+func (g plugBench) secondsToWrite(key string) (samples []float64) {
+	for line := range strings.Lines(g.exec("sh", "-c", "cat /var/log/pods/*/hwrules-source/*.log")) {
+		var entry struct {
+			Set     map[string]string
+			Seconds float64
+		}
+		// The runtime puts a time and a stream before each line.
+		_, fields, _ := strings.Cut(line, "{")
+		if lab.Check(g.b, json.Unmarshal([]byte("{"+fields), &entry)); entry.Set[key] != "" {
+			samples = append(samples, entry.Seconds)
+		}
+	}
+	return samples
 }
 
 func (g plugBench) plug(vendor, product, key string) float64 {

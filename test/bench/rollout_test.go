@@ -23,7 +23,7 @@ const rounds = 3
 func BenchmarkNewRuleOn1000Nodes(b *testing.B) {
 	x := newBench(b, 1000)
 	var ours, bare []float64
-	var ourMiB float64
+	var ourMiB memory
 	for round := range rounds {
 		name := fmt.Sprint("app-", round)
 		controller := x.startController()
@@ -31,16 +31,18 @@ func BenchmarkNewRuleOn1000Nodes(b *testing.B) {
 			lab.Check(b, x.PutRules(b.Context(), namespace, name, docs.Rule(name, `when: "kernelAtLeast('5.10')"`, docs.Workload)))
 		}))
 		x.awaitQuiet(controller)
-		ourMiB = max(ourMiB, memoryOf(b, controller.Process))
+		ourMiB = ourMiB.max(memoryOf(b, controller.Process))
 		controller.Stop()
 		bare = append(bare, x.barePatches(name))
 	}
 
-	b.Logf("seconds: hwrules %.2f, bare %.2f; hwrules has %.0f MiB", ours, bare, ourMiB)
+	b.Logf("seconds: hwrules %.2f, bare %.2f", ours, bare)
 	theirs, theirMiB := x.nfdMaster()
 	report(b, map[string]float64{
 		"hwrules-s": median(ours), "bare-s": median(bare), "nfd-s": theirs, "hwrules/bare": median(ours) / median(bare), "nfd/hwrules": theirs / median(ours),
-		"hwrules-MiB": ourMiB, "nfd-MiB": theirMiB, "hwrules/nfd-memory": ourMiB / theirMiB,
+		"hwrules-MiB": ourMiB.resident, "nfd-MiB": theirMiB.resident, "hwrules/nfd-memory": ourMiB.resident / theirMiB.resident,
+		"hwrules-private-MiB": ourMiB.private, "nfd-private-MiB": theirMiB.private, "hwrules/nfd-private": ourMiB.private / theirMiB.private,
+		"hwrules-peak-MiB": ourMiB.peak, "nfd-peak-MiB": theirMiB.peak,
 	})
 }
 
@@ -65,7 +67,7 @@ func (x *bench) barePatches(rule string) float64 {
 const nfdAPI = "/apis/nfd.k8s-sigs.io/v1alpha1/"
 
 // nfdMaster gives every node the features that a real nfd-worker finds on this machine, and times a new NodeFeatureRule.
-func (x *bench) nfdMaster() (seconds, memoryMiB float64) {
+func (x *bench) nfdMaster() (seconds float64, memoryMiB memory) {
 	b, ctx := x.b, x.b.Context()
 	master, err := x.StartNFDMaster(ctx)
 	lab.Check(b, err)
@@ -102,7 +104,7 @@ func (x *bench) nfdMaster() (seconds, memoryMiB float64) {
 		samples = append(samples, x.secondsToLabel("feature.node.kubernetes.io/"+name, func() {
 			lab.Check(b, x.Apply(strings.ReplaceAll(nodeFeatureRule, "NAME", name), "--validate=false"))
 		}))
-		memoryMiB = max(memoryMiB, memoryOf(b, master))
+		memoryMiB = memoryMiB.max(memoryOf(b, master))
 	}
 	return median(samples), memoryMiB
 }

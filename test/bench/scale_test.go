@@ -18,7 +18,8 @@ const changes = 500
 // scaleFigures is what a settled cluster costs the controller.
 type scaleFigures struct {
 	cpuPerChange, plansPerChange, plansPerHeartbeat float64
-	idleWrites, restartWrites, memoryMiB            float64
+	idleWrites, restartWrites                       float64
+	memoryMiB, restartMiB                           memory
 }
 
 func BenchmarkOneChangeAmongMany(b *testing.B) {
@@ -34,7 +35,8 @@ func BenchmarkOneChangeAmongMany(b *testing.B) {
 		"cpu-ms/change@500": 1000 * small.cpuPerChange, "cpu-ms/change@5000": 1000 * large.cpuPerChange,
 		"cpu-5000/500":     large.cpuPerChange / small.cpuPerChange,
 		"plans/change@500": small.plansPerChange, "plans/change@5000": large.plansPerChange, "plans/heartbeat": large.plansPerHeartbeat,
-		"idle-writes": large.idleWrites, "restart-writes": large.restartWrites, "MiB@5000": large.memoryMiB,
+		"idle-writes": large.idleWrites, "restart-writes": large.restartWrites,
+		"MiB@5000": large.memoryMiB.resident, "peak-MiB@5000": large.memoryMiB.max(large.restartMiB).peak,
 	})
 }
 
@@ -65,7 +67,7 @@ func (x *bench) measureScale() (figures scaleFigures) {
 
 	restartedAt := time.Now()
 	controller.Stop()
-	x.startController()
+	figures.restartMiB = memoryOf(b, x.startController().Process)
 	figures.restartWrites = x.writesButTheLease(restartedAt)
 	return figures
 }

@@ -190,6 +190,10 @@ func (w *world) heedAdvice(n *node) {
 		if _, key, found := strings.Cut(rule.Message, "but stays: the node is labelled "); found {
 			w.setLabel(n, strings.TrimSuffix(key, "=true"), "")
 		}
+		// A mode is not reached while a skip keeps the former one's driver on the host.
+		if rule.Phase == state.Skipped && otherMode[name] != nil && n.state().Modes["npu"] == "" {
+			w.setLabel(n, label.SkipPrefix+name, "")
+		}
 	}
 }
 
