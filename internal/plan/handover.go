@@ -27,7 +27,7 @@ func whyStays(it, arriver *item) string {
 	switch {
 	case it.aim == aimSkip && it.undoable():
 		return skipped(it).Message
-	case it.held() && !it.departing() && it.entry.Running() && it.verdict.Reason != judge.Matches && arriver.verdict.Reason == judge.Matches:
+	case it.keptByHold() && it.verdict.Reason != judge.Matches && arriver.verdict.Reason == judge.Matches:
 		return it.hold.Message
 	}
 	return ""

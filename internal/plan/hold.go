@@ -84,7 +84,7 @@ func (r *round) brokenSuccessor(it *item) string {
 	}
 	// What serves on a rule that stays, such as a driver's device plugin, stays with it.
 	for _, other := range r.items {
-		if other.hold.Reason == state.Successor && other.entry.Running() && it.dependsOn(other) {
+		if other.hold.Reason == state.Successor && other.keptByHold() && it.dependsOn(other) {
 			return r.brokenSuccessor(other)
 		}
 	}

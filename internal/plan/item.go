@@ -51,6 +51,11 @@ type item struct {
 
 func (it *item) held() bool { return it.hold.Phase != "" }
 
+// keptByHold reports whether the rule is held, and runs or will again once a change is over.
+func (it *item) keptByHold() bool {
+	return it.held() && (it.aim == aimRun || it.aim == aimNothing && it.entry.Running())
+}
+
 // onNode reports whether the rule has a pod, or is about to.
 func (it *item) onNode() bool { return it.entry.Running() || len(it.pods) > 0 }
 

@@ -89,3 +89,16 @@ func TestAChangeDoesNotWaitForARuleThatWaitsForTheChange(t *testing.T) {
 	s.put(incumbent("false") + loading("two", "true", 2, "") + daemon)
 	s.checkSettled()
 }
+
+func TestAChangeUnderWayFinishesInTheOldModeIfTheNewOneCannotStart(t *testing.T) {
+	s := begin(t, []string{npu})
+	n := s.nodes[0]
+	s.setAnnotation(n, "example.com/sandbox", "x")
+	s.setAnnotation(n, "example.com/version", "2")
+	s.stepUntil(n, func() bool { return n.state().Change != nil && n.state().Change.Step == state.StepUndo })
+	s.setLabel(n, mode, "vm")
+	s.settle()
+	s.expect("deeds", s.deeds(), []string{"n0: evict infer-n0", "n0: displace driver: Done"})
+	s.expect("ready", n.ready(), []string{"driver", "plugin"})
+	s.expect("tainted", s.tainted(), []string{})
+}
