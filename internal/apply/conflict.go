@@ -15,6 +15,8 @@ import (
 type conflict struct {
 	rule, reason          string
 	module, address, file string
+	// passing means that the module must be unloaded now, but that the two rules' states do not disagree.
+	passing bool
 }
 
 // conflicts compares a claim with the other rules' records.
@@ -34,11 +36,11 @@ func conflicts(f *facts, mine records.Claim) []conflict {
 		}
 		found = append(found, sharedAddresses(rule, mine.Addresses, theirs.Addresses)...)
 		// Functions on vfio-pci rest on its modules, which their claim does not list.
-		if slices.ContainsFunc(mine.Remove, isVFIO) {
+		if slices.ContainsFunc(mine.Remove, f.underVFIO) {
 			found = append(found, sharedAddresses(rule, theirs.Addresses, theirs.Addresses)...)
 		}
 		for _, name := range theirs.Remove {
-			if isVFIO(name) && len(mine.Addresses) > 0 {
+			if f.underVFIO(name) && len(mine.Addresses) > 0 {
 				found = append(found, conflict{rule: rule, module: name, reason: "removes module " + name})
 			}
 		}
@@ -116,6 +118,9 @@ func takeOver(f *facts, c conflict) {
 		claim.Modules = slices.DeleteFunc(claim.Modules, func(m records.Module) bool { return m.Name == c.module })
 		claim.Remove, claim.Addresses = without(claim.Remove, c.module), without(claim.Addresses, c.address)
 	})
+	if c.passing {
+		return
+	}
 	if c.file != "" {
 		f.lasting.Firmware[c.rule] = without(f.lasting.Firmware[c.rule], c.file)
 	}

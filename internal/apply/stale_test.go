@@ -78,7 +78,7 @@ func TestSecondInstallerNeverRunsOverASharedModule(t *testing.T) {
 	spec.Installer = true
 	m.do(Host.AfterInstall, spec).is(host.Done)
 	m.converge(spec).is(host.Done, "load gasket")
-	m.converge(dependent).is(host.Done, "load apex")
+	m.displace(dependent, "r").is(host.Done, "load apex")
 
 	spec.HostState = "second"
 	m.displace(spec, "dependent").is(host.NeedsSlot).heldBy("dependent")
@@ -86,6 +86,9 @@ func TestSecondInstallerNeverRunsOverASharedModule(t *testing.T) {
 	m.do(Host.AfterInstall, spec).is(host.Done)
 	m.converge(spec).is(host.Done, "load gasket")
 	m.converge(dependent).is(host.Done, "load apex")
+	if lasting, err := m.Records.Lasting(); err != nil || lasting.Grants["dependent"].HostState == "" {
+		t.Errorf("the dependent has lost its grant: %v, %v", lasting.Grants, err)
+	}
 }
 
 func TestModuleThatHangsInItsInitIsNotVerified(t *testing.T) {

@@ -44,14 +44,19 @@ func (p *plan) planLeftovers(f *facts) {
 	}
 }
 
-// keepsForVFIO reports whether some rule's functions rest on a module. They hold no reference to it, so the kernel would let it go.
+// keepsForVFIO reports whether some rule's functions rest on a module.
 func (p *plan) keepsForVFIO(f *facts, name string) bool {
 	hasFunctions := func(rule string) bool { return len(f.boot.Claims[rule].Addresses) > 0 }
-	return isVFIO(name) &&
+	return f.underVFIO(name) &&
 		(len(p.claim.Addresses) > 0 || slices.ContainsFunc(others(f.boot.Claims, f.spec.Rule), hasFunctions))
 }
 
-func isVFIO(module string) bool { return strings.HasPrefix(module, "vfio") }
+var vfioModules = []string{"vfio", "vfio_iommu_type1", "vfio_pci", "vfio_pci_core", "vfio_virqfd"}
+
+// underVFIO reports whether unloading a module takes vfio-pci away. A bound function holds no reference, so the kernel would allow it.
+func (f *facts) underVFIO(name string) bool {
+	return slices.Contains(vfioModules, name) || slices.ContainsFunc(f.live[name].Holders, f.underVFIO)
+}
 
 // planUnload puts a module after those that use it. Only the rule's own and hwrules' own may go along.
 func (p *plan) planUnload(f *facts, name string, reloading bool) {
@@ -81,7 +86,7 @@ func (p *plan) planUnload(f *facts, name string, reloading bool) {
 		case reloading && f.spec.Persist:
 			p.blocked(reloading, fmt.Errorf("module %s is held by rule %s", name, rule))
 		default:
-			p.conflicts = append(p.conflicts, conflict{rule: rule, module: name, reason: "holds module " + name})
+			p.conflicts = append(p.conflicts, conflict{rule: rule, module: name, reason: "holds module " + name, passing: true})
 		}
 	}
 	p.unload = append(p.unload, name)

@@ -142,13 +142,33 @@ func TestVFIOsModulesStayWhileARuleHasFunctions(t *testing.T) {
 	preloaded().undo("preload", unload).is(host.Done, "unload vfio_pci", "unload vfio_iommu_type1", "unload vfio")
 }
 
-func TestRemovingVFIOsModuleConflictsWithABinding(t *testing.T) {
-	remover := host.Spec{Rule: "remover", State: host.State{HostState: "removes", Remove: []string{"vfio_pci"}}}
-	m := newMachine(t, function(card, "1200", "nouveau", "1"))
-	m.displace(passes("vm", card)).is(host.Done, slices.Concat(loadsVFIO, binds(card))...)
-	m.displace(remover, "vm").is(host.NeedsSlot).heldBy("vm")
+func removes(module string) host.Spec {
+	return host.Spec{Rule: "remover", State: host.State{HostState: "removes", Remove: []string{module}}}
+}
 
-	m = newMachine(t, function(card, "1200", "nouveau", "1"))
-	m.converge(remover).is(host.Done)
+func TestRemovingVFIOsModuleConflictsWithABinding(t *testing.T) {
+	withCard := func() *machine { return newMachine(t, function(card, "1200", "nouveau", "1")) }
+	bound := slices.Concat(loadsVFIO, binds(card))
+
+	m := withCard()
+	m.displace(passes("vm", card)).is(host.Done, bound...)
+	m.displace(removes("vfio_pci"), "vm").is(host.NeedsSlot).heldBy("vm")
+
+	m = withCard()
+	m.converge(removes("vfio_pci")).is(host.Done)
 	m.displace(passes("vm", card), "remover").is(host.NeedsSlot).heldBy("remover")
+
+	m = withCard()
+	m.converge(removes("vfio_mdev")).is(host.Done)
+	m.displace(passes("vm", card), "remover").is(host.Done, bound...)
+}
+
+func TestAModuleThatVFIOUsesStaysUnderABinding(t *testing.T) {
+	m := newMachine(t, function(card, "1200", "nouveau", "1"))
+	// xe stands for irqbypass or iommufd.
+	m.converge(wants("base", "xe")).is(host.Done, "load xe")
+	m.displace(passes("vm", card)).is(host.Done, slices.Concat(loadsVFIO, binds(card))...)
+	m.write(m.Sys, "module/xe/holders/vfio_pci", "")
+	m.undo("base", unload).is(host.Done)
+	m.displace(removes("xe"), "vm").is(host.NeedsSlot).heldBy("vm")
 }
