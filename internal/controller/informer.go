@@ -10,7 +10,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// pageSize bounds the untrimmed objects that a list has in memory at once. A real node takes tens of KiB.
+// pageSize bounds the untrimmed objects that a list has in memory at once; a real node takes tens of KiB.
+// client-go pages a later list only if the first took more than one page.
 const pageSize = 100
 
 // informer watches objects of one kind, and keeps each only in its trimmed form.
@@ -72,7 +73,7 @@ func (i informer[Whole, Kept]) trimPage(page runtime.Object) (runtime.Object, er
 		return nil, err
 	}
 	trimmed := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
-	return trimmed, meta.EachListItem(page, func(object runtime.Object) error {
+	return trimmed, meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
 		trimmed.Items = append(trimmed.Items, i.trim(any(object).(*Whole)))
 		return nil
 	})

@@ -6,6 +6,7 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -58,7 +59,9 @@ func (p *packedNode) unpack() *corev1.Node {
 // samePlan reports whether two versions of a node differ in nothing that the planner reads, as after a heartbeat.
 func (p *packedNode) samePlan(other *packedNode) bool {
 	return p.UID == other.UID && p.system == other.system && p.bootID == other.bootID && p.up == other.up &&
-		slices.Equal(p.labels, other.labels) && slices.Equal(p.annotations, other.annotations) && plan.SameTaints(p.taints, other.taints)
+		slices.Equal(p.labels, other.labels) && slices.Equal(p.annotations, other.annotations) &&
+		// A patch replaces the whole list, so a change in any part of another's taint must void the plan.
+		equality.Semantic.DeepEqual(p.taints, other.taints)
 }
 
 // DeepCopyObject lets a list hold packed nodes.

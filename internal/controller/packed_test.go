@@ -42,6 +42,7 @@ func TestOnlyWhatThePlannerReadsCausesAPlan(t *testing.T) {
 		"a label's loss":   {func(n *corev1.Node) { delete(n.Labels, "empty") }, true},
 		"an annotation":    {func(n *corev1.Node) { n.Annotations["retry"] = "1" }, true},
 		"a taint":          {func(n *corev1.Node) { n.Spec.Taints = nil }, true},
+		"a taint's value":  {func(n *corev1.Node) { n.Spec.Taints[0].Value = "w" }, true},
 		"a reboot":         {func(n *corev1.Node) { n.Status.NodeInfo.BootID = "next" }, true},
 		"a kernel":         {func(n *corev1.Node) { n.Status.NodeInfo.KernelVersion = "6.8.0" }, true},
 		"coming up":        {func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue }, true},

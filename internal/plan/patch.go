@@ -23,7 +23,7 @@ func Patch(node, next *corev1.Node) ([]byte, error) {
 	patch.Metadata.ResourceVersion = next.ResourceVersion
 	patch.Metadata.Labels = changes(node.Labels, next.Labels)
 	patch.Metadata.Annotations = changes(node.Annotations, next.Annotations)
-	if !SameTaints(node.Spec.Taints, next.Spec.Taints) {
+	if !sameTaints(node.Spec.Taints, next.Spec.Taints) {
 		patch.Spec.Taints = &next.Spec.Taints
 	}
 	return json.Marshal(patch)
@@ -31,11 +31,10 @@ func Patch(node, next *corev1.Node) ([]byte, error) {
 
 // Differs reports whether a node needs a patch to become next.
 func Differs(node, next *corev1.Node) bool {
-	return !maps.Equal(node.Labels, next.Labels) || !maps.Equal(node.Annotations, next.Annotations) || !SameTaints(node.Spec.Taints, next.Spec.Taints)
+	return !maps.Equal(node.Labels, next.Labels) || !maps.Equal(node.Annotations, next.Annotations) || !sameTaints(node.Spec.Taints, next.Spec.Taints)
 }
 
-// SameTaints compares by key and effect.
-func SameTaints(a, b []corev1.Taint) bool {
+func sameTaints(a, b []corev1.Taint) bool {
 	return slices.EqualFunc(a, b, func(x, y corev1.Taint) bool { return x.MatchTaint(&y) })
 }
 
