@@ -12,7 +12,7 @@ import (
 func (c *Condition) Guard() string { return c.guard }
 
 // guardOf finds a hasDevice('…') among the operands of an expression's outermost &&.
-// A false operand decides an &&, even if another one fails.
+// A false operand decides an &&, even if another one fails or would run past the cost limit.
 func guardOf(e ast.Expr) string {
 	switch call := e.AsCall(); call.FunctionName() {
 	case operators.LogicalAnd:

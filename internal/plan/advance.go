@@ -90,19 +90,6 @@ func (r *round) beginWait(it *item) (state.Status, bool) {
 	return state.Status{}, false
 }
 
-// needs names the rules that must be ready first. A held rule has no verdict to go by, so it goes by what the node has.
-func (r *round) needs(it *item) []string {
-	if !it.held() {
-		return it.verdict.Needs
-	}
-	runs := func(name string) bool { return r.item(name) != nil && r.item(name).aim == aimRun }
-	names := slices.DeleteFunc(slices.Clone(it.rule.After), func(name string) bool { return !runs(name) })
-	for _, alternatives := range it.rule.Requires {
-		names = append(names, alternatives[max(0, slices.IndexFunc(alternatives, runs))])
-	}
-	return names
-}
-
 // displace converges the host under the slot, and reports whether the revision's pod can start.
 func (r *round) displace(it *item) bool {
 	// From here on the host may have part of the new state, which leaving must undo.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/hwrules/hwrules/internal/host"
 	"github.com/hwrules/hwrules/internal/judge"
-	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // markDisruptive finds the items whose next move needs a slot.
@@ -79,15 +78,4 @@ func (r *round) incumbents(names []string) []string {
 		holder := r.item(name)
 		return holder == nil || !holder.claimsHost()
 	})
-}
-
-// drain is the rule's policy. vfio that an edit has removed from the rule is still drained for as vfio.
-func (it *item) drain() rule.Drain {
-	switch {
-	case it.rule == nil:
-		return rule.DrainDeviceUsers
-	case it.entry.VFIO && it.rule.Spec.Rollout.Drain == "":
-		return rule.DrainAll
-	}
-	return it.rule.Drain
 }

@@ -161,3 +161,14 @@ func ownedByDaemonSet(pod *corev1.Pod) bool {
 func ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
+
+// drain is the rule's policy. vfio that an edit has removed from the rule is still drained for as vfio.
+func (it *item) drain() rule.Drain {
+	switch {
+	case it.rule == nil:
+		return rule.DrainDeviceUsers
+	case it.entry.VFIO && it.rule.Spec.Rollout.Drain == "":
+		return rule.DrainAll
+	}
+	return it.rule.Drain
+}

@@ -32,7 +32,7 @@ func (r *round) gather() {
 			it.entry.AppliedIn = r.boot
 		}
 	}
-	r.waitForStayers()
+	r.shelveBlocked()
 }
 
 // makeItems makes one of every rule that the node has or should have, and last of those that are deleted.

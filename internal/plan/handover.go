@@ -5,22 +5,27 @@ import (
 
 	"github.com/hwrules/hwrules/internal/judge"
 	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// waitForStayers keeps a rule from starting, or taking a slot to, while one that it is to replace will not leave.
-func (r *round) waitForStayers() {
-	for _, arriver := range r.items {
-		if arriver.aim != aimRun || arriver.entry.Running() {
-			continue
-		}
-		for _, other := range r.items {
-			if why := whyStays(other, arriver); why != "" && r.succeeds(arriver, other) {
-				arriver.aim, arriver.want = aimNothing, nil
-				arriver.hold = waiting(state.Predecessor, "%s must leave first, but stays: %s", other.name, why)
-				break
-			}
+// stayerWait names a rule that the arriver is to replace, but that will not leave.
+func (r *round) stayerWait(arriver *item) (state.Status, bool) {
+	for _, other := range r.items {
+		if why := whyStays(other, arriver); why != "" && r.succeeds(arriver, other) && exclusive(&arriver.rule.Spec, &other.rule.Spec) {
+			return waiting(state.Predecessor, "%s must leave first, but stays: %s", other.name, why), true
 		}
 	}
+	return state.Status{}, false
+}
+
+// exclusive reports whether two rules can never both apply. A rule of both modes runs beside either's own.
+func exclusive(a, b *rule.Spec) bool {
+	for name, values := range a.Mode {
+		if others := b.Mode[name]; others != nil && !slices.ContainsFunc(values, func(value string) bool { return slices.Contains(others, value) }) {
+			return true
+		}
+	}
+	return a.Group != "" && a.Group == b.Group
 }
 
 func whyStays(it, arriver *item) string {

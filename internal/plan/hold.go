@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/judge"
@@ -23,6 +24,8 @@ func (r *round) holdOn(it *item) state.Status {
 		return status(state.Held, state.Rejected, "%s", r.rejection(it))
 	case it.verdict.Reason != judge.Matches && r.brokenSuccessor(it) != "":
 		return status(state.Held, state.Successor, "%s is to take its place, but cannot be started here", r.brokenSuccessor(it))
+	case it.verdict.Reason == judge.RequirementUnmet && r.keptRequirement(it) != nil:
+		return r.keptRequirement(it).hold
 	case r.onHold && it.entry.Kernel == kernel:
 		return status(state.Held, state.HoldLabel, "the node is labelled %s=true", label.Hold)
 	}
@@ -69,7 +72,7 @@ func (r *round) rejection(it *item) string {
 	return r.Rejections[render.DaemonSetName(it.name, it.verdict.Revision.ID)]
 }
 
-// brokenSuccessor names a rule that would replace the item or its requirement, were it not broken on this node.
+// brokenSuccessor names a rule that would replace the item, were it not broken on this node.
 func (r *round) brokenSuccessor(it *item) string {
 	for _, other := range r.items {
 		if other.verdict == nil || (other.verdict.Reason != judge.Unresolved && r.rejection(other) == "") {
@@ -79,14 +82,22 @@ func (r *round) brokenSuccessor(it *item) string {
 			return other.name
 		}
 	}
-	if it.verdict.Reason != judge.RequirementUnmet {
-		return ""
-	}
-	// What serves on a rule that stays, such as a driver's device plugin, stays with it.
-	for _, other := range r.items {
-		if other.hold.Reason == state.Successor && other.keptByHold() && it.dependsOn(other) {
-			return r.brokenSuccessor(other)
+	return ""
+}
+
+// keptRequirement returns a requirement that stays for want of a successor, if the item lacks nothing else.
+// What serves on it, such as a driver's device plugin, stays with it.
+func (r *round) keptRequirement(it *item) (kept *item) {
+	for _, alternatives := range it.rule.Requires {
+		i := slices.IndexFunc(r.items, func(other *item) bool {
+			return slices.Contains(alternatives, other.name) && (other.aim == aimRun || other.keptByHold())
+		})
+		if i < 0 {
+			return nil
+		}
+		if r.items[i].hold.Reason == state.Successor {
+			kept = r.items[i]
 		}
 	}
-	return ""
+	return kept
 }

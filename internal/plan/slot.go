@@ -73,10 +73,8 @@ func (r *round) grantWait(hasSlot bool) (state.Status, bool) {
 		r.recheckAt(backoff.Until)
 		return backingOff(backoff), true
 	}
-	for _, it := range r.items {
-		if name := r.stuckNeed(it); it.disruptive && name != "" {
-			return waiting(state.Dependency, "%s needs %s, which is not ready", it.name, name), true
-		}
+	if wait, blocked := r.needWait(); blocked {
+		return wait, true
 	}
 	if !hasSlot || len(r.pools) > 1 {
 		if wait, blocked := r.slotWait(); blocked {
@@ -98,34 +96,6 @@ func (r *round) grantWait(hasSlot bool) (state.Status, bool) {
 		}
 	}
 	return state.Status{}, false
-}
-
-// stuckNeed names a rule that the item might wait for in vain, holding a slot on a drained node.
-func (r *round) stuckNeed(it *item) string {
-	if it.aim != aimRun {
-		return ""
-	}
-	for _, name := range it.verdict.Needs {
-		if need := r.item(name); !need.entry.Ready && !r.awaitsChange(need) {
-			return name
-		}
-	}
-	return ""
-}
-
-// awaitsChange reports whether the node's change is all that keeps the item from starting.
-func (r *round) awaitsChange(it *item) bool {
-	if it.disruptive || it.aim != aimRun {
-		return it.disruptive
-	}
-	if it.entry.Running() {
-		holders := r.incumbents(it.seen.apply.Holders)
-		stays := func(name string) bool { return !r.item(name).disruptive || r.item(name).aim != aimLeave }
-		return len(holders) > 0 && !slices.ContainsFunc(holders, stays)
-	}
-	return r.stuckNeed(it) == "" && slices.ContainsFunc(r.items, func(other *item) bool {
-		return it.dependsOn(other) && r.awaitsChange(other) || other.present() && r.succeeds(it, other)
-	})
 }
 
 func backingOff(backoff *state.Backoff) state.Status {

@@ -44,7 +44,7 @@ func (r *round) tend(it *item) {
 	case seen.apply.Outcome == host.NeedsSlot && it.held():
 		it.entry.Status = it.hold
 	case seen.apply.Outcome == host.NeedsSlot && !it.disruptive:
-		// The rule in its way has left in this very round, and the next one asks for the slot.
+		// No failure: the need for a slot is not known until the round after the rule in its way has left.
 	case seen.apply.Outcome != "" && seen.apply.Outcome != host.Done:
 		it.entry.Status = failure(seen.apply)
 	case Unschedulable(seen.pod) && r.Now.Before(seen.pod.CreationTimestamp.Add(schedulingPatience)):

@@ -14,6 +14,7 @@ import (
 	"github.com/hwrules/hwrules/internal/plan"
 	"github.com/hwrules/hwrules/internal/render"
 	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/internal/state"
 )
 
@@ -54,13 +55,19 @@ const (
 func (w *world) restartController() {
 	c := &controller{w: w, ledger: plan.NewLedger(), views: map[*node]*view{}}
 	if old := w.controller; old != nil {
-		c.inForce, c.overlookSlots, c.ledger = old.inForce, old.overlookSlots, old.ledger
+		c.inForce, c.overlookSlots = old.inForce, old.overlookSlots
 	}
 	w.controller = c
+	// Nodes are counted before the documents are read, since a deleted daemon's rule stays only while a node runs it.
+	noDocuments := plan.New(&ruleset.Set{}, render.Options{})
 	for _, n := range w.nodes {
 		c.views[n] = &view{object: n.object, pods: generated(n)}
+		c.ledger.Charge(n.name, noDocuments.Usage(n.read(n.object)))
 	}
 	c.load()
+	maps.DeleteFunc(w.daemonSets, func(_ string, rev *revision.Revision) bool {
+		return c.ledger.Count(plan.Resource{Kind: plan.RevisionUser, Name: rev.Rule, Detail: rev.ID}) == 0
+	})
 }
 
 func (c *controller) load() {

@@ -187,7 +187,7 @@ func (w *world) heedAdvice(n *node) {
 		if rule.Reason == state.SeveralPools || strings.Contains(rule.Message, "several pools") {
 			w.setLabel(n, "b", "")
 		}
-		if _, key, found := strings.Cut(rule.Message, "but stays: the node is labelled "); found {
+		if _, key, found := strings.Cut(rule.Message, "but stays: the node is labelled "); found && rule.Reason == state.Predecessor {
 			w.setLabel(n, strings.TrimSuffix(key, "=true"), "")
 		}
 		// A mode is not reached while a skip keeps the former one's driver on the host.
@@ -207,15 +207,21 @@ func shorten(history []event) []event {
 	return history
 }
 
+func setRapidDefault(t *testing.T, name, value string) {
+	f := flag.Lookup(name)
+	if f.Value.String() != f.DefValue {
+		return
+	}
+	if err := f.Value.Set(value); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = f.Value.Set(f.DefValue) })
+}
+
 // TestHistories plays 100 histories; -rapid.checks=100000 plays more, and -rapid.seed others.
 func TestHistories(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.shrinktime": "0"} {
-		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			if err := f.Value.Set(value); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
+	setRapidDefault(t, "rapid.seed", "1")
+	setRapidDefault(t, "rapid.shrinktime", "0")
 	var failing []event
 	defer func() {
 		if failing != nil {

@@ -107,3 +107,29 @@ func TestDamagedMarksArePutRight(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnmappedKernelDoesNotOpenAHeldNodeToNewRules(t *testing.T) {
+	s := begin(t, []string{npu, conbee})
+	n := s.nodes[0]
+	s.setLabel(n, label.Hold, "true")
+	n.kernel = "7.0.0"
+	s.reboot(n)
+	s.settle()
+	s.setLabel(n, "beta", "true")
+	s.settle()
+	s.expectStatus(n, "stick-beta", state.Held, state.HoldLabel, "")
+	s.expect("ready", n.ready(), []string{"stick"})
+}
+
+func TestAHeldNodeGetsTheReplacementOfADriverThatItsKernelLacks(t *testing.T) {
+	s := begin(t, []string{conbee})
+	n := s.nodes[0]
+	old := document("Rule", "old", `when: "true", group: g, driver: {modules: [{name: apex}], kernelMappings: [{regexp: "^6", image: apex}]}`)
+	s.put(old)
+	s.setLabel(n, label.Hold, "true")
+	n.kernel = "7.0.0"
+	s.reboot(n)
+	s.settle()
+	s.put(old + loading("new", "kernelAtLeast('7.0')", 1, "group: g, priority: 1"))
+	s.expect("ready", n.ready(), []string{"new", "stick"})
+}
