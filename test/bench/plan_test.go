@@ -23,10 +23,16 @@ import (
 // There are two rules for each kind of device, a driver and a workload that requires it; a node has two kinds.
 const deviceKinds = 50
 
-func hundredRules() []string {
+// The planner evaluates a condition of the first form only on nodes that have the device, and one of the second on all.
+const (
+	byDevice = `hasDevice('kind-%d')`
+	byLabel  = `label('` + label.DevicePrefix + `kind-%d') == 'true'`
+)
+
+func hundredRules(condition string) []string {
 	var documents []string
 	for i := range deviceKinds {
-		when := fmt.Sprintf(`when: "hasDevice('kind-%d') && kernelAtLeast('5.10')"`, i)
+		when := fmt.Sprintf(`when: "`+condition+` && kernelAtLeast('5.10')"`, i)
 		documents = append(documents,
 			docs.Rule(fmt.Sprint("driver-", i), when, fmt.Sprintf(`driver: {modules: [{name: m%d}]}, rollout: {maxStarting: 100%%}`, i)),
 			docs.Rule(fmt.Sprint("plugin-", i), when, fmt.Sprint("requires: driver-", i), docs.Workload))
@@ -61,7 +67,7 @@ func sampleNodes(count int) []*corev1.Node {
 	return nodes
 }
 
-// planAll decides each node's next step and keeps the ledger, as the controller does after a change of documents.
+// planAll decides each node's next step and keeps the ledger. Decoding and encoding nodes is not part of that.
 func planAll(b *testing.B, set *ruleset.Set, inputs []plan.Input) {
 	planner, ledger, running := plan.New(set, render.Options{}), plan.NewLedger(), 0
 	for _, in := range inputs {
@@ -138,7 +144,11 @@ func cost(work func()) (seconds, allocatedMiB float64) {
 }
 
 func BenchmarkPlanning(b *testing.B) {
-	set := docs.Set(b, hundredRules()...)
+	b.Run("hasDevice", func(b *testing.B) { measurePlanning(b, docs.Set(b, hundredRules(byDevice)...)) })
+	b.Run("label", func(b *testing.B) { measurePlanning(b, docs.Set(b, hundredRules(byLabel)...)) })
+}
+
+func measurePlanning(b *testing.B, set *ruleset.Set) {
 	planner, revisions := plan.New(set, render.Options{}), map[string]*revision.Revision{}
 	var fresh, settled []plan.Input
 	for _, node := range sampleNodes(5000) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,22 +20,29 @@ import (
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
-const rounds = 3
+const (
+	rounds     = 3
+	barePrefix = "bare.example.com/"
+)
 
 func BenchmarkNewRuleOn1000Nodes(b *testing.B) {
 	x := newBench(b, 1000)
 	var ours, bare []float64
 	var ourMiB memory
+	patches := map[string][]byte{}
+	controller := x.startController()
 	for round := range rounds {
 		name := fmt.Sprint("app-", round)
-		controller := x.startController()
 		ours = append(ours, x.secondsToLabel(label.RulePrefix+name, func() {
 			lab.Check(b, x.PutRules(b.Context(), namespace, name, docs.Rule(name, `when: "kernelAtLeast('5.10')"`, docs.Workload)))
 		}))
-		x.awaitQuiet(controller)
 		ourMiB = ourMiB.max(memoryOf(b, controller.Process))
-		controller.Stop()
-		bare = append(bare, x.barePatches(name))
+		x.awaitQuiet(controller)
+		patches[name] = x.patchLikeTheLast(name)
+	}
+	controller.Stop()
+	for _, name := range slices.Sorted(maps.Keys(patches)) {
+		bare = append(bare, x.secondsToPatch(barePrefix+name, patches[name]))
 	}
 
 	b.Logf("seconds: hwrules %.2f, bare %.2f", ours, bare)
@@ -46,16 +55,19 @@ func BenchmarkNewRuleOn1000Nodes(b *testing.B) {
 	})
 }
 
-// barePatches sends patches like the controller's last ones, under keys of its own, as many at a time.
-func (x *bench) barePatches(rule string) float64 {
+// patchLikeTheLast returns a patch like the controller's for a rule, under keys of its own.
+func (x *bench) patchLikeTheLast(rule string) []byte {
 	node, err := x.client.CoreV1().Nodes().Get(x.b.Context(), x.nodes[0].Name, metav1.GetOptions{})
 	lab.Check(x.b, err)
-	key := "bare.example.com/" + rule
 	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {
-		Labels:      map[string]string{key: node.Labels[label.RulePrefix+rule]},
-		Annotations: map[string]string{"bare.example.com/state": node.Annotations[label.StateAnnotation]},
+		Labels:      map[string]string{barePrefix + rule: node.Labels[label.RulePrefix+rule]},
+		Annotations: map[string]string{barePrefix + "state": node.Annotations[label.StateAnnotation]},
 	}})
 	lab.Check(x.b, err)
+	return patch
+}
+
+func (x *bench) secondsToPatch(key string, patch []byte) float64 {
 	return x.secondsToLabel(key, func() {
 		x.eachNode(func(ctx context.Context, node *corev1.Node) error {
 			_, err := x.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
