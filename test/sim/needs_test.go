@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // moduleRule loads one module with one parameter.
@@ -66,4 +67,19 @@ func TestTheFootOfAChainGetsItsSlotAfterAReboot(t *testing.T) {
 	n.machine.loaded["a"] = "as udev loads it"
 	s.settle()
 	s.expect("ready", n.ready(), []string{"base", "daemon", "mid"})
+}
+
+func TestAHeldDaemonKeepsNoSlotForARuleThatIsSkipped(t *testing.T) {
+	for _, relation := range []string{"requires", "after"} {
+		s := begin(t, nil)
+		n := s.nodes[0]
+		s.put(moduleRule{name: "base", module: "a"}.String() +
+			randomRule{kind: "daemon", moduleRule: moduleRule{name: "daemon", more: "mode: {npu: container}, " + relation + ": base"}}.String())
+		s.setLabel(n, label.Hold, "true")
+		s.setLabel(n, mode, "vm")
+		s.setLabel(n, label.SkipPrefix+"base", "true")
+		s.settle()
+		s.expect("ready", n.ready(), []string{})
+		s.expect("tainted", s.tainted(), []string{})
+	}
 }
