@@ -56,11 +56,16 @@ func BenchmarkPlugToLabel(b *testing.B) {
 	}
 	b.Logf("seconds: hwrules %.2f, by hand %.2f", ours, byHand)
 	scanning := g.secondsToWrite(label.DevicePrefix + "conbee")
+	// No Device matches these ids, so only NFD's own poll finds them.
+	plugUnknown := func(number int) float64 {
+		product := fmt.Sprintf("%04d", number)
+		return g.plug("1234", product, "feature.node.kubernetes.io/usb-ff_1234_"+product+".present")
+	}
+	// Each plug ends just after a poll, from which the next one's pause counts. So the first only finds the poll.
+	plugUnknown(1)
 	for i := range stockPlugs {
-		// No Device matches these ids, so only NFD's own poll finds them. The last one ended just at a poll.
-		g.pause(nfdPoll-3*time.Second, i, stockPlugs)
-		product := fmt.Sprintf("%04d", i+1)
-		stock = append(stock, g.plug("1234", product, "feature.node.kubernetes.io/usb-ff_1234_"+product+".present"))
+		g.pause(nfdPoll-6*time.Second, i, stockPlugs)
+		stock = append(stock, plugUnknown(i+2))
 	}
 
 	b.Logf("seconds: stock NFD %.1f", stock)
