@@ -87,7 +87,7 @@ func check(config controller.Config) error {
 func run(kubeconfig string, config controller.Config) error {
 	// Nothing reads a heap profile, and its table would stay resident.
 	goruntime.MemProfileRate = 0
-	// The controller waits on the API server, not on the processor, so collecting more often costs it little.
+	// This trades processor time for a smaller heap. A rollout waits on the API server, not on the controller.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}
