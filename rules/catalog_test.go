@@ -78,7 +78,7 @@ func rowDevices(words []string) []sysfs.Device {
 		case "+vfs":
 			d.NumVFs = 2
 		default:
-			d.Product, d.Compatible = word, []string{d.Vendor + "," + word}
+			d.Product, d.Address, d.Compatible = word, word, []string{d.Vendor + "," + word}
 			devices = append(devices, d)
 		}
 	}

@@ -74,6 +74,8 @@ func summary(m device.Match) string {
 	case m.PCI != nil:
 		text = "pci" + list(" ", m.PCI.Vendor) + list(": ", m.PCI.Product) + list(" class ", m.PCI.Class)
 		conditional = conditional || m.PCI.SRIOV != nil || m.PCI.ActiveVFs != nil
+	case m.Dev != nil:
+		text = "dev " + strings.Join(m.Dev.Path, ", ")
 	default:
 		text = "platform " + strings.Join(m.Platform.Compatible, "; ")
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/sysfs"
 )
 
@@ -32,16 +33,23 @@ func (h Host) scan(spec host.Spec) (hardware, error) {
 		return hardware{}, nil
 	}
 
-	result := sysfs.ScanWithoutNodes(h.Sys)
-	if err := result.Err(); err != nil {
-		return hardware{}, err
-	}
-	found := hardware{all: result.Devices, matched: map[string][]sysfs.Device{}}
+	matchers := map[string]*match.Matcher{}
+	scope := sysfs.Scope{Buses: sysfs.Buses}
 	for _, name := range names {
 		matcher, err := spec.Matcher(name)
 		if err != nil {
 			return hardware{}, err
 		}
+		matchers[name] = matcher
+		scope.DevPaths = append(scope.DevPaths, match.Scope(matcher).DevPaths...)
+	}
+	scanner := sysfs.Scanner{Root: h.Sys}
+	result := scanner.Scan(scope)
+	if err := result.Err(); err != nil {
+		return hardware{}, err
+	}
+	found := hardware{all: result.Devices, matched: map[string][]sysfs.Device{}}
+	for name, matcher := range matchers {
 		found.matched[name] = matcher.Devices(found.all, h.Node)
 	}
 	for _, name := range forModules {
@@ -62,12 +70,12 @@ func modaliases(d sysfs.Device) []string {
 	return slices.DeleteFunc(aliases, func(alias string) bool { return alias == "" })
 }
 
-// driven reports whether a device has a driver. On USB only those of interfaces count.
+// driven reports whether a device has a driver. On USB only those of interfaces count, and a device node is itself a driver's work.
 func driven(d sysfs.Device) bool {
 	if d.Bus == sysfs.USB {
 		return slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return in.Driver != "" })
 	}
-	return d.Driver != ""
+	return d.Driver != "" || d.Bus == sysfs.Dev
 }
 
 func addresses(devices []sysfs.Device) []string {

@@ -45,7 +45,11 @@ and the labels that it would get as a node. No cluster and no privilege are need
 		if err != nil {
 			return err
 		}
-		machine := sysfs.Scan(sysfsMount(*root))
+		set, err := match.NewSet(documents.AllDevices())
+		if err != nil {
+			return err
+		}
+		machine := sysfs.Scan(sysfsMount(*root), set.DevPaths()...)
 		if *backend == "libusb" {
 			if err := useLibusb(cmd, &machine); err != nil {
 				return err
@@ -53,10 +57,6 @@ and the labels that it would get as a node. No cluster and no privilege are need
 		}
 		if len(machine.Errors) == len(sysfs.Buses) {
 			return machine.Errors[sysfs.PCI]
-		}
-		set, err := match.NewSet(documents.AllDevices())
-		if err != nil {
-			return err
 		}
 		report := newScanReport(machine, set, cmp.Or(*nodeName, hostName()), hwids.Load(hwids.Dirs))
 		return cmp.Or(output.write(cmd, report, report.text), machine.Err())
@@ -92,15 +92,15 @@ func sysfsMount(dir string) string {
 
 // scanLabels returns the labels that the source would publish for a tree.
 func scanLabels(sysfsRoot string, devices []*device.Device, nodeName string) (map[string]string, error) {
-	machine := sysfs.ScanWithoutNodes(sysfsMount(sysfsRoot))
+	set, err := match.NewSet(devices)
+	if err != nil {
+		return nil, fmt.Errorf("scanning %s: %w", sysfsRoot, err)
+	}
+	machine := sysfs.Scan(sysfsMount(sysfsRoot), set.DevPaths()...)
 	for _, bus := range sysfs.Buses {
 		if err := machine.Errors[bus]; err != nil {
 			return nil, err
 		}
-	}
-	set, err := match.NewSet(devices)
-	if err != nil {
-		return nil, fmt.Errorf("scanning %s: %w", sysfsRoot, err)
 	}
 	return machineLabels(machine, set, nodeName), nil
 }

@@ -84,7 +84,7 @@ func describe(desc *gousb.DeviceDesc, config int) sysfs.Device {
 	}
 	for _, in := range desc.Configs[config].Interfaces {
 		if len(in.AltSettings) > 0 {
-			d.Interfaces = append(d.Interfaces, sysfs.Interface{Class: fmt.Sprintf("%02x", uint8(in.AltSettings[0].Class))})
+			d.Interfaces = append(d.Interfaces, sysfs.Interface{Number: in.Number, Class: fmt.Sprintf("%02x", uint8(in.AltSettings[0].Class))})
 		}
 	}
 	return d

@@ -45,9 +45,9 @@ func (p place) in(steps ...any) place { return place{p.at, slices.Concat(p.path,
 func (p place) pos() diag.Position    { return p.at(p.path...) }
 
 func (c *checker) entry(m *device.Match, here place) {
-	buses := slices.DeleteFunc([]bool{m.USB != nil, m.PCI != nil, m.Platform != nil}, func(set bool) bool { return !set })
+	buses := slices.DeleteFunc([]bool{m.USB != nil, m.PCI != nil, m.Platform != nil, m.Dev != nil}, func(set bool) bool { return !set })
 	if len(buses) != 1 {
-		c.Errorf(here.pos(), "an entry has exactly one of usb, pci and platform; this one has %d", len(buses))
+		c.Errorf(here.pos(), "an entry has exactly one of usb, pci, platform and dev; this one has %d", len(buses))
 		return
 	}
 	bus, fields := fieldsOf(m)

@@ -37,7 +37,7 @@ func TestDiagnostics(t *testing.T) {
 	const usb = `usb: {vendor: 1cf1}`
 	for spec, want := range map[string]string{
 		`{}`:                           "at least one entry",
-		`{match: [{nodeName: a}]}`:     "exactly one of usb, pci and platform",
+		`{match: [{nodeName: a}]}`:     "exactly one of usb, pci, platform and dev",
 		`{match: [{usb: {}}]}`:         "would match every device",
 		`{match: [{usb: {vendr: 1}}]}`: `did you mean "vendor"`,
 		`{match: [{usb: {vendor: [1cf1, 1cg1]}}]}`:                                   `4:38: vendor: "1cg1" is not an id`,

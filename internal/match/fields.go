@@ -2,8 +2,11 @@ package match
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/hwrules/hwrules/internal/sysfs"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -41,6 +44,7 @@ func fieldsOf(m *device.Match) (sysfs.Bus, []field) {
 			{"port", &u.Port, exact, address},
 			{"manufacturer", &u.Manufacturer, caseBlind, func(d *sysfs.Device, t test) bool { return t(d.Manufacturer) }},
 			{"productName", &u.ProductName, caseBlind, func(d *sysfs.Device, t test) bool { return t(d.ProductName) }},
+			{"interface", &u.Interface, interfaceNumber, anyInterface},
 		}
 	case m.PCI != nil:
 		p := m.PCI
@@ -55,12 +59,18 @@ func fieldsOf(m *device.Match) (sysfs.Bus, []field) {
 		}
 	case m.Platform != nil:
 		return sysfs.Platform, []field{{"compatible", &m.Platform.Compatible, exact, anyCompatible}}
+	case m.Dev != nil:
+		return sysfs.Dev, []field{{"path", &m.Dev.Path, devGlob, address}}
 	}
 	return "", nil
 }
 
 func anyUSBClass(d *sysfs.Device, accepts test) bool {
 	return accepts(d.Class) || slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return accepts(in.Class) })
+}
+
+func anyInterface(d *sysfs.Device, accepts test) bool {
+	return slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return accepts(strconv.Itoa(in.Number)) })
 }
 
 func anyCompatible(d *sysfs.Device, accepts test) bool {
@@ -74,6 +84,33 @@ func (f idFormat) syntax(value string) (string, test, error) {
 
 func exact(value string) (string, test, error) {
 	return value, func(s string) bool { return s == value }, nil
+}
+
+// interfaceNumber is decimal, as lsusb prints it.
+func interfaceNumber(value string) (string, test, error) {
+	number, err := strconv.ParseUint(value, 10, 8)
+	if err != nil {
+		return "", nil, fmt.Errorf("%q is not an interface's number; expected 0 to 255", value)
+	}
+	return exact(strconv.FormatUint(number, 10))
+}
+
+func devGlob(value string) (string, test, error) {
+	if err := CheckDevGlob(value); err != nil {
+		return "", nil, err
+	}
+	return value, func(nodePath string) bool { return sysfs.FitsGlob(value, nodePath) }, nil
+}
+
+// CheckDevGlob says why a text is not the path of a device node, nor a glob of such paths.
+func CheckDevGlob(glob string) error {
+	if !strings.HasPrefix(glob, "/dev/") || path.Clean(glob) != glob {
+		return fmt.Errorf("%q is not a device node's path; expected one such as /dev/net/tun, or /dev/snd/* for a directory's nodes", glob)
+	}
+	if _, err := path.Match(glob, ""); err != nil {
+		return fmt.Errorf("%q is not a glob; expected *, ? and closed [ranges]", glob)
+	}
+	return nil
 }
 
 func pattern(value string) (string, test, error) {

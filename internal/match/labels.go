@@ -33,6 +33,9 @@ func NewSet(devices []*device.Device) (*Set, error) {
 	return s, nil
 }
 
+// DevPaths returns the globs of device nodes that a scan must look for.
+func (s *Set) DevPaths() []string { return Scope(s.matchers...).DevPaths }
+
 // Override returns the users' Devices, then the shipped ones that they do not replace.
 func Override(shipped, users []*device.Device) []*device.Device {
 	all := slices.Clone(users)

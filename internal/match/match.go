@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/sysfs"
@@ -23,6 +24,9 @@ type entry struct {
 	except, with []entry
 	modules      []string
 	attributes   map[string]string
+	// interfaces and devPaths are the entry's usb.interface and dev.path.
+	interfaces []int
+	devPaths   []string
 }
 
 // Compile prepares a Device for matching. It cannot fail on one that Decode accepted.
@@ -34,17 +38,60 @@ func Compile(spec device.Spec) (*Matcher, error) {
 	return &Matcher{entries: entries}, nil
 }
 
-// Devices returns those of a node's devices that fit, in their order.
+// Found is a device that fits.
+type Found struct {
+	sysfs.Device
+	// OnlyInterfaces are the numbers of the USB interfaces that are meant. It is empty when the whole device is.
+	OnlyInterfaces []int
+}
+
+// Find returns those of a node's devices that fit, in their order.
 // It disregards modules, which hold back labels only: a rule that loads one needs the devices first.
-func (m *Matcher) Devices(all []sysfs.Device, nodeName string) []sysfs.Device {
-	var found []sysfs.Device
+func (m *Matcher) Find(all []sysfs.Device, nodeName string) []Found {
+	var found []Found
 	entries := m.entriesFor(all, nodeName)
 	for _, d := range all {
-		if slices.ContainsFunc(entries, func(e *entry) bool { return e.fits(&d, nodeName) }) {
-			found = append(found, d)
+		var interfaces []int
+		whole := false
+		for _, e := range entries {
+			if e.fits(&d, nodeName) {
+				interfaces = append(interfaces, e.interfaces...)
+				whole = whole || len(e.interfaces) == 0
+			}
+		}
+		if whole {
+			found = append(found, Found{Device: d})
+		} else if len(interfaces) > 0 {
+			found = append(found, Found{Device: d, OnlyInterfaces: interfaces})
 		}
 	}
 	return found
+}
+
+// Devices is Find for callers that deal in whole devices.
+func (m *Matcher) Devices(all []sysfs.Device, nodeName string) []sysfs.Device {
+	var devices []sysfs.Device
+	for _, found := range m.Find(all, nodeName) {
+		devices = append(devices, found.Device)
+	}
+	return devices
+}
+
+// Scope returns what a scan must cover for these Devices to be matched.
+func Scope(matchers ...*Matcher) sysfs.Scope {
+	var scope sysfs.Scope
+	for _, m := range matchers {
+		for _, e := range m.entries {
+			// An entry under except is tried only on devices that its own entry has fitted, so it needs no more.
+			for _, needed := range append([]entry{e}, e.with...) {
+				scope.DevPaths = append(scope.DevPaths, needed.devPaths...)
+				if needed.bus != sysfs.Dev && !slices.Contains(scope.Buses, needed.bus) {
+					scope.Buses = append(scope.Buses, needed.bus)
+				}
+			}
+		}
+	}
+	return scope
 }
 
 // entriesFor returns the entries whose companion devices are present.
@@ -87,7 +134,7 @@ func compileAll(matches []device.Match) ([]entry, error) {
 func compile(m *device.Match) (entry, error) {
 	bus, fields := fieldsOf(m)
 	if bus == "" {
-		return entry{}, errors.New("expected one of usb, pci and platform")
+		return entry{}, errors.New("expected one of usb, pci, platform and dev")
 	}
 	e := entry{bus: bus, attributes: m.Attributes}
 	for _, f := range fields {
@@ -104,6 +151,15 @@ func compile(m *device.Match) (entry, error) {
 		e.tests = append(e.tests, func(d *sysfs.Device) bool {
 			return agrees(p.SRIOV, d.TotalVFs > 0) && agrees(p.ActiveVFs, d.NumVFs > 0)
 		})
+	}
+	if m.USB != nil {
+		for _, value := range m.USB.Interface {
+			number, _ := strconv.Atoi(value) // The field's syntax has accepted it.
+			e.interfaces = append(e.interfaces, number)
+		}
+	}
+	if m.Dev != nil {
+		e.devPaths = m.Dev.Path
 	}
 	for _, module := range m.Modules {
 		e.modules = append(e.modules, strings.ReplaceAll(module, "-", "_"))

@@ -83,7 +83,7 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{ruleWith("a", "imagePullPolicy: §Sometimes"), "unknown imagePullPolicy"},
 		{ruleWith("a", "expose: {device: ups, resource: §ups}"), "invalid resource"},
 		{ruleWith("a", "expose: {device: ups, shares: §0}"), "shares is 0"},
-		{ruleWith("a", "expose: {device: ups, nodes: §/dev/ttyUSB0}"), "invalid subsystem"},
+		{ruleWith("a", "expose: {device: ups, nodes: §dev/ttyUSB0}"), "invalid subsystem"},
 		{ruleWith("a", "expose: {device: ups, path: §/dev/../x}"), "path is"},
 		{ruleWith("a", "expose: {device: ups}, workload: {spec: {containers: [{name: c, image: i, resources: {limits: {§hwrules.io/ups: 1}}}]}}"), "the pod requests hwrules.io/ups"},
 		{driver("modules: [§{name: a, device: ups}]"), "a module needs exactly one"},

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/revision"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -28,19 +29,42 @@ func (c *checker) expose(at path, s *rule.Spec) {
 	if c.has(at.in("shares")) && (e.Shares < 1 || e.Shares > maxShares) {
 		c.errorf(at.in("shares"), "shares is %d; expected 1 to %d", e.Shares, maxShares)
 	}
-	for i, name := range e.Nodes {
-		if !subsystem.MatchString(name) {
-			c.errorf(at.in("nodes", i), "invalid subsystem %q; expected one such as tty, usb, drm, accel or vfio", name)
-		} else if meant := subsystemOf[strings.TrimRight(name, "0123456789")]; meant != "" {
-			c.warnf(at.in("nodes", i), "%q is a name in /dev, and picks no node; its subsystem is %s", name, meant)
-		}
+	for i, selector := range e.Nodes {
+		c.exposedNodes(at.in("nodes", i), selector)
 	}
+	c.otherDevices(at.in("also"), e.Also, e.Device)
+	c.otherDevices(at.in("except"), e.Except, e.Device)
 	if e.Path != "" {
 		c.absolute(at.in("path"), e.Path)
 	}
 	c.notRequested(spec.in("workload"), s.Workload, revision.Resource(e))
 	if s.Driver != nil {
 		c.notRequested(spec.in("driver", "daemon"), s.Driver.Daemon, revision.Resource(e))
+	}
+}
+
+// exposedNodes checks an entry of expose.nodes, which is a subsystem or a glob of host paths.
+func (c *checker) exposedNodes(at path, selector string) {
+	switch meant := subsystemOf[strings.TrimRight(selector, "0123456789")]; {
+	case strings.HasPrefix(selector, "/"):
+		if err := match.CheckDevGlob(selector); err != nil {
+			c.errorf(at, "%v", err)
+		}
+	case !subsystem.MatchString(selector):
+		c.errorf(at, "invalid subsystem %q; expected one such as tty, usb, drm, accel or vfio, or a glob such as /dev/dri/renderD*", selector)
+	case meant != "":
+		c.warnf(at, "%q is a name in /dev, and picks no node; its subsystem is %s", selector, meant)
+	}
+}
+
+// otherDevices checks expose.also and expose.except.
+func (c *checker) otherDevices(at path, names []string, exposed string) {
+	for i, name := range names {
+		if name == exposed {
+			c.errorf(at.in(i), "%q is the Device that the rule exposes; %s takes other Devices", name, at[len(at)-1])
+		} else {
+			c.device(at.in(i), name, false)
+		}
 	}
 }
 

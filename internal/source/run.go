@@ -20,7 +20,7 @@ const (
 )
 
 // Pods starting and stopping make a stream of net and block events, which change no label.
-var subsystems = []string{"usb", "pci", "platform", "module"}
+var subsystems = []string{"usb", "pci", "platform", "module", "misc"}
 
 // Rescan asks for a scan soon. It never blocks, and requests that pile up become one.
 func (s *Source) Rescan() {

@@ -38,8 +38,10 @@ type Source struct {
 	file    featurefile.File
 	catalog *catalog
 	holder  *holder
-	// buses holds the last good scan of each bus.
+	scanner sysfs.Scanner
+	// buses holds the last good scan of each bus, and nodes that of the device nodes that Devices name.
 	buses     map[sysfs.Bus][]sysfs.Device
+	nodes     []sysfs.Device
 	published map[string]string
 	touchAt   time.Time
 	wake      chan struct{}
@@ -50,7 +52,7 @@ type Source struct {
 func New(cfg Config, log *slog.Logger) *Source {
 	s := &Source{
 		cfg: cfg, log: log, file: featurefile.File{Dir: cfg.FeaturesDir}, catalog: newCatalog(cfg, log),
-		buses: map[sysfs.Bus][]sysfs.Device{}, wake: make(chan struct{}, 1),
+		scanner: sysfs.Scanner{Root: cfg.Sysfs}, buses: map[sysfs.Bus][]sysfs.Device{}, wake: make(chan struct{}, 1),
 	}
 	s.published = s.file.Read().Labels
 	maps.DeleteFunc(s.published, func(key, value string) bool {
@@ -94,7 +96,7 @@ func (s *Source) step(now time.Time) (time.Time, error) {
 
 // scan fills in a bus that fails with what it last held.
 func (s *Source) scan() sysfs.Result {
-	machine := sysfs.ScanWithoutNodes(s.cfg.Sysfs)
+	machine := s.scanner.Scan(sysfs.Scope{Buses: sysfs.Buses, DevPaths: s.catalog.set.DevPaths()})
 	fresh := map[sysfs.Bus][]sysfs.Device{}
 	for _, d := range machine.Devices {
 		fresh[d.Bus] = append(fresh[d.Bus], d)
@@ -106,6 +108,11 @@ func (s *Source) scan() sysfs.Result {
 		}
 		machine.Devices = append(machine.Devices, s.buses[bus]...)
 	}
+	// Nodes have no error of their own: they are unknown when sysfs as a whole is.
+	if len(machine.Errors) < len(sysfs.Buses) {
+		s.nodes = fresh[sysfs.Dev]
+	}
+	machine.Devices = append(machine.Devices, s.nodes...)
 	return machine
 }
 

@@ -34,12 +34,14 @@ func readUSB(d *Device) bool {
 	d.ProductName = text(d.Path, "product")
 	d.Serial = text(d.Path, "serial")
 	for _, entry := range list(d.Path) {
-		if !strings.Contains(entry.Name(), ":") {
+		number, isInterface := interfaceNumber(entry.Name())
+		if !isInterface {
 			continue
 		}
 		dir := filepath.Join(d.Path, entry.Name())
 		if class := hex(dir, "bInterfaceClass"); class != "" {
 			d.Interfaces = append(d.Interfaces, Interface{
+				Number:   number,
 				Class:    class,
 				Name:     text(dir, "interface"),
 				Driver:   linkName(dir, "driver"),
@@ -48,6 +50,14 @@ func readUSB(d *Device) bool {
 		}
 	}
 	return true
+}
+
+// interfaceNumber reads the name of a USB interface's directory, which is <port>:<configuration>.<number>.
+func interfaceNumber(name string) (int, bool) {
+	_, rest, _ := strings.Cut(name, ":")
+	_, digits, _ := strings.Cut(rest, ".")
+	number, err := strconv.Atoi(digits)
+	return number, err == nil
 }
 
 // readPlatform uses uevent because of_node leads into /sys/firmware, which containers mask.

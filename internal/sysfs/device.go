@@ -1,4 +1,4 @@
-// Package sysfs reads a machine's USB, PCI and device tree devices from sysfs.
+// Package sysfs reads a machine's USB, PCI and device tree devices, and its device nodes, from sysfs.
 package sysfs
 
 // Bus is a kind of bus, named as in /sys/bus.
@@ -11,11 +11,14 @@ const (
 	USB      Bus = "usb"
 )
 
-// Device is one USB device, PCI function or device tree node.
+// Dev stands in for the bus of a device that is known only by its node, such as /dev/net/tun.
+const Dev Bus = "dev"
+
+// Device is one USB device, PCI function, device tree node or file in /dev.
 // Ids are lower-case hex without 0x. What sysfs does not say is empty.
 type Device struct {
 	Bus Bus `json:"bus"`
-	// Address is the name in /sys/bus/<bus>/devices: 0000:01:00.0, or for USB the port, 1-1.2.
+	// Address is the name in /sys/bus/<bus>/devices: 0000:01:00.0, or for USB the port, 1-1.2. On Dev it is the node's path.
 	Address string `json:"address"`
 	// Path is the device's directory, below the root that was scanned.
 	Path string `json:"-"`
@@ -55,6 +58,7 @@ type Device struct {
 
 // Interface is one function of a USB device.
 type Interface struct {
+	Number   int    `json:"number"`
 	Class    string `json:"class"`
 	Name     string `json:"name,omitempty"`
 	Driver   string `json:"driver,omitempty"`
@@ -69,4 +73,16 @@ type Node struct {
 	Path string `json:"path"`
 	// Own is true for the device's own node, and false for that of a child such as its tty.
 	Own bool `json:"own,omitempty"`
+	// Interface is the number of the USB interface that the node belongs to, if any.
+	Interface *int `json:"interface,omitempty"`
+	Number
 }
+
+// Number is how the kernel and the device cgroup know a node. It is zero where a copied tree does not say.
+type Number struct {
+	Major uint32 `json:"major,omitempty"`
+	Minor uint32 `json:"minor,omitempty"`
+}
+
+// IsBlock tells a block device's node from a character device's.
+func (n Node) IsBlock() bool { return n.Subsystem == "block" }

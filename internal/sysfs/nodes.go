@@ -5,39 +5,109 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 )
 
-func addNodes(devices []Device) {
-	isDevice := map[string]bool{}
-	for _, d := range devices {
-		isDevice[d.Path] = true
+// NodesOf finds the files in /dev that belong to a device.
+func (s *Scanner) NodesOf(d Device) []Node {
+	var nodes []Node
+	if own, ok := readNode(d.Path); ok {
+		own.Own = true
+		nodes = append(nodes, own)
 	}
-	for i, d := range devices {
-		devices[i].Nodes = findNodes(d.Path, true, isDevice)
+	// What lies below a disk's or a tty's directory has a path of its own, which dev.path did not name.
+	if d.Bus == Dev {
+		return nodes
 	}
+	for _, child := range subdirectories(list(d.Path)) {
+		found := nodesBelow(filepath.Join(d.Path, child))
+		if number, isInterface := interfaceNumber(child); isInterface && d.Bus == USB {
+			for i := range found {
+				found[i].Interface = &number
+			}
+		}
+		nodes = append(nodes, found...)
+	}
+	for _, dir := range s.detachedDirs(d) {
+		nodes = append(nodes, nodesBelow(dir)...)
+	}
+	return nodes
 }
 
-// findNodes stops at other devices: what is plugged into a hub or a bridge does not belong to it.
-func findNodes(dir string, own bool, isDevice map[string]bool) []Node {
+// detachedDirs knows the drivers that keep a device's node outside the device's directory.
+func (s *Scanner) detachedDirs(d Device) []string {
+	var dirs []string
+	// The mainline driver of Rockchip's NPU makes one node for all cores.
+	if slices.Contains(d.Compatible, "rockchip,rk3588-rknn-core") {
+		dirs = append(dirs, filepath.Join(s.Root, "devices/platform/rknn"))
+	}
+	// Hailo's driver, up to 4.21, gives its node no parent, and names the card in an attribute.
+	if d.Bus == PCI && d.Vendor == "1e60" {
+		class := filepath.Join(s.Root, "devices/virtual/hailo_chardev")
+		for _, name := range subdirectories(list(class)) {
+			if dir := filepath.Join(class, name); text(dir, "board_location") == d.Address {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
+}
+
+// nodesBelow stops at other devices: what is plugged into a hub or a bridge does not belong to it.
+func nodesBelow(dir string) []Node {
 	entries := list(dir)
-	// The ids give away a device that arrived after its bus was listed.
-	if !own && (isDevice[dir] || has(entries, "idVendor") || has(entries, "driver_override") && has(entries, "class")) {
+	if isBusDevice(dir, entries) {
 		return nil
 	}
 	var nodes []Node
 	if has(entries, "uevent") {
-		if name := uevent(dir)["DEVNAME"]; filepath.IsLocal(name) {
-			// The kernel keeps a class's devices in a directory named for it.
-			subsystem := cmp.Or(linkName(dir, "subsystem"), filepath.Base(filepath.Dir(dir)))
-			nodes = append(nodes, Node{Subsystem: subsystem, Path: filepath.Join("/dev", name), Own: own})
+		if node, ok := readNode(dir); ok {
+			nodes = append(nodes, node)
 		}
 	}
-	for _, entry := range entries {
-		if entry.IsDir() && entry.Name() != "power" {
-			nodes = append(nodes, findNodes(filepath.Join(dir, entry.Name()), false, isDevice)...)
-		}
+	for _, child := range subdirectories(entries) {
+		nodes = append(nodes, nodesBelow(filepath.Join(dir, child))...)
 	}
 	return nodes
+}
+
+// isBusDevice reports whether a scan of the buses would list this directory.
+func isBusDevice(dir string, entries []os.DirEntry) bool {
+	usb := has(entries, "idVendor")
+	pci := has(entries, "vendor") && has(entries, "class")
+	return usb || pci || has(entries, "subsystem") && linkName(dir, "subsystem") == string(Platform) && readPlatform(&Device{Path: dir})
+}
+
+// readNode reports whether a directory stands for a device node.
+func readNode(dir string) (Node, bool) {
+	vars := uevent(dir)
+	if !filepath.IsLocal(vars["DEVNAME"]) {
+		return Node{}, false
+	}
+	return Node{
+		// The kernel keeps a class's devices in a directory named for it.
+		Subsystem: cmp.Or(linkName(dir, "subsystem"), filepath.Base(filepath.Dir(dir))),
+		Path:      filepath.Join("/dev", vars["DEVNAME"]),
+		Number:    parseNumber(vars["MAJOR"], vars["MINOR"]),
+	}, true
+}
+
+// parseNumber gives zero for what is absent.
+func parseNumber(major, minor string) Number {
+	high, _ := strconv.ParseUint(major, 10, 32)
+	low, _ := strconv.ParseUint(minor, 10, 32)
+	return Number{Major: uint32(high), Minor: uint32(low)}
+}
+
+// subdirectories leaves out power, which every device has and which never holds a node.
+func subdirectories(entries []os.DirEntry) []string {
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() && entry.Name() != "power" {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }
 
 func has(entries []os.DirEntry, name string) bool {

@@ -6,14 +6,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
-// Buses lists what is scanned, in the order of Result.Devices.
+// Buses lists the real buses, in the order of Result.Devices.
 var Buses = []Bus{PCI, Platform, USB}
 
 // Result is what a machine has.
 type Result struct {
-	// Devices are ordered by bus, then address.
+	// Devices are ordered by bus, then address. Those of Dev come last.
 	Devices []Device
 	// Modules holds the kernel modules that are loaded, and the built-in ones that sysfs shows.
 	Modules map[string]bool
@@ -30,25 +31,47 @@ func (r Result) Err() error {
 	return errors.Join(errs...)
 }
 
-// Scan reads every device below root, where sysfs is mounted.
-// A device that cannot be read, as when it is being unplugged, is left out.
-func Scan(root string) Result {
-	result := ScanWithoutNodes(root)
-	addNodes(result.Devices)
+// Scope says what a scan looks for.
+type Scope struct {
+	Buses []Bus
+	// DevPaths are globs. Each device node that fits one is listed as a device of the bus Dev.
+	DevPaths []string
+}
+
+// Scanner scans one sysfs. It is not safe for concurrent use.
+type Scanner struct {
+	// Root is where sysfs is mounted.
+	Root string
+	// nodePaths holds the path in /dev of each sysfs directory that had a node at the last scan.
+	nodePaths map[string]string
+}
+
+// Scan reads the devices of every bus with their nodes, and the nodes that fit the globs.
+func Scan(root string, devPaths ...string) Result {
+	scanner := Scanner{Root: root}
+	result := scanner.Scan(Scope{Buses: Buses, DevPaths: devPaths})
+	for i, d := range result.Devices {
+		result.Devices[i].Nodes = scanner.NodesOf(d)
+	}
 	return result
 }
 
-// ScanWithoutNodes is Scan without the search for device nodes, which is most of the work.
-func ScanWithoutNodes(root string) Result {
+// Scan reads the devices in scope. It leaves their nodes to NodesOf, because finding those is most of the work.
+// A device that cannot be read, as when it is being unplugged, is left out.
+func (s *Scanner) Scan(scope Scope) Result {
 	result := Result{Modules: map[string]bool{}, Errors: map[Bus]error{}}
 	for _, bus := range Buses {
-		devices, err := scanBus(root, bus)
+		if !slices.Contains(scope.Buses, bus) {
+			continue
+		}
+		devices, err := scanBus(s.Root, bus)
 		if err != nil {
 			result.Errors[bus] = fmt.Errorf("scanning the %s bus: %w", bus, err)
 		}
 		result.Devices = append(result.Devices, devices...)
 	}
-	for _, entry := range list(filepath.Join(root, "module")) {
+	result.Devices = append(result.Devices, s.scanDev(scope.DevPaths)...)
+	for _, entry := range list(filepath.Join(s.Root, "module")) {
 		result.Modules[entry.Name()] = true
 	}
 	return result

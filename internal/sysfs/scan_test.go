@@ -53,11 +53,15 @@ func TestScanReadsEveryField(t *testing.T) {
 		{
 			Bus: sysfs.USB, Address: "1-1.2", Vendor: "1cf1", Product: "0030", Class: "02", Driver: "usb",
 			Manufacturer: "dresden elektronik", ProductName: "Con\nBee=\x1b[2J", Serial: "DE1",
-			Interfaces: []sysfs.Interface{{Class: "02", Name: "control", Driver: "cdc_acm", Modalias: "usb:v1CF1"}, {Class: "0a"}},
-			Nodes:      []sysfs.Node{{Subsystem: "usb", Path: "/dev/bus/usb/001/003", Own: true}, {Subsystem: "tty", Path: "/dev/ttyACM0"}},
+			Interfaces: []sysfs.Interface{{Class: "02", Name: "control", Driver: "cdc_acm", Modalias: "usb:v1CF1"}, {Number: 1, Class: "0a"}},
+			Nodes: []sysfs.Node{
+				{Subsystem: "usb", Path: "/dev/bus/usb/001/003", Own: true, Number: sysfs.Number{Major: 189, Minor: 2}},
+				{Subsystem: "tty", Path: "/dev/ttyACM0", Interface: new(1), Number: sysfs.Number{Major: 166}},
+			},
 		},
+		sysfstest.Dev("misc", "/dev/net/tun", 10, 200),
 	}
-	got := sysfs.Scan(newTree(t, want...).Root)
+	got := sysfs.Scan(newTree(t, want...).Root, "/dev/net/*")
 	must(t, got.Err())
 	if diff := cmp.Diff(want, got.Devices, cmpopts.IgnoreFields(sysfs.Device{}, "Path")); diff != "" {
 		t.Error(diff)

@@ -39,11 +39,12 @@ type Spec struct {
 // Values is one value or a list, any of which may fit. A hex id may also be a range, such as 7064-7067.
 type Values []string
 
-// Match accepts a device that fits every field. It has one of usb, pci and platform.
+// Match accepts a device that fits every field. It has one of usb, pci, platform and dev.
 type Match struct {
 	USB      *USB      `json:"usb,omitempty"`
 	PCI      *PCI      `json:"pci,omitempty"`
 	Platform *Platform `json:"platform,omitempty"`
+	Dev      *Dev      `json:"dev,omitempty"`
 	// Except holds entries that veto this one.
 	Except []Match `json:"except,omitempty"`
 	// With holds entries that must each fit some device of the same node.
@@ -76,6 +77,8 @@ type USB struct {
 	Manufacturer Values `json:"manufacturer,omitempty"`
 	// ProductName is a case-blind regular expression.
 	ProductName Values `json:"productName,omitempty"`
+	// Interface is the number of an interface that the device has. Pods get the device nodes of that interface alone.
+	Interface Values `json:"interface,omitempty"`
 }
 
 // PCI describes a PCI function.
@@ -104,4 +107,10 @@ type PCI struct {
 type Platform struct {
 	// Compatible is one of the device's compatible strings.
 	Compatible Values `json:"compatible,omitempty"`
+}
+
+// Dev describes a device node by its name, for what is on no bus, such as /dev/net/tun.
+type Dev struct {
+	// Path is the kernel's name for the node, or a glob such as /dev/dma_heap/*.
+	Path Values `json:"path,omitempty"`
 }

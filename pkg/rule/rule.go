@@ -84,10 +84,16 @@ type Expose struct {
 	Resource string `json:"resource,omitempty"`
 	// Shares is how many units each physical device makes. The default is 1.
 	Shares int `json:"shares,omitempty"`
-	// Nodes picks device nodes by subsystem. The default is the device's children's nodes, else its own.
+	// Nodes picks device nodes, by subsystem or by a glob of host paths. The default is the nodes that its drivers made, else its own.
 	Nodes device.Values `json:"nodes,omitempty"`
-	// Path renames a single device node inside the container.
+	// Path renames the device's main node inside the container: its tty, its render node or its accelerator.
 	Path string `json:"path,omitempty"`
+	// Follow lets a running container open a USB device again after it has come back under another number.
+	Follow bool `json:"follow,omitempty"`
+	// Also names Devices whose nodes come with every unit.
+	Also device.Values `json:"also,omitempty"`
+	// Except names Devices whose matches are left out, because another rule serves them.
+	Except device.Values `json:"except,omitempty"`
 }
 
 // Drain says which pods are evicted before a node's host state changes.

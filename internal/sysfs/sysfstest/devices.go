@@ -19,3 +19,9 @@ func PCI(address, vendor, product, class string) sysfs.Device {
 func Platform(name string, compatible ...string) sysfs.Device {
 	return sysfs.Device{Bus: sysfs.Platform, Address: name, Compatible: compatible}
 }
+
+// Dev returns a node that is on no bus, such as /dev/net/tun of the subsystem misc.
+func Dev(subsystem, path string, major, minor uint32) sysfs.Device {
+	node := sysfs.Node{Subsystem: subsystem, Path: path, Own: true, Number: sysfs.Number{Major: major, Minor: minor}}
+	return sysfs.Device{Bus: sysfs.Dev, Address: path, Nodes: []sysfs.Node{node}}
+}

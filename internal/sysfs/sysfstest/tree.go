@@ -36,9 +36,13 @@ func (t *Tree) Plug(devices ...sysfs.Device) error {
 			return err
 		}
 		w := writer{root: t.Root}
-		dir := filepath.Join(t.parent(d), d.Address)
-		w.device(dir, d)
-		w.link(t.busLink(d.Bus, d.Address), dir)
+		if d.Bus == sysfs.Dev {
+			w.classDevice(t.parent(d), d.Nodes[0])
+		} else {
+			dir := filepath.Join(t.parent(d), d.Address)
+			w.device(dir, d)
+			w.link(t.busLink(d.Bus, d.Address), dir)
+		}
 		if w.err != nil {
 			return w.err
 		}
@@ -54,12 +58,29 @@ func (t *Tree) Unplug(devices ...sysfs.Device) error {
 		if dir, err := filepath.EvalSymlinks(link); err == nil {
 			doomed = append(doomed, dir)
 		}
+		if d.Bus == sysfs.Dev {
+			doomed = append(doomed, classDir(t.parent(d), d.Nodes[0]))
+		}
 		groups, _ := filepath.Glob(filepath.Join(t.Root, "kernel/iommu_groups/*/devices", d.Address))
 		interfaces, _ := filepath.Glob(link + ":*")
 		for _, path := range slices.Concat(doomed, groups, interfaces) {
 			if err := os.RemoveAll(path); err != nil {
 				return err
 			}
+		}
+	}
+	return t.freeNumbers()
+}
+
+// freeNumbers takes the nodes that are gone out of the index of numbers.
+func (t *Tree) freeNumbers() error {
+	links, _ := filepath.Glob(filepath.Join(t.Root, "dev/*/*"))
+	for _, link := range links {
+		if _, err := os.Stat(link); err == nil {
+			continue
+		}
+		if err := os.Remove(link); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -71,6 +92,8 @@ func (t *Tree) busLink(bus sysfs.Bus, address string) string {
 
 func (t *Tree) parent(d sysfs.Device) string {
 	switch d.Bus {
+	case sysfs.Dev:
+		return filepath.Join(t.Root, "devices/virtual")
 	case sysfs.PCI:
 		return filepath.Join(t.Root, "devices/pci0000:00")
 	case sysfs.USB:

@@ -29,29 +29,53 @@ func (w *writer) device(dir string, d sysfs.Device) {
 	if d.NUMANode != nil {
 		w.files(dir, map[string]string{"numa_node": strconv.Itoa(*d.NUMANode)})
 	}
-	childDir := dir
 	switch d.Bus {
 	case sysfs.PCI:
 		w.pci(dir, d)
 	case sysfs.USB:
 		w.usb(dir, d)
-		childDir = filepath.Join(dir, d.Address+":1.0")
 	}
 	var vars []string
 	for i, compatible := range d.Compatible {
 		vars = append(vars, fmt.Sprintf("OF_COMPATIBLE_%d=%s", i, compatible))
 	}
+	w.files(dir, map[string]string{"uevent": strings.Join(vars, "\n")})
 	for _, node := range d.Nodes {
-		devname := "DEVNAME=" + strings.TrimPrefix(node.Path, "/dev/")
 		if node.Own {
-			vars = append(vars, devname)
+			w.node(dir, node, vars...)
 			continue
 		}
-		child := filepath.Join(childDir, node.Subsystem, filepath.Base(node.Path))
-		w.files(child, map[string]string{"uevent": devname})
-		w.link(filepath.Join(child, "subsystem"), filepath.Join(w.root, "class", node.Subsystem))
+		parent := dir
+		if d.Bus == sysfs.USB {
+			parent = filepath.Join(dir, fmt.Sprintf("%s:1.%d", d.Address, *cmp.Or(node.Interface, new(0))))
+		}
+		w.classDevice(parent, node)
 	}
+}
+
+// classDevice writes a node that a driver made below parent.
+func (w *writer) classDevice(parent string, node sysfs.Node) {
+	dir := classDir(parent, node)
+	w.link(filepath.Join(dir, "subsystem"), filepath.Join(w.root, "class", node.Subsystem))
+	w.node(dir, node)
+}
+
+func classDir(parent string, node sysfs.Node) string {
+	return filepath.Join(parent, node.Subsystem, filepath.Base(node.Path))
+}
+
+// node lists a node in the index of numbers only if it has one.
+func (w *writer) node(dir string, node sysfs.Node, vars ...string) {
+	vars = append(vars, fmt.Sprintf("MAJOR=%d\nMINOR=%d\nDEVNAME=%s", node.Major, node.Minor, strings.TrimPrefix(node.Path, "/dev/")))
 	w.files(dir, map[string]string{"uevent": strings.Join(vars, "\n")})
+	if node.Major == 0 {
+		return
+	}
+	index := "dev/char"
+	if node.IsBlock() {
+		index = "dev/block"
+	}
+	w.link(filepath.Join(w.root, index, fmt.Sprintf("%d:%d", node.Major, node.Minor)), dir)
 }
 
 func (w *writer) pci(dir string, d sysfs.Device) {
@@ -83,7 +107,7 @@ func (w *writer) usb(dir string, d sysfs.Device) {
 		"manufacturer": d.Manufacturer, "product": d.ProductName, "serial": d.Serial,
 	})
 	for i, in := range d.Interfaces {
-		name := fmt.Sprintf("%s:1.%d", d.Address, i)
+		name := fmt.Sprintf("%s:1.%d", d.Address, cmp.Or(in.Number, i))
 		sub := filepath.Join(dir, name)
 		w.files(sub, map[string]string{"bInterfaceClass": in.Class, "interface": in.Name, "modalias": in.Modalias})
 		w.driver(sub, d.Bus, in.Driver)
