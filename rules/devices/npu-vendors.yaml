@@ -23,13 +23,38 @@ kind: Device
 metadata:
   name: hailo
   annotations:
-    description: Hailo-8, 8L and 10H, whose drivers differ
+    description: Every Hailo accelerator, whichever driver it needs
 spec:
   match:
     - pci: {vendor: 1e60, product: 2864}
       attributes: {model: Hailo-8}
     - pci: {vendor: 1e60, product: 45c4}
       attributes: {model: Hailo-10H}
+    - pci: {vendor: 1e60, product: 43a2}
+      attributes: {model: Hailo-15L}
+    # Hailo's driver knows this chip only by its code name.
+    - pci: {vendor: 1e60, product: 26a2}
+      attributes: {model: Mars}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata:
+  name: hailo-8
+  annotations:
+    description: Hailo-8 and 8L, which hailo_pci drives
+spec:
+  match:
+    - pci: {vendor: 1e60, product: 2864}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata:
+  name: hailo-10h
+  annotations:
+    description: Hailo-10H, 15L and Mars, which hailo1x_pci drives
+spec:
+  match:
+    - pci: {vendor: 1e60, product: [45c4, 43a2, 26a2]}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Device

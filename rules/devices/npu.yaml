@@ -17,7 +17,7 @@ spec:
       attributes: {vendor: intel}
     - pci: {vendor: 1022, product: [1502, 17f0-17f3, 1b0a-1b0c]}
       attributes: {vendor: amd}
-    - pci: {vendor: 1e60, product: [2864, 45c4]}
+    - pci: {vendor: 1e60, product: [2864, 45c4, 43a2, 26a2]}
       attributes: {vendor: hailo}
     - pci: {vendor: 1eff, activeVFs: false}
       attributes: {vendor: rebellions}

@@ -14,6 +14,16 @@ spec:
 apiVersion: hwrules.io/v1alpha1
 kind: Device
 metadata:
+  name: conbee-iii
+  annotations:
+    description: ConBee III Zigbee sticks, which ftdi_sio drives
+spec:
+  match:
+    - usb: {vendor: 0403, product: 6015, productName: conbee.iii}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata:
   name: zigbee
   annotations:
     description: Zigbee coordinators, by their strings where the id is only a serial bridge's
