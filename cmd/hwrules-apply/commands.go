@@ -7,8 +7,11 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/hwrules/hwrules/internal/apply"
+	"github.com/hwrules/hwrules/internal/expose/devdir"
 	"github.com/hwrules/hwrules/internal/host"
 	"github.com/hwrules/hwrules/internal/plugin"
 	"github.com/hwrules/hwrules/internal/source/uevent"
@@ -20,7 +23,7 @@ var commands = map[host.Command]command{
 	host.CommandCopy:          copySelf,
 	host.CommandWait:          apply.Host.Wait,
 	host.CommandConverge:      apply.Host.Converge,
-	host.CommandWatch:         apply.Host.Watch,
+	host.CommandWatch:         watch,
 	host.CommandExpose:        expose,
 	host.CommandDisplace:      apply.Host.Displace,
 	host.CommandBeforeInstall: apply.Host.BeforeInstall,
@@ -38,9 +41,20 @@ func copySelf(apply.Host, context.Context, host.Spec) error {
 	return renameio.WriteFile(host.CopyDir+host.Binary, self, 0o755, renameio.WithTempDir(host.CopyDir))
 }
 
+// watch also serves the rule's devices, if it exposes any, for as long as the host stays as it was applied.
+func watch(h apply.Host, ctx context.Context, spec host.Spec) error {
+	if spec.Expose == nil {
+		return h.Watch(ctx, spec)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return h.Watch(ctx, spec) })
+	group.Go(func() error { return expose(h, ctx, spec) })
+	return group.Wait()
+}
+
 func expose(h apply.Host, ctx context.Context, spec host.Spec) error {
 	p, err := plugin.New(spec, plugin.Options{
-		Sys: h.Sys, Dir: host.PluginDir, Node: h.Node,
+		Sys: h.Sys, Dir: host.PluginDir, Dev: devdir.Dir{Path: host.DevDir, Mknod: unix.Mknod}, Node: h.Node,
 		Events: hotplug(ctx), Rescan: 5 * time.Second, Retry: 250 * time.Millisecond,
 	})
 	if err != nil {
@@ -54,7 +68,7 @@ func expose(h apply.Host, ctx context.Context, spec host.Spec) error {
 func hotplug(ctx context.Context) <-chan struct{} {
 	events := make(chan struct{}, 1)
 	go func() {
-		err := uevent.Listen(ctx, []string{"usb", "pci", "platform"}, func() {
+		err := uevent.Listen(ctx, []string{"usb", "pci", "platform", "misc", "tty"}, func() {
 			select {
 			case events <- struct{}{}:
 			default:

@@ -32,7 +32,7 @@ const (
 	NodeEnv = "HWRULES_NODE"
 )
 
-// Paths in hwrules-apply's containers. RunDir and StateDir are the same on the host.
+// Paths in hwrules-apply's containers. RunDir, StateDir and DevDir are the same on the host.
 const (
 	Binary     = "/hwrules-apply"
 	CopyDir    = "/hwrules-bin"
@@ -40,6 +40,7 @@ const (
 	SysDir     = "/host/sys"
 	RunDir     = "/run/hwrules"
 	StateDir   = "/var/lib/hwrules"
+	DevDir     = "/dev/hwrules"
 	PluginDir  = "/device-plugins"
 	ReportFile = "/dev/termination-log"
 )
@@ -93,6 +94,9 @@ type Expose struct {
 	Shares   int      `json:"shares"`
 	Nodes    []string `json:"nodes,omitempty"`
 	Path     string   `json:"path,omitempty"`
+	Follow   bool     `json:"follow,omitempty"`
+	Also     []string `json:"also,omitempty"`
+	Except   []string `json:"except,omitempty"`
 }
 
 // Task is what a one-shot pod adds; see render.Task.

@@ -2,30 +2,34 @@ package plugin
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
-	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/expose"
 )
 
-// units lists each device's shares for the kubelet.
-func (v inventory) units(shares int) []*api.Device {
+var errNoNodes = errors.New("it is unplugged, or has no driver")
+
+// unitsOf lists each device's shares for the kubelet, by id.
+func unitsOf(inventory expose.Inventory, shares int) []*api.Device {
 	var units []*api.Device
-	for _, id := range v.ids() {
+	for _, d := range inventory.Devices {
 		for share := range shares {
-			unit := &api.Device{ID: fmt.Sprintf("%s-%d", id, share), Health: api.Healthy}
-			if len(v[id].nodes) == 0 {
+			unit := &api.Device{ID: fmt.Sprintf("%s-%d", d.ID, share), Health: api.Healthy}
+			if !d.Usable() {
 				unit.Health = api.Unhealthy
 			}
-			if node := v[id].NUMANode; node != nil {
-				unit.Topology = &api.TopologyInfo{Nodes: []*api.NUMANode{{ID: int64(*node)}}}
+			if d.NUMANode != nil {
+				unit.Topology = &api.TopologyInfo{Nodes: []*api.NUMANode{{ID: int64(*d.NUMANode)}}}
 			}
 			units = append(units, unit)
 		}
 	}
+	slices.SortFunc(units, func(a, b *api.Device) int { return strings.Compare(a.ID, b.ID) })
 	return units
 }
 
@@ -34,29 +38,33 @@ func deviceOf(unit string) string {
 }
 
 // allocate says what a container that was given these units gets.
-func (v inventory) allocate(units []string, expose host.Expose) (*api.ContainerAllocateResponse, error) {
-	response := &api.ContainerAllocateResponse{}
-	var paths, addresses []string
+func allocate(resource *expose.Resource, inventory expose.Inventory, units []string) (*api.ContainerAllocateResponse, error) {
+	var devices []expose.Device
+	var vfioAddresses []string
 	for _, unit := range slices.Sorted(slices.Values(units)) {
-		d := v[deviceOf(unit)]
-		if len(d.nodes) == 0 {
-			return nil, fmt.Errorf("%s of %s is unplugged, or has no driver", unit, expose.Resource)
+		d := inventory.Device(deviceOf(unit))
+		if !d.Usable() {
+			return nil, fmt.Errorf("%s of %s cannot be used: %w", unit, resource.Resource, cmp.Or(d.Err, errNoNodes))
 		}
-		for _, path := range d.nodes {
-			if !slices.Contains(paths, path) {
-				paths = append(paths, path)
-				response.Devices = append(response.Devices, &api.DeviceSpec{HostPath: path, ContainerPath: path, Permissions: "rw"})
-			}
+		if slices.ContainsFunc(devices, func(other expose.Device) bool { return other.ID == d.ID }) {
+			continue
 		}
-		if d.vfio && !slices.Contains(addresses, d.Address) {
-			addresses = append(addresses, d.Address)
+		devices = append(devices, d)
+		if d.IsVFIO() {
+			vfioAddresses = append(vfioAddresses, d.Address)
 		}
 	}
-	if expose.Path != "" && len(response.Devices) > 0 {
-		response.Devices[0].ContainerPath = expose.Path
+
+	response := &api.ContainerAllocateResponse{}
+	grant := resource.Grant(inventory, devices)
+	for _, m := range grant.Nodes {
+		response.Devices = append(response.Devices, &api.DeviceSpec{HostPath: m.HostPath, ContainerPath: m.ContainerPath, Permissions: "rw"})
 	}
-	if len(addresses) > 0 {
-		response.Envs = map[string]string{kubeVirtVariable(expose.Resource): strings.Join(addresses, ",")}
+	for _, m := range grant.Mounts {
+		response.Mounts = append(response.Mounts, &api.Mount{HostPath: m.HostPath, ContainerPath: m.ContainerPath, ReadOnly: true})
+	}
+	if len(vfioAddresses) > 0 {
+		response.Envs = map[string]string{kubeVirtVariable(resource.Resource): strings.Join(vfioAddresses, ",")}
 	}
 	return response, nil
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"net"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +15,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/hwrules/hwrules/internal/expose/devdir"
 )
 
 // kubelet stands in for the device manager, for one resource. Like the real one,
@@ -21,6 +25,7 @@ type kubelet struct {
 	api.UnimplementedRegistrationServer
 	t      *testing.T
 	dir    string
+	dev    devdir.Dir
 	server *grpc.Server
 
 	mutex         sync.Mutex
@@ -34,7 +39,9 @@ func newKubelet(t *testing.T) *kubelet {
 	dir, err := os.MkdirTemp("", "plugin")
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	return &kubelet{t: t, dir: dir}
+	// Plain files stand for nodes, which only root could make.
+	dev := devdir.Dir{Path: t.TempDir(), Mknod: func(path string, _ uint32, _ int) error { return os.WriteFile(path, nil, 0o600) }}
+	return &kubelet{t: t, dir: dir, dev: dev}
 }
 
 // start also restarts.
@@ -108,7 +115,14 @@ func (k *kubelet) await(registrations int, want ...string) {
 	k.t.Fatalf("after waiting for registration %d (-want +got):\n%s", registrations, cmp.Diff(want, got))
 }
 
-// allocate returns a container's devices as host:container, and then its variables.
+// resourceDir is left out of the paths that allocate returns.
+var resourceDir = regexp.MustCompile(`^/dev/hwrules/[^/]+/[^/]+/`)
+
+func mapping(hostPath, containerPath string) string {
+	return resourceDir.ReplaceAllString(hostPath, "") + ":" + resourceDir.ReplaceAllString(path.Clean(containerPath), "")
+}
+
+// allocate returns a container's devices as host:container, then its read-only mounts, and then its variables.
 func (k *kubelet) allocate(units ...string) ([]string, error) {
 	k.mutex.Lock()
 	client := api.NewDevicePluginClient(k.connection)
@@ -119,7 +133,12 @@ func (k *kubelet) allocate(units ...string) ([]string, error) {
 	}
 	var got []string
 	for _, d := range response.ContainerResponses[0].Devices {
-		got = append(got, d.HostPath+":"+d.ContainerPath)
+		got = append(got, mapping(d.HostPath, d.ContainerPath))
+	}
+	for _, m := range response.ContainerResponses[0].Mounts {
+		if m.ReadOnly {
+			got = append(got, mapping(m.HostPath, m.ContainerPath)+":ro")
+		}
 	}
 	for key, value := range response.ContainerResponses[0].Envs {
 		got = append(got, key+"="+value)

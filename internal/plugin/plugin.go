@@ -1,14 +1,17 @@
+// Package plugin offers a rule's devices to pods, through the kubelet's device plugin API.
 package plugin
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
+	"reflect"
 	"sync"
 	"time"
 
+	"github.com/hwrules/hwrules/internal/expose"
+	"github.com/hwrules/hwrules/internal/expose/devdir"
 	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/sysfs"
 )
 
@@ -16,7 +19,9 @@ import (
 type Options struct {
 	// Sys is the host's sysfs, and Dir the kubelet's device-plugins directory.
 	Sys, Dir string
-	Node     string
+	// Dev is where the nodes for containers are kept.
+	Dev  devdir.Dir
+	Node string
 	// Rescan is the longest time between two scans. Events, which may be nil, bring one forward.
 	Rescan time.Duration
 	Events <-chan struct{}
@@ -26,31 +31,28 @@ type Options struct {
 
 // Plugin serves one resource. It keeps no account of allocations, which are the kubelet's.
 type Plugin struct {
-	options Options
-	expose  host.Expose
-	matcher *match.Matcher
+	options  Options
+	resource *expose.Resource
 
-	mutex   sync.Mutex
-	devices inventory
-	// changed is closed when the units differ from those of devices.
+	mutex     sync.Mutex
+	scanner   sysfs.Scanner
+	inventory expose.Inventory
+	// changed is closed when the units differ from those of inventory.
 	changed chan struct{}
 }
 
-// New returns the plugin for a spec's expose block.
+// New returns the plugin for a spec's expose block, with the devices' nodes made.
 func New(spec host.Spec, o Options) (*Plugin, error) {
-	if spec.Expose == nil {
-		return nil, errors.New("the rule exposes nothing")
-	}
-	matcher, err := spec.Matcher(spec.Expose.Device)
+	resource, err := expose.New(spec)
 	if err != nil {
 		return nil, err
 	}
-	return &Plugin{options: o, expose: *spec.Expose, matcher: matcher, changed: make(chan struct{})}, nil
+	p := &Plugin{options: o, resource: resource, scanner: sysfs.Scanner{Root: o.Sys}, changed: make(chan struct{})}
+	return p, p.rescan()
 }
 
-// Run serves until the context ends.
+// Run serves until the context ends. It leaves the nodes as they are, because running containers use them.
 func (p *Plugin) Run(ctx context.Context) {
-	p.rescan()
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { p.stayRegistered(ctx) })
@@ -61,32 +63,52 @@ func (p *Plugin) Run(ctx context.Context) {
 		case <-p.options.Events:
 		case <-time.After(p.options.Rescan):
 		}
-		p.rescan()
+		if err := p.rescan(); err != nil {
+			slog.Warn("keeping the last devices", "error", err)
+		}
 	}
 }
 
-// rescan keeps the devices as they were when a scan fails.
-func (p *Plugin) rescan() {
+// rescan updates the nodes before it tells the kubelet, so that a healthy unit always has them.
+func (p *Plugin) rescan() error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	result := sysfs.Scan(p.options.Sys)
-	if err := result.Err(); err != nil {
-		slog.Warn("keeping the last devices", "error", err)
-		return
+	machine, err := p.resource.Scan(&p.scanner, p.options.Node)
+	if err != nil {
+		return err
 	}
-	before := p.devices
-	p.devices = before.update(p.matcher.Devices(result.Devices, p.options.Node), p.expose.Nodes)
-	if !sameUnits(before, p.devices) {
-		for _, id := range p.devices.ids() {
-			slog.Info("device", "id", id, "nodes", p.devices[id].nodes)
+	inventory, err := p.options.Dev.Update(p.resource, machine)
+	if err != nil {
+		return fmt.Errorf("keeping the nodes of %s: %w", p.resource.Resource, err)
+	}
+	before := p.inventory
+	p.inventory = inventory
+	for _, d := range inventory.Devices {
+		if !reflect.DeepEqual(d, before.Device(d.ID)) {
+			logDevice(d)
 		}
+	}
+	if !sameUnits(before, inventory) {
 		close(p.changed)
 		p.changed = make(chan struct{})
 	}
+	return nil
 }
 
-func (p *Plugin) current() (inventory, <-chan struct{}) {
+func logDevice(d expose.Device) {
+	if d.Err != nil {
+		slog.Error("the device cannot be served", "id", d.ID, "error", d.Err)
+		return
+	}
+	var paths []string
+	for _, node := range d.Nodes {
+		paths = append(paths, node.Path)
+	}
+	slog.Info("device", "id", d.ID, "nodes", paths)
+}
+
+func (p *Plugin) current() (expose.Inventory, <-chan struct{}) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.devices, p.changed
+	return p.inventory, p.changed
 }

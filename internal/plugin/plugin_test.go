@@ -2,6 +2,8 @@ package plugin
 
 import (
 	"context"
+	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -15,12 +17,12 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-func stick(port, serial, tty string) sysfs.Device {
+func stick(port, serial string, ttys ...uint32) sysfs.Device {
 	d := sysfstest.USB(port, "1cf1", "0030")
 	d.Serial = serial
 	d.Nodes = []sysfs.Node{{Subsystem: "usb", Path: "/dev/bus/usb/001/002", Own: true}}
-	if tty != "" {
-		d.Nodes = append(d.Nodes, sysfs.Node{Subsystem: "tty", Path: "/dev/" + tty})
+	for _, minor := range ttys {
+		d.Nodes = append(d.Nodes, sysfs.Node{Subsystem: "tty", Path: fmt.Sprint("/dev/ttyACM", minor), Number: sysfs.Number{Major: 166, Minor: minor}})
 	}
 	return d
 }
@@ -33,12 +35,15 @@ func newTree(t *testing.T, devices ...sysfs.Device) *sysfstest.Tree {
 
 func (k *kubelet) run(tree *sysfstest.Tree, expose host.Expose) (stop func()) {
 	expose.Device, expose.Shares = "d", max(1, expose.Shares)
+	if expose.Resource == "" {
+		expose.Resource = "hwrules.io/d"
+	}
 	vendor := device.Values{"1cf1"}
 	p, err := New(
 		host.Spec{Expose: &expose, Devices: map[string]device.Spec{"d": {Match: []device.Match{
 			{USB: &device.USB{Vendor: vendor}}, {PCI: &device.PCI{Vendor: vendor}},
 		}}}},
-		Options{Sys: tree.Root, Dir: k.dir, Rescan: 20 * time.Millisecond, Retry: 20 * time.Millisecond},
+		Options{Sys: tree.Root, Dir: k.dir, Dev: k.dev, Rescan: 20 * time.Millisecond, Retry: 20 * time.Millisecond},
 	)
 	must(k.t, err)
 	ctx, cancel := context.WithCancel(k.t.Context())
@@ -56,13 +61,26 @@ func (k *kubelet) wantAllocation(units []string, want ...string) {
 	}
 }
 
+// wantNodes checks the names of the files that fit a pattern below the host's /dev/hwrules.
+func (k *kubelet) wantNodes(pattern string, want ...string) {
+	k.t.Helper()
+	got, err := filepath.Glob(filepath.Join(k.dev.Path, pattern))
+	must(k.t, err)
+	for i := range got {
+		got[i] = filepath.Base(got[i])
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		k.t.Errorf("%s (-want +got):\n%s", pattern, diff)
+	}
+}
+
 func TestUnitsFollowHotplugUnderTheSameID(t *testing.T) {
-	a := stick("1-1", "A", "ttyACM0")
-	tree, k := newTree(t, a, stick("1-2", "", "ttyACM1")), newKubelet(t)
+	a := stick("1-1", "A", 0)
+	tree, k := newTree(t, a, stick("1-2", "", 1)), newKubelet(t)
 	k.start()
 	k.run(tree, host.Expose{Shares: 2, Path: "/dev/zigbee", Nodes: []string{"tty"}})
 	k.await(1, "serial-A-0 Healthy", "serial-A-1 Healthy", "usb-1-2-0 Healthy", "usb-1-2-1 Healthy")
-	k.wantAllocation([]string{"serial-A-0", "serial-A-1"}, "/dev/ttyACM0:/dev/zigbee")
+	k.wantAllocation([]string{"serial-A-0", "serial-A-1"}, "serial-A/main:/dev/zigbee", "serial-A/others:/dev")
 
 	must(t, tree.Unplug(a))
 	k.await(1, "serial-A-0 Unhealthy", "serial-A-1 Unhealthy", "usb-1-2-0 Healthy", "usb-1-2-1 Healthy")
@@ -70,14 +88,15 @@ func TestUnitsFollowHotplugUnderTheSameID(t *testing.T) {
 		t.Errorf("an unplugged device gave %q", got)
 	}
 
-	must(t, tree.Plug(stick("1-4", "A", "ttyACM7")))
-	k.wantAllocation([]string{"serial-A-1", "usb-1-2-0"}, "/dev/ttyACM7:/dev/zigbee", "/dev/ttyACM1:/dev/ttyACM1")
+	must(t, tree.Plug(stick("1-4", "A", 7)))
+	k.wantAllocation([]string{"serial-A-1", "usb-1-2-0"}, "serial-A/main:/dev/zigbee", "serial-A/others:/dev", "usb-1-2/all:/dev")
+	k.wantNodes("hwrules.io/d/serial-A/all/*", "ttyACM7")
 	k.await(1, "serial-A-0 Healthy", "serial-A-1 Healthy", "usb-1-2-0 Healthy", "usb-1-2-1 Healthy")
 }
 
 func TestRegistersWithALateAndARestartedKubelet(t *testing.T) {
 	k := newKubelet(t)
-	k.run(newTree(t, stick("1-1", "A", "ttyACM0")), host.Expose{})
+	k.run(newTree(t, stick("1-1", "A", 0)), host.Expose{})
 	time.Sleep(50 * time.Millisecond)
 	k.start()
 	k.await(1, "serial-A-0 Healthy")
@@ -86,7 +105,7 @@ func TestRegistersWithALateAndARestartedKubelet(t *testing.T) {
 }
 
 func TestOldPodsExitLeavesTheResourceHealthy(t *testing.T) {
-	tree, k := newTree(t, stick("1-1", "A", "ttyACM0")), newKubelet(t)
+	tree, k := newTree(t, stick("1-1", "A", 0)), newKubelet(t)
 	k.start()
 	stopOld := k.run(tree, host.Expose{})
 	k.await(1, "serial-A-0 Healthy")
@@ -107,11 +126,12 @@ func TestVFIOIsOneUnitPerGroup(t *testing.T) {
 	k.run(newTree(t,
 		function("0000:01:00.0", "vfio-pci", "7"), function("0000:01:00.1", "vfio-pci", "7"),
 		function("0000:02:00.0", "vfio-pci", "8"), function("0000:03:00.0", "nouveau", "9"),
+		sysfstest.Dev("misc", "/dev/vfio/vfio", 10, 196), sysfstest.Dev("vfio", "/dev/vfio/7", 243, 0), sysfstest.Dev("vfio", "/dev/vfio/8", 243, 1),
 	), host.Expose{Resource: "example.com/my-gpu"})
 	k.await(1, "pci-0000:01:00.0-0 Healthy", "pci-0000:02:00.0-0 Healthy", "pci-0000:03:00.0-0 Unhealthy")
 	k.wantAllocation([]string{"pci-0000:01:00.0-0", "pci-0000:02:00.0-0"},
-		"/dev/vfio/7:/dev/vfio/7", "/dev/vfio/vfio:/dev/vfio/vfio", "/dev/vfio/8:/dev/vfio/8",
-		"PCI_RESOURCE_EXAMPLE_COM_MY-GPU=0000:01:00.0,0000:02:00.0")
+		"pci-0000:01:00.0/all:/dev", "pci-0000:02:00.0/all:/dev", "PCI_RESOURCE_EXAMPLE_COM_MY-GPU=0000:01:00.0,0000:02:00.0")
+	k.wantNodes("example.com/my-gpu/pci-0000:02:00.0/all/vfio/*", "8", "vfio")
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	if nodes := k.units[0].GetTopology().GetNodes(); len(nodes) != 1 || nodes[0].ID != 1 {
@@ -119,42 +139,22 @@ func TestVFIOIsOneUnitPerGroup(t *testing.T) {
 	}
 }
 
-func TestTwinsAreToldApartByPort(t *testing.T) {
-	a, b := stick("1-1", "0001", "ttyUSB0"), stick("1-2", "0001", "ttyUSB1")
-	ids := func(scans ...[]sysfs.Device) string {
-		var v inventory
-		for _, scan := range scans {
-			v = v.update(scan, nil)
-		}
-		return strings.Join(v.ids(), " ")
-	}
-	type scan = []sysfs.Device
-	if got := ids(scan{a, b}, scan{b}, scan{}, scan{a}); got != "usb-1-1 usb-1-2" {
-		t.Errorf("twins from the start: %s", got)
-	}
-	if got := ids(scan{a}, scan{a, b}, scan{b}, scan{a, b}); got != "serial-0001 usb-1-2" {
-		t.Errorf("a later twin: %s", got)
-	}
-	if got := ids(scan{stick("1-1", strings.Repeat("\xff\n$(x)", 40), "")}); !plainID.MatchString(got) {
-		t.Errorf("a hostile serial: %q", got)
-	}
+func TestAFollowingContainerGetsReadOnlyMounts(t *testing.T) {
+	k := newKubelet(t)
+	k.start()
+	k.run(newTree(t, stick("1-1", "A", 0)), host.Expose{Nodes: []string{"tty"}, Path: "/dev/zigbee/tty", Follow: true})
+	k.await(1, "serial-A-0 Healthy")
+	k.wantAllocation([]string{"serial-A-0"},
+		"serial-A/numbers:serial-A/.numbers", "serial-A/unmounted:/dev", "serial-A/all:serial-A:ro", "serial-A/path:/dev/zigbee:ro")
 }
 
-func TestPickNodes(t *testing.T) {
-	const raw, tty = "/dev/bus/usb/001/002", "/dev/ttyACM0"
-	for _, c := range []struct {
-		tty              string
-		subsystems, want []string
-	}{
-		{"ttyACM0", nil, []string{tty}},
-		{"", nil, []string{raw}},
-		{"ttyACM0", []string{"usb"}, []string{raw}},
-		{"ttyACM0", []string{"tty", "usb"}, []string{tty, raw}},
-		{"", []string{"tty"}, nil},
-	} {
-		if got, _ := pickNodes(stick("1-1", "", c.tty), c.subsystems); !cmp.Equal(c.want, got) {
-			t.Errorf("%+v: got %q", c, got)
-		}
+func TestADeviceWithAnUnclearPathIsRefusedWithTheReason(t *testing.T) {
+	k := newKubelet(t)
+	k.start()
+	k.run(newTree(t, stick("1-1", "A", 0, 1)), host.Expose{Path: "/dev/zigbee"})
+	k.await(1, "serial-A-0 Unhealthy")
+	if _, err := k.allocate("serial-A-0"); err == nil || !strings.Contains(err.Error(), "could mean /dev/ttyACM0 or /dev/ttyACM1") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -30,7 +30,7 @@ func (p *Plugin) stayRegistered(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := p.serve(ctx, name); ctx.Err() == nil && err.Error() != logged {
 			logged = err.Error()
-			slog.Info("registering again", "resource", p.expose.Resource, "reason", err)
+			slog.Info("registering again", "resource", p.resource.Resource, "reason", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -65,7 +65,7 @@ func (p *Plugin) serve(ctx context.Context, name string) error {
 	if err := p.register(ctx, name); err != nil {
 		return fmt.Errorf("registering with the kubelet: %w", err)
 	}
-	slog.Info("registered", "resource", p.expose.Resource)
+	slog.Info("registered", "resource", p.resource.Resource)
 	for {
 		// A kubelet that starts deletes every socket, perhaps before this one was ever watched.
 		if _, err := os.Stat(socket); err != nil {
@@ -87,7 +87,7 @@ func (p *Plugin) register(ctx context.Context, name string) error {
 	}
 	defer connection.Close()
 	_, err = api.NewRegistrationClient(connection).Register(ctx, &api.RegisterRequest{
-		Version: api.Version, Endpoint: name, ResourceName: p.expose.Resource, Options: options(),
+		Version: api.Version, Endpoint: name, ResourceName: p.resource.Resource, Options: options(),
 	})
 	return err
 }

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -9,6 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/hwrules/hwrules/internal/expose"
 )
 
 // service answers the kubelet for the length of one registration.
@@ -31,8 +34,8 @@ func (s *service) ListAndWatch(_ *api.Empty, stream grpc.ServerStreamingServer[a
 	s.listening()
 	defer s.dropped()
 	for {
-		devices, changed := s.plugin.current()
-		if err := stream.Send(&api.ListAndWatchResponse{Devices: devices.units(s.plugin.expose.Shares)}); err != nil {
+		inventory, changed := s.plugin.current()
+		if err := stream.Send(&api.ListAndWatchResponse{Devices: unitsOf(inventory, s.plugin.resource.Shares)}); err != nil {
 			return err
 		}
 		select {
@@ -54,11 +57,14 @@ func (s *service) GetPreferredAllocation(_ context.Context, request *api.Preferr
 
 // Allocate scans again, because a replugged device may have other nodes.
 func (s *service) Allocate(_ context.Context, request *api.AllocateRequest) (*api.AllocateResponse, error) {
-	s.plugin.rescan()
-	devices, _ := s.plugin.current()
+	if err := s.plugin.rescan(); err != nil {
+		// A pod that is refused here fails for good, and the last nodes are most likely still right.
+		slog.Warn("allocating from the last devices", "error", err)
+	}
+	inventory, _ := s.plugin.current()
 	response := &api.AllocateResponse{}
 	for _, c := range request.ContainerRequests {
-		allocated, err := devices.allocate(c.DevicesIds, s.plugin.expose)
+		allocated, err := allocate(s.plugin.resource, inventory, c.DevicesIds)
 		if err != nil {
 			return nil, status.Error(codes.FailedPrecondition, err.Error())
 		}
@@ -67,6 +73,6 @@ func (s *service) Allocate(_ context.Context, request *api.AllocateRequest) (*ap
 	return response, nil
 }
 
-func sameUnits(a, b inventory) bool {
-	return slices.EqualFunc(a.units(1), b.units(1), func(x, y *api.Device) bool { return proto.Equal(x, y) })
+func sameUnits(a, b expose.Inventory) bool {
+	return slices.EqualFunc(unitsOf(a, 1), unitsOf(b, 1), func(x, y *api.Device) bool { return proto.Equal(x, y) })
 }

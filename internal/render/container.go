@@ -70,6 +70,13 @@ func asModuleLoader(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Con
 	return c
 }
 
+// asDevicePlugin may make device nodes. Its own device cgroup keeps it from opening them.
+func asDevicePlugin(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
+	c = asRoot(c, append([]corev1.VolumeMount{readOnly(sysMount), pluginMount, devMount}, mounts...)...)
+	c.SecurityContext.Capabilities.Add = []corev1.Capability{"MKNOD"}
+	return c
+}
+
 func privileged(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
 	c.VolumeMounts = mounts
 	c.SecurityContext = &corev1.SecurityContext{

@@ -49,7 +49,7 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 	template := userTemplate(rev)
 	pod := &template.Spec
 
-	var first, running []corev1.Container
+	var first []corev1.Container
 	if len(rev.WaitFor) > 0 {
 		wait := own(waitContainer, host.CommandWait, host.Spec{Rule: rev.Rule, WaitFor: rev.WaitFor}, o)
 		first = append(first, asNobody(wait, readOnly(runMount)))
@@ -63,12 +63,8 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 			apply = asModuleLoader(apply, readOnly(rootMount), runMount, stateMount)
 		}
 		first = append(first, inDriverImage(apply, rev, o)...)
-		running = append(running, asRoot(own(WatchContainer, host.CommandWatch, spec, o), readOnly(sysMount), runMount))
 	}
-	if rev.Expose != nil {
-		plugin := own(exposeContainer, host.CommandExpose, exposeSpec(rev, o), o)
-		running = append(running, asRoot(plugin, readOnly(sysMount), pluginMount))
-	}
+	running := resident(rev, o)
 
 	if pod.AutomountServiceAccountToken == nil && pod.ServiceAccountName == "" && pod.DeprecatedServiceAccount == "" {
 		pod.AutomountServiceAccountToken = new(false)
@@ -83,6 +79,23 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 	pod.NodeName = ""
 	finish(pod, rev.ImagePullSecrets, o)
 	return template
+}
+
+// resident returns the container of hwrules that keeps running, if the revision needs one.
+// One container both watches the host and serves the devices, since a second would cost its memory and its time to start.
+func resident(rev *revision.Revision, o Options) []corev1.Container {
+	switch {
+	case rev.HostState != "" && rev.Expose != nil:
+		spec, exposed := stateSpec(rev, o), ExposeSpec(rev, o.Devices)
+		spec.Expose = exposed.Expose
+		maps.Copy(spec.Devices, exposed.Devices)
+		return []corev1.Container{asDevicePlugin(own(WatchContainer, host.CommandWatch, spec, o), runMount)}
+	case rev.HostState != "":
+		return []corev1.Container{asRoot(own(WatchContainer, host.CommandWatch, stateSpec(rev, o), o), readOnly(sysMount), runMount)}
+	case rev.Expose != nil:
+		return []corev1.Container{asDevicePlugin(own(exposeContainer, host.CommandExpose, ExposeSpec(rev, o.Devices), o))}
+	}
+	return nil
 }
 
 // overlay returns a new map in which top's entries win.

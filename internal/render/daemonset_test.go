@@ -67,7 +67,7 @@ func TestContainersStartInOrder(t *testing.T) {
 	pod := ds.Spec.Template.Spec
 	check(t, "containers", []string{
 		"hwrules-wait", "hwrules-copy", "hwrules-apply SYS_MODULE", "fetch", "driver", "setup",
-		"hwrules-watch", "hwrules-expose", "main",
+		"hwrules-watch MKNOD", "main",
 	}, rights(pod))
 	check(t, "selector", map[string]string{"rule.hwrules.io/rdma.a": rev.ID}, pod.NodeSelector)
 	check(t, "labels", map[string]string{"app": "a", RuleLabel: "rdma.a", RevisionLabel: rev.ID}, ds.Spec.Template.Labels)
@@ -86,7 +86,7 @@ func TestContainersStartInOrder(t *testing.T) {
 
 func TestDaemonAndWorkloadShareAPod(t *testing.T) {
 	pod := DaemonSet(parse(t, everything), options).Spec.Template.Spec
-	daemon, workload := pod.InitContainers[4], pod.Containers[2]
+	daemon, workload := pod.InitContainers[4], pod.Containers[1]
 	if probe := daemon.StartupProbe; *daemon.RestartPolicy != "Always" || probe.SuccessThreshold != 1 || probe.FailureThreshold < 360 {
 		t.Errorf("not a patient sidecar: %v", daemon)
 	}
@@ -112,6 +112,16 @@ func TestPrivilegeOnlyWhereNeeded(t *testing.T) {
 		check(t, content, []string{want, "hwrules-watch"}, got[len(got)-2:])
 		check(t, "token", new(false), pod.AutomountServiceAccountToken)
 	}
+}
+
+func TestThePluginMayOnlyMakeNodes(t *testing.T) {
+	pod := DaemonSet(parse(t, `{"expose": {"device": "d"}}`), options).Spec.Template.Spec
+	check(t, "containers", []string{"hwrules-expose MKNOD"}, rights(pod))
+	var hostPaths []string
+	for _, volume := range pod.Volumes {
+		hostPaths = append(hostPaths, volume.HostPath.Path)
+	}
+	check(t, "host paths", []string{"/sys", "/dev/hwrules", "/var/lib/kubelet/device-plugins"}, hostPaths)
 }
 
 func TestWorkloadAloneDoesNotDependOnHwrules(t *testing.T) {

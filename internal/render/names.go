@@ -34,7 +34,7 @@ const (
 const (
 	// ApplyContainer is the init container that converges the host.
 	ApplyContainer = "hwrules-apply"
-	// WatchContainer runs until the host drifts.
+	// WatchContainer runs until the host drifts. It is also the device plugin, if the rule exposes something.
 	WatchContainer = "hwrules-watch"
 )
 

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/hwrules/hwrules/internal/host"
 	"github.com/hwrules/hwrules/internal/revision"
@@ -36,7 +37,8 @@ func stateSpec(rev *revision.Revision, o Options) host.Spec {
 	return spec
 }
 
-func exposeSpec(rev *revision.Revision, o Options) host.Spec {
+// ExposeSpec says what a revision with an expose block offers to pods. devices are the Devices in force.
+func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) host.Spec {
 	return host.Spec{
 		Rule: rev.Rule,
 		Expose: &host.Expose{
@@ -45,8 +47,11 @@ func exposeSpec(rev *revision.Revision, o Options) host.Spec {
 			Shares:   max(1, rev.Expose.Shares),
 			Nodes:    rev.Expose.Nodes,
 			Path:     rev.Expose.Path,
+			Follow:   rev.Expose.Follow,
+			Also:     rev.Expose.Also,
+			Except:   rev.Expose.Except,
 		},
-		Devices: pick(o.Devices, rev.Expose.Device),
+		Devices: pick(devices, slices.Concat([]string{rev.Expose.Device}, rev.Expose.Also, rev.Expose.Except)...),
 	}
 }
 

@@ -16,6 +16,7 @@ var (
 	sysMount     = corev1.VolumeMount{Name: reserved + "sys", MountPath: host.SysDir}
 	runMount     = corev1.VolumeMount{Name: reserved + "run", MountPath: host.RunDir}
 	stateMount   = corev1.VolumeMount{Name: reserved + "state", MountPath: host.StateDir}
+	devMount     = corev1.VolumeMount{Name: reserved + "dev", MountPath: host.DevDir}
 	pluginMount  = corev1.VolumeMount{Name: reserved + "plugins", MountPath: host.PluginDir}
 	copyMount    = corev1.VolumeMount{Name: reserved + "bin", MountPath: host.CopyDir}
 	noTokenMount = corev1.VolumeMount{Name: reserved + "no-token", MountPath: "/var/run/secrets/kubernetes.io/serviceaccount"}
@@ -44,6 +45,7 @@ func volumes(o Options) []corev1.Volume {
 		hostPath(sysMount, "/sys", corev1.HostPathDirectory),
 		hostPath(runMount, host.RunDir, corev1.HostPathDirectoryOrCreate),
 		hostPath(stateMount, host.StateDir, corev1.HostPathDirectoryOrCreate),
+		hostPath(devMount, host.DevDir, corev1.HostPathDirectoryOrCreate),
 		hostPath(pluginMount, path.Join(cmp.Or(o.KubeletDir, "/var/lib/kubelet"), "device-plugins"), corev1.HostPathDirectory),
 		emptyDir(copyMount),
 		emptyDir(noTokenMount),

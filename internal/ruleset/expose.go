@@ -2,11 +2,13 @@ package ruleset
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hwrules/hwrules/internal/expose"
 	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/revision"
 	"github.com/hwrules/hwrules/pkg/rule"
@@ -37,6 +39,9 @@ func (c *checker) expose(at path, s *rule.Spec) {
 	if e.Path != "" {
 		c.absolute(at.in("path"), e.Path)
 	}
+	if e.Follow {
+		c.followedPath(at, e)
+	}
 	c.notRequested(spec.in("workload"), s.Workload, revision.Resource(e))
 	if s.Driver != nil {
 		c.notRequested(spec.in("driver", "daemon"), s.Driver.Daemon, revision.Resource(e))
@@ -54,6 +59,17 @@ func (c *checker) exposedNodes(at path, selector string) {
 		c.errorf(at, "invalid subsystem %q; expected one such as tty, usb, drm, accel or vfio, or a glob such as /dev/dri/renderD*", selector)
 	case meant != "":
 		c.warnf(at, "%q is a name in /dev, and picks no node; its subsystem is %s", selector, meant)
+	}
+}
+
+// followedPath warns where a running container could not find its device again.
+func (c *checker) followedPath(at path, e *rule.Expose) {
+	switch {
+	case e.Path != "" && !expose.CanFollowPath(e.Path):
+		c.warnf(at.in("path"), "%s changes only when the container restarts; for follow, write a path in a directory of its own, such as /dev/%s/tty",
+			e.Path, e.Device)
+	case e.Path == "" && slices.Contains(e.Nodes, "tty"):
+		c.warnf(at.in("follow"), "a tty may come back under another name; give it a fixed one, such as path: /dev/%s/tty", e.Device)
 	}
 }
 

@@ -1,0 +1,49 @@
+package expose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// auxiliarySubsystems are those of nodes that come along with a device, and are not what it is there for.
+var auxiliarySubsystems = []string{"usb", "gpio", "i2c-dev", "graphics", "drm_dp_aux_dev", "usbmisc", "media", "hwmon", "vfio-dev"}
+
+// mainNode returns the node that expose.path renames, which is the one that a person means by the device.
+func (r *Resource) mainNode(nodes []Node) (Node, error) {
+	candidates := slices.Clone(nodes)
+	// prefer narrows the candidates, unless that would leave none.
+	prefer := func(test func(Node) bool) {
+		if slices.ContainsFunc(candidates, test) {
+			candidates = slices.DeleteFunc(candidates, func(n Node) bool { return !test(n) })
+		}
+	}
+	// With path: /dev/dri/card0, the user has said that a card is meant.
+	prefer(func(n Node) bool { return n.Path == r.Path })
+	prefer(func(n Node) bool { return withoutNumber(n.Path) == withoutNumber(r.Path) })
+	prefer(func(n Node) bool {
+		return !slices.Contains(auxiliarySubsystems, n.Subsystem) && n.Path != vfioContainer
+	})
+	firstListed := selectorIndex(r.Nodes, candidates[0].Node)
+	prefer(func(n Node) bool { return selectorIndex(r.Nodes, n.Node) == firstListed })
+	prefer(func(n Node) bool { return n.Subsystem == "tty" || n.Subsystem == "accel" })
+	prefer(func(n Node) bool { return withoutNumber(n.Path) == "/dev/dri/renderD" })
+	prefer(func(n Node) bool { return n.Subsystem == "video4linux" || n.IsBlock() })
+	prefer(func(n Node) bool { return n.Subsystem == "hidraw" })
+
+	// A camera's first node gives the picture and the next its metadata, and a disk comes before its partitions.
+	if first := candidates[0]; first.Subsystem == "video4linux" || first.IsBlock() {
+		return slices.MinFunc(candidates, func(a, b Node) int { return int(a.Minor) - int(b.Minor) }), nil
+	}
+	if len(candidates) == 1 {
+		return candidates[0], nil
+	}
+	var paths []string
+	for _, n := range candidates {
+		paths = append(paths, n.Path)
+	}
+	return Node{}, fmt.Errorf("path %s could mean %s; choose one with usb.interface in the Device, or with nodes in the Rule",
+		r.Path, strings.Join(paths, " or "))
+}
+
+func withoutNumber(nodePath string) string { return strings.TrimRight(nodePath, "0123456789") }
