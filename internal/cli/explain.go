@@ -18,6 +18,7 @@ func newExplain() *cobra.Command {
 		Short: "Say why a node does or does not get a rule",
 		Long: `Say why a node does or does not get each rule: every clause with its value on that node, the mode
 and where it came from, the group's winner, the resolved images, the pool, and the present wait.
+For this machine it also shows the device nodes that a pod would get.
 
 It takes the same input as plan. Without --nodes or --cluster, NODE is a name for this machine.`,
 		Example: `  hwrules explain worker-3 --cluster
@@ -42,7 +43,11 @@ It takes the same input as plan. Without --nodes or --cluster, NODE is a name fo
 		if err != nil {
 			return err
 		}
-		story := explainNode(node, forecast)
+		resources, err := w.resources(node.Name, forecast)
+		if err != nil {
+			return err
+		}
+		story := explainNode(node, forecast, resources)
 		if len(args) == 2 {
 			if story.Rules, err = onlyRule(story.Rules, args[1]); err != nil {
 				return err
@@ -147,6 +152,12 @@ func (r ruleStory) facts() []string {
 		facts = append(facts, fmt.Sprintf("$(%s): %q", v.Name, v.Value))
 	}
 	note(len(r.Images) > 0, "images: "+strings.Join(r.Images, ", "))
+	if r.Resource != nil {
+		facts = append(facts, "resource: "+r.Resource.Name)
+		for _, d := range r.Resource.Devices {
+			facts = append(facts, "  a pod that is given "+d.Address+" gets "+d.text())
+		}
+	}
 	note(r.Revision != "", "revision: "+r.Revision)
 	if r.Change != nil {
 		facts = append(facts, "next: "+r.Change.Change+"; disruption: "+r.Change.disruption())

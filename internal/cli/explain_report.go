@@ -42,17 +42,18 @@ type modeStory struct {
 
 type ruleStory struct {
 	ruleVerdict
-	Held     bool          `json:"held,omitempty"`
-	Source   string        `json:"source,omitempty"`
-	Clauses  []clause      `json:"clauses,omitempty"`
-	Group    string        `json:"group,omitempty"`
-	Winner   string        `json:"winner,omitempty"`
-	Needs    []string      `json:"needs,omitempty"`
-	Vars     []variable    `json:"vars,omitempty"`
-	Images   []string      `json:"images,omitempty"`
-	Revision string        `json:"revision,omitempty"`
-	Change   *ruleChange   `json:"change,omitempty"`
-	Now      *state.Status `json:"now,omitempty"`
+	Held     bool            `json:"held,omitempty"`
+	Source   string          `json:"source,omitempty"`
+	Clauses  []clause        `json:"clauses,omitempty"`
+	Group    string          `json:"group,omitempty"`
+	Winner   string          `json:"winner,omitempty"`
+	Needs    []string        `json:"needs,omitempty"`
+	Vars     []variable      `json:"vars,omitempty"`
+	Images   []string        `json:"images,omitempty"`
+	Resource *resourceReport `json:"resource,omitempty"`
+	Revision string          `json:"revision,omitempty"`
+	Change   *ruleChange     `json:"change,omitempty"`
+	Now      *state.Status   `json:"now,omitempty"`
 }
 
 type clause struct {
@@ -66,7 +67,7 @@ type variable struct {
 	Value string `json:"value"`
 }
 
-func explainNode(node *corev1.Node, forecast plan.Forecast) nodeStory {
+func explainNode(node *corev1.Node, forecast plan.Forecast, resources []resourceReport) nodeStory {
 	facts := judge.Facts(node)
 	story := nodeStory{Node: node.Name, Kernel: facts.Kernel, Arch: facts.Arch, Pools: []string{}, Modes: []modeStory{}, Rules: []ruleStory{}}
 	for _, pool := range forecast.Pools {
@@ -93,6 +94,9 @@ func explainNode(node *corev1.Node, forecast plan.Forecast) nodeStory {
 	}
 	for i := range story.Rules {
 		told := &story.Rules[i]
+		if j := slices.IndexFunc(resources, func(r resourceReport) bool { return r.Rule == told.Rule }); j >= 0 {
+			told.Resource = &resources[j]
+		}
 		if entry, known := forecast.State.Rules[told.Rule]; known {
 			told.Now = &entry.Status
 			if outcome := outcomeOf(forecast, told.Rule); outcome.From != outcome.To || outcome.Slot {

@@ -16,7 +16,8 @@ func newPlan() *cobra.Command {
 		Short: "Show where nodes end up, and what getting there changes",
 		Long: `Show which rules each node ends up with. Nothing is changed.
 
-By default the node is this machine, and the documents are the shipped Rules. With --cluster, the plan
+By default the node is this machine, and the documents are the shipped Rules. For this machine, or the
+one of --sysfs, the plan also shows the device nodes that a pod would get. With --cluster, the plan
 also says which nodes gain or lose which rule, and which would be drained or rebooted. It goes by the
 labels that nodes have now, so it does not foresee what an edited Device will match; scan shows that.`,
 		Example: `  hwrules plan
@@ -35,7 +36,8 @@ labels that nodes have now, so it does not foresee what an edited Device will ma
 		if err != nil {
 			return err
 		}
-		return output.write(cmd, report, func() string { return planText(report, flags.useCluster) })
+		err = output.write(cmd, report, func() string { return planText(report, flags.useCluster) })
+		return cmp.Or(err, unservedDevices(report.Nodes))
 	}
 	return cmd
 }
@@ -58,6 +60,9 @@ func planText(report *planReport, withChanges bool) string {
 
 	var text strings.Builder
 	text.WriteString(ends.text("NODE", "RULES", "MODES", "POOL"))
+	for _, node := range report.Nodes {
+		text.WriteString(resourcesText(node.Resources))
+	}
 	if !holds.empty() {
 		text.WriteString("\nHeld as they are:\n")
 		text.WriteString(holds.text("NODE", "RULE", "WHY"))

@@ -33,6 +33,7 @@ type nodePlan struct {
 	Revisions map[string]string `json:"revisions"`
 	Verdicts  []ruleVerdict     `json:"verdicts"`
 	Changes   []ruleChange      `json:"changes"`
+	Resources []resourceReport  `json:"resources"`
 	holds     []ruleVerdict
 }
 
@@ -69,7 +70,11 @@ func planWorld(w *world, withVerdicts bool) (*planReport, error) {
 		if err != nil {
 			return nil, fmt.Errorf("node %s: %w", node.Name, err)
 		}
-		report.Nodes = append(report.Nodes, planNode(node.Name, forecast, withVerdicts))
+		planned := planNode(node.Name, forecast, withVerdicts)
+		if planned.Resources, err = w.resources(node.Name, forecast); err != nil {
+			return nil, fmt.Errorf("node %s: %w", node.Name, err)
+		}
+		report.Nodes = append(report.Nodes, planned)
 		for _, outcome := range forecast.Outcomes {
 			name := render.DaemonSetName(outcome.Rule, outcome.To)
 			if rev := outcome.Revision; rev != nil && daemonSets[name] == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/hwrules/hwrules/internal/revision"
 	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/pkg/device"
 )
 
 // worldFlags choose the documents and nodes that plan and explain work on.
@@ -41,6 +42,9 @@ type world struct {
 	nodes     []*corev1.Node
 	pods      map[string][]*corev1.Pod
 	revisions map[string]*revision.Revision
+	devices   map[string]device.Spec
+	// sysfs is set when the one node is this machine.
+	sysfs string
 }
 
 func (w *world) forecast(node *corev1.Node) (plan.Forecast, error) {
@@ -73,6 +77,7 @@ func (f *worldFlags) load(cmd *cobra.Command, machine string) (*world, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	w.devices = set.Devices
 	// hwrules' own image is no part of a revision, so any name serves.
 	w.planner = plan.New(set, render.Options{Namespace: f.cluster.namespace, Image: "hwrules", PriorityClass: render.DefaultPriorityClass})
 	return w, nil
@@ -99,7 +104,7 @@ func (f *worldFlags) loadOffline(cmd *cobra.Command, w *world, machine string) (
 		return set, err
 	}
 	node, err := thisMachine(f.sysfs, cmp.Or(machine, hostName()), set)
-	w.nodes = []*corev1.Node{node}
+	w.nodes, w.sysfs = []*corev1.Node{node}, sysfsMount(f.sysfs)
 	return set, err
 }
 

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/expose"
+	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/sysfs"
+)
+
+// resourceReport says what a rule offers to pods on a node.
+type resourceReport struct {
+	Name string `json:"name"`
+	Rule string `json:"rule"`
+	// Devices is empty unless the node is this machine, since nothing else shows a node's sysfs.
+	Devices []deviceReport `json:"devices"`
+}
+
+// deviceReport says what a container gets if it is given this device.
+type deviceReport struct {
+	Address string           `json:"address"`
+	Nodes   []expose.Preview `json:"nodes"`
+	// Error says why the rule, as it is written, cannot serve the device.
+	Error string `json:"error,omitempty"`
+}
+
+// resources returns what the rules that a node ends up with offer, by the plugin's own code.
+func (w *world) resources(node string, forecast plan.Forecast) ([]resourceReport, error) {
+	reports := []resourceReport{}
+	for _, outcome := range forecast.Outcomes {
+		if outcome.Revision == nil || outcome.Revision.Expose == nil {
+			continue
+		}
+		spec := render.ExposeSpec(outcome.Revision, w.devices)
+		report := resourceReport{Name: spec.Expose.Resource, Rule: outcome.Rule, Devices: []deviceReport{}}
+		if w.sysfs != "" {
+			resource, err := expose.New(spec)
+			if err == nil {
+				report.Devices, err = previewDevices(resource, w.sysfs, node)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("rule %s: %w", outcome.Rule, err)
+			}
+		}
+		reports = append(reports, report)
+	}
+	slices.SortStableFunc(reports, func(a, b resourceReport) int { return strings.Compare(a.Name, b.Name) })
+	return reports, nil
+}
+
+func previewDevices(resource *expose.Resource, sysfsRoot, node string) ([]deviceReport, error) {
+	machine, err := resource.Scan(&sysfs.Scanner{Root: sysfsRoot}, node)
+	if err != nil {
+		return nil, err
+	}
+	reports := []deviceReport{}
+	inventory := resource.Inventory(machine, nil)
+	for _, d := range inventory.Devices {
+		report := deviceReport{Address: d.Address, Nodes: resource.Preview(inventory, d)}
+		if d.Err != nil {
+			report.Error = d.Err.Error()
+		}
+		reports = append(reports, report)
+	}
+	return reports, nil
+}
+
+// text lists a container's nodes, with the host's name for those that are renamed.
+func (d deviceReport) text() string {
+	switch {
+	case d.Error != "":
+		return "nothing: " + d.Error
+	case len(d.Nodes) == 0:
+		return "nothing until a driver makes its nodes"
+	}
+	var nodes []string
+	for _, node := range d.Nodes {
+		var notes []string
+		if node.ContainerPath != node.HostPath {
+			notes = append(notes, "the host's "+node.HostPath)
+		}
+		if node.Follow {
+			notes = append(notes, "followed")
+		}
+		if len(notes) == 0 {
+			nodes = append(nodes, node.ContainerPath)
+		} else {
+			nodes = append(nodes, fmt.Sprintf("%s (%s)", node.ContainerPath, strings.Join(notes, ", ")))
+		}
+	}
+	return strings.Join(nodes, ", ")
+}
+
+// resourcesText is a table of each device that a pod could be given, or "" if none is known.
+func resourcesText(resources []resourceReport) string {
+	rows := [][]string{{"RESOURCE", "RULE", "DEVICE", "A POD GETS"}}
+	for _, resource := range resources {
+		for _, d := range resource.Devices {
+			rows = append(rows, []string{resource.Name, resource.Rule, d.Address, d.text()})
+		}
+	}
+	if len(rows) == 1 {
+		return ""
+	}
+	return "\n" + tableText(rows)
+}
+
+// unservedDevices is an error if a rule cannot serve one of its devices.
+func unservedDevices(nodes []nodePlan) error {
+	var errs []error
+	for _, node := range nodes {
+		for _, resource := range node.Resources {
+			for _, d := range resource.Devices {
+				if d.Error != "" {
+					errs = append(errs, fmt.Errorf("rule %s cannot serve %s: %s", resource.Rule, d.Address, d.Error))
+				}
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
