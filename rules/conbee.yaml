@@ -4,17 +4,17 @@ apiVersion: hwrules.io/v1alpha1
 kind: Rule
 metadata: {name: conbee}
 spec:
-  # Not "== 'ConBee-II'": a label from one of NFD's own rules has no model.
-  when: hasDevice('conbee') && deviceAttribute('conbee', 'model') != 'ConBee-III'
+  when: hasDevice('conbee')
+  after: [conbee-iii]
   driver:
     modules: [{name: cdc_acm}]
+  # One rule serves both models, since a resource has one plugin on a node.
   expose: {device: conbee, nodes: [tty], path: /dev/zigbee}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
 metadata: {name: conbee-iii}
 spec:
-  when: deviceAttribute('conbee', 'model') == 'ConBee-III'
+  when: hasDevice('conbee-iii')
   driver:
     modules: [{name: ftdi_sio}]
-  expose: {device: conbee, nodes: [tty], path: /dev/zigbee}

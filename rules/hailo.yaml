@@ -1,4 +1,4 @@
-# Hailo accelerators. Pods select nodes on ready.hwrules.io/hailo-8 or ready.hwrules.io/hailo-10h.
+# Hailo accelerators. Pods request hwrules.io/hailo and get the card's node, such as /dev/hailo0.
 #
 # Neither module is in the kernel's tree. As written, the host must have the module and its
 # firmware. Otherwise you must supply a driver image, and uncomment kernelMappings.
@@ -7,7 +7,7 @@ kind: Rule
 metadata: {name: hailo-8}
 spec:
   # The 8 and the 8L.
-  when: hasDevice('hailo') && deviceAttribute('hailo', 'model') != 'Hailo-10H'
+  when: hasDevice('hailo-8')
   driver:
     modules: [{name: hailo_pci}]
     # kernelMappings:
@@ -18,9 +18,18 @@ apiVersion: hwrules.io/v1alpha1
 kind: Rule
 metadata: {name: hailo-10h}
 spec:
-  when: deviceAttribute('hailo', 'model') == 'Hailo-10H'
+  when: hasDevice('hailo-10h')
   driver:
     modules: [{name: hailo1x_pci}]
     # kernelMappings:
     #   - {regexp: '.', image: 'registry.example.com/hailo-10h:$(KERNEL_FULL_VERSION)'}
     # firmwarePath: /firmware
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Rule
+metadata: {name: hailo}
+spec:
+  when: hasDevice('hailo')
+  after: [hailo-8, hailo-10h]
+  # On a node with both models, a pod gets either. To choose, expose hailo-8 and hailo-10h instead.
+  expose: {device: hailo}
