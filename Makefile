@@ -9,7 +9,7 @@ GOLANGCI := $(CURDIR)/.tools/lint/bin/golangci-lint run --allow-serial-runners -
 # The labs build what they test, which Go's test cache cannot see, and each wants the whole machine.
 LAB_TEST := go test -count=1 -p=1 -timeout=45m
 # The packages that have files under the libusb build tag.
-LIBUSB = $(shell grep -rlE --include='*.go' '^//go:build.*libusb' cmd internal pkg | xargs -r -n1 dirname | sort -u | sed 's|^|./|')
+LIBUSB = $(shell grep -rlE --include='*.go' '^//go:build.*libusb' cmd internal pkg test | xargs -r -n1 dirname | sort -u | sed 's|^|./|')
 DIST := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 
 .NOTPARALLEL:

@@ -26,7 +26,7 @@ func TestExposedDevicesReachThePodsThatAskForThem(t *testing.T) {
 	first, _ := n.plug(stick)
 	second, unplugSecond := n.plug(stick)
 	n.turnOn("stick")
-	n.awaitAllocatable(4)
+	n.awaitAllocatable(stickResource, 4)
 	for range 5 {
 		n.userPod("user", stickResource)
 	}
@@ -44,15 +44,7 @@ func TestExposedDevicesReachThePodsThatAskForThem(t *testing.T) {
 
 	n.step("bytes go both ways", func(n node) {
 		gadget := map[string]*guest.Gadget{first.Port: first, second.Port: second}[n.portOf(users[0])]
-		n.exec("stty", "-F", gadget.TTY, "raw", "-echo")
-		answered := make(chan error, 1)
-		go func() {
-			_, err := n.Exec(n.t.Context(), "sh", "-c", `exec 3<>$0; read -r word <&3; echo "got $word" >&3`, gadget.TTY)
-			answered <- err
-		}()
-		answer, err := n.inPod(users[0], "sh", "-c", "exec 3<>/dev/zigbee; stty raw -echo <&3; echo ping >&3; head -n1 <&3")
-		lab.Check(n.t, errors.Join(err, <-answered))
-		n.expect("answer", answer, "got ping")
+		n.expectBytesBothWays(users[0], "/dev/zigbee", gadget)
 	})
 
 	n.step("a pod that does not ask has no device", func(n node) {
@@ -66,10 +58,10 @@ func TestExposedDevicesReachThePodsThatAskForThem(t *testing.T) {
 		ids := n.unitIDs()
 		n.expect("number of ids", len(ids), 4)
 		unplugSecond()
-		n.awaitAllocatable(2)
+		n.awaitAllocatable(stickResource, 2)
 		// This belongs to the whole test, so that it outlasts the step.
 		node{n.Guest, t}.plug(stick)
-		n.awaitAllocatable(4)
+		n.awaitAllocatable(stickResource, 4)
 		n.expect("ids", n.unitIDs(), ids)
 	})
 
@@ -87,16 +79,30 @@ func TestExposedDevicesReachThePodsThatAskForThem(t *testing.T) {
 		for _, pod := range n.awaitUserPods("user", 4) {
 			n.expect("restarts of "+pod.Name, pod.Status.ContainerStatuses[0].RestartCount, int32(0))
 		}
-		n.awaitAllocatable(4)
+		n.awaitAllocatable(stickResource, 4)
 		n.expect("ids", n.unitIDs(), ids)
 	})
 }
 
-func (n node) awaitAllocatable(want int64) {
+// expectBytesBothWays sends a word through a pod's tty, which the gadget's end answers.
+func (n node) expectBytesBothWays(pod corev1.Pod, tty string, gadget *guest.Gadget) {
+	n.t.Helper()
+	n.exec("stty", "-F", gadget.TTY, "raw", "-echo")
+	answered := make(chan error, 1)
+	go func() {
+		_, err := n.Exec(n.t.Context(), "timeout", "60", "sh", "-c", `exec 3<>$0; read -r word <&3; echo "got $word" >&3`, gadget.TTY)
+		answered <- err
+	}()
+	answer, err := n.inPod(pod, "timeout", "60", "sh", "-c", "exec 3<>$0; stty raw -echo <&3; echo ping >&3; head -n1 <&3", tty)
+	lab.Check(n.t, errors.Join(err, <-answered))
+	n.expect("the answer through "+tty, answer, "got ping")
+}
+
+func (n node) awaitAllocatable(name corev1.ResourceName, want int64) {
 	n.t.Helper()
 	n.await(func() error {
-		if got := n.object().Status.Allocatable[stickResource]; got.Value() != want {
-			return fmt.Errorf("%d of %s are allocatable, want %d", got.Value(), stickResource, want)
+		if got := n.object().Status.Allocatable[name]; got.Value() != want {
+			return fmt.Errorf("%d of %s are allocatable, want %d", got.Value(), name, want)
 		}
 		return nil
 	})

@@ -1,9 +1,9 @@
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: zigbee}
+metadata: {name: radio}
 spec:
   when: hasDevice('conbee')
-  nodeSelector: {matchLabels: {lab.test/zigbee: "on"}}
+  nodeSelector: {matchLabels: {lab.test/radio: "on"}}
   driver:
     # The stick's own cdc_acm has no parameter to check.
     modules: [{name: loop, parameters: {max_loop: 3}}]
@@ -11,10 +11,10 @@ spec:
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: zigbee-app}
+metadata: {name: radio-app}
 spec:
   when: hasDevice('conbee')
-  requires: [zigbee]
+  requires: [radio]
   workload:
     spec:
       containers:

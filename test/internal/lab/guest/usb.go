@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/hwrules/hwrules/test/internal/lab"
@@ -47,6 +48,16 @@ func (g *Guest) Plug(ctx context.Context, usb USB) (*Gadget, error) {
 		gadget.TTY = tty
 	}
 	return gadget, gadget.await(ctx, "-e", "/sys/bus/usb/devices/"+gadget.Port+":1.0")
+}
+
+// Reconnect takes the device off the bus and brings it back with these ids, so many times over. It returns the device's new number.
+// A reboot restores the ids that it was plugged in with.
+func (d *Gadget) Reconnect(ctx context.Context, vendor, product string, times int) (int, error) {
+	out, err := d.guest.Exec(ctx, "gadget", "reconnect", d.slot, vendor, product, strconv.Itoa(times))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(out)
 }
 
 // Unplug removes the device, and waits until the kernel has noticed. Close its TTY first.

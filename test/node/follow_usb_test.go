@@ -1,0 +1,164 @@
+package node_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/image"
+	"github.com/hwrules/hwrules/test/internal/lab"
+	"github.com/hwrules/hwrules/test/internal/lab/guest"
+)
+
+const (
+	coralResource = "hwrules.io/coral-usb"
+	probeImage    = "lab.test/usbprobe:1"
+)
+
+// coral is a USB Coral before it has its firmware.
+var coral = guest.USB{Vendor: "1a6e", Product: "089a", NoTTY: true}
+
+func TestARunningPodFollowsItsCoral(t *testing.T) {
+	n := alone(t)
+	n.importProbe()
+	n.addRule("coral-usb", n.shippedRules("coral-usb"))
+	mine, unplugMine := n.plug(coral)
+	n.awaitAllocatable(coralResource, 1)
+	pod := n.restrictedPod(probeImage, coralResource)
+	other, _ := n.plug(coral)
+	n.awaitAllocatable(coralResource, 2)
+	n.awaitOpened(pod, mine.Port+"=1a6e:089a")
+
+	n.step("it comes back with its firmware", func(n node) {
+		n.reconnect(mine, "18d1", "9302", 1)
+		n.awaitOpened(pod, mine.Port+"=18d1:9302")
+	})
+
+	n.step("device numbers wrap", func(n node) {
+		before := n.reconnect(mine, "18d1", "9302", 1)
+		// The root hub has the first of a bus's 127 numbers.
+		n.reconnect(mine, "18d1", "9302", 124)
+		after := n.reconnect(mine, "1a6e", "089a", 1)
+		n.expect("its number, one short of a full turn", after, before-1)
+		n.awaitOpened(pod, mine.Port+"=1a6e:089a")
+	})
+
+	n.step("the plugin restarts", func(n node) {
+		node := n.deviceNodes(pod, "/dev/bus/usb/*")[0]
+		inode := func() string {
+			out, err := n.inPod(pod, "stat", "-L", "-c", "%i", node)
+			lab.Check(n.t, err)
+			return out
+		}
+		before := inode()
+		n.restartPod("coral-usb")
+		n.expect("the inode of "+node, inode(), before)
+		n.reconnect(mine, "18d1", "9302", 1)
+		n.awaitOpened(pod, mine.Port+"=18d1:9302")
+	})
+
+	n.step("root with MKNOD reaches no other device", func(n node) {
+		n.userPod("root", coralResource)
+		root := n.awaitUserPods("root", 1)[0]
+		rootHub := "usb" + strings.TrimSuffix(other.Port, "-1")
+		reached := map[string]bool{}
+		for _, port := range []string{other.Port, mine.Port, rootHub} {
+			major, minor, _ := strings.Cut(n.exec("cat", "/sys/bus/usb/devices/"+port+"/dev"), ":")
+			_, err := n.inPod(root, "mknod", "/dev/"+port, "c", major, minor)
+			lab.Check(n.t, err)
+			_, err = n.inPod(root, "head", "-c1", "/dev/"+port)
+			reached[port] = err == nil
+		}
+		n.expect("what it could read", reached, map[string]bool{other.Port: true, mine.Port: false, rootHub: false})
+	})
+
+	n.step("unplugging leaves no node", func(n node) {
+		n.expect("its nodes before", len(n.deviceNodes(pod, "*/bus/usb/*")), 2)
+		unplugMine()
+		n.awaitOpened(pod)
+		n.awaitAllocatable(coralResource, 1)
+		n.expect("its nodes", n.deviceNodes(pod, "*/bus/usb/*"), []string(nil))
+		n.expect("its nodes on the host", n.exec("find", host.DevDir+"/"+coralResource+"/usb-"+mine.Port, "-type", "c", "-perm", "+0777"), "")
+	})
+
+	// One process did all of that, and never reached the other Coral.
+	n.awaitRun(pod, 0)
+	n.expect("whether it ever opened "+other.Port, strings.Contains(strings.Join(n.probeLog(pod), " "), other.Port+"="), false)
+	n.deletePod(pod)
+
+	n.step("two Corals and two other resources in one container", func(n node) {
+		n.addRule("ups", n.shippedRules("ups"))
+		n.turnOn("raw")
+		second, _ := n.plug(coral)
+		ups, _ := n.plug(guest.USB{Vendor: "051d", Product: "0002", Serial: "AS1", NoTTY: true})
+		unfollowed, _ := n.plug(guest.USB{Vendor: "1209", Product: "0002", NoTTY: true})
+		pod := n.restrictedPod(probeImage, coralResource, coralResource, "hwrules.io/ups", "hwrules.io/raw")
+		n.awaitOpened(pod, other.Port+"=1a6e:089a", second.Port+"=1a6e:089a", ups.Port+"=051d:0002", unfollowed.Port+"=1209:0002")
+		n.reconnect(ups, "051d", "0002", 1)
+		n.reconnect(other, "18d1", "9302", 1)
+		n.reconnect(second, "18d1", "9302", 1)
+		n.awaitOpened(pod, other.Port+"=18d1:9302", second.Port+"=18d1:9302", ups.Port+"=051d:0002", unfollowed.Port+"=1209:0002")
+	})
+}
+
+func (n node) reconnect(gadget *guest.Gadget, vendor, product string, times int) (number int) {
+	n.t.Helper()
+	number, err := gadget.Reconnect(context.Background(), vendor, product, times)
+	lab.Check(n.t, err)
+	return number
+}
+
+// importProbe gives the guest an image that runs usbprobe, with this machine's libusb.
+func (n node) importProbe() {
+	n.t.Helper()
+	binary := filepath.Join(n.t.TempDir(), "usbprobe")
+	build := exec.CommandContext(n.t.Context(), "go", "build", "-tags=libusb", "-ldflags=-s -w", "-o", binary, "./test/internal/usbprobe")
+	build.Dir, build.Env = lab.Root(), append(os.Environ(), "CGO_ENABLED=1")
+	_, err := lab.Output(build)
+	lab.Check(n.t, err)
+	linked, err := lab.Output(exec.Command("ldd", binary))
+	lab.Check(n.t, err)
+
+	spec, err := guest.Busybox()
+	lab.Check(n.t, err)
+	spec.Config.Cmd = []string{"/bin/usbprobe"}
+	spec.Files = append(spec.Files, image.File{Path: "/bin/usbprobe", Source: binary})
+	for _, library := range regexp.MustCompile(`/\S+`).FindAllString(linked, -1) {
+		spec.Files = append(spec.Files, image.File{Path: library, Source: library})
+	}
+	lab.Check(n.t, n.Import(n.t.Context(), probeImage, spec))
+}
+
+// probeLog returns each line that usbprobe has printed, without its first word.
+func (n node) probeLog(pod corev1.Pod) (lines []string) {
+	n.t.Helper()
+	log, err := n.PodLogs(context.Background(), pod.Namespace, pod.Name, 1000)
+	lab.Check(n.t, err)
+	for line := range strings.Lines(log) {
+		if _, opened, ok := strings.Cut(line, "opened:"); ok {
+			lines = append(lines, strings.TrimSpace(opened))
+		}
+	}
+	return lines
+}
+
+// awaitOpened waits until usbprobe talks to these devices and no others.
+func (n node) awaitOpened(pod corev1.Pod, devices ...string) {
+	n.t.Helper()
+	want := strings.Join(slices.Sorted(slices.Values(devices)), " ")
+	n.await(func() error {
+		if lines := n.probeLog(pod); len(lines) == 0 || lines[len(lines)-1] != want {
+			return fmt.Errorf("pod %s has opened %q in turn, and not %q", pod.Name, lines, want)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,102 @@
+package node_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/test/internal/install"
+	"github.com/hwrules/hwrules/test/internal/lab"
+)
+
+// restrictedNamespace is one in which the API server enforces the restricted Pod Security level.
+const restrictedNamespace = "restricted"
+
+// restrictedPod starts a pod of a user without privilege or groups. It asks for a resource as often as that is listed.
+func (n node) restrictedPod(image string, resources ...corev1.ResourceName) corev1.Pod {
+	n.t.Helper()
+	ctx := context.Background()
+	lab.Check(n.t, n.CreateNamespace(ctx, restrictedNamespace))
+	n.kubectl("label", "namespace", restrictedNamespace, "pod-security.kubernetes.io/enforce=restricted")
+	limits := corev1.ResourceList{}
+	for _, name := range resources {
+		count := limits[name]
+		count.Add(resource.MustParse("1"))
+		limits[name] = count
+	}
+	pod, err := n.Client.CoreV1().Pods(restrictedNamespace).Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "user-"},
+		Spec: corev1.PodSpec{
+			AutomountServiceAccountToken:  new(false),
+			TerminationGracePeriodSeconds: new(int64(1)),
+			Containers: []corev1.Container{{
+				Name: "main", Image: image, Resources: corev1.ResourceRequirements{Limits: limits},
+				SecurityContext: &corev1.SecurityContext{
+					RunAsNonRoot: new(true), RunAsUser: new(int64(1234)), RunAsGroup: new(int64(1234)),
+					AllowPrivilegeEscalation: new(false),
+					Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+					SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+				},
+			}},
+		},
+	}, metav1.CreateOptions{})
+	lab.Check(n.t, err)
+	n.t.Cleanup(func() { n.deletePod(*pod) })
+	n.awaitRun(*pod, 0)
+	return *pod
+}
+
+func (n node) deletePod(pod corev1.Pod) {
+	n.t.Helper()
+	n.kubectl("delete", "pod", "--ignore-not-found", "-n", pod.Namespace, pod.Name)
+}
+
+// awaitRun waits until a pod's container is running after exactly so many restarts.
+func (n node) awaitRun(pod corev1.Pod, restarts int32) {
+	n.t.Helper()
+	n.await(func() error {
+		now, err := n.Client.CoreV1().Pods(pod.Namespace).Get(context.Background(), pod.Name, metav1.GetOptions{})
+		if err == nil && !slices.ContainsFunc(now.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return c.State.Running != nil && c.RestartCount == restarts
+		}) {
+			return fmt.Errorf("pod %s is not running after %d restarts: %+v", pod.Name, restarts, now.Status.ContainerStatuses)
+		}
+		return err
+	})
+}
+
+// shippedRules returns a file of rules/.
+func (n node) shippedRules(name string) string {
+	n.t.Helper()
+	text, err := os.ReadFile(lab.Root("rules", name+".yaml"))
+	lab.Check(n.t, err)
+	return string(text)
+}
+
+// addRule puts a file with one Rule in force, and turns it on. As with those of testdata, its nodeSelector is its switch.
+func (n node) addRule(name, file string) {
+	n.t.Helper()
+	head, rule, _ := strings.Cut(file, "kind: Rule\n")
+	rule = strings.Replace(rule, "spec:\n", fmt.Sprintf("spec:\n  nodeSelector: {matchLabels: {%s: \"on\"}}\n", switchPrefix+name), 1)
+	_, err := n.Client.CoreV1().ConfigMaps(install.Namespace).Create(context.Background(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "rule-" + name, Labels: map[string]string{label.Rules: "true"}},
+		Data:       map[string]string{name + ".yaml": head + "kind: Rule\n" + rule},
+	}, metav1.CreateOptions{})
+	lab.Check(n.t, err)
+	n.turnOn(name)
+}
+
+// deviceNodes lists the nodes of a pod that fit a pattern, by the names that lead to them. It leaves out links that lead nowhere.
+func (n node) deviceNodes(pod corev1.Pod, pattern string) []string {
+	n.t.Helper()
+	out, err := n.inPod(pod, "find", "-L", "/dev", "-path", "/dev/fd", "-prune", "-o", "-type", "c", "-path", pattern, "-print")
+	lab.Check(n.t, err)
+	return slices.Sorted(strings.FieldsSeq(out))
+}
