@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/sysfs"
+	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
+	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/rules"
 )
@@ -26,12 +29,23 @@ func catalog(t *testing.T) *match.Set {
 	return set
 }
 
-func TestCatalogMatchesHardwareAndNoLookAlike(t *testing.T) {
+// sample is a device of testdata/hardware.txt, with the names and labels that its row expects.
+type sample struct {
+	sysfs.Device
+	expected []string
+}
+
+func (s sample) String() string {
+	return fmt.Sprintf("%s %s:%s %q", s.Bus, s.Vendor, s.Product, s.ProductName)
+}
+
+func samples(t *testing.T) []sample {
+	t.Helper()
 	table, err := os.ReadFile("testdata/hardware.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
-	set, covered := catalog(t), map[string]bool{}
+	var all []sample
 	for line := range strings.Lines(string(table)) {
 		if line[0] == '#' || line[0] == '\n' {
 			continue
@@ -42,19 +56,81 @@ func TestCatalogMatchesHardwareAndNoLookAlike(t *testing.T) {
 		}
 		for _, d := range rowDevices(strings.Fields(cells[0])) {
 			d.Manufacturer, d.ProductName = cells[2], cells[3]
-			machine := sysfs.Result{Devices: []sysfs.Device{d}}
-			got, labels := set.Names(machine, "")[0], set.Labels(machine, "")
-			var want []string
-			for _, word := range strings.Fields(cells[1]) {
-				if key, value, isLabel := strings.Cut(word, "="); !isLabel {
-					want, covered[word] = append(want, word), true
-				} else if labels[label.DevicePrefix+key] != value {
-					t.Errorf("%s:%s has %v, want %s", d.Vendor, d.Product, labels, word)
-				}
+			all = append(all, sample{d, strings.Fields(cells[1])})
+		}
+	}
+	return all
+}
+
+// rowDevices expands "bus vendor class product…", where +sriov, +vfs and +interface apply to the products after them.
+func rowDevices(words []string) []sysfs.Device {
+	d := sysfs.Device{Bus: sysfs.Bus(words[0]), Vendor: words[1], Class: words[2]}
+	switch d.Bus {
+	case sysfs.PCI:
+		d.Class += "00"
+	case sysfs.USB:
+		d.Interfaces = []sysfs.Interface{{Class: d.Class}}
+	}
+	var devices []sysfs.Device
+	for _, word := range words[3:] {
+		switch word {
+		case "+sriov":
+			d.TotalVFs = 8
+		case "+vfs":
+			d.NumVFs = 2
+		case "+interface":
+			d.Interfaces = append(d.Interfaces, sysfs.Interface{Number: len(d.Interfaces), Class: d.Class})
+		default:
+			d.Product, d.Address, d.Compatible = word, word, []string{d.Vendor + "," + word}
+			devices = append(devices, d)
+		}
+	}
+	return devices
+}
+
+func shipped(t *testing.T, name string) *match.Matcher {
+	t.Helper()
+	devices := rules.Devices()
+	i := slices.IndexFunc(devices, func(d *device.Device) bool { return d.Metadata.Name == name })
+	if i < 0 {
+		t.Fatalf("no Device is named %s", name)
+	}
+	m, err := match.Compile(devices[i].Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+// scanned returns the devices as a scan of their sysfs tree finds them.
+func scanned(t *testing.T, devices ...sysfs.Device) sysfs.Result {
+	t.Helper()
+	tree, err := sysfstest.New(t.TempDir(), devices...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	machine := sysfs.Scan(tree.Root)
+	if err := machine.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return machine
+}
+
+func TestCatalogMatchesHardwareAndNoLookAlike(t *testing.T) {
+	set, covered := catalog(t), map[string]bool{}
+	for _, s := range samples(t) {
+		machine := sysfs.Result{Devices: []sysfs.Device{s.Device}}
+		got, labels := set.Names(machine, "")[0], set.Labels(machine, "")
+		var want []string
+		for _, word := range s.expected {
+			if key, value, isLabel := strings.Cut(word, "="); !isLabel {
+				want, covered[word] = append(want, word), true
+			} else if labels[label.DevicePrefix+key] != value {
+				t.Errorf("%s has %v, want %s", s, labels, word)
 			}
-			if slices.Sort(want); !slices.Equal(got, want) {
-				t.Errorf("%s %s:%s %q matches %v, want %v", d.Bus, d.Vendor, d.Product, d.ProductName, got, want)
-			}
+		}
+		if slices.Sort(want); !slices.Equal(got, want) {
+			t.Errorf("%s matches %v, want %v", s, got, want)
 		}
 	}
 	for _, d := range rules.Devices() {
@@ -64,25 +140,40 @@ func TestCatalogMatchesHardwareAndNoLookAlike(t *testing.T) {
 	}
 }
 
-// rowDevices expands "bus vendor class product…", where +sriov and +vfs apply to the products after them.
-func rowDevices(words []string) []sysfs.Device {
-	d := sysfs.Device{Bus: sysfs.Bus(words[0]), Vendor: words[1], Class: words[2]}
-	if d.Bus == sysfs.PCI {
-		d.Class += "00"
-	}
-	var devices []sysfs.Device
-	for _, word := range words[3:] {
-		switch word {
-		case "+sriov":
-			d.TotalVFs = 8
-		case "+vfs":
-			d.NumVFs = 2
-		default:
-			d.Product, d.Address, d.Compatible = word, word, []string{d.Vendor + "," + word}
-			devices = append(devices, d)
+// Rules expose these kinds side by side, so an interface in two of them would be handed to two pods.
+func TestNoInterfaceIsOfTwoKinds(t *testing.T) {
+	type port struct{ sample, number int }
+	all, owners := samples(t), map[port]string{}
+	for _, kind := range []string{"zigbee", "zwave", "ups", "rtl-sdr"} {
+		m, before := shipped(t, kind), len(owners)
+		for i, s := range all {
+			for _, found := range m.Find([]sysfs.Device{s.Device}, "") {
+				for _, in := range s.Interfaces {
+					if len(found.OnlyInterfaces) > 0 && !slices.Contains(found.OnlyInterfaces, in.Number) {
+						continue
+					}
+					if owner, taken := owners[port{i, in.Number}]; taken {
+						t.Errorf("interface %d of %s is both %s and %s", in.Number, s, owner, kind)
+					}
+					owners[port{i, in.Number}] = kind
+				}
+			}
+		}
+		if len(owners) == before {
+			t.Errorf("%s has no interface of its own among the samples", kind)
 		}
 	}
-	return devices
+}
+
+func TestEachRadioOfAHUSBZB1HasItsInterface(t *testing.T) {
+	stick := sysfstest.USB("1-1", "10c4", "8a2a")
+	stick.Interfaces = append(stick.Interfaces, sysfs.Interface{Number: 1, Class: "ff"})
+	machine := scanned(t, stick)
+	for name, want := range map[string][]int{"zwave": {0}, "zigbee": {1}} {
+		if found := shipped(t, name).Find(machine.Devices, ""); len(found) != 1 || !slices.Equal(found[0].OnlyInterfaces, want) {
+			t.Errorf("%s finds %+v, want the interfaces %v", name, found, want)
+		}
+	}
 }
 
 func TestRecordedMachines(t *testing.T) {

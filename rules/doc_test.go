@@ -69,7 +69,7 @@ func summary(m device.Match) string {
 	conditional := len(m.Except) > 0
 	switch {
 	case m.USB != nil:
-		text = "usb" + list(" ", m.USB.Vendor) + list(": ", m.USB.Product)
+		text = "usb" + list(" ", m.USB.Vendor) + list(": ", m.USB.Product) + list(" interface ", m.USB.Interface)
 		conditional = conditional || len(m.USB.Manufacturer)+len(m.USB.ProductName) > 0
 	case m.PCI != nil:
 		text = "pci" + list(" ", m.PCI.Vendor) + list(": ", m.PCI.Product) + list(" class ", m.PCI.Class)

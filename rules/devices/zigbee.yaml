@@ -65,5 +65,6 @@ spec:
       attributes: {model: CC2531}
     - usb: {vendor: 0451, product: 16c8}
       attributes: {model: CC2538}
-    - usb: {vendor: 10c4, product: 8a2a}
+    # Its interface 0 is a Z-Wave radio.
+    - usb: {vendor: 10c4, product: 8a2a, interface: 1}
       attributes: {model: HUSBZB-1}

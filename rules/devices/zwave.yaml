@@ -15,6 +15,7 @@ spec:
       attributes: {model: 800-series}
     - usb: {vendor: 303a, product: 4001, productName: zwa.2}
       attributes: {model: ZWA-2}
-    - usb: {vendor: 10c4, product: 8a2a}
+    # Its interface 1 is a Zigbee radio.
+    - usb: {vendor: 10c4, product: 8a2a, interface: 0}
       attributes: {model: HUSBZB-1}
     - usb: {vendor: [10c4, 1a86], product: [ea60, 55d4], productName: "z.?wave"}
