@@ -176,6 +176,16 @@ func TestEachRadioOfAHUSBZB1HasItsInterface(t *testing.T) {
 	}
 }
 
+func TestSplitIntelGPUCountsAsItsVirtualFunctions(t *testing.T) {
+	gpu := func(address string) sysfs.Device { return sysfstest.PCI(address, "8086", "4680", "0300") }
+	physical := gpu("0000:00:02.0")
+	physical.TotalVFs, physical.NumVFs = 7, 2
+	machine := scanned(t, physical, gpu("0000:00:02.1"), gpu("0000:00:02.2"))
+	if diff := cmp.Diff([][]string{nil, {"intel-gpu"}, {"intel-gpu"}}, catalog(t).Names(machine, "")); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestRecordedMachines(t *testing.T) {
 	corpus := os.Getenv("HWRULES_CORPUS")
 	if corpus == "" {

@@ -3,10 +3,10 @@ kind: Device
 metadata:
   name: intel-gpu
   annotations:
-    description: Intel integrated, Arc and Flex GPUs, under i915 or xe
+    description: Intel integrated, Arc and Flex GPUs, under i915 or xe; one split into virtual functions counts as those
 spec:
   match:
-    - pci: {vendor: 8086, class: [0300, 0380]}
+    - pci: {vendor: 8086, class: [0300, 0380], activeVFs: false}
       # Old chipsets show their one GPU again as function 1.
       except:
         - pci:
