@@ -54,6 +54,18 @@ spec:
       attributes: {model: CC2652RB}
     - usb: {vendor: 0403, product: 6015, manufacturer: electrolama}
       attributes: {model: zzh}
+    - usb: {vendor: [0403, 067b, 10c4], product: [6015, 2303, ea60], productName: zigate}
+      attributes: {model: ZiGate}
+    - usb: {vendor: [0403, 067b, 10c4], product: [6015, 2303, ea60], manufacturer: zigate}
+      attributes: {model: ZiGate}
+    # Every Zephyr sample has this id.
+    - usb: {vendor: 2fe3, product: 0100, productName: zigbee}
+      attributes: {model: Nordic-NCP}
+    # Also sold as Qivicon.
+    - usb: {vendor: 10c4, product: 8b34}
+      attributes: {model: BV-2010-10}
+    - usb: {vendor: 10c4, product: 8a5e}
+      attributes: {model: EM3588}
     # These makers put their name in either string, and also sell Z-Wave sticks.
     - usb: {vendor: [10c4, 1a86], product: [ea60, 7523], productName: [tubeszb, zigstar]}
       except:
@@ -61,6 +73,9 @@ spec:
     - usb: {vendor: [10c4, 1a86], product: [ea60, 7523], manufacturer: [tubeszb, zigstar]}
       except:
         - usb: {productName: "z.?wave|\\bzw\\b"}
+    # Other sticks are named for their CC2652 radio.
+    - usb: {vendor: 10c4, product: ea60, productName: "2652"}
+    # TI's LaunchPads are left out: 0451:bef3 is the debug probe of boards of every kind.
     - usb: {vendor: 0451, product: 16a8}
       attributes: {model: CC2531}
     - usb: {vendor: 0451, product: 16c8}

@@ -15,6 +15,8 @@ spec:
       attributes: {model: 800-series}
     - usb: {vendor: 303a, product: 4001, productName: zwa.2}
       attributes: {model: ZWA-2}
+    - usb: {vendor: 10c4, product: ea60, productName: pzg23}
+      attributes: {model: Dongle-PZG23}
     # Its interface 1 is a Zigbee radio.
     - usb: {vendor: 10c4, product: 8a2a, interface: 0}
       attributes: {model: HUSBZB-1}
