@@ -37,3 +37,26 @@ spec:
         - pci:
             product: [3000-5fff, 6700-677f, 6840-684b, 6850-685f, 6880-68ff,
               7100-72ff, 7800-79ff, 9400-97ff, 9802-980a, 9900-99ff]
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata:
+  name: jetson
+  annotations:
+    description: The GPU of an NVIDIA Jetson, or of another Tegra board
+spec:
+  match:
+    - platform: {compatible: "nvidia,gk20a"}
+      attributes: {soc: tegra124}
+    # NVIDIA's kernels and the mainline one name these two differently.
+    - platform: {compatible: ["nvidia,gm20b", "nvidia,tegra210-gm20b"]}
+      attributes: {soc: tegra210}
+    - platform: {compatible: ["nvidia,gp10b", "nvidia,tegra186-gp10b"]}
+      attributes: {soc: tegra186}
+    - platform: {compatible: "nvidia,gv11b"}
+      attributes: {soc: tegra194}
+    - platform: {compatible: "nvidia,ga10b"}
+      attributes: {soc: tegra234}
+    # Thor's GPU is a PCI function, so nvidia-gpu matches it too.
+    - pci: {vendor: 10de, product: 2b00}
+      attributes: {soc: tegra264}
