@@ -1,6 +1,7 @@
 package match_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/match"
 	"github.com/hwrules/hwrules/internal/sysfs"
+	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -49,12 +51,76 @@ func TestDevices(t *testing.T) {
 		`{pci: {class: 03}, with: [{usb: {vendor: 0403}}, {usb: {vendor: 0404}}]}`: "",
 		`{pci: {class: 03}, modules: absent}`:                                      "gpu",
 	} {
-		m, err := match.Compile(decode(t, "{match: ["+entries+"]}").Spec)
-		if err != nil {
-			t.Fatal(err)
-		}
 		var got []string
-		for _, d := range m.Devices(machine.Devices, "worker-1") {
+		for _, d := range compile(t, entries).Devices(machine.Devices, "worker-1") {
+			got = append(got, d.Address)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s matches %q, want %q", entries, got, want)
+		}
+	}
+}
+
+func compile(t *testing.T, entries string) *match.Matcher {
+	t.Helper()
+	m, err := match.Compile(decode(t, "{match: ["+entries+"]}").Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func TestInterfaces(t *testing.T) {
+	stick := sysfstest.USB("1-1", "10c4", "8a2a")
+	stick.Interfaces = []sysfs.Interface{{Number: 0, Class: "ff"}, {Number: 1, Class: "ff"}, {Number: 10, Class: "03"}}
+	// An empty list of interfaces stands for the whole device.
+	for entries, want := range map[string]string{
+		`{usb: {vendor: 10c4}}`:                                  "[]",
+		`{usb: {vendor: 10c4, interface: 0}}`:                    "[0]",
+		`{usb: {interface: 01}}`:                                 "[1]",
+		`{usb: {interface: 10}}`:                                 "[10]",
+		`{usb: {interface: [0, 1]}}`:                             "[0 1]",
+		`{usb: {interface: 2}}`:                                  "",
+		`{usb: {vendor: 0403, interface: 0}}`:                    "",
+		`{usb: {class: 03, interface: 0}}`:                       "[0]",
+		`{usb: {interface: 0}}, {usb: {interface: 1}}`:           "[0 1]",
+		`{usb: {interface: 0}}, {usb: {vendor: 10c4}}`:           "[]",
+		`{usb: {interface: 0}}, {usb: {vendor: 0403}}`:           "[0]",
+		`{usb: {vendor: 10c4}, except: [{usb: {interface: 1}}]}`: "",
+	} {
+		got := ""
+		for _, found := range compile(t, entries).Find([]sysfs.Device{stick}, "") {
+			got += fmt.Sprint(found.OnlyInterfaces)
+		}
+		if got != want {
+			t.Errorf("%s finds the interfaces %q, want %q", entries, got, want)
+		}
+	}
+}
+
+func TestDevPaths(t *testing.T) {
+	tree, err := sysfstest.New(t.TempDir(),
+		sysfstest.Dev("misc", "/dev/net/tun", 10, 200), sysfstest.Dev("misc", "/dev/kvm", 10, 232),
+		sysfstest.Dev("dma_heap", "/dev/dma_heap/system", 250, 0), sysfstest.Dev("dma_heap", "/dev/dma_heap/linux,cma", 250, 1),
+		sysfstest.PCI("0000:01:00.0", "1002", "744c", "0300"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for entries, want := range map[string]string{
+		`{dev: {path: /dev/net/tun}}`:                                            "/dev/net/tun",
+		`{dev: {path: /dev/fuse}}`:                                               "",
+		`{dev: {path: /dev/kv}}`:                                                 "",
+		`{dev: {path: /dev/*}}`:                                                  "/dev/kvm",
+		`{dev: {path: "/dev/[j-l]v?"}}`:                                          "/dev/kvm",
+		`{dev: {path: /dev/dma_heap/*}}`:                                         "/dev/dma_heap/linux,cma /dev/dma_heap/system",
+		`{dev: {path: [/dev/net/*, /dev/kvm]}}, {dev: {path: /dev/k*}}`:          "/dev/kvm /dev/net/tun",
+		`{dev: {path: /dev/dma_heap/*}, except: [{dev: {path: /dev/*/system}}]}`: "/dev/dma_heap/linux,cma",
+		`{pci: {class: 03}, with: [{dev: {path: /dev/kvm}}]}`:                    "0000:01:00.0",
+		`{pci: {class: 03}, with: [{dev: {path: /dev/kfd}}]}`:                    "",
+	} {
+		m, scanner := compile(t, entries), sysfs.Scanner{Root: tree.Root}
+		var got []string
+		for _, d := range m.Devices(scanner.Scan(match.Scope(m)).Devices, "") {
 			got = append(got, d.Address)
 		}
 		if strings.Join(got, " ") != want {
