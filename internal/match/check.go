@@ -71,6 +71,7 @@ func (c *checker) entry(m *device.Match, here place) {
 	for i := range m.Except {
 		c.inner(&m.Except[i], here.in("except", i))
 		c.vetoBus(m, &m.Except[i], here.in("except", i))
+		c.vetoInterface(&m.Except[i], here.in("except", i))
 	}
 }
 
@@ -91,6 +92,8 @@ func (c *checker) values(name string, values device.Values, parse syntax, here p
 		switch {
 		case value == "":
 			c.Errorf(here.in(i).pos(), "%s is empty; give a value or leave the field out", name)
+		case i > 0 && continues(name, values[i-1], value):
+			c.split(name, values[i-1], value, here.in(i-1))
 		case err != nil:
 			c.Errorf(here.in(i).pos(), "%s: %v", name, err)
 		default:

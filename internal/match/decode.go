@@ -14,6 +14,7 @@ func Decode(doc *yamldoc.Document) (*device.Device, diag.List) {
 	d := new(device.Device)
 	diags := doc.Decode(d)
 	if diags.HasErrors() {
+		explainSplitKeys(doc.Node, diags)
 		// What a misspelt field leaves empty would be reported a second time.
 		return nil, diags
 	}

@@ -80,6 +80,23 @@ func TestDiagnostics(t *testing.T) {
 		`{match: [{` + usb + `, modules: [cdc-acm, apex.ko]}]}`:          `warning: modules "apex.ko" can never match`,
 		`{match: [{` + usb + `, except: [{pci: {vendor: 10de}}]}]}`:      "warning: this vetoes nothing",
 		`{match: [{usb: {vendor: [0000-ffff, 0403-6015]}}]}`:             "warning: 0403-6015 is read as every vendor",
+
+		`{match: [{usb: {vendor: 1cf1, interface: [0, 01, 255]}}]}`:                "",
+		`{match: [{usb: {interface: 256}}]}`:                                       `4:34: interface: "256" is not an interface's number`,
+		`{match: [{usb: {interface: if01}}]}`:                                      "not an interface's number",
+		`{match: [{usb: {interface: -1}}]}`:                                        "not an interface's number",
+		`{match: [{usb: {interface: []}}]}`:                                        "interface is empty",
+		`{match: [{pci: {interface: 0}}]}`:                                         `unknown field "interface"`,
+		`{match: [{` + usb + `, except: [{usb: {interface: 0}}]}]}`:                "warning: this vetoes the whole of each device",
+		`{match: [{` + usb + `, except: [{usb: {product: 0030, interface: 2}}]}]}`: "",
+
+		`{match: [{dev: {}}]}`:                            "give one, such as path",
+		`{match: [{dev: {path: ""}}]}`:                    "path is empty",
+		`{match: [{dev: {path: net/tun}}]}`:               `4:29: path: "net/tun" is not a device node's path`,
+		`{match: [{dev: {path: /dev/snd/}}]}`:             "not a device node's path",
+		`{match: [{dev: {path: /dev/../etc/passwd}}]}`:    "not a device node's path",
+		`{match: [{dev: {path: "/dev/tty[0-9"}}]}`:        "not a glob",
+		`{match: [{dev: {path: /dev/kvm}, ` + usb + `}]}`: "this one has 2",
 	} {
 		devices, diags := match.Parse("f.yaml", document(spec))
 		switch {
