@@ -35,7 +35,7 @@ func TestDeviceStringsCannotForgeLabels(t *testing.T) {
 	stick.Serial, stick.Manufacturer = stick.ProductName, stick.ProductName
 	n := newNode(t, stick)
 	n.settle()
-	n.expect("conbee scanned zigbee")
+	n.expect("conbee conbee-iii scanned zigbee")
 }
 
 func TestLegacyRulesInNFDsConfigWorkAgain(t *testing.T) {
