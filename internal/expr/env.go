@@ -62,17 +62,18 @@ var environment = sync.OnceValue(func() *cel.Env {
 })
 
 // plan makes a checked expression runnable. Counting cost makes evaluation five times slower,
-// so it is left to expressions that might pass the limit.
-func plan(checked *cel.Ast) (cel.Program, error) {
+// so it is left to expressions that might pass the limit. It also returns the most that an evaluation can cost.
+func plan(checked *cel.Ast) (cel.Program, int, error) {
 	cost, err := environment().EstimateCost(checked, nodeSizes{})
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	options := []cel.ProgramOption{cel.CustomDecoratorV2(bind), cel.EvalOptions(cel.OptOptimize)}
 	if cost.Max > MaxCost {
 		options = append(options, cel.CostLimit(MaxCost))
 	}
-	return environment().Program(checked, options...)
+	program, err := environment().Program(checked, options...)
+	return program, int(min(cost.Max, MaxCost)), err
 }
 
 // leastCost tries a program on an empty node, since the estimate's lower bound is of no use. It is 0 if cost is not counted.

@@ -70,6 +70,8 @@ type Rule struct {
 	Timeout time.Duration
 	// Pool names the Pool whose rdmaMode this rule was generated from.
 	Pool string
+
+	exposeAt exposePlaces
 }
 
 // Var is a compiled variable.
