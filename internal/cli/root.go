@@ -35,6 +35,9 @@ It exits 0 when all is well, 1 when the input is wrong, and 2 when the command l
 	}
 	root.SetVersionTemplate("hwrules {{.Version}}\n")
 	root.AddCommand(newScan(), newValidate(), newPlan(), newExplain(), newStatus(), newShow(), newImport(), newUninstall(), newVersion())
+	for _, cmd := range root.Commands() {
+		acceptRecordings(cmd)
+	}
 	return root
 }
 

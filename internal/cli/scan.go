@@ -27,19 +27,27 @@ func newScan() *cobra.Command {
 and the labels that it would get as a node. No cluster and no privilege are needed.`,
 		Example: `  hwrules scan
   hwrules scan -f devices.yaml       # try out your own Devices
-  hwrules scan --sysfs ./sys -o json # a tree copied from a node`,
+  hwrules scan --sysfs ./sys -o json # a tree copied from a node
+  hwrules scan --record box.tar.gz   # save the devices, without serials, for a bug report`,
 	}
 	files, output := addFileFlag(cmd), addOutputFlag(cmd)
-	root := cmd.Flags().String("sysfs", "/sys", "the `directory` where sysfs is mounted, or one that holds sys/")
+	root := cmd.Flags().String("sysfs", "/sys", "the `directory` where sysfs is mounted, one that holds sys/, or a file from --record")
+	recordTo := cmd.Flags().String("record", "", "also save the devices in this .tar.gz `file`, with serial numbers replaced")
 	backend := cmd.Flags().String("usb-backend", "sysfs", "sysfs, or libusb for a machine without it")
 	nodeName := cmd.Flags().String("node-name", "", "the `name` that Devices' nodeName is compared with (default: the host name)")
-	cobra.CheckErr(cmd.MarkFlagDirname("sysfs"))
+	cobra.CheckErr(cmd.MarkFlagFilename("sysfs", "gz", "tgz"))
 	backends := []string{"sysfs", "libusb"}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("usb-backend", cobra.FixedCompletions(backends, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.Args = files.takeArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !slices.Contains(backends, *backend) {
 			return usagef("--usb-backend is %q; expected sysfs or libusb", *backend)
+		}
+		if cmd.Flags().Changed("record") && (*recordTo == "" || *recordTo == "-") {
+			return usagef("--record is %q; expected a file such as machine.tar.gz", *recordTo)
+		}
+		if *recordTo != "" && *backend != "sysfs" {
+			return usagef("--record saves sysfs, so it cannot go with --usb-backend=%s", *backend)
 		}
 		documents, err := files.load(cmd)
 		if err != nil {
@@ -59,7 +67,10 @@ and the labels that it would get as a node. No cluster and no privilege are need
 			return machine.Errors[sysfs.PCI]
 		}
 		report := newScanReport(machine, set, cmp.Or(*nodeName, hostName()), hwids.Load(hwids.Dirs))
-		return cmp.Or(output.write(cmd, report, report.text), machine.Err())
+		if err := cmp.Or(output.write(cmd, report, report.text), machine.Err()); err != nil || *recordTo == "" {
+			return err
+		}
+		return record(cmd, sysfsMount(*root), *recordTo)
 	}
 	return cmd
 }

@@ -28,7 +28,7 @@ type worldFlags struct {
 func addWorldFlags(cmd *cobra.Command) *worldFlags {
 	f := &worldFlags{files: addFileFlag(cmd), cluster: addClusterFlags(cmd)}
 	cmd.Flags().StringVar(&f.nodesFile, "nodes", "", "a `file` from kubectl get nodes -o yaml or -o json, or - for standard input")
-	cmd.Flags().StringVar(&f.sysfs, "sysfs", "/sys", "plan for a machine with the devices in this `directory`")
+	cmd.Flags().StringVar(&f.sysfs, "sysfs", "/sys", "plan for a machine with the devices in this `directory`, or in a file from scan --record")
 	cmd.Flags().BoolVar(&f.useCluster, "cluster", false, "use the cluster's nodes, and its documents with those of -f laid over them")
 	cmd.Flags().BoolVar(&f.replace, "replace", false, "with --cluster, take the documents of -f as all there are")
 	cmd.MarkFlagsMutuallyExclusive("nodes", "sysfs", "cluster")
