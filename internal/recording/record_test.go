@@ -58,7 +58,9 @@ func replay(t *testing.T, root string) (copied, archive string) {
 	return filepath.Join(dir, "sys"), string(data)
 }
 
-func scan(root string) sysfs.Result { return sysfs.Scan(root, "/dev/*", "/dev/*/*", "/dev/*/*/*", "/dev/*/*/*/*") }
+func scan(root string) sysfs.Result {
+	return sysfs.Scan(root, "/dev/*", "/dev/*/*", "/dev/*/*/*", "/dev/*/*/*/*")
+}
 
 func expectSameScan(t *testing.T, original, copied string) {
 	t.Helper()
