@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/lint"
 	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 )
@@ -96,7 +97,7 @@ func readStdin(cmd *cobra.Command) yamldoc.File {
 
 // loadFiles prints errors and warnings to standard error, and returns errReported if there are errors.
 func loadFiles(cmd *cobra.Command, files []yamldoc.File) (*ruleset.Set, error) {
-	set, diags := ruleset.Load(files)
+	set, diags := lint.Load(files)
 	printDiagnostics(cmd, diags)
 	if diags.HasErrors() {
 		return nil, errReported

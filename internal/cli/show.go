@@ -14,6 +14,9 @@ import (
 	"github.com/hwrules/hwrules/rules"
 )
 
+// meansDevice holds the names that a release had for a Device alone. A script that copies one must not get a Rule, which changes nodes.
+var meansDevice = []string{"amd-gpu", "coral-usb", "rockchip-npu", "rtl-sdr", "ups", "zigbee", "zwave"}
+
 func newShow() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show [NAME]",
@@ -21,10 +24,9 @@ func newShow() *cobra.Command {
 		Long: `List the shipped documents, or print one.
 
 Shipped Devices always apply. Shipped Rules apply once you copy them, and each is printed with
-the rest of its file. Where a Rule and a Device share a name, the Device follows as a comment;
-device/NAME prints it alone.`,
+the rest of its file. Where a Rule and a Device share a name, write rule/NAME or device/NAME.`,
 		Example: `  hwrules show
-  hwrules show conbee > conbee.yaml
+  hwrules show rule/coral-usb > coral-usb.yaml
   hwrules show device/conbee`,
 		Args: cobra.MaximumNArgs(1),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
@@ -44,6 +46,10 @@ device/NAME prints it alone.`,
 		if len(found) == 0 {
 			return fmt.Errorf("nothing shipped is named %q%s", args[0],
 				cmp.Or(yamldoc.DidYouMean(args[0], shippedNames(documents)), "; `hwrules show` lists what is"))
+		}
+		if slices.Contains(meansDevice, args[0]) {
+			found = found[:1]
+			cmd.PrintErrf("This is the Device, which applies already. For the Rule, run: hwrules show rule/%s\n", args[0])
 		}
 		return output.write(cmd, showReport{found}, func() string { return copyable(found) })
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/lint"
 	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/rule"
@@ -44,7 +45,7 @@ Errors and warnings go to standard error. Warnings alone exit 0.`,
 }
 
 func validateJSON(cmd *cobra.Command, files *fileFlag) error {
-	_, diags := ruleset.Load(files.read(cmd))
+	_, diags := lint.Load(files.read(cmd))
 	err := writeJSON(cmd.OutOrStdout(), struct {
 		Valid       bool      `json:"valid"`
 		Diagnostics diag.List `json:"diagnostics"`

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/internal/lint"
 	"github.com/hwrules/hwrules/internal/plan"
 	"github.com/hwrules/hwrules/internal/render"
 	"github.com/hwrules/hwrules/internal/revision"
@@ -160,5 +161,6 @@ func overlay(cmd *cobra.Command, inForce []*ruleset.Document, files []yamldoc.Fi
 	if printDiagnostics(cmd, diags); diags.HasErrors() {
 		return nil, errReported
 	}
+	printDiagnostics(cmd, lint.Warnings(set))
 	return set, nil
 }

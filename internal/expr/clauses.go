@@ -67,7 +67,7 @@ func split(text string, depth int, parent string) []clause {
 		return nil
 	}
 	root := checked.NativeRep().Expr()
-	program, _, err := plan(checked)
+	program, err := plan(checked)
 	if err != nil || depth > 0 && isConstant(root) {
 		return nil
 	}

@@ -62,18 +62,17 @@ var environment = sync.OnceValue(func() *cel.Env {
 })
 
 // plan makes a checked expression runnable. Counting cost makes evaluation five times slower,
-// so it is left to expressions that might pass the limit. It also returns the most that an evaluation can cost.
-func plan(checked *cel.Ast) (cel.Program, int, error) {
+// so it is left to expressions that might pass the limit.
+func plan(checked *cel.Ast) (cel.Program, error) {
 	cost, err := environment().EstimateCost(checked, nodeSizes{})
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	options := []cel.ProgramOption{cel.CustomDecoratorV2(bind), cel.EvalOptions(cel.OptOptimize)}
 	if cost.Max > MaxCost {
 		options = append(options, cel.CostLimit(MaxCost))
 	}
-	program, err := environment().Program(checked, options...)
-	return program, int(min(cost.Max, MaxCost)), err
+	return environment().Program(checked, options...)
 }
 
 // leastCost tries a program on an empty node, since the estimate's lower bound is of no use. It is 0 if cost is not counted.

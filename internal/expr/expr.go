@@ -37,7 +37,6 @@ type compiled struct {
 	program  cel.Program
 	mentions Mentions
 	guard    string
-	mostCost int
 }
 
 // Compiler compiles the expressions of one file. The zero value is ready to use.
@@ -69,9 +68,6 @@ func (c *compiled) Source() string { return c.source }
 
 // Mentions returns what the expression names.
 func (c *compiled) Mentions() Mentions { return c.mentions }
-
-// MostCost bounds the cost of one evaluation, in the units of MaxCost.
-func (c *compiled) MostCost() int { return c.mostCost }
 
 // Eval reports whether the node meets the condition.
 func (c *Condition) Eval(node *Node) (bool, error) {
@@ -126,7 +122,7 @@ func (k *Compiler) compile(source string, want *cel.Type, at Locate) (compiled, 
 		return compiled{}, diags
 	}
 	mentions, diags := inspect(checked.NativeRep(), at)
-	program, mostCost, err := plan(checked)
+	program, err := plan(checked)
 	if err != nil {
 		diags.Errorf(at(0), "%v", err)
 		return compiled{}, diags
@@ -135,7 +131,7 @@ func (k *Compiler) compile(source string, want *cel.Type, at Locate) (compiled, 
 	if k.Work += cost / 2; cost > MaxCost {
 		diags.Errorf(at(0), "the expression costs more than %d even on a node without labels; loop over less", MaxCost)
 	}
-	return compiled{source, program, mentions, guardOf(checked.NativeRep().Expr()), mostCost}, diags
+	return compiled{source, program, mentions, guardOf(checked.NativeRep().Expr())}, diags
 }
 
 // foreignSyntax rewords the parser's messages for other languages' operators.

@@ -2,6 +2,7 @@ package match
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/hwrules/hwrules/internal/sysfs"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -16,38 +17,46 @@ type Sample struct {
 	NodeName string
 }
 
+// Hardware returns the sample's device, and then those that must be with it.
+func (s Sample) Hardware() []sysfs.Device { return append([]sysfs.Device{s.Device}, s.With...) }
+
 // Sampler makes up hardware from a Device's entries, so that documents can be tried without a machine.
 //
 // A sample has only the fields that one entry gives. Two entries' fields are never put together, or an
 // NPU that is named by its ids would seem to be a GPU that is named by its class.
 type Sampler struct {
-	*Matcher
-	// Size counts the Device's values, with which the work of matching grows.
-	Size     int
-	set      *Set
+	matcher  *Matcher
 	sketches []sketch
-	modules  map[string]bool
 }
 
-// NewSampler cannot fail on a Device that Decode accepted.
-func NewSampler(d *device.Device) (*Sampler, error) {
-	set, err := NewSet([]*device.Device{d})
-	if err != nil {
-		return nil, err
+// Samplers returns a sampler for each Device of the set, by name.
+func (s *Set) Samplers() map[string]*Sampler {
+	samplers := map[string]*Sampler{}
+	for i, d := range s.devices {
+		samplers[d.Metadata.Name] = newSampler(d.Spec, s.matchers[i])
 	}
-	s := &Sampler{Matcher: set.matchers[0], Size: sizeOf(d.Spec.Match), set: set, modules: map[string]bool{}}
-	for i := range s.entries {
-		s.sketches = append(s.sketches, newSketch(&d.Spec.Match[i], &s.entries[i]))
-		for _, module := range s.entries[i].modules {
-			s.modules[module] = true
+	return samplers
+}
+
+func newSampler(spec device.Spec, m *Matcher) *Sampler {
+	s := &Sampler{matcher: m}
+	for i := range m.entries {
+		s.sketches = append(s.sketches, newSketch(&spec.Match[i], &m.entries[i]))
+	}
+	return s
+}
+
+// NamedModules returns the modules that the set's entries wait for, as loaded.
+func (s *Set) NamedModules() map[string]bool {
+	modules := map[string]bool{}
+	for _, m := range s.matchers {
+		for _, e := range m.entries {
+			for _, module := range e.modules {
+				modules[module] = true
+			}
 		}
 	}
-	return s, nil
-}
-
-// Labels returns what the Device publishes for some hardware, once its modules are loaded.
-func (s *Sampler) Labels(devices []sysfs.Device, nodeName string) map[string]string {
-	return s.set.Labels(sysfs.Result{Devices: devices, Modules: s.modules}, nodeName)
+	return modules
 }
 
 // Samples yields hardware of each entry.
@@ -77,15 +86,23 @@ func (s *Sampler) Shared(other *Sampler) iter.Seq[Sample] {
 	}
 }
 
-func sizeOf(matches []device.Match) int {
-	size := 0
-	for i := range matches {
-		m := &matches[i]
-		_, fields := fieldsOf(m)
-		for _, f := range fields {
-			size += len(*f.values)
-		}
-		size += 1 + len(m.NodeName) + len(m.NodeNamePattern) + sizeOf(m.Except) + sizeOf(m.With)
+// WithUSBIDs yields the Device's hardware that has these ids, which must be four hex digits each.
+func (s *Sampler) WithUSBIDs(vendor, product string) iter.Seq[Sample] {
+	spec := device.Spec{Match: []device.Match{{USB: &device.USB{Vendor: device.Values{vendor}, Product: device.Values{product}}}}}
+	m, err := Compile(spec)
+	if err != nil {
+		panic(err)
 	}
-	return size
+	return s.Shared(newSampler(spec, m))
+}
+
+// Means reports whether the Device matches one interface of a sample.
+func (s *Sampler) Means(sample Sample, number int, nodeName string) bool {
+	// A path tells the sample from its companions, which have none.
+	sample.Path = "sample"
+	found := s.matcher.Find(sample.Hardware(), nodeName)
+	if len(found) == 0 || found[0].Path != sample.Path {
+		return false
+	}
+	return len(found[0].OnlyInterfaces) == 0 || slices.Contains(found[0].OnlyInterfaces, number)
 }

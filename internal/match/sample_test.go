@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/hwrules/hwrules/internal/match"
+	"github.com/hwrules/hwrules/internal/sysfs"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/rules"
@@ -13,14 +14,14 @@ import (
 func TestEveryShippedEntryHasASample(t *testing.T) {
 	for _, d := range rules.Devices() {
 		for i := range d.Spec.Match {
-			sampler, err := match.NewSampler(&device.Device{Metadata: d.Metadata, Spec: device.Spec{Match: d.Spec.Match[i : i+1]}})
+			set, err := match.NewSet([]*device.Device{{Metadata: d.Metadata, Spec: device.Spec{Match: d.Spec.Match[i : i+1]}}})
 			if err != nil {
 				t.Fatal(err)
 			}
 			samples := 0
-			for s := range sampler.Samples() {
+			for s := range set.Samplers()[d.Metadata.Name].Samples() {
 				samples++
-				if sampler.Labels(append(s.With, s.Device), s.NodeName)[label.DevicePrefix+d.Metadata.Name] != "true" {
+				if set.Labels(sysfs.Result{Devices: s.Hardware(), Modules: set.NamedModules()}, s.NodeName)[label.DevicePrefix+d.Metadata.Name] != "true" {
 					t.Errorf("%s does not match its sample %+v", d.Metadata.Name, s)
 				}
 			}

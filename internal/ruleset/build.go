@@ -28,7 +28,7 @@ func Build(documents []*Document) (*Set, diag.List) {
 	for _, fault := range faults {
 		diags = append(diags, fault.Diagnostic)
 	}
-	return set, sorted(append(diags, exposeWarnings(set)...))
+	return set, sorted(diags)
 }
 
 // Load parses and builds files that must all be good. It returns no Set if there are errors.
@@ -50,7 +50,7 @@ func Load(files []yamldoc.File) (*Set, diag.List) {
 	if broken {
 		set = nil
 	}
-	return set, sorted(append(diags, exposeWarnings(set)...))
+	return set, sorted(diags)
 }
 
 type builder struct {
@@ -64,7 +64,7 @@ type builder struct {
 	attributes map[string][]string
 }
 
-// Check is Build for a caller that must know which documents to blame. It spares the search for warnings about expose.
+// Check is Build for a caller that must know which documents to blame.
 func Check(documents []*Document) (*Set, []Fault) {
 	b := &builder{
 		set:       &Set{Devices: map[string]device.Spec{}, rules: map[string]*Rule{}},

@@ -48,6 +48,15 @@ func (c *checker) expose(at path, s *rule.Spec) {
 	}
 }
 
+func (c *checker) exposePositions(at path) ExposePositions {
+	device := c.source.At(at.in("device")...)
+	positions := ExposePositions{Device: device, Resource: device, Follow: c.source.At(at.in("follow")...)}
+	if c.has(at.in("resource")) {
+		positions.Resource = c.source.At(at.in("resource")...)
+	}
+	return positions
+}
+
 // exposedNodes checks an entry of expose.nodes, which is a subsystem or a glob of host paths.
 func (c *checker) exposedNodes(at path, selector string) {
 	switch meant := subsystemOf[strings.TrimRight(selector, "0123456789")]; {

@@ -39,7 +39,7 @@ func (c *checker) rule(s *rule.Spec) *Rule {
 	}
 	if s.Expose != nil {
 		c.expose(spec.in("expose"), s)
-		r.exposeAt = c.exposePlaces(spec.in("expose"))
+		r.ExposeAt = c.exposePositions(spec.in("expose"))
 	}
 	if s.Workload != nil {
 		c.pod(spec.in("workload"), s.Workload, pod)

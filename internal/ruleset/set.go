@@ -70,9 +70,12 @@ type Rule struct {
 	Timeout time.Duration
 	// Pool names the Pool whose rdmaMode this rule was generated from.
 	Pool string
-
-	exposeAt exposePlaces
+	// ExposeAt says where the fields of expose are written.
+	ExposeAt ExposePositions
 }
+
+// ExposePositions has Device's position for a Resource that is not written.
+type ExposePositions struct{ Device, Resource, Follow diag.Position }
 
 // Var is a compiled variable.
 type Var struct {

@@ -25,8 +25,8 @@ func main() {
 func openAll() []string {
 	usb := gousb.NewContext()
 	defer func() { _ = usb.Close() }()
-	// The error is about those that cannot be opened, which is expected.
-	devices, _ := usb.OpenDevices(func(*gousb.DeviceDesc) bool { return true })
+	// The error is about those that have no node here. libusb takes them for unplugged, and 1.0.26 then crashes if one is a hub.
+	devices, _ := usb.OpenDevices(func(d *gousb.DeviceDesc) bool { return d.Class != gousb.ClassHub })
 	var opened []string
 	for _, d := range devices {
 		if ids, err := askForIDs(d); err == nil {

@@ -1,4 +1,4 @@
-package ruleset_test
+package lint_test
 
 import "testing"
 

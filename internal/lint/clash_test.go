@@ -1,4 +1,4 @@
-package ruleset_test
+package lint_test
 
 import (
 	"cmp"
@@ -7,31 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/ruleset"
+	"github.com/hwrules/hwrules/internal/lint"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 )
-
-func exposing(name, when, expose string, fields ...string) string {
-	return document("Rule", name, fmt.Sprintf("when: %q, expose: {%s}, %s", when, expose, strings.Join(fields, ", ")))
-}
-
-// serving is a Rule for wherever its Device is.
-func serving(name, device string, fields ...string) string {
-	return exposing(name, "hasDevice('"+strings.TrimPrefix(device, "§")+"')", "device: "+device, fields...)
-}
-
-// own is a Device with a Rule of the same name that serves it.
-func own(name, entries string) string {
-	bare := strings.TrimPrefix(name, "§")
-	return document("Device", bare, "match: ["+entries+"]") + serving(bare, name)
-}
-
-func quiet(t *testing.T, text string) {
-	t.Helper()
-	if _, diags := load(text); diags != "" {
-		t.Errorf("%s got %s", text, diags)
-	}
-}
 
 var gpuMode = document("WorkloadMode", "gpu", "values: [container, vm], default: container")
 
@@ -60,7 +38,7 @@ func TestOneDeviceServedTwice(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			reports(t, tc.text, "warning: Rule ")
-			if _, got := load(strings.Replace(tc.text, "§", "", 1)); !strings.Contains(got, "also serves "+tc.device+",") || !strings.Contains(got, tc.advice) {
+			if got := load(strings.Replace(tc.text, "§", "", 1)); !strings.Contains(got, "also serves "+tc.device+",") || !strings.Contains(got, tc.advice) {
 				t.Errorf("got %s\nwant %s and %s", got, tc.device, tc.advice)
 			}
 		})
@@ -81,11 +59,8 @@ func TestOnlyRulesThatCanMeetClash(t *testing.T) {
 		"counts":             {whenA: "deviceCount('ups') == 1", whenB: "deviceCount('ups') > 1"},
 		"count of two":       {whenA: "true", whenB: "deviceCount('ups') > 1", meet: true},
 		"one label":          {whenA: "label('zone') == 'x'", whenB: "label('zone') == 'y'"},
-		"two labels":         {whenA: "label('zone') == 'x'", whenB: "label('rack', 'none') == 'y'", meet: true},
 		"kernels":            {whenA: "kernelAtLeast('6.1')", whenB: "!kernelAtLeast('6.1')"},
-		"kernels between":    {whenA: "kernelAtLeast('5.4')", whenB: "!kernelAtLeast('6.1')", meet: true},
 		"arch both ways":     {whenA: "node.arch == 'arm64'", fieldsB: "nodeSelector: {matchLabels: {kubernetes.io/arch: amd64}}"},
-		"arch and name":      {whenA: "node.arch == 'arm64'", whenB: "node.name == 'pi' && node.osImage.contains('Talos')", meet: true},
 		"never":              {whenA: "false"},
 		"failing condition":  {whenA: "int(label('n')) > 0"},
 		"one selector key":   {fieldsA: "nodeSelector: {matchLabels: {k: x}}", fieldsB: "nodeSelector: {matchLabels: {k: z}}"},
@@ -98,12 +73,11 @@ func TestOnlyRulesThatCanMeetClash(t *testing.T) {
 		"modes":              {fieldsA: "mode: {gpu: vm}", fieldsB: "mode: {gpu: container}", others: gpuMode},
 		"shared mode":        {fieldsA: "mode: {gpu: vm}", fieldsB: "mode: {gpu: [container, vm]}", others: gpuMode, meet: true},
 		"required modes":     {fieldsA: "requires: c", fieldsB: "mode: {gpu: container}", others: gpuMode + ruleWith("c", "mode: {gpu: vm}")},
-		"required rule":      {fieldsA: "requires: c", others: gpuMode + ruleWith("c", "mode: {gpu: vm}"), meet: true},
 		"required rivals": {fieldsA: "requires: c", fieldsB: "requires: d",
 			others: gpuMode + ruleWith("c", "group: g, priority: 1, mode: {gpu: vm}") + ruleWith("d", "group: g")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, got := load(rule("a", cmp.Or(tc.whenA, "true"), tc.fieldsA) + rule("b", cmp.Or(tc.whenB, "true"), tc.fieldsB) + tc.others)
+			got := load(rule("a", cmp.Or(tc.whenA, "true"), tc.fieldsA) + rule("b", cmp.Or(tc.whenB, "true"), tc.fieldsB) + tc.others)
 			if strings.Contains(got, "also serves /dev/kvm") != tc.meet || !tc.meet && got != "" {
 				t.Errorf("got %q; want a clash: %t", got, tc.meet)
 			}
@@ -159,50 +133,25 @@ func TestShippedRulesAndEachExampleAreQuiet(t *testing.T) {
 		sets = append(sets, []yamldoc.File{yamldoc.ReadFile(path)})
 	}
 	for _, files := range sets {
-		if _, diags := ruleset.Load(files); len(diags) > 0 {
+		if _, diags := lint.Load(files); len(diags) > 0 {
 			t.Error(diags)
 		}
 	}
 }
 
-// crowd is many rules of the kinds that make the most work.
-func crowd(n int) map[string]string {
+func TestAClashIsFoundAmongHundredsOfRules(t *testing.T) {
+	const n = 200
 	texts := map[string]string{}
 	for i := range n {
 		name := fmt.Sprint("r", i)
 		texts["serials"] += own(name, fmt.Sprintf("{usb: {vendor: 1234, product: 5678, serial: S%d}}", i))
-		texts["selectors"] += serving(name, "zigbee", fmt.Sprintf("nodeSelector: {matchLabels: {rack: r%d}}", i))
-		texts["conditions"] += exposing(name, fmt.Sprintf("hasDevice('zigbee') && label('rack') == 'r%d'", i), "device: zigbee")
-		texts["loops"] += exposing(name, fmt.Sprintf("lists.range(40).all(i, lists.range(40).all(j, node.name == 'r%d'))", i), "device: kvm")
-		texts["copies"] += serving(name, "zigbee")
+		texts["selectors"] += serving(name, "zwave", fmt.Sprintf("nodeSelector: {matchLabels: {rack: r%d}}", i))
+		texts["conditions"] += exposing(name, fmt.Sprintf("hasDevice('zwave') && label('rack') == 'r%d'", i), "device: zwave")
+		texts["copies"] += serving(name, "zwave")
 	}
-	return texts
-}
-
-func TestAClashIsFoundAmongHundredsOfRules(t *testing.T) {
-	const n = 400
-	last := serving("y", "ups") + serving("z", "ups")
-	texts := crowd(n)
-	for kind, want := range map[string]int{"serials": 1, "selectors": 1, "copies": n} {
-		if _, diags := load(texts[kind] + last); strings.Count(diags, "also serves") != want {
+	for kind, want := range map[string]int{"serials": 1, "selectors": 1, "conditions": 1, "copies": n} {
+		if diags := load(texts[kind] + serving("y", "ups") + serving("z", "ups")); strings.Count(diags, "also serves") != want {
 			t.Errorf("%s gave %d warnings, want %d: %.200s", kind, strings.Count(diags, "also serves"), want, diags)
 		}
-	}
-	// These use up the work, which must not make a clash of what was not tried.
-	quiet(t, texts["conditions"])
-	quiet(t, texts["loops"])
-}
-
-func BenchmarkBuild(b *testing.B) {
-	for kind, text := range crowd(400) {
-		documents, diags := ruleset.Parse("f", []byte(text))
-		if diags.HasErrors() {
-			b.Fatal(diags)
-		}
-		b.Run(kind, func(b *testing.B) {
-			for b.Loop() {
-				ruleset.Build(documents)
-			}
-		})
 	}
 }

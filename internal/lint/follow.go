@@ -1,0 +1,41 @@
+package lint
+
+import (
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// phase is the ids that a USB device has for a time.
+type phase struct{ vendor, product, when string }
+
+// coralPhases are those of the USB Coral, which leaves the bus and comes back with other ids when it is first used.
+var coralPhases = []phase{{"1a6e", "089a", "before its firmware loads"}, {"18d1", "9302", "once its firmware has loaded"}}
+
+// followWarnings finds a follow that is needed and absent, or present and of no use.
+func (l linter) followWarnings(o *offer) diag.List {
+	var diags diag.List
+	e := o.Spec.Expose
+	if e.Follow && !slices.ContainsFunc(l.set.Devices[e.Device].Match, func(m device.Match) bool { return m.USB != nil }) {
+		diags.Warnf(o.ExposeAt.Follow, "only USB devices are followed, and Device %q has no usb entry; remove follow", e.Device)
+	}
+	servesCoral := slices.ContainsFunc(coralPhases, func(p phase) bool {
+		_, served := l.servedByAll(o.device.WithUSBIDs(p.vendor, p.product), o)
+		return served
+	})
+	if !servesCoral {
+		return diags
+	}
+	if !e.Follow {
+		diags.Warnf(o.ExposeAt.Device, "Device %q matches a USB Coral, which comes back under another number when its firmware loads, "+
+			"so the pod would lose it; add follow: true to expose", e.Device)
+	}
+	for _, p := range coralPhases {
+		if len(slices.Collect(o.device.WithUSBIDs(p.vendor, p.product))) == 0 {
+			diags.Warnf(o.ExposeAt.Device, "Device %q misses a USB Coral %s, when it is %s:%s; add the entry usb: {vendor: %[3]q, product: %[4]q} to the Device",
+				e.Device, p.when, p.vendor, p.product)
+		}
+	}
+	return diags
+}
