@@ -4,6 +4,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hwrules/hwrules/internal/importer"
 )
@@ -11,26 +12,33 @@ import (
 func newImport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
-		Short: "Convert NFD rules, KMM Modules and SR-IOV pools",
-		Long: `Convert what you already have into documents, on standard output, keeping the names of labels:
+		Short: "Convert NFD rules, KMM Modules, SR-IOV pools and generic-device-plugin's devices",
+		Long: `Convert what you already have into documents, on standard output, keeping the names of labels and resources:
 
   NFD's rules, legacy matchOn ones too, in whatever file holds them  ->  Devices
   KMM Modules                                                        ->  Rules
   SriovNetworkPoolConfigs                                            ->  Pools
+  generic-device-plugin's DaemonSet, Helm values or config file      ->  Devices and Rules
 
 Whatever is not carried over, or will behave differently, is named on standard error.
 Legacy rules that are not about devices come out as a NodeFeatureRule, for kubectl apply.`,
 		Example: `  hwrules import nfd-values.yaml > devices.yaml
   hwrules import nfd-worker.conf --nfd-output for-nfd.yaml > devices.yaml
+  hwrules import generic-device-plugin.yaml config.yaml > rules.yaml
   kubectl get nodefeaturerules -o yaml | hwrules import -`,
 	}
 	files := addFileFlag(cmd)
 	nfdOutput := cmd.Flags().String("nfd-output", "", "write the NodeFeatureRule, if there is one, to this `file` and not to standard output")
+	var options importer.Options
+	cmd.Flags().StringVar(&options.DeviceDomain, "device-domain", "", "the `domain` of generic-device-plugin's resources, such as squat.ai, where the files set none")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if files.paths = append(files.paths, args...); !files.given() {
 			return usagef("nothing to import; give a file, a directory, or - for standard input")
 		}
-		result := importer.Import(files.read(cmd))
+		if d := options.DeviceDomain; d != "" && validation.IsDNS1123Subdomain(d) != nil {
+			return usagef("--device-domain is %q; expected the part of a resource's name before the slash, such as squat.ai", d)
+		}
+		result := options.Import(files.read(cmd))
 		printDiagnostics(cmd, result.Notes)
 		if *nfdOutput == "" {
 			result.Documents = append(result.Documents, result.NodeFeatureRule...)

@@ -1,4 +1,4 @@
-// Package importer turns files written for NFD, KMM and the SR-IOV operator into hwrules' documents.
+// Package importer turns files written for NFD, KMM, the SR-IOV operator and generic-device-plugin into hwrules' documents.
 package importer
 
 import (
@@ -10,6 +10,7 @@ import (
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
 	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/gdpimport"
 	"github.com/hwrules/hwrules/internal/kmmimport"
 	"github.com/hwrules/hwrules/internal/nfdimport"
 	"github.com/hwrules/hwrules/internal/sriovimport"
@@ -34,16 +35,27 @@ type importer struct {
 	// specs holds the JSON of what each name has been given to.
 	specs   map[id]string
 	revived []nfd.Rule
+	plugins gdpimport.Inputs
 }
 
 type id struct{ kind, name string }
 
+// Options say what the files may leave open.
+type Options struct {
+	// DeviceDomain is the domain of generic-device-plugin's resources, where the files set none.
+	DeviceDomain string
+}
+
+// Import is Options.Import with the defaults.
+func Import(files []yamldoc.File) Result { return Options{}.Import(files) }
+
 // Import converts what it can. An error in one rule or document does not cost the others.
-func Import(files []yamldoc.File) Result {
+func (o Options) Import(files []yamldoc.File) Result {
 	im := &importer{specs: map[id]string{}}
 	for _, file := range files {
 		im.file(file)
 	}
+	im.resources(o.DeviceDomain)
 	if len(im.revived) > 0 {
 		var err error
 		im.NodeFeatureRule, err = render(document[nfd.NodeFeatureRuleSpec]{
@@ -66,7 +78,8 @@ func (im *importer) file(file yamldoc.File) {
 	im.Notes = append(im.Notes, diags...)
 	if !im.documents(file.Name, roots) && !diags.HasErrors() {
 		im.Notes = im.Notes[:first]
-		im.Notes.Errorf(diag.Position{File: file.Name}, "nothing to import; expected NFD's rules (matchOn, matchFeatures or matchAny), a KMM Module or a %s", sriovimport.Kind)
+		im.Notes.Errorf(diag.Position{File: file.Name}, "nothing to import; expected NFD's rules (matchOn, matchFeatures or matchAny), a KMM Module, a %s or %s's devices",
+			sriovimport.Kind, gdpimport.Name)
 	}
 	im.Notes = append(im.Notes[:first], distinctByLine(im.Notes[first:])...)
 }
@@ -80,7 +93,7 @@ func distinctByLine(notes diag.List) diag.List {
 			seen[note], distinct = true, append(distinct, note)
 		}
 	}
-	slices.SortStableFunc(distinct, func(a, b diag.Diagnostic) int { return a.Line - b.Line })
+	slices.SortStableFunc(distinct, func(a, b diag.Diagnostic) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	return distinct
 }
 
@@ -105,7 +118,8 @@ func (im *importer) documents(file string, roots []*yaml.Node) bool {
 				emit(im, at, rule.PoolKind, name, pool)
 			}
 		default:
-			if !im.nfd(at, root) {
+			hasPlugin, notes := im.plugins.Add(file, root)
+			if im.Notes = append(im.Notes, notes...); !im.nfd(at, root) && !hasPlugin {
 				im.Notes.Warnf(at, "this %s has nothing to import", cmp.Or(kind, "document"))
 				continue
 			}

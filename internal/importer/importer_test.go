@@ -18,10 +18,16 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected output in testdata")
 
-// run also checks what must hold for any input: the output is valid, and silence means that there is some.
 func run(t *testing.T, name string, data []byte) importer.Result {
 	t.Helper()
 	result := importer.Import([]yamldoc.File{{Name: name, Data: data}})
+	checkValid(t, name, result)
+	return result
+}
+
+// checkValid checks what must hold for any input: the output is valid, and silence means that there is some.
+func checkValid(t *testing.T, name string, result importer.Result) {
+	t.Helper()
 	documents, diags := ruleset.Parse("output", result.Documents)
 	_, built := ruleset.Build(documents)
 	if diags = append(diags, built...); diags.HasErrors() {
@@ -30,7 +36,6 @@ func run(t *testing.T, name string, data []byte) importer.Result {
 	if len(documents) == 0 && len(result.Notes) == 0 {
 		t.Errorf("%s gives neither documents nor a message", name)
 	}
-	return result
 }
 
 func cases(t testing.TB) map[string]*txtar.Archive {
