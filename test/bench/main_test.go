@@ -18,6 +18,14 @@ func median[T cmp.Ordered](samples []T) T {
 	return slices.Sorted(slices.Values(samples))[len(samples)/2]
 }
 
+func mean(samples []float64) float64 {
+	sum := 0.0
+	for _, sample := range samples {
+		sum += sample
+	}
+	return sum / float64(len(samples))
+}
+
 // memory is a process's, in MiB. What is resident but not private is pages of its executable, which the kernel can drop.
 type memory struct{ resident, private, peak float64 }
 

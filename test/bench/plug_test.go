@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hwrules/hwrules/pkg/label"
-	"github.com/hwrules/hwrules/test/internal/install"
 	"github.com/hwrules/hwrules/test/internal/lab"
 	"github.com/hwrules/hwrules/test/internal/lab/guest"
 )
@@ -26,23 +24,9 @@ const (
 	quickPlugs = 21
 )
 
-// plugBench times from a line in the guest kernel's log to a label, so that no way has a head start.
-type plugBench struct {
-	*guest.Guest
-	b *testing.B
-}
-
+// BenchmarkPlugToLabel times from a line in the guest kernel's log to a label, so that no way has a head start.
 func BenchmarkPlugToLabel(b *testing.B) {
-	g := plugBench{guest.Shared(b), b}
-	ctx := b.Context()
-	lab.Check(b, install.Hwrules(ctx, g.Guest))
-	// The lab's worker reads only feature files; a stock one also finds all that it can by itself.
-	_, err := g.Kubectl("patch", "-n", install.Namespace, "daemonset/nfd-worker", "--type=json",
-		"-p", `[{"op": "remove", "path": "/spec/template/spec/containers/0/args"}]`)
-	lab.Check(b, err)
-	lab.Eventually(b, patience, g.NodeLabel(g.Name, "feature.node.kubernetes.io/kernel-version.full", g.Kernel))
-	lab.Eventually(b, patience, g.NodeLabel(g.Name, label.Scanned, "true"))
-	time.Sleep(30 * time.Second)
+	g := installedGuest(b)
 	sourceMiB, workerMiB := g.memoryOf("hwrules-source"), g.memoryOf("nfd-worker")
 
 	var ours, byHand, stock []float64
@@ -76,23 +60,8 @@ func BenchmarkPlugToLabel(b *testing.B) {
 	})
 }
 
-// pause lets NFD come to rest, then waits for a random moment in the i-th of n parts of a period.
-func (g plugBench) pause(period time.Duration, i, n int) {
-	time.Sleep(3*time.Second + time.Duration((float64(i)+rand.Float64())*float64(period)/float64(n)))
-}
-
-func (g plugBench) exec(argv ...string) string {
-	out, err := g.Exec(g.b.Context(), argv...)
-	lab.Check(g.b, err)
-	return out
-}
-
-func (g plugBench) memoryOf(program string) float64 {
-	return parseMemory(g.b, g.exec("cat", "/proc/"+g.exec("pidof", program)+"/status")).resident
-}
-
 // secondsToWrite reads from the source's log how long each scan took that set a label.
-func (g plugBench) secondsToWrite(key string) (samples []float64) {
+func (g guestBench) secondsToWrite(key string) (samples []float64) {
 	for line := range strings.Lines(g.exec("sh", "-c", "cat /var/log/pods/*/hwrules-source/*.log")) {
 		var entry struct {
 			Set     map[string]string
@@ -107,7 +76,7 @@ func (g plugBench) secondsToWrite(key string) (samples []float64) {
 	return samples
 }
 
-func (g plugBench) plug(vendor, product, key string) float64 {
+func (g guestBench) plug(vendor, product, key string) float64 {
 	var gadget *guest.Gadget
 	seconds := g.secondsTo(key, "New USB device found", func() {
 		var err error
@@ -118,14 +87,14 @@ func (g plugBench) plug(vendor, product, key string) float64 {
 	return seconds
 }
 
-func (g plugBench) renameIn(key string) float64 {
+func (g guestBench) renameIn(key string) float64 {
 	const staged, line = guest.FeaturesDir + "/.staging/by-hand", "renamed by hand"
 	lab.Check(g.b, g.WriteFile(g.b.Context(), staged, key+"=true\n"))
 	time.Sleep(2 * time.Second)
 	return g.secondsTo(key, line, func() { g.exec("sh", "-c", "mv "+staged+" "+guest.FeaturesDir+" && echo "+line+" >/dev/kmsg") })
 }
 
-func (g plugBench) secondsTo(key, line string, act func()) float64 {
+func (g guestBench) secondsTo(key, line string, act func()) float64 {
 	ctx, cancel := context.WithTimeout(g.b.Context(), 3*nfdPoll)
 	defer cancel()
 	watch, err := g.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: key, ResourceVersion: "0"})
@@ -150,14 +119,4 @@ func (g plugBench) secondsTo(key, line string, act func()) float64 {
 	markedAt := before.Add(time.Since(before) / 2)
 	log := g.exec("dmesg")
 	return g.lastTime(log, mark) - g.lastTime(log, line) - markedAt.Sub(labelledAt).Seconds()
-}
-
-func (g plugBench) lastTime(log, text string) (seconds float64) {
-	end := strings.LastIndex(log, text)
-	if end < 0 {
-		g.b.Fatalf("the kernel's log lacks %q", text)
-	}
-	_, err := fmt.Sscanf(log[strings.LastIndexByte(log[:end], '\n')+1:], "[%f]", &seconds)
-	lab.Check(g.b, err)
-	return seconds
 }

@@ -1,0 +1,67 @@
+package bench_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/test/internal/install"
+	"github.com/hwrules/hwrules/test/internal/lab"
+	"github.com/hwrules/hwrules/test/internal/lab/guest"
+)
+
+// guestBench is the node lab, as one benchmark sees it.
+type guestBench struct {
+	*guest.Guest
+	b *testing.B
+}
+
+var installOnce sync.Once
+
+func installedGuest(b *testing.B) guestBench {
+	g := guestBench{guest.Shared(b), b}
+	installOnce.Do(g.install)
+	return g
+}
+
+func (g guestBench) install() {
+	b := g.b
+	lab.Check(b, install.Hwrules(context.Background(), g.Guest, "testdata/expose.yaml", lab.Root("rules/coral-usb.yaml")))
+	// The lab's worker reads only feature files; a stock one also finds all that it can by itself.
+	_, err := g.Kubectl("patch", "-n", install.Namespace, "daemonset/nfd-worker", "--type=json",
+		"-p", `[{"op": "remove", "path": "/spec/template/spec/containers/0/args"}]`)
+	lab.Check(b, err)
+	lab.Eventually(b, patience, g.NodeLabel(g.Name, "feature.node.kubernetes.io/kernel-version.full", g.Kernel))
+	lab.Eventually(b, patience, g.NodeLabel(g.Name, label.Scanned, "true"))
+	time.Sleep(30 * time.Second)
+}
+
+// pause lets the guest come to rest, then waits for a random moment in the i-th of n parts of a period.
+func (g guestBench) pause(period time.Duration, i, n int) {
+	time.Sleep(3*time.Second + time.Duration((float64(i)+rand.Float64())*float64(period)/float64(n)))
+}
+
+func (g guestBench) exec(argv ...string) string {
+	out, err := g.Exec(g.b.Context(), argv...)
+	lab.Check(g.b, err)
+	return out
+}
+
+func (g guestBench) memoryOf(program string) float64 {
+	return parseMemory(g.b, g.exec("cat", "/proc/"+g.exec("pidof", program)+"/status")).resident
+}
+
+func (g guestBench) lastTime(log, text string) (seconds float64) {
+	end := strings.LastIndex(log, text)
+	if end < 0 {
+		g.b.Fatalf("the kernel's log lacks %q", text)
+	}
+	_, err := fmt.Sscanf(log[strings.LastIndexByte(log[:end], '\n')+1:], "[%f]", &seconds)
+	lab.Check(g.b, err)
+	return seconds
+}
