@@ -1,6 +1,6 @@
 # Give Frigate a Coral PCIe or M.2 card, without privilege; see workloads/frigate.yaml.
 # The host must have gasket and apex; to load them from an image, see driver-image-per-kernel.yaml.
-# A USB Coral needs no Rule, and cannot use expose; see workloads/frigate-usb.yaml.
+# For a USB Coral, use the shipped rules/coral-usb.yaml with workloads/frigate-usb.yaml.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
 metadata: {name: frigate-coral}

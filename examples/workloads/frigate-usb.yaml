@@ -1,5 +1,4 @@
-# A USB Coral takes a new device node when Frigate loads its firmware, and a node handed over by
-# expose cannot follow it. So this pod goes by the shipped label, and needs privilege for the bus.
+# Goes with the shipped rules/coral-usb.yaml. You supply the image and the claim.
 # In Frigate's config: detectors: {coral: {type: edgetpu, device: usb}}
 apiVersion: apps/v1
 kind: Deployment
@@ -13,17 +12,19 @@ spec:
     metadata:
       labels: {app: frigate-usb}
     spec:
-      nodeSelector:
-        feature.node.kubernetes.io/custom-coral-usb: "true"
       containers:
         - name: frigate
           image: registry.example.com/frigate:stable
-          securityContext: {privileged: true}
+          resources:
+            # This also picks the node.
+            limits: {hwrules.io/coral-usb: 1}
+          securityContext:
+            allowPrivilegeEscalation: false
+            # Frigate runs as root, which could otherwise make nodes for other USB devices.
+            capabilities: {drop: [MKNOD]}
           volumeMounts:
-            - {name: usb, mountPath: /dev/bus/usb}
             - {name: config, mountPath: /config}
             - {name: shm, mountPath: /dev/shm}
       volumes:
-        - {name: usb, hostPath: {path: /dev/bus/usb}}
         - {name: config, persistentVolumeClaim: {claimName: frigate}}
         - {name: shm, emptyDir: {medium: Memory}}

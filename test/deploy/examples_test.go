@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 )
 
 const worker = "node-role.kubernetes.io/worker"
@@ -34,7 +35,7 @@ func TestWorkloadsAskForWhatTheirExamplesOffer(t *testing.T) {
 		device device
 	}{
 		"frigate":         {"examples/frigate-with-a-coral.yaml", coralCard},
-		"frigate-usb":     {"examples/frigate-with-a-coral.yaml", coralStick},
+		"frigate-usb":     {"rules/coral-usb.yaml", coralStick},
 		"on-a-coral-node": {"examples/label-homelab-devices.yaml", coralCard},
 		"transcoder":      {"examples/intel-gpu-shared.yaml", intelGPU},
 		"zigbee2mqtt":     {"examples/zigbee-on-one-of-two-sticks.yaml", conbeeII},
@@ -50,6 +51,7 @@ func TestWorkloadsAskForWhatTheirExamplesOffer(t *testing.T) {
 		asked := 0
 		for _, deployment := range objects[appsv1.Deployment](t, read(t, path), "Deployment") {
 			pod := deployment.Spec.Template.Spec
+			expect(t, path+": needs privilege or a hostPath", needsHost(pod), false)
 			for key, want := range pod.NodeSelector {
 				asked++
 				expect(t, path+": "+key, labels[key], want)
@@ -63,6 +65,11 @@ func TestWorkloadsAskForWhatTheirExamplesOffer(t *testing.T) {
 		}
 		expect(t, path+": labels and resources asked for", asked, 1)
 	}
+}
+
+func needsHost(pod corev1.PodSpec) bool {
+	privileged := func(c corev1.Container) bool { return c.SecurityContext != nil && c.SecurityContext.Privileged != nil }
+	return slices.ContainsFunc(containers(pod), privileged) || slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil })
 }
 
 var deviceExamples = map[string][]scenario{

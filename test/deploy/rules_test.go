@@ -1,19 +1,47 @@
 package deploy_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
+)
 
 func module(name string) string   { return `"name":"` + name + `"` }
 func resource(name string) string { return `"resource":"` + name + `"` }
 
+const follow = `"follow":true`
+
+// offers is the scenarios of a rule that serves the Device of its own name.
+func offers(name string, d device, has ...string) []scenario {
+	return []scenario{
+		{name: "present", devices: []device{d}, rules: list{name}, has: append(has, resource("hwrules.io/"+name))},
+		{name: "absent", devices: []device{ftdiBridge, intelHDA}},
+	}
+}
+
 func TestShippedRules(t *testing.T) {
 	runScenarios(t, "rules", map[string][]scenario{
+		"amd-gpu":      offers("amd-gpu", amdGPU, `"also":["amd-kfd"]`),
+		"coral-usb":    offers("coral-usb", coralStick, follow),
+		"fuse":         offers("fuse", sysfstest.Dev("misc", "/dev/fuse", 10, 229)),
+		"kvm":          offers("kvm", sysfstest.Dev("misc", "/dev/kvm", 10, 232)),
+		"rockchip-npu": offers("rockchip-npu", sysfstest.Platform("fdab0000.npu", "rockchip,rk3588-rknn-core"), `"also":["dma-heaps"]`),
+		"rtl-sdr":      offers("rtl-sdr", rtlSDR, follow),
+		"tun":          offers("tun", sysfstest.Dev("misc", "/dev/net/tun", 10, 200)),
+		"ups":          offers("ups", apcUPS, follow),
+		"zwave":        offers("zwave", zwaveStick, "/dev/zwave"),
+		"zigbee": append(offers("zigbee", zigbeeStick, "/dev/zigbee"),
+			scenario{name: "a ConBee alone", devices: []device{conbeeII}},
+			scenario{name: "beside a ConBee", devices: []device{conbeeII, zigbeeStick}, rules: list{"zigbee"}, has: list{`"except":["conbee"]`}},
+		),
 		"amd-npu": {
 			{name: "present", devices: []device{amdNPU}, rules: list{"amd-npu"}, has: list{module("amdxdna"), resource("hwrules.io/amd-npu")}},
 			{name: "another NPU", devices: []device{intelNPU}},
 		},
 		"conbee": {
 			{name: "II", devices: []device{conbeeII}, rules: list{"conbee"}, has: list{module("cdc_acm"), resource("hwrules.io/conbee"), "/dev/zigbee"}},
-			{name: "III", devices: []device{conbeeIII}, rules: list{"conbee-iii"}, has: list{module("ftdi_sio"), resource("hwrules.io/conbee"), "/dev/zigbee"}},
+			{name: "III", devices: []device{conbeeIII}, rules: list{"conbee", "conbee-iii"}, has: list{module("ftdi_sio"), resource("hwrules.io/conbee"), "/dev/zigbee"}},
+			{name: "both", devices: []device{conbeeII, conbeeIII}, rules: list{"conbee", "conbee-iii"}, has: list{module("cdc_acm"), module("ftdi_sio")}},
 			{name: "labelled by NFD", labels: set{"feature.node.kubernetes.io/custom-conbee": "true"}, rules: list{"conbee"}},
 			{name: "a bare bridge", devices: []device{ftdiBridge}},
 		},
@@ -22,8 +50,9 @@ func TestShippedRules(t *testing.T) {
 			{name: "stick", devices: []device{coralStick}},
 		},
 		"hailo": {
-			{name: "8", devices: []device{hailo8}, rules: list{"hailo-8"}, has: list{module("hailo_pci")}},
-			{name: "10H", devices: []device{hailo10H}, rules: list{"hailo-10h"}, has: list{module("hailo1x_pci")}},
+			{name: "8", devices: []device{hailo8}, rules: list{"hailo", "hailo-8"}, has: list{module("hailo_pci"), resource("hwrules.io/hailo")}},
+			{name: "10H", devices: []device{hailo10H}, rules: list{"hailo", "hailo-10h"}, has: list{module("hailo1x_pci")}},
+			{name: "both", devices: []device{hailo8, hailo10H}, rules: list{"hailo", "hailo-8", "hailo-10h"}, has: list{module("hailo_pci"), module("hailo1x_pci")}},
 			{name: "absent"},
 		},
 		"intel-gpu": {

@@ -9,7 +9,7 @@ import (
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
-// device has no address until it is in a tree.
+// device, on PCI or USB, has no address until it is in a tree.
 type device = sysfs.Device
 
 func pci(vendor, product, class string) device {
@@ -21,6 +21,7 @@ func usb(vendor, product, manufacturer, name, serial string) device {
 }
 
 var (
+	amdGPU    = pci("1002", "744c", "030000")
 	amdNPU    = pci("1022", "17f0", "118000")
 	coralCard = pci("1ac1", "089a", "0000ff")
 	hailo8    = pci("1e60", "2864", "0b4000")
@@ -38,6 +39,8 @@ var (
 	coralStick  = usb("1a6e", "089a", "", "", "")
 	ftdiBridge  = usb("0403", "6015", "FTDI", "FT230X Basic UART", "1")
 	rtlSDR      = usb("0bda", "2838", "Realtek", "RTL2838UHIDIR", "1")
+	zigbeeStick = usb("303a", "831a", "Nabu Casa", "ZBT-2", "1")
+	zwaveStick  = usb("0658", "0200", "", "", "")
 	webcam      = device{Bus: sysfs.USB, Vendor: "046d", Product: "0825", Class: "0e"}
 )
 
@@ -47,8 +50,10 @@ func tree(t *testing.T, devices []device) string {
 	sys, err := sysfstest.New(t.TempDir())
 	lab.Check(t, err)
 	for i, d := range devices {
-		d.Address = fmt.Sprintf("0000:%02x:00.0", i+1)
-		if d.Bus == sysfs.USB {
+		switch d.Bus {
+		case sysfs.PCI:
+			d.Address = fmt.Sprintf("0000:%02x:00.0", i+1)
+		case sysfs.USB:
 			d.Address = fmt.Sprintf("1-%d", i+1)
 		}
 		lab.Check(t, sys.Plug(d))
