@@ -12,15 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/ruleset"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
 // Name is the plugin's name, and its image's.
 const Name = "generic-device-plugin"
-
-// maxShares is the most that a Rule takes.
-const maxShares = 1000
 
 // Resource is what one of the plugin's devices becomes.
 type Resource struct {
@@ -133,12 +131,12 @@ func (c *converter) group(group groupSpec, n *yaml.Node) (offers []Offer, err er
 	default:
 		return nil, errors.New("it has neither paths nor usb")
 	}
-	if group.Count > maxShares {
-		c.warnf(field(n, "count"), "count %d becomes %d, the most shares that a Rule takes", group.Count, maxShares)
+	if group.Count > ruleset.MaxShares {
+		c.warnf(field(n, "count"), "count %d becomes %d, the most shares that a Rule takes", group.Count, ruleset.MaxShares)
 	}
 	if group.Count > 1 {
 		for i := range offers {
-			offers[i].Shares = min(group.Count, maxShares)
+			offers[i].Shares = min(group.Count, ruleset.MaxShares)
 		}
 	}
 	return offers, err

@@ -180,8 +180,8 @@ func (f *finder) parse(n *yaml.Node, s surroundings) ([]*yaml.Node, diag.List) {
 	var roots []*yaml.Node
 	var diags diag.List
 	if f.embedded <= yamldoc.MaxValues {
-		roots, diags = parseEmbedded(s.file, n)
-		f.embedded += size(roots)
+		roots, diags = yamldoc.Embedded(s.file, n)
+		f.embedded += yamldoc.Size(roots...)
 	}
 	if f.embedded > yamldoc.MaxValues {
 		diags.Errorf(yamldoc.At(s.file, s.root), "the YAML embedded in the document has more than %d values", yamldoc.MaxValues)

@@ -6,7 +6,6 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/internal/yamldoc"
 )
 
@@ -43,42 +42,6 @@ func items(n *yaml.Node) []*yaml.Node {
 		return []*yaml.Node{n}
 	}
 	return n.Content
-}
-
-// parseEmbedded reads the YAML in a scalar, and gives it places in the file around it.
-func parseEmbedded(file string, scalar *yaml.Node) ([]*yaml.Node, diag.List) {
-	// Only a literal block keeps its lines, and its indentation is lost.
-	outerLine := func(line int) int {
-		if scalar.Style&yaml.LiteralStyle == 0 {
-			return scalar.Line
-		}
-		return scalar.Line + line
-	}
-	roots, diags := yamldoc.Nodes(file, []byte(scalar.Value))
-	for i := range diags {
-		diags[i].Line, diags[i].Column = outerLine(diags[i].Line), 0
-	}
-	moved := map[*yaml.Node]bool{}
-	var move func(nodes []*yaml.Node)
-	move = func(nodes []*yaml.Node) {
-		for _, n := range nodes {
-			if !moved[n] {
-				moved[n], n.Line, n.Column = true, outerLine(n.Line), 0
-				move(n.Content)
-			}
-		}
-	}
-	move(roots)
-	return roots, diags
-}
-
-// size counts an aliased value once for each use.
-func size(nodes []*yaml.Node) int {
-	total := len(nodes)
-	for _, n := range nodes {
-		total += size(n.Content)
-	}
-	return total
 }
 
 func mentions(n *yaml.Node, word string) bool {

@@ -14,8 +14,8 @@ import (
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// maxShares keeps a node's list of units well within what the kubelet accepts from a plugin.
-const maxShares = 1000
+// MaxShares keeps a node's list of units well within what the kubelet accepts from a plugin.
+const MaxShares = 1000
 
 var subsystem = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.]*$`)
 
@@ -28,8 +28,8 @@ func (c *checker) expose(at path, s *rule.Spec) {
 	if e.Resource != "" && !isExtended(e.Resource) {
 		c.errorf(at.in("resource"), "invalid resource %q; expected a name with a domain other than kubernetes.io, such as hwrules.io/%s", e.Resource, e.Device)
 	}
-	if c.has(at.in("shares")) && (e.Shares < 1 || e.Shares > maxShares) {
-		c.errorf(at.in("shares"), "shares is %d; expected 1 to %d", e.Shares, maxShares)
+	if c.has(at.in("shares")) && (e.Shares < 1 || e.Shares > MaxShares) {
+		c.errorf(at.in("shares"), "shares is %d; expected 1 to %d", e.Shares, MaxShares)
 	}
 	for i, selector := range e.Nodes {
 		c.exposedNodes(at.in("nodes", i), selector)

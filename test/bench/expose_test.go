@@ -31,17 +31,18 @@ const (
 func BenchmarkPlugToPod(b *testing.B) {
 	g := installedGuest(b)
 	g.createPlainDaemonSet()
+	// The first plug warms the emulator up, and finds the moment at which the kubelet reports.
+	last := g.plugForWaitingPod("0001", "hwrules.io/stick", time.Now())
 	var ours, plain, memory []float64
 	for i := range podPlugs {
+		// Each way meets the kubelet's period at the same spread of moments.
+		offset := time.Duration(i) * statusPeriod / podPlugs
 		// The rule loads the driver, and the plain DaemonSet finds it loaded.
 		g.exec("modprobe", "-r", "cdc_acm")
-		g.pause(statusPeriod, i, podPlugs)
-		seconds, mib := g.plugForWaitingPod("0001", "hwrules.io/stick")
-		ours, memory = append(ours, seconds), append(memory, mib)
-
-		g.pause(statusPeriod, i, podPlugs)
-		seconds, _ = g.plugForWaitingPod("0002", "hwrules.io/plain")
-		plain = append(plain, seconds)
+		last = g.plugForWaitingPod("0001", "hwrules.io/stick", last.reported.Add(offset))
+		ours, memory = append(ours, last.seconds), append(memory, last.pluginMiB)
+		last = g.plugForWaitingPod("0002", "hwrules.io/plain", last.reported.Add(offset))
+		plain = append(plain, last.seconds)
 	}
 	b.Logf("seconds: hwrules %.1f, plain %.1f", ours, plain)
 	workerMiB := g.memoryOf("nfd-worker")
@@ -65,21 +66,37 @@ func (g guestBench) createPlainDaemonSet() {
 	lab.Check(g.b, err)
 }
 
-// plugForWaitingPod returns the time from the plug until the pod's program ran, and the memory of the plugin's process.
-func (g guestBench) plugForWaitingPod(product string, name corev1.ResourceName) (seconds, mib float64) {
+type podPlug struct {
+	// seconds is the time from the plug until the pod's program ran.
+	seconds, pluginMiB float64
+	// reported is when the kubelet said that the device was gone again.
+	reported time.Time
+}
+
+// plugForWaitingPod plugs a whole number of the kubelet's periods after a moment.
+func (g guestBench) plugForWaitingPod(product string, name corev1.ResourceName, moment time.Time) (plug podPlug) {
 	pod := g.createPod(name, `true </dev/zigbee && read -r uptime _ </proc/uptime && echo "opened /dev/zigbee at $uptime"; exec pause`)
 	// By now the scheduler has tried it once, and set it aside.
 	time.Sleep(2 * time.Second)
+	time.Sleep(statusPeriod - time.Since(moment)%statusPeriod)
 	gadget, err := g.Plug(g.b.Context(), guest.USB{Vendor: "1209", Product: product})
 	lab.Check(g.b, err)
 	g.awaitRunning(pod)
-	seconds = g.uptimeOfOpening(pod, "/dev/zigbee") - g.uptimeOfLastPlug()
-	mib = g.memoryOf("hwrules-apply")
+	plug.seconds = g.uptimeOfOpening(pod, "/dev/zigbee") - g.uptimeOfLastPlug()
+	plug.pluginMiB = g.memoryOf("hwrules-apply")
 
 	g.deletePod(pod)
 	lab.Check(g.b, gadget.Unplug(g.b.Context()))
+	lab.Eventually(g.b, patience, func() error {
+		node, err := g.Node(g.b.Context())
+		if err == nil && !node.Status.Allocatable.Name(name, resource.DecimalSI).IsZero() {
+			return fmt.Errorf("%s is still allocatable", name)
+		}
+		return err
+	})
+	plug.reported = time.Now()
 	g.awaitOnlyInstallation()
-	return seconds, mib
+	return plug
 }
 
 func BenchmarkDeviceComesBack(b *testing.B) {

@@ -46,11 +46,11 @@ func (f *finder) walk(n *yaml.Node, embedding int) {
 		}
 	case isRule(n):
 		f.rules = append(f.rules, n)
-		f.visited += size(n)
+		f.visited += yamldoc.Size(n)
 	case n.Kind == yaml.SequenceNode && slices.ContainsFunc(n.Content, isRule):
 		// Its neighbours are rules too, however odd, and must be accounted for.
 		f.rules = append(f.rules, n.Content...)
-		f.visited += size(n)
+		f.visited += yamldoc.Size(n)
 	default:
 		stale := yamldoc.Field(n, lastApplied)
 		for _, child := range n.Content {
@@ -78,38 +78,9 @@ func holdsRules(text string) bool {
 }
 
 func (f *finder) embedded(text *yaml.Node, embedding int) {
-	// Only a literal block keeps its lines, and its indentation is lost.
-	outerLine := func(line int) int {
-		if text.Style&yaml.LiteralStyle == 0 {
-			return text.Line
-		}
-		return text.Line + line
-	}
-	roots, diags := yamldoc.Nodes(f.file, []byte(text.Value))
-	for _, d := range diags {
-		d.Line, d.Column = outerLine(d.Line), 0
-		f.diags = append(f.diags, d)
-	}
-	moved := map[*yaml.Node]bool{}
-	var move func(n *yaml.Node)
-	move = func(n *yaml.Node) {
-		if !moved[n] {
-			moved[n], n.Line, n.Column = true, outerLine(n.Line), 0
-			for _, child := range n.Content {
-				move(child)
-			}
-		}
-	}
+	roots, diags := yamldoc.Embedded(f.file, text)
+	f.diags = append(f.diags, diags...)
 	for _, root := range roots {
-		move(root)
 		f.walk(root, embedding)
 	}
-}
-
-func size(n *yaml.Node) int {
-	total := 1
-	for _, child := range n.Content {
-		total += size(child)
-	}
-	return total
 }
