@@ -82,7 +82,7 @@ func (c *container) mounted() map[string]File {
 	return files
 }
 
-// opens returns the number behind each name that the container's user can open. It leaves out /dev/hwrules, where links lead.
+// opens returns the number behind each name that the container's user can open. It leaves out /dev/exposed, where links lead.
 func (c *container) opens() map[string]string {
 	files := c.mounted()
 	maps.Copy(files, c.copied)
@@ -95,7 +95,7 @@ func (c *container) opens() map[string]string {
 	}
 	opened := map[string]string{}
 	for name, file := range files {
-		if (file.Kind == CharNode || file.Kind == BlockNode) && c.allowed[file.Number] && !strings.HasPrefix(name, host.DevDir+"/") {
+		if (file.Kind == CharNode || file.Kind == BlockNode) && c.allowed[file.Number] && !strings.HasPrefix(name, containerDir+"/") {
 			opened[name] = fmt.Sprintf("%d:%d", file.Number.Major, file.Number.Minor)
 		}
 	}

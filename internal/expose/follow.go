@@ -32,7 +32,7 @@ func isRawUSB(node Node) bool { return strings.HasPrefix(node.Path, usbDir+"/") 
 func CanFollowPath(nodePath string) bool {
 	below, inDev := strings.CutPrefix(path.Clean(nodePath), "/dev/")
 	top, _, inDirectory := strings.Cut(below, "/")
-	return inDev && inDirectory && !slices.Contains([]string{"bus", "fd", "hwrules", "mqueue", "pts", "shm"}, top)
+	return inDev && inDirectory && !slices.Contains([]string{"bus", "exposed", "fd", "hwrules", "mqueue", "pts", "shm"}, top)
 }
 
 // rememberFollowed notes the kinds of followed node, so that a container that starts while the device is away can follow it too.

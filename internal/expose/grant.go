@@ -48,13 +48,13 @@ func (r *Resource) grantDevice(g *Grant, d Device, rename bool) {
 	}
 	// If the container follows another resource, its /dev/bus/usb holds links. This is where they lead.
 	if slices.ContainsFunc(d.Nodes, isRawUSB) {
-		g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, allNodes), r.dirOf(d)})
+		g.Mounts = append(g.Mounts, Mapping{r.dirOf(d, usbNode), r.containerDirOf(d)})
 	}
 }
 
 func (r *Resource) grantFollowed(g *Grant, d Device, rename bool) {
-	g.Mounts = append(g.Mounts, Mapping{r.dirOf(d, allNodes), r.dirOf(d)})
-	g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, allowedNumbers), r.dirOf(d, coverDir)}, intoDev(r.dirOf(d, unmountedNodes)))
+	g.Mounts = append(g.Mounts, Mapping{r.dirOf(d, allNodes), r.containerDirOf(d)})
+	g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, allowedNumbers), r.containerDirOf(d, coverDir)}, intoDev(r.dirOf(d, unmountedNodes)))
 	links := Mapping{path.Join(host.DevDir, USBLinksDir), usbDir}
 	if slices.ContainsFunc(d.Nodes, isRawUSB) && !slices.Contains(g.Mounts, links) {
 		g.Mounts = append(g.Mounts, links)

@@ -21,6 +21,8 @@ type Identity struct {
 	// Model is the vendor's id and the product's, with a colon between them.
 	Model  string `json:"model,omitempty"`
 	Serial string `json:"serial,omitempty"`
+	// HadTTY says that it is a serial device, whose driver may be yet to bind.
+	HadTTY bool `json:"hadTTY,omitempty"`
 	// Followed has one number for each kind of node that containers follow: the last that such a node had.
 	Followed []sysfs.Number `json:"followed,omitempty"`
 }
@@ -41,6 +43,7 @@ func identify(present []match.Found, known []Identity) (identities, unplugged []
 			j := slices.IndexFunc(unplugged, func(before Identity) bool { return now.ID == "" && same(*now, before) })
 			if j >= 0 {
 				now.ID, now.Followed = unplugged[j].ID, slices.Clone(unplugged[j].Followed)
+				now.HadTTY = unplugged[j].HadTTY && now.Model == unplugged[j].Model
 				unplugged = slices.Delete(unplugged, j, j+1)
 			}
 		}
@@ -57,9 +60,9 @@ func identify(present []match.Found, known []Identity) (identities, unplugged []
 	recognize(func(now, before Identity) bool {
 		return now.Serial == before.Serial && !before.tiedToAddress() && ownsSerial(now, 1)
 	})
-	// It has loaded its firmware, and changed its ids. A boot loader often has no serial.
+	// It has loaded its firmware, which gave it other ids and a serial. The other way round it could be any device.
 	recognize(func(now, before Identity) bool {
-		return samePlace(now, before) && now.Model != before.Model && (now.Serial == "" || before.Serial == "")
+		return samePlace(now, before) && now.Model != before.Model && before.Serial == ""
 	})
 
 	for i := range identities {

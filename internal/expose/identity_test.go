@@ -49,6 +49,14 @@ func TestFirmwareThatBringsASerialKeepsTheID(t *testing.T) {
 	expect(t, "ids", m.ids(), list{"usb-1-1"})
 }
 
+func TestADeviceWithoutASerialNeverTakesASerialsID(t *testing.T) {
+	m := newMachine(t, host.Expose{}, stick(1, 2, "A"))
+	m.plug(usb(1, 1, 3, "1209", "0002"))
+	expect(t, "whether A seems to be there", m.inventory.Device("serial-A").Usable(), false)
+	m.plug(stick(2, 4, "A"))
+	expect(t, "the port of A", m.inventory.Device("serial-A").Address, "1-2")
+}
+
 func TestAnySerialMakesAPlainID(t *testing.T) {
 	for _, serial := range []string{strings.Repeat("\xff\n$(x)", 40), "../../x", "a/b", "a b"} {
 		if id := newMachine(t, host.Expose{}, stick(1, 2, serial)).ids()[0]; !plainID.MatchString(id) {

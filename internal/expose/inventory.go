@@ -92,9 +92,12 @@ func (r *Resource) Inventory(machine Machine, known []Identity) Inventory {
 func (r *Resource) describe(found match.Found, identity Identity, also Device) Device {
 	d := Device{Identity: identity, NUMANode: found.NUMANode}
 	nodes := r.pickNodes(found, r.Nodes)
-	if len(nodes) == 0 {
+	hasTTY := slices.ContainsFunc(nodes, func(n Node) bool { return n.Subsystem == "tty" })
+	// A stick comes back with its USB node first. That must not stand in for its tty.
+	if len(nodes) == 0 || d.HadTTY && !hasTTY && len(r.Nodes) == 0 {
 		return d
 	}
+	d.HadTTY = hasTTY
 	main, err := r.mainNode(nodes)
 	if main.Path != r.Path && also.has(r.Path) {
 		err = fmt.Errorf("path %s is also the name of a node from also; choose another path", r.Path)

@@ -17,6 +17,8 @@ const (
 	// mainFile is the node that expose.path renames, and otherNodes holds the rest.
 	mainFile   = "main"
 	otherNodes = "others"
+	// usbNode holds the device's own USB node, for a container that does not follow it.
+	usbNode = "usb"
 
 	// pathDir is mounted as the directory of expose.path, in a following container.
 	pathDir = "path"
@@ -29,7 +31,14 @@ const (
 	coverDir = ".numbers"
 )
 
-// USBLinksDir is mounted as /dev/bus/usb in following containers. It holds a link for each USB node of any resource, to where
+// containerDir has a container's devices, each under <resource>/<id>. It must not exist on the host: a privileged container
+// gets a copy of every node of the host, which the runtime cannot make inside a read-only mount.
+const containerDir = "/dev/exposed"
+
+// UnservedUSBDir is where the links of USB devices lead that no resource has. Only a privileged container has anything there.
+const UnservedUSBDir = containerDir + "/.host"
+
+// USBLinksDir is mounted as /dev/bus/usb in following containers. It holds a link for each USB node of the host, to where
 // a container that has the device finds it. One directory serves them all, because a container with two resources can
 // mount only one there. In a container that does not have the device, its link leads nowhere.
 const USBLinksDir = ".usb"
@@ -60,18 +69,29 @@ type Layout struct {
 	Files map[string]File
 	// USBLinks holds the targets of the resource's links, by path below USBLinksDir.
 	USBLinks map[string]string
+	// USBNodes holds the name of every USB node of the host, in the same form.
+	USBNodes []string
 }
 
 // Layout returns the files that the host must have for the inventory's devices, and no others.
 func (r *Resource) Layout(v Inventory) Layout {
 	l := Layout{Files: map[string]File{}, USBLinks: map[string]string{}}
-	// Nothing from also is essential, so its directory stays even when it is empty.
+	for number := range v.numbersInUse {
+		if number.Major == usbMajor {
+			l.USBNodes = append(l.USBNodes, fmt.Sprintf("%03d/%03d", number.Minor/minorsPerBus+1, number.Minor%minorsPerBus+1))
+		}
+	}
+	// A container does not start if a directory is missing, and it should start without the nodes of also.
 	l.add(path.Join(alsoID, allNodes), File{Kind: Directory})
+	l.add(path.Join(alsoID, usbNode), File{Kind: Directory})
 	for _, d := range append([]Device{v.also}, v.Devices...) {
 		// An absent device has no directory, so that a container does not start until the device is back.
 		// A following container's directories must stay, because it has them mounted.
 		if d.Usable() || len(d.Followed) > 0 {
 			r.addNodes(l, d)
+		}
+		if d.Bus == sysfs.USB {
+			l.add(path.Join(d.ID, usbNode), File{Kind: Directory})
 		}
 		if len(d.Followed) > 0 {
 			addAllowedNumbers(l, d, v)
@@ -100,7 +120,8 @@ func (r *Resource) addNodes(l Layout, d Device) {
 			l.add(path.Join(d.ID, otherNodes, name), file)
 		}
 		if isRawUSB(node) {
-			l.USBLinks[strings.TrimPrefix(node.Path, usbDir+"/")] = r.dirOf(d, name)
+			l.add(path.Join(d.ID, usbNode, name), file)
+			l.USBLinks[strings.TrimPrefix(node.Path, usbDir+"/")] = r.containerDirOf(d, name)
 		}
 
 		containerPath := r.containerPath(d, node)
@@ -139,7 +160,15 @@ func (l Layout) add(name string, file File) {
 	}
 }
 
-// dirOf returns a path in a device's directory.
+// ContainerDir is the directory that has the resource's devices in a container.
+func (r *Resource) ContainerDir() string { return path.Join(containerDir, r.Resource) }
+
+// containerDirOf returns a path in a device's directory in a container.
+func (r *Resource) containerDirOf(d Device, name ...string) string {
+	return path.Join(r.ContainerDir(), d.ID, path.Join(name...))
+}
+
+// dirOf returns a path in a device's directory on the host.
 func (r *Resource) dirOf(d Device, name ...string) string {
 	return path.Join(host.DevDir, r.Resource, d.ID, path.Join(name...))
 }

@@ -108,6 +108,19 @@ func TestADeviceWithoutTheChosenNodesIsNotUsable(t *testing.T) {
 	expect(t, "usable afterwards", m.inventory.Devices[0].Usable(), true)
 }
 
+func TestAStickThatComesBackWaitsForItsTTY(t *testing.T) {
+	m := newMachine(t, host.Expose{Path: "/dev/zigbee"}, stick(1, 2, "A", acm(0)))
+	c := m.admit("serial-A")
+	m.plug(stick(1, 3, "A"))
+	m.rescan()
+	if c.start() == nil {
+		t.Errorf("it started with %v", c.opens())
+	}
+	m.plug(stick(1, 3, "A", acm(1)))
+	must(t, c.start())
+	expect(t, "what it opens", c.opens(), names{"/dev/zigbee": "166:1"})
+}
+
 func TestOnlyOneOfTwoDevicesGetsThePath(t *testing.T) {
 	first := card("0000:01:00.0", "1209", node("apex", "/dev/apex_1", 120, 1))
 	second := card("0000:02:00.0", "1209", node("apex", "/dev/apex_0", 120, 0))

@@ -26,18 +26,25 @@ func New(spec host.Spec) (*Resource, error) {
 	if spec.Expose == nil {
 		return nil, errors.New("the rule exposes nothing")
 	}
-	var errs []error
-	compile := func(names ...string) []*match.Matcher {
-		var matchers []*match.Matcher
-		for _, name := range names {
-			matcher, err := spec.Matcher(name)
-			matchers, errs = append(matchers, matcher), append(errs, err)
-		}
-		return matchers
+	device, deviceErr := spec.Matcher(spec.Expose.Device)
+	also, alsoErr := matchersOf(spec, spec.Expose.Also)
+	except, exceptErr := matchersOf(spec, spec.Expose.Except)
+	if err := errors.Join(deviceErr, alsoErr, exceptErr); err != nil {
+		return nil, err
 	}
-	r := &Resource{Expose: *spec.Expose}
-	r.device, r.also, r.except = compile(r.Device)[0], compile(r.Also...), compile(r.Except...)
-	return r, errors.Join(errs...)
+	return &Resource{Expose: *spec.Expose, device: device, also: also, except: except}, nil
+}
+
+func matchersOf(spec host.Spec, names []string) ([]*match.Matcher, error) {
+	var matchers []*match.Matcher
+	for _, name := range names {
+		matcher, err := spec.Matcher(name)
+		if err != nil {
+			return nil, err
+		}
+		matchers = append(matchers, matcher)
+	}
+	return matchers, nil
 }
 
 // Machine is what one scan found for a resource.

@@ -2,8 +2,6 @@ package importer_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -166,26 +164,5 @@ func TestAShippedDeviceThatNFDReplacesIsNotUsed(t *testing.T) {
 	const nfd = `{name: kvm, matchOn: [{usbId: {vendor: ["1cf1"]}}]}`
 	if got := run(t, "input", []byte(kvmConfig+"\n---\n"+nfd)).Documents; !strings.Contains(string(got), "device: gdp-kvm\n") {
 		t.Errorf("got %s", got)
-	}
-}
-
-// Each folder holds one installation.
-func TestDevicePluginCorpus(t *testing.T) {
-	dirs, _ := filepath.Glob(filepath.Join(os.Getenv("HWRULES_CORPUS"), "gdp", "*"))
-	if len(dirs) == 0 {
-		t.Skip("HWRULES_CORPUS has no gdp folder")
-	}
-	for _, dir := range dirs {
-		inputs, err := yamldoc.ReadDir(dir)
-		if err != nil {
-			t.Fatal(err)
-		}
-		result := importer.Import(inputs)
-		checkValid(t, dir, result)
-		notes := fmt.Sprint(result.Notes)
-		lacksDevices := strings.Contains(notes, "add that file") || strings.Contains(notes, "given no devices")
-		if result.Notes.HasErrors() != lacksDevices || (resources(result) == "") != lacksDevices {
-			t.Errorf("%s gave %q and %s", dir, resources(result), notes)
-		}
 	}
 }

@@ -2,6 +2,7 @@ package lint
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hwrules/hwrules/internal/diag"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -13,12 +14,25 @@ type phase struct{ vendor, product, when string }
 // coralPhases are those of the USB Coral, which leaves the bus and comes back with other ids when it is first used.
 var coralPhases = []phase{{"1a6e", "089a", "before its firmware loads"}, {"18d1", "9302", "once its firmware has loaded"}}
 
+// givesTTY goes by nodes, or else by whether the Device matches one of the sticks that hwrules knows.
+func (l linter) givesTTY(o *offer) bool {
+	if nodes := o.Spec.Expose.Nodes; len(nodes) > 0 {
+		return slices.ContainsFunc(nodes, func(selector string) bool { return selector == "tty" || strings.HasPrefix(selector, "/dev/tty") })
+	}
+	return slices.ContainsFunc([]string{"zigbee", "zwave"}, func(sticks string) bool {
+		return len(slices.Collect(o.device.Shared(l.samplers[sticks]))) > 0
+	})
+}
+
 // followWarnings finds a follow that is needed and absent, or present and of no use.
 func (l linter) followWarnings(o *offer) diag.List {
 	var diags diag.List
 	e := o.Spec.Expose
 	if e.Follow && !slices.ContainsFunc(l.set.Devices[e.Device].Match, func(m device.Match) bool { return m.USB != nil }) {
 		diags.Warnf(o.ExposeAt.Follow, "only USB devices are followed, and Device %q has no usb entry; remove follow", e.Device)
+	}
+	if e.Follow && e.Path == "" && l.givesTTY(o) {
+		diags.Warnf(o.ExposeAt.Follow, "a tty is followed only under a fixed name; add one, such as path: /dev/%s/tty", e.Device)
 	}
 	servesCoral := slices.ContainsFunc(coralPhases, func(p phase) bool {
 		_, served := l.servedByAll(o.device.WithUSBIDs(p.vendor, p.product), o)

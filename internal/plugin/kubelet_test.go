@@ -116,7 +116,7 @@ func (k *kubelet) await(registrations int, want ...string) {
 }
 
 // resourceDir is left out of the paths that allocate returns.
-var resourceDir = regexp.MustCompile(`^/dev/hwrules/[^/]+/[^/]+/`)
+var resourceDir = regexp.MustCompile(`^/dev/(hwrules|exposed)/[^/]+/[^/]+/`)
 
 func mapping(hostPath, containerPath string) string {
 	return resourceDir.ReplaceAllString(hostPath, "") + ":" + resourceDir.ReplaceAllString(path.Clean(containerPath), "")

@@ -82,7 +82,6 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{ruleWith("a", "rollout: {timeout: §0s}"), "timeout is 0s"},
 		{ruleWith("a", "imagePullPolicy: §Sometimes"), "unknown imagePullPolicy"},
 		{ruleWith("a", "expose: {device: zwave, follow: true, path: §/dev/zwave}"), "warning: /dev/zwave changes only when the container restarts"},
-		{ruleWith("a", "expose: {device: zwave, nodes: [tty], follow: §true}"), "warning: a tty may come back under another name"},
 		{ruleWith("a", "expose: {device: ups, nodes: [§'/dev/dri/[']}"), `"/dev/dri/[" is not a glob`},
 		{ruleWith("a", "expose: {device: ups, also: [§ups]}"), `"ups" is the Device that the rule exposes`},
 		{ruleWith("a", "expose: {device: ups, resource: §ups}"), "invalid resource"},

@@ -2,7 +2,6 @@ package ruleset
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,8 +38,9 @@ func (c *checker) expose(at path, s *rule.Spec) {
 	if e.Path != "" {
 		c.absolute(at.in("path"), e.Path)
 	}
-	if e.Follow {
-		c.followedPath(at, e)
+	if e.Follow && e.Path != "" && !expose.CanFollowPath(e.Path) {
+		c.warnf(at.in("path"), "%s changes only when the container restarts; for follow, write a path in a directory of its own, such as /dev/%s/tty",
+			e.Path, e.Device)
 	}
 	c.notRequested(spec.in("workload"), s.Workload, revision.Resource(e))
 	if s.Driver != nil {
@@ -68,17 +68,6 @@ func (c *checker) exposedNodes(at path, selector string) {
 		c.errorf(at, "invalid subsystem %q; expected one such as tty, usb, drm, accel or vfio, or a glob such as /dev/dri/renderD*", selector)
 	case meant != "":
 		c.warnf(at, "%q is a name in /dev, and picks no node; its subsystem is %s", selector, meant)
-	}
-}
-
-// followedPath warns where a running container could not find its device again.
-func (c *checker) followedPath(at path, e *rule.Expose) {
-	switch {
-	case e.Path != "" && !expose.CanFollowPath(e.Path):
-		c.warnf(at.in("path"), "%s changes only when the container restarts; for follow, write a path in a directory of its own, such as /dev/%s/tty",
-			e.Path, e.Device)
-	case e.Path == "" && slices.Contains(e.Nodes, "tty"):
-		c.warnf(at.in("follow"), "a tty may come back under another name; give it a fixed one, such as path: /dev/%s/tty", e.Device)
 	}
 }
 

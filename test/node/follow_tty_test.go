@@ -46,7 +46,7 @@ func TestAStickComesBackAsAnotherTTY(t *testing.T) {
 		return err
 	})
 	n.expectBytesBothWays(following, "/dev/zwave/tty", zwave)
-	n.expect("its ttys", n.deviceNodes(following, "*/ttyACM*"), []string{"/dev/hwrules/hwrules.io/zwave/serial-ZW1/" + n.ttyOf(zwave)})
+	n.expect("its ttys", n.deviceNodes(following, "*/ttyACM*"), []string{"/dev/exposed/hwrules.io/zwave/serial-ZW1/" + n.ttyOf(zwave)})
 	n.awaitRun(following, 0)
 
 	// Without follow, the container has it after a restart.

@@ -81,6 +81,11 @@ func TestARunningPodFollowsItsCoral(t *testing.T) {
 		n.expect("what it could read", reached, map[string]bool{other.Port: true, mine.Port: false, rootHub: false})
 	})
 
+	n.step("a container that is still privileged starts", func(n node) {
+		privileged := n.startPod(userNamespace, probeImage, &corev1.SecurityContext{Privileged: new(true)}, coralResource)
+		n.awaitOpened(privileged, mine.Port+"=18d1:9302", other.Port+"=1a6e:089a")
+	})
+
 	n.step("unplugging leaves no node", func(n node) {
 		n.expect("its nodes before", len(n.deviceNodes(pod, "*/bus/usb/*")), 2)
 		unplugMine()

@@ -19,31 +19,36 @@ import (
 // restrictedNamespace is one in which the API server enforces the restricted Pod Security level.
 const restrictedNamespace = "restricted"
 
-// restrictedPod starts a pod of a user without privilege or groups. It asks for a resource as often as that is listed.
+// restrictedPod starts a pod of a user without privilege or groups.
 func (n node) restrictedPod(image string, resources ...corev1.ResourceName) corev1.Pod {
 	n.t.Helper()
-	ctx := context.Background()
-	lab.Check(n.t, n.CreateNamespace(ctx, restrictedNamespace))
+	lab.Check(n.t, n.CreateNamespace(context.Background(), restrictedNamespace))
 	n.kubectl("label", "namespace", restrictedNamespace, "pod-security.kubernetes.io/enforce=restricted")
+	return n.startPod(restrictedNamespace, image, &corev1.SecurityContext{
+		RunAsNonRoot: new(true), RunAsUser: new(int64(1234)), RunAsGroup: new(int64(1234)),
+		AllowPrivilegeEscalation: new(false),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}, resources...)
+}
+
+// startPod runs a pod until the test ends. It asks for a resource as often as that is listed.
+func (n node) startPod(namespace, image string, security *corev1.SecurityContext, resources ...corev1.ResourceName) corev1.Pod {
+	n.t.Helper()
 	limits := corev1.ResourceList{}
 	for _, name := range resources {
 		count := limits[name]
 		count.Add(resource.MustParse("1"))
 		limits[name] = count
 	}
-	pod, err := n.Client.CoreV1().Pods(restrictedNamespace).Create(ctx, &corev1.Pod{
+	pod, err := n.Client.CoreV1().Pods(namespace).Create(context.Background(), &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "user-"},
 		Spec: corev1.PodSpec{
 			AutomountServiceAccountToken:  new(false),
 			TerminationGracePeriodSeconds: new(int64(1)),
 			Containers: []corev1.Container{{
 				Name: "main", Image: image, Resources: corev1.ResourceRequirements{Limits: limits},
-				SecurityContext: &corev1.SecurityContext{
-					RunAsNonRoot: new(true), RunAsUser: new(int64(1234)), RunAsGroup: new(int64(1234)),
-					AllowPrivilegeEscalation: new(false),
-					Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-					SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-				},
+				SecurityContext: security,
 			}},
 		},
 	}, metav1.CreateOptions{})

@@ -43,7 +43,7 @@ func (d Dir) Update(resource *expose.Resource, machine expose.Machine) (expose.I
 	if err := d.syncFiles(resource.Resource, layout.Files); err != nil {
 		return expose.Inventory{}, err
 	}
-	if err := d.syncLinks(resource, layout.USBLinks); err != nil {
+	if err := d.syncLinks(resource, layout); err != nil {
 		return expose.Inventory{}, err
 	}
 	return inventory, writeRecord(recordFile, known, inventory.Identities())

@@ -99,7 +99,7 @@ func TestAMountedDirectoryStaysWhileItsNodesChange(t *testing.T) {
 
 	mustUpdate(t, dir, following, gadget("1-1", 3, ""))
 	expect(t, "nodes", files(t, dir, mounted), map[string]string{"bus/usb/001/003": "189:2"})
-	expect(t, "links", files(t, dir, expose.USBLinksDir), map[string]string{"001/003": "/dev/hwrules/hwrules.io/a/usb-1-1/bus/usb/001/003"})
+	expect(t, "links", files(t, dir, expose.USBLinksDir), map[string]string{"001/003": "/dev/exposed/hwrules.io/a/usb-1-1/bus/usb/001/003"})
 	was, wasErr := before.Stat()
 	is, isErr := os.Stat(filepath.Join(dir.Path, mounted))
 	must(t, errors.Join(wasErr, isErr))
@@ -119,10 +119,13 @@ func TestResourcesShareTheLinks(t *testing.T) {
 	dir, other := newDir(t), host.Expose{Resource: "hwrules.io/ab"}
 	mustUpdate(t, dir, other, gadget("1-2", 3, ""), gadget("1-3", 4, ""))
 	// The other rule has left, and one of its numbers has gone to this resource's device.
-	mustUpdate(t, dir, following, gadget("1-1", 4, ""))
+	keyboard := gadget("1-4", 5, "")
+	keyboard.Vendor = "046d"
+	mustUpdate(t, dir, following, gadget("1-1", 4, ""), keyboard)
 	expect(t, "links", files(t, dir, expose.USBLinksDir), map[string]string{
-		"001/003": "/dev/hwrules/hwrules.io/ab/usb-1-2/bus/usb/001/003",
-		"001/004": "/dev/hwrules/hwrules.io/a/usb-1-1/bus/usb/001/004",
+		"001/003": "/dev/exposed/hwrules.io/ab/usb-1-2/bus/usb/001/003",
+		"001/004": "/dev/exposed/hwrules.io/a/usb-1-1/bus/usb/001/004",
+		"001/005": "/dev/exposed/.host/001/005",
 	})
 }
 
@@ -145,7 +148,7 @@ func TestARecordOfVersion1Opens(t *testing.T) {
 	must(t, err)
 	expect(t, "identities", mustUpdate(t, withRecord(t, stored), following).Identities(), []expose.Identity{
 		{ID: "also"},
-		{ID: "serial-A", Bus: sysfs.USB, Address: "1-1", Model: "1209:0001", Serial: "A", Followed: []sysfs.Number{{Major: 189, Minor: 1}, {Major: 166}}},
+		{ID: "serial-A", Bus: sysfs.USB, Address: "1-1", Model: "1209:0001", Serial: "A", HadTTY: true, Followed: []sysfs.Number{{Major: 189, Minor: 1}, {Major: 166}}},
 		{ID: "usb-1-2", Bus: sysfs.USB, Address: "1-2", Model: "1209:0001"},
 	})
 }
