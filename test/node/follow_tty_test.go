@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hwrules/hwrules/test/internal/lab"
 	"github.com/hwrules/hwrules/test/internal/lab/guest"
 )
 
@@ -56,8 +55,8 @@ func TestAStickComesBackAsAnotherTTY(t *testing.T) {
 	n.expect("the second modem's tty", n.ttyOf(stranger), old)
 	zigbee, _ = n.plug(zigbeeStick)
 	n.awaitAllocatable("hwrules.io/zigbee", 1)
-	_, err := n.inPod(restarting, "kill", "1")
-	lab.Check(t, err)
+	// The command may itself be killed as the container ends.
+	_, _ = n.inPod(restarting, "kill", "1")
 	n.awaitRun(restarting, 1)
 	n.expectBytesBothWays(restarting, "/dev/zigbee", zigbee)
 	n.expect("its other ttys", n.deviceNodes(restarting, "*/ttyACM*"), []string(nil))
