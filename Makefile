@@ -60,7 +60,7 @@ bench: tools-cluster tools-guest ## Run the benchmarks
 	$(LAB_TEST) -timeout=1h -run '^$$' -bench . -benchtime=1x ./test/bench
 
 image: ## Write dist/hwrules-image-<arch>.tar; with PUSH=1 IMAGE=<reference>, push instead
-	go run ./internal/cmd/image -version '$(VERSION)' -name '$(IMAGE)' $(if $(PUSH),-push) $(if $(ARCH),-arch '$(ARCH)')
+	go run ./hack/image -version '$(VERSION)' -name '$(IMAGE)' $(if $(PUSH),-push) $(if $(ARCH),-arch '$(ARCH)')
 
 dist: $(DIST:%=dist-%) ## Write release archives of the command line, and their checksums, into dist/
 	cd dist && sha256sum $(DIST:%=hwrules_$(VERSION)_%.tar.gz) > hwrules_$(VERSION)_checksums.txt

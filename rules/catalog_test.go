@@ -12,9 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/hwrules/hwrules/internal/match"
-	"github.com/hwrules/hwrules/internal/sysfs"
-	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/rules"

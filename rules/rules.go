@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hwrules/hwrules/internal/match"
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 

@@ -10,39 +10,39 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/hwrules/hwrules/internal/apply"
-	"github.com/hwrules/hwrules/internal/expose/devdir"
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/plugin"
-	"github.com/hwrules/hwrules/internal/source/uevent"
+	"github.com/hwrules/hwrules/internal/hardware/uevent"
+	"github.com/hwrules/hwrules/internal/node/apply"
+	"github.com/hwrules/hwrules/internal/node/deviceplugin"
+	"github.com/hwrules/hwrules/internal/node/expose/devdir"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-type command func(apply.Host, context.Context, host.Spec) error
+type command func(apply.Host, context.Context, protocol.Spec) error
 
-var commands = map[host.Command]command{
-	host.CommandCopy:          copySelf,
-	host.CommandWait:          apply.Host.Wait,
-	host.CommandConverge:      apply.Host.Converge,
-	host.CommandWatch:         watch,
-	host.CommandExpose:        expose,
-	host.CommandDisplace:      apply.Host.Displace,
-	host.CommandBeforeInstall: apply.Host.BeforeInstall,
-	host.CommandAfterInstall:  apply.Host.AfterInstall,
-	host.CommandUndo:          apply.Host.Undo,
-	host.CommandReboot:        apply.Host.Reboot,
+var commands = map[protocol.Command]command{
+	protocol.CommandCopy:          copySelf,
+	protocol.CommandWait:          apply.Host.Wait,
+	protocol.CommandConverge:      apply.Host.Converge,
+	protocol.CommandWatch:         watch,
+	protocol.CommandExpose:        expose,
+	protocol.CommandDisplace:      apply.Host.Displace,
+	protocol.CommandBeforeInstall: apply.Host.BeforeInstall,
+	protocol.CommandAfterInstall:  apply.Host.AfterInstall,
+	protocol.CommandUndo:          apply.Host.Undo,
+	protocol.CommandReboot:        apply.Host.Reboot,
 }
 
 // copySelf lends this binary to a driver image.
-func copySelf(apply.Host, context.Context, host.Spec) error {
-	self, err := os.ReadFile(host.Binary)
+func copySelf(apply.Host, context.Context, protocol.Spec) error {
+	self, err := os.ReadFile(protocol.Binary)
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(host.CopyDir+host.Binary, self, 0o755, renameio.WithTempDir(host.CopyDir))
+	return renameio.WriteFile(protocol.CopyDir+protocol.Binary, self, 0o755, renameio.WithTempDir(protocol.CopyDir))
 }
 
 // watch also serves the rule's devices, if it exposes any, for as long as the host stays as it was applied.
-func watch(h apply.Host, ctx context.Context, spec host.Spec) error {
+func watch(h apply.Host, ctx context.Context, spec protocol.Spec) error {
 	if spec.Expose == nil {
 		return h.Watch(ctx, spec)
 	}
@@ -52,9 +52,9 @@ func watch(h apply.Host, ctx context.Context, spec host.Spec) error {
 	return group.Wait()
 }
 
-func expose(h apply.Host, ctx context.Context, spec host.Spec) error {
-	p, err := plugin.New(spec, plugin.Options{
-		Sys: h.Sys, Dir: host.PluginDir, Dev: devdir.Dir{Path: host.DevDir, Mknod: unix.Mknod}, Node: h.Node,
+func expose(h apply.Host, ctx context.Context, spec protocol.Spec) error {
+	p, err := deviceplugin.New(spec, deviceplugin.Options{
+		Sys: h.Sys, Dir: protocol.PluginDir, Dev: devdir.Dir{Path: protocol.DevDir, Mknod: unix.Mknod}, Node: h.Node,
 		Events: hotplug(ctx), Rescan: 5 * time.Second, Retry: 250 * time.Millisecond,
 	})
 	if err != nil {

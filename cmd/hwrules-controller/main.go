@@ -24,7 +24,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/hwrules/hwrules/internal/controller"
-	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/version"
 )
 

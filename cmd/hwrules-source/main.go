@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hwrules/hwrules/internal/source"
-	"github.com/hwrules/hwrules/internal/source/featurefile"
-	"github.com/hwrules/hwrules/internal/source/probe"
+	"github.com/hwrules/hwrules/internal/node/source"
+	"github.com/hwrules/hwrules/internal/node/source/featurefile"
+	"github.com/hwrules/hwrules/internal/node/source/probe"
 	"github.com/hwrules/hwrules/internal/version"
 )
 

@@ -9,7 +9,7 @@ import (
 // The source runs on every node, and each of these would add megabytes to its memory.
 func TestLinksNothingHeavy(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", ".").Output()
-	if err != nil || !strings.Contains(string(out), "internal/source") {
+	if err != nil || !strings.Contains(string(out), "internal/node/source") {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
 	for _, pkg := range strings.Fields(string(out)) {

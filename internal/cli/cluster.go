@@ -14,11 +14,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/hwrules/hwrules/internal/inforce"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/store"
-	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/internal/config/lastgood"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
 )
 
 const defaultNamespace = "hwrules"
@@ -82,7 +82,7 @@ func (c *cluster) revisions(ctx context.Context) (map[string]*revision.Revision,
 	daemonSets, err := c.daemonSets(ctx)
 	revisions := map[string]*revision.Revision{}
 	for i := range daemonSets {
-		if rev, err := store.Revision(&daemonSets[i]); err == nil {
+		if rev, err := objects.Revision(&daemonSets[i]); err == nil {
 			revisions[daemonSets[i].Name] = rev
 		}
 	}
@@ -97,7 +97,7 @@ func (c *cluster) podsByNode(ctx context.Context) (map[string][]*corev1.Pod, err
 	}
 	pods := map[string][]*corev1.Pod{}
 	for i := range list.Items {
-		node := store.NodeOf(&list.Items[i])
+		node := objects.NodeOf(&list.Items[i])
 		pods[node] = append(pods[node], &list.Items[i])
 	}
 	return pods, nil
@@ -106,7 +106,7 @@ func (c *cluster) podsByNode(ctx context.Context) (map[string][]*corev1.Pod, err
 // clusterDocuments is what the controller's namespace says about documents.
 type clusterDocuments struct {
 	// inForce is nil if no controller has run here.
-	inForce   *inforce.State
+	inForce   *lastgood.State
 	problems  []string
 	withdrawn bool
 	// files are the rule ConfigMaps as they are now.
@@ -121,15 +121,15 @@ func (c *cluster) documents(ctx context.Context) (clusterDocuments, error) {
 	var s clusterDocuments
 	for i := range list.Items {
 		switch configMap := &list.Items[i]; {
-		case configMap.Name == store.LastGood:
-			if s.inForce, err = inforce.Unmarshal(configMap.BinaryData[store.StateKey]); err != nil {
-				return s, fmt.Errorf("ConfigMap %s: %w", store.LastGood, err)
+		case configMap.Name == objects.LastGood:
+			if s.inForce, err = lastgood.Unmarshal(configMap.BinaryData[objects.StateKey]); err != nil {
+				return s, fmt.Errorf("ConfigMap %s: %w", objects.LastGood, err)
 			}
-			s.problems = slices.DeleteFunc(strings.Split(configMap.Data[store.ProblemsKey], "\n"), func(line string) bool { return line == "" })
-		case configMap.Name == store.Withdraw:
+			s.problems = slices.DeleteFunc(strings.Split(configMap.Data[objects.ProblemsKey], "\n"), func(line string) bool { return line == "" })
+		case configMap.Name == objects.Withdraw:
 			s.withdrawn = true
-		case store.HoldsDocuments(configMap):
-			s.files = append(s.files, store.Files(configMap)...)
+		case objects.HoldsDocuments(configMap):
+			s.files = append(s.files, objects.Files(configMap)...)
 		}
 	}
 	return s, nil

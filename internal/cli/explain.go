@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 func newExplain() *cobra.Command {
@@ -88,7 +88,7 @@ func (s nodeStory) text() string {
 	line(0, "node %s, kernel %s, %s", s.Node, orDash(s.Kernel), orDash(s.Arch))
 	switch len(s.Pools) {
 	case 0:
-		line(1, "pool: none, so it shares the one slot of %s", plan.PoolTitle(""))
+		line(1, "pool: none, so it shares the one slot of %s", rollout.PoolTitle(""))
 	case 1:
 		line(1, "pool: %s", s.Pools[0])
 	default:

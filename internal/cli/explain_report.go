@@ -10,13 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/hwrules/hwrules/internal/expr"
-	"github.com/hwrules/hwrules/internal/judge"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/resolve"
-	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/ruleset"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/desired/resolve"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 // nodeStory is the JSON of `explain`.
@@ -67,8 +67,8 @@ type variable struct {
 	Value string `json:"value"`
 }
 
-func explainNode(node *corev1.Node, forecast plan.Forecast, resources []resourceReport) nodeStory {
-	facts := judge.Facts(node)
+func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resourceReport) nodeStory {
+	facts := evaluate.Facts(node)
 	story := nodeStory{Node: node.Name, Kernel: facts.Kernel, Arch: facts.Arch, Pools: []string{}, Modes: []modeStory{}, Rules: []ruleStory{}}
 	for _, pool := range forecast.Pools {
 		story.Pools = append(story.Pools, pool.Name)
@@ -107,20 +107,20 @@ func explainNode(node *corev1.Node, forecast plan.Forecast, resources []resource
 	return story
 }
 
-func explainRule(verdict *judge.Verdict, node *expr.Node, forecast plan.Forecast) ruleStory {
+func explainRule(verdict *evaluate.Verdict, node *expr.Node, forecast rollout.Forecast) ruleStory {
 	r, outcome := verdict.Rule, outcomeOf(forecast, verdict.Rule.Name)
 	story := ruleStory{
 		ruleVerdict: describeVerdict(verdict, outcome),
 		Held:        outcome.Hold.Phase != "", Source: r.Pos.String(),
-		Clauses: clauses(r, node, forecast.Judgement), Needs: verdict.Needs,
+		Clauses: clauses(r, node, forecast.Evaluation), Needs: verdict.Needs,
 		Revision: outcome.To, Images: images(outcome.Revision),
 	}
-	if verdict.Reason == judge.Outranked {
+	if verdict.Reason == evaluate.Outranked {
 		story.Group, story.Winner = r.Spec.Group, verdict.Detail
-	} else if verdict.Reason == judge.Matches && r.Spec.Group != "" && r.Pool == "" {
+	} else if verdict.Reason == evaluate.Matches && r.Spec.Group != "" && r.Pool == "" {
 		story.Group, story.Winner = r.Spec.Group, r.Name
 	}
-	if values, err := resolve.Values(r, node); err == nil && verdict.Reason == judge.Matches {
+	if values, err := resolve.Values(r, node); err == nil && verdict.Reason == evaluate.Matches {
 		for i, value := range values {
 			story.Vars = append(story.Vars, variable{r.Vars[i].Name, value})
 		}
@@ -128,7 +128,7 @@ func explainRule(verdict *judge.Verdict, node *expr.Node, forecast plan.Forecast
 	return story
 }
 
-func clauses(r *ruleset.Rule, node *expr.Node, judgement *judge.Judgement) []clause {
+func clauses(r *ruleset.Rule, node *expr.Node, judgement *evaluate.Evaluation) []clause {
 	var all []clause
 	if r.Selector != nil {
 		requirements, _ := r.Selector.Requirements()

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/hwrules/hwrules/internal/importer"
+	"github.com/hwrules/hwrules/internal/cli/importer"
 )
 
 func newImport() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/config/diag"
 )
 
 // outputFlag is -o: table, the default, or json.

@@ -8,10 +8,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/judge"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
@@ -92,7 +92,7 @@ func planWorld(w *world, withVerdicts bool) (*planReport, error) {
 	return report, nil
 }
 
-func planNode(name string, forecast plan.Forecast, withVerdicts bool) nodePlan {
+func planNode(name string, forecast rollout.Forecast, withVerdicts bool) nodePlan {
 	node := nodePlan{
 		Name: name, Rules: []string{}, Modes: map[string]string{}, Pools: []string{},
 		Revisions: map[string]string{}, Verdicts: []ruleVerdict{}, Changes: []ruleChange{},
@@ -127,19 +127,19 @@ func planNode(name string, forecast plan.Forecast, withVerdicts bool) nodePlan {
 	return node
 }
 
-func outcomeOf(forecast plan.Forecast, rule string) plan.Outcome {
+func outcomeOf(forecast rollout.Forecast, rule string) rollout.Outcome {
 	for _, outcome := range forecast.Outcomes {
 		if outcome.Rule == rule {
 			return outcome
 		}
 	}
-	return plan.Outcome{}
+	return rollout.Outcome{}
 }
 
-func describeVerdict(verdict *judge.Verdict, outcome plan.Outcome) ruleVerdict {
+func describeVerdict(verdict *evaluate.Verdict, outcome rollout.Outcome) ruleVerdict {
 	described := ruleVerdict{Rule: verdict.Rule.Name, Applies: outcome.To != "", Reason: verdict.Reason.String(), Message: verdict.Message()}
 	switch {
-	case verdict.SkippedBy != "" && (verdict.Reason == judge.Matches || verdict.Undecided()):
+	case verdict.SkippedBy != "" && (verdict.Reason == evaluate.Matches || verdict.Undecided()):
 		described.Reason, described.Message = string(state.SkipLabel), "the node is labelled "+verdict.SkippedBy+"=true"
 	case outcome.Hold.Phase != "":
 		described.Reason, described.Message = string(outcome.Hold.Reason), outcome.Hold.Message
@@ -147,7 +147,7 @@ func describeVerdict(verdict *judge.Verdict, outcome plan.Outcome) ruleVerdict {
 	return described
 }
 
-func describeChange(outcome plan.Outcome) ruleChange {
+func describeChange(outcome rollout.Outcome) ruleChange {
 	change := ruleChange{Rule: outcome.Rule, Change: "update", From: outcome.From, To: outcome.To, Slot: slotNo, Drain: outcome.Drain, MayReboot: outcome.MayReboot}
 	switch {
 	case outcome.To == "":

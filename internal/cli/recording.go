@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hwrules/hwrules/internal/recording"
+	"github.com/hwrules/hwrules/internal/hardware/recording"
 )
 
 // record is scan --record. It says what the file holds, since people are asked to send it to strangers.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hwrules/hwrules/internal/expose"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/sysfs"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/expose"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 // resourceReport says what a rule offers to pods on a node.
@@ -29,7 +29,7 @@ type deviceReport struct {
 }
 
 // resources returns what the rules that a node ends up with offer, by the plugin's own code.
-func (w *world) resources(node string, forecast plan.Forecast) ([]resourceReport, error) {
+func (w *world) resources(node string, forecast rollout.Forecast) ([]resourceReport, error) {
 	reports := []resourceReport{}
 	for _, outcome := range forecast.Outcomes {
 		if outcome.Revision == nil || outcome.Revision.Expose == nil {

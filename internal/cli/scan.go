@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hwrules/hwrules/internal/hwids"
-	"github.com/hwrules/hwrules/internal/libusb"
-	"github.com/hwrules/hwrules/internal/match"
-	"github.com/hwrules/hwrules/internal/sysfs"
+	"github.com/hwrules/hwrules/internal/hardware/hwids"
+	"github.com/hwrules/hwrules/internal/hardware/libusb"
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 )

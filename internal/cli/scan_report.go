@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hwrules/hwrules/internal/hwids"
-	"github.com/hwrules/hwrules/internal/match"
-	"github.com/hwrules/hwrules/internal/sysfs"
+	"github.com/hwrules/hwrules/internal/hardware/hwids"
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 )
 
 type scanReport struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/rules"
 )

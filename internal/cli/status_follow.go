@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/ruleset"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 const followPeriod = time.Second
@@ -32,13 +32,13 @@ func (c *cluster) status(ctx context.Context, nodes []*corev1.Node) (*statusRepo
 		return nil, errors.New("the documents in force are not valid for this release of hwrules; use the controller's")
 	}
 	if s.withdrawn {
-		set = plan.Withdrawn(set)
+		set = rollout.ForUninstall(set)
 	}
 	revisions, err := c.revisions(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return newStatusReport(&world{planner: plan.New(set, render.Options{}), nodes: nodes, revisions: revisions}, s), nil
+	return newStatusReport(&world{planner: rollout.New(set, render.Options{}), nodes: nodes, revisions: revisions}, s), nil
 }
 
 // follow calls visit with a fresh report every second, until it is done or fails.

@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/diag"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -72,13 +72,13 @@ func newStatusReport(w *world, s clusterDocuments) *statusReport {
 	for _, r := range w.planner.Set().Rules {
 		counts[r.Name] = map[state.Phase]int{}
 	}
-	ledger, holders := plan.NewLedger(), map[string][]string{}
+	ledger, holders := rollout.NewLedger(), map[string][]string{}
 	slices.SortFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	for _, node := range w.nodes {
-		usage := w.planner.Usage(plan.Read(node))
-		ledger.Charge(node.Name, usage)
+		usage := w.planner.Usage(rollout.Read(node))
+		ledger.Set(node.Name, usage)
 		for _, resource := range usage {
-			if resource.Kind == plan.PoolSlot {
+			if resource.Kind == rollout.PoolSlot {
 				holders[resource.Name] = append(holders[resource.Name], node.Name)
 			}
 		}
@@ -98,8 +98,8 @@ func newStatusReport(w *world, s clusterDocuments) *statusReport {
 	}
 	for _, name := range w.planner.PoolNames() {
 		report.Pools = append(report.Pools, poolStatus{
-			Name: name, Nodes: ledger.Count(plan.Resource{Kind: plan.PoolMember, Name: name}),
-			Slots: w.planner.Limit(ledger, plan.Resource{Kind: plan.PoolSlot, Name: name}), Holders: append([]string{}, holders[name]...),
+			Name: name, Nodes: ledger.Count(rollout.Key{Kind: rollout.PoolMember, Name: name}),
+			Slots: w.planner.Limit(ledger, rollout.Key{Kind: rollout.PoolSlot, Name: name}), Holders: append([]string{}, holders[name]...),
 		})
 	}
 	report.Result = report.result()
@@ -121,7 +121,7 @@ func (s clusterDocuments) unread() []string {
 // statusOf takes the node's stored word, except where the documents have moved on from it.
 // Otherwise `status --wait`, run straight after an edit, would report on the state before it.
 func statusOf(w *world, node *corev1.Node) nodeStatus {
-	status := nodeStatus{Name: node.Name, Rules: []ruleStatus{}, down: !plan.Up(node)}
+	status := nodeStatus{Name: node.Name, Rules: []ruleStatus{}, down: !rollout.Up(node)}
 	forecast, err := w.forecast(node)
 	if err != nil {
 		status.Notes = []string{err.Error()}

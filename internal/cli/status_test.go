@@ -10,16 +10,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/inforce"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	docs "github.com/hwrules/hwrules/internal/ruleset/rulesettest"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/config/lastgood"
+	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 // statusWith reports on nodes that run the one rule, each in the status that the function gives it.
 func statusWith(t *testing.T, nodes int, status func(i int, entry *state.Rule)) *statusReport {
-	w := &world{planner: plan.New(docs.Set(t, docs.Rule("app", `when: "true"`, docs.Workload)), render.Options{})}
+	w := &world{planner: rollout.New(docs.Set(t, docs.Rule("app", `when: "true"`, docs.Workload)), render.Options{})}
 	forecast, err := w.forecast(&corev1.Node{})
 	if err != nil {
 		t.Fatal(err)
@@ -28,7 +28,7 @@ func statusWith(t *testing.T, nodes int, status func(i int, entry *state.Rule)) 
 		entry := state.Rule{Revision: forecast.Outcomes[0].To, Status: state.Status{Phase: state.Ready}}
 		status(i, &entry)
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("node-%04d", i)}}
-		w.nodes = append(w.nodes, plan.WithState(node, state.Node{Rules: map[string]state.Rule{"app": entry}}))
+		w.nodes = append(w.nodes, rollout.WithState(node, state.Node{Rules: map[string]state.Rule{"app": entry}}))
 	}
 	return newStatusReport(w, clusterDocuments{})
 }
@@ -86,13 +86,13 @@ func TestStatusFailsOnceTheControllerHasRefusedAFile(t *testing.T) {
 		"kind: ConfigMap\ndata: {a: 'kind: Rul'}": resultFailed,
 		"kind: ConfigMap":                         resultSettled,
 	} {
-		s := clusterDocuments{files: []inforce.File{{Name: "configmap/rules/a.yaml", Data: []byte(text)}}}
-		var result inforce.Result
-		s.inForce, result = inforce.Next(nil, s.files, time.Time{}, 0, nil)
+		s := clusterDocuments{files: []lastgood.File{{Name: "configmap/rules/a.yaml", Data: []byte(text)}}}
+		var result lastgood.Result
+		s.inForce, result = lastgood.Next(nil, s.files, time.Time{}, 0, nil)
 		for _, d := range result.Diagnostics {
 			s.problems = append(s.problems, d.String())
 		}
-		if report := newStatusReport(&world{planner: plan.New(result.Set, render.Options{})}, s); report.Result != want {
+		if report := newStatusReport(&world{planner: rollout.New(result.Set, render.Options{})}, s); report.Result != want {
 			t.Errorf("%q gives %s, want %s", s.problems, report.Result, want)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -43,14 +43,14 @@ its devices, draining nodes within their pools' budgets. Skipped and held nodes 
 		}
 		ctx := cmd.Context()
 		// Node labels belong to no namespace, so a wrong -n would strip them from under a running controller.
-		if _, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, store.Lease, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		if _, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, objects.Lease, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 			return c.notInstalled()
 		} else if err != nil {
 			return err
 		}
 		if *undo {
 			if err := c.withdraw(cmd, *timeout); err != nil {
-				return fmt.Errorf("%w\nRun this again to go on, or put the rules back with: kubectl delete configmap -n %s %s", err, c.namespace, store.Withdraw)
+				return fmt.Errorf("%w\nRun this again to go on, or put the rules back with: kubectl delete configmap -n %s %s", err, c.namespace, objects.Withdraw)
 			}
 		}
 		if err := c.checkNoDaemons(ctx); err != nil {
@@ -66,7 +66,7 @@ its devices, draining nodes within their pools' budgets. Skipped and held nodes 
 
 // withdraw has the controller undo every rule, and waits for it.
 func (c *cluster) withdraw(cmd *cobra.Command, timeout time.Duration) error {
-	request := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: store.Withdraw}}
+	request := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: objects.Withdraw}}
 	if _, err := c.CoreV1().ConfigMaps(c.namespace).Create(cmd.Context(), request, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
@@ -135,7 +135,7 @@ func (c *cluster) awaitLeaseEnd(ctx context.Context) error {
 		}) {
 			return false, err
 		}
-		lease, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, store.Lease, metav1.GetOptions{})
+		lease, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, objects.Lease, metav1.GetOptions{})
 		if err != nil {
 			return false, err
 		}
@@ -147,7 +147,7 @@ func (c *cluster) awaitLeaseEnd(ctx context.Context) error {
 		return holder == "" || time.Since(seen) > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second, nil
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		return fmt.Errorf("a controller still runs, and would put everything back; stop it first. Its pods, or Lease %s, in namespace %s say which", store.Lease, c.namespace)
+		return fmt.Errorf("a controller still runs, and would put everything back; stop it first. Its pods, or Lease %s, in namespace %s say which", objects.Lease, c.namespace)
 	}
 	return err
 }

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/state"
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 // removeGenerated leaves the Lease, so that it can be run again after a failure.
@@ -39,8 +39,8 @@ func (c *cluster) removeGenerated(cmd *cobra.Command) error {
 	group.SetLimit(16)
 	marked := 0
 	for _, node := range nodes {
-		bare := plan.WithState(node, state.Node{})
-		if plan.Tainted(node) || !maps.Equal(bare.Labels, node.Labels) || !maps.Equal(bare.Annotations, node.Annotations) {
+		bare := rollout.WithState(node, state.Node{})
+		if rollout.Tainted(node) || !maps.Equal(bare.Labels, node.Labels) || !maps.Equal(bare.Annotations, node.Annotations) {
 			marked++
 			group.Go(func() error { return c.clearNode(ctx, node.Name) })
 		}
@@ -49,7 +49,7 @@ func (c *cluster) removeGenerated(cmd *cobra.Command) error {
 		return err
 	}
 
-	for _, name := range []string{store.LastGood, store.Devices, store.Withdraw} {
+	for _, name := range []string{objects.LastGood, objects.Devices, objects.Withdraw} {
 		if err := c.CoreV1().ConfigMaps(c.namespace).Delete(ctx, name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deleting ConfigMap %s: %w", name, err)
 		}
@@ -65,7 +65,7 @@ func (c *cluster) clearNode(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		patch, err := plan.Patch(fresh, plan.WithState(fresh, state.Node{}))
+		patch, err := rollout.Patch(fresh, rollout.WithState(fresh, state.Node{}))
 		if err == nil {
 			_, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 		}

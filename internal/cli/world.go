@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/lint"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/ruleset"
-	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/internal/cli/lint"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -38,7 +38,7 @@ func addWorldFlags(cmd *cobra.Command) *worldFlags {
 
 // world is the planner's input, gathered once.
 type world struct {
-	planner *plan.Planner
+	planner *rollout.Planner
 	// nodes are sorted by name.
 	nodes     []*corev1.Node
 	pods      map[string][]*corev1.Pod
@@ -48,8 +48,8 @@ type world struct {
 	sysfs string
 }
 
-func (w *world) forecast(node *corev1.Node) (plan.Forecast, error) {
-	return w.planner.Forecast(plan.Input{Node: plan.Read(node), Generated: w.pods[node.Name], Revisions: w.revisions, Now: time.Now()})
+func (w *world) forecast(node *corev1.Node) (rollout.Forecast, error) {
+	return w.planner.Forecast(rollout.Input{Node: rollout.Read(node), ManagedPods: w.pods[node.Name], Revisions: w.revisions, Now: time.Now()})
 }
 
 // load calls this machine by the given name, if that is the node to plan for.
@@ -80,7 +80,7 @@ func (f *worldFlags) load(cmd *cobra.Command, machine string) (*world, error) {
 	slices.SortStableFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	w.devices = set.Devices
 	// hwrules' own image is no part of a revision, so any name serves.
-	w.planner = plan.New(set, render.Options{Namespace: f.cluster.namespace, Image: "hwrules", PriorityClass: render.DefaultPriorityClass})
+	w.planner = rollout.New(set, render.Options{Namespace: f.cluster.namespace, Image: "hwrules", PriorityClass: render.DefaultPriorityClass})
 	return w, nil
 }
 
@@ -137,7 +137,7 @@ func (f *worldFlags) loadCluster(cmd *cobra.Command, w *world) (*ruleset.Set, er
 	}
 	set, err := overlay(cmd, s.inForce.Documents(), f.files.read(cmd))
 	if err == nil && s.withdrawn {
-		set = plan.Withdrawn(set)
+		set = rollout.ForUninstall(set)
 	}
 	return set, err
 }

@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -18,7 +18,7 @@ const claimLifetime = 2 * time.Minute
 
 // step is a decision with the objects that carry it out.
 type step struct {
-	plan.Decision
+	rollout.Decision
 	// next is the node as it is to be stored, or nil if it already is.
 	next *corev1.Node
 	pods []*corev1.Pod
@@ -29,13 +29,13 @@ type step struct {
 }
 
 // node returns a node as last seen.
-func (f *fleet) node(name string) (node plan.Node, known bool) {
+func (f *fleet) node(name string) (node rollout.Node, known bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if m := f.members[name]; m != nil {
 		return m.node(), true
 	}
-	return plan.Node{}, false
+	return rollout.Node{}, false
 }
 
 // claimLapsed reports whether a write to a node has been in doubt for too long to land.
@@ -48,7 +48,7 @@ func (f *fleet) claimLapsed(name string) bool {
 
 // decide plans a node and, in the same breath, charges the ledger for the outcome.
 // It returns nil if the node has changed since the input was gathered; the change has queued it again.
-func (f *fleet) decide(in plan.Input) (*step, error) {
+func (f *fleet) decide(in rollout.Input) (*step, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	node := in.Node.Node
@@ -60,15 +60,15 @@ func (f *fleet) decide(in plan.Input) (*step, error) {
 	defer f.charge(m)
 
 	// A node does not compete with its own claim.
-	f.release(f.ledger.Charge(node.Name, m.stored))
-	in.Revisions, in.Rejections, in.Refusals = f.revisions, f.rejections, m.refusals
-	decision, err := f.planner.Node(in, f.ledger)
+	f.release(f.ledger.Set(node.Name, m.stored))
+	in.Revisions, in.DaemonSetErrors, in.EvictionErrors = f.revisions, f.rejections, m.refusals
+	decision, err := f.planner.Plan(in, f.ledger)
 	if err != nil {
 		return nil, err
 	}
 
 	s := &step{Decision: decision, inDoubt: m.claims != nil}
-	if next := plan.WithState(node, decision.State); plan.Differs(node, next) {
+	if next := rollout.WithState(node, decision.State); rollout.Differs(node, next) {
 		// A heartbeat may have come since the input was gathered.
 		s.next, next.ResourceVersion = next, m.packed.ResourceVersion
 		m.claims, m.claimedAt = appendClaim(m.claims, decision.State), in.Now
@@ -88,7 +88,7 @@ func (f *fleet) decide(in plan.Input) (*step, error) {
 	for _, task := range decision.Create {
 		s.pods = append(s.pods, f.planner.Pod(task))
 	}
-	for _, resource := range decision.Awaits {
+	for _, resource := range decision.BlockedOn {
 		if f.waiters[resource] == nil {
 			f.waiters[resource] = map[string]struct{}{}
 		}

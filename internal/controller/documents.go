@@ -15,17 +15,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/inforce"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/ruleset"
-	"github.com/hwrules/hwrules/internal/store"
-	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/internal/config/lastgood"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 // documents is what is in force. Only the documents' worker touches it.
 type documents struct {
 	loaded    bool
-	state     *inforce.State
+	state     *lastgood.State
 	stored    []byte
 	withdrawn bool
 	problems  []string
@@ -34,37 +34,37 @@ type documents struct {
 // syncDocuments reads every file, stores what is in force, and only then acts on it.
 func (l *leader) syncDocuments(ctx context.Context) error {
 	d := &l.documents
-	lastGood := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, store.LastGood)
+	lastGood := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, objects.LastGood)
 	if !d.loaded && lastGood != nil {
 		var err error
-		if d.state, err = inforce.Unmarshal(lastGood.BinaryData[store.StateKey]); err != nil {
-			return fmt.Errorf("doing nothing, because ConfigMap %s cannot be read; delete it to start again from the files: %w", store.LastGood, err)
+		if d.state, err = lastgood.Unmarshal(lastGood.BinaryData[objects.StateKey]); err != nil {
+			return fmt.Errorf("doing nothing, because ConfigMap %s cannot be read; delete it to start again from the files: %w", objects.LastGood, err)
 		}
-		d.problems = strings.Split(lastGood.Data[store.ProblemsKey], "\n")
+		d.problems = strings.Split(lastGood.Data[objects.ProblemsKey], "\n")
 	}
 	files, err := l.readFiles()
 	if err != nil {
 		return err
 	}
 
-	next, result := inforce.Next(d.state, files, time.Now(), l.config.DeleteGrace, l.fleet.runs)
+	next, result := lastgood.Next(d.state, files, time.Now(), l.config.DeleteGrace, l.fleet.runs)
 	l.reportProblems(result.Diagnostics)
 	if !d.loaded && lastGood == nil && result.Diagnostics.HasErrors() && len(l.caches.daemonSets.ListKeys()) > 0 {
-		return fmt.Errorf("doing nothing until the files are mended, because ConfigMap %s is gone and rules that run may be in them", store.LastGood)
+		return fmt.Errorf("doing nothing until the files are mended, because ConfigMap %s is gone and rules that run may be in them", objects.LastGood)
 	}
 	stored := next.Marshal()
-	if err := l.putConfigMap(ctx, store.LastGood, map[string]string{store.ProblemsKey: strings.Join(d.problems, "\n")}, map[string][]byte{store.StateKey: stored}); err != nil {
+	if err := l.putConfigMap(ctx, objects.LastGood, map[string]string{objects.ProblemsKey: strings.Join(d.problems, "\n")}, map[string][]byte{objects.StateKey: stored}); err != nil {
 		return err
 	}
 
-	withdrawn := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, store.Withdraw) != nil
+	withdrawn := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, objects.Withdraw) != nil
 	if !d.loaded || withdrawn != d.withdrawn || !bytes.Equal(stored, d.stored) {
 		set := result.Set
 		if withdrawn {
-			set = plan.Withdrawn(set)
+			set = rollout.ForUninstall(set)
 		}
 		slog.Info("documents in force", "rules", len(set.Rules), "devices", len(set.UserDevices), "modes", len(set.Modes), "pools", len(set.Pools), "withdrawn", withdrawn)
-		l.fleet.use(plan.New(set, l.config.Render))
+		l.fleet.use(rollout.New(set, l.config.Render))
 	}
 	d.loaded, d.state, d.stored, d.withdrawn = true, next, stored, withdrawn
 	if !result.Recheck.IsZero() {
@@ -82,8 +82,8 @@ func (l *leader) readFiles() ([]yamldoc.File, error) {
 		}
 	}
 	for _, object := range l.caches.configMaps.List() {
-		if configMap := object.(*corev1.ConfigMap); store.HoldsDocuments(configMap) {
-			files = append(files, store.Files(configMap)...)
+		if configMap := object.(*corev1.ConfigMap); objects.HoldsDocuments(configMap) {
+			files = append(files, objects.Files(configMap)...)
 		}
 	}
 	slices.SortFunc(files, func(a, b yamldoc.File) int { return strings.Compare(a.Name, b.Name) })
@@ -100,7 +100,7 @@ func (l *leader) publishDevices(ctx context.Context, set *ruleset.Set) error {
 		}
 		documents = append(documents, string(text)+"\n")
 	}
-	return l.putConfigMap(ctx, store.Devices, map[string]string{store.DevicesKey: strings.Join(documents, "---\n")}, nil)
+	return l.putConfigMap(ctx, objects.Devices, map[string]string{objects.DevicesKey: strings.Join(documents, "---\n")}, nil)
 }
 
 // putConfigMap writes one of the controller's own ConfigMaps, unless it already holds this.

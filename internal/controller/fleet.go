@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/ruleset"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 // fleet is the leader's view of the nodes. It includes the leader's own writes, and those still in flight,
@@ -21,14 +21,14 @@ type fleet struct {
 	replan, recheckDaemonSet func(name string)
 
 	mu      sync.Mutex
-	planner *plan.Planner
-	ledger  *plan.Ledger
+	planner *rollout.Planner
+	ledger  *rollout.Ledger
 	members map[string]*member
 	// revisions and rejections are by DaemonSet name.
 	revisions  map[string]*revision.Revision
 	rejections map[string]string
 	// waiters are the nodes to plan again when a resource has room.
-	waiters map[plan.Resource]map[string]struct{}
+	waiters map[rollout.Key]map[string]struct{}
 }
 
 type member struct {
@@ -37,7 +37,7 @@ type member struct {
 	progress   state.Node
 	unreadable error
 	// stored is what the node takes as it is.
-	stored plan.Usage
+	stored rollout.Usage
 	// claims are states that were sent against its resourceVersion, and may land. A newer version settles that either way.
 	claims    []state.Node
 	claimedAt time.Time
@@ -46,19 +46,19 @@ type member struct {
 	cacheLags bool
 }
 
-func (m *member) node() plan.Node {
-	return plan.Node{Node: m.packed.unpack(), Progress: m.progress, Unreadable: m.unreadable}
+func (m *member) node() rollout.Node {
+	return rollout.Node{Node: m.packed.unpack(), State: m.progress, StateErr: m.unreadable}
 }
 
 func newFleet(replan, recheckDaemonSet func(string)) *fleet {
 	return &fleet{
 		replan: replan, recheckDaemonSet: recheckDaemonSet,
-		planner:    plan.New(&ruleset.Set{}, render.Options{}),
-		ledger:     plan.NewLedger(),
+		planner:    rollout.New(&ruleset.Set{}, render.Options{}),
+		ledger:     rollout.NewLedger(),
 		members:    map[string]*member{},
 		revisions:  map[string]*revision.Revision{},
 		rejections: map[string]string{},
-		waiters:    map[plan.Resource]map[string]struct{}{},
+		waiters:    map[rollout.Key]map[string]struct{}{},
 	}
 }
 
@@ -91,8 +91,8 @@ func (f *fleet) update(m *member, packed *packedNode) {
 	if old != nil && (old.ResourceVersion == packed.ResourceVersion || old.samePlan(packed) && m.claims == nil) {
 		return
 	}
-	node := plan.Read(packed.unpack())
-	m.progress, m.unreadable = node.Progress, node.Unreadable
+	node := rollout.Read(packed.unpack())
+	m.progress, m.unreadable = node.State, node.StateErr
 	m.stored, m.claims = f.planner.Usage(node), nil
 	f.charge(m)
 	f.replan(node.Name)
@@ -107,12 +107,12 @@ func (f *fleet) forget(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.members, name)
-	f.release(f.ledger.Charge(name, nil))
+	f.release(f.ledger.Set(name, nil))
 	f.wake()
 }
 
 // use switches to other documents, under which every node must be planned again.
-func (f *fleet) use(planner *plan.Planner) {
+func (f *fleet) use(planner *rollout.Planner) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.planner = planner
@@ -132,10 +132,10 @@ func (f *fleet) charge(m *member) {
 	for _, claim := range m.claims {
 		usage = usage.Union(f.planner.UsageAfter(m.packed.unpack(), claim))
 	}
-	f.release(f.ledger.Charge(m.packed.Name, usage))
+	f.release(f.ledger.Set(m.packed.Name, usage))
 }
 
-func (f *fleet) release(unused []plan.Resource) {
+func (f *fleet) release(unused []rollout.Key) {
 	for _, rev := range unused {
 		f.recheckDaemonSet(render.DaemonSetName(rev.Name, rev.Detail))
 	}
@@ -146,7 +146,7 @@ func (f *fleet) release(unused []plan.Resource) {
 func (f *fleet) wake() {
 	for resource, names := range f.waiters {
 		room := f.planner.Room(f.ledger, resource)
-		if room > 0 && resource.Kind == plan.RuleRevision {
+		if room > 0 && resource.Kind == rollout.RuleRevision {
 			room = len(names)
 		}
 		for name := range names {
@@ -169,5 +169,5 @@ func (f *fleet) wake() {
 func (f *fleet) runs(rule string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.ledger.Count(plan.Resource{Kind: plan.RuleRevision, Name: rule}) > 0
+	return f.ledger.Count(rollout.Key{Kind: rollout.RuleRevision, Name: rule}) > 0
 }

@@ -10,15 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/ruleset"
-	"github.com/hwrules/hwrules/internal/state"
-	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 // driverPlanner has one rule, and no pool: all nodes share one slot.
-func driverPlanner(t *testing.T) *plan.Planner {
+func driverPlanner(t *testing.T) *rollout.Planner {
 	set, diags := ruleset.Load([]yamldoc.File{{Name: "rules.yaml", Data: []byte(`
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
@@ -27,14 +27,14 @@ spec: {nodeSelector: {}, driver: {modules: [{name: accel}]}}`)}})
 	if diags.HasErrors() {
 		t.Fatal(diags)
 	}
-	return plan.New(set, render.Options{Namespace: "hwrules", Image: "hwrules"})
+	return rollout.New(set, render.Options{Namespace: "hwrules", Image: "hwrules"})
 }
 
 // outdatedNode has another driver loaded, so it wants the slot.
 func outdatedNode(name string) *corev1.Node {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: "1"}}
 	node.Status.NodeInfo.BootID = "boot"
-	return plan.WithState(node, state.Node{Rules: map[string]state.Rule{
+	return rollout.WithState(node, state.Node{Rules: map[string]state.Rule{
 		"driver": {Status: state.Status{Phase: state.Ready}, Revision: "old", HostState: "old", AppliedIn: "boot"},
 	}})
 }
@@ -68,7 +68,7 @@ func outdatedFleet(t *testing.T, names ...string) *testFleet {
 func (f *testFleet) wantSlot(name string, want bool) *step {
 	f.t.Helper()
 	node, _ := f.node(name)
-	s, err := f.decide(plan.Input{Node: node, Now: time.Now()})
+	s, err := f.decide(rollout.Input{Node: node, Now: time.Now()})
 	if err != nil {
 		f.t.Fatal(err)
 	}

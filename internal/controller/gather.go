@@ -10,17 +10,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 // gather collects the planner's input. A node that holds a slot gets a fresh list of its pods, because "no pod is left"
 // must not be a cache's guess. It goes on getting one until the cache has caught up, or its pods would go back in time.
-func (l *leader) gather(ctx context.Context, node plan.Node) (plan.Input, error) {
+func (l *leader) gather(ctx context.Context, node rollout.Node) (rollout.Input, error) {
 	inCache := l.caches.generatedPods(node.Name)
 	slices.SortFunc(inCache, byName)
-	in := plan.Input{Node: node, Generated: inCache, Now: time.Now()}
-	if node.Progress.Change == nil && !l.fleet.cacheLags(node.Name) {
+	in := rollout.Input{Node: node, ManagedPods: inCache, Now: time.Now()}
+	if node.State.Change == nil && !l.fleet.cacheLags(node.Name) {
 		return in, nil
 	}
 
@@ -28,16 +28,16 @@ func (l *leader) gather(ctx context.Context, node plan.Node) (plan.Input, error)
 	if err != nil {
 		return in, fmt.Errorf("listing the node's pods: %w", err)
 	}
-	in.Generated = slices.DeleteFunc(slices.Clone(inCache), func(pod *corev1.Pod) bool { return !plan.Unschedulable(pod) })
+	in.ManagedPods = slices.DeleteFunc(slices.Clone(inCache), func(pod *corev1.Pod) bool { return !rollout.Unschedulable(pod) })
 	for i := range list.Items {
 		if pod := &list.Items[i]; pod.Namespace == l.namespace && pod.Labels[render.RuleLabel] != "" {
-			in.Generated = append(in.Generated, pod)
+			in.ManagedPods = append(in.ManagedPods, pod)
 		} else {
-			in.Residents = append(in.Residents, pod)
+			in.OtherPods = append(in.OtherPods, pod)
 		}
 	}
-	slices.SortFunc(in.Generated, byName)
-	l.fleet.noteCacheLag(node.Name, !slices.EqualFunc(in.Generated, inCache, func(a, b *corev1.Pod) bool { return a.ResourceVersion == b.ResourceVersion }))
+	slices.SortFunc(in.ManagedPods, byName)
+	l.fleet.noteCacheLag(node.Name, !slices.EqualFunc(in.ManagedPods, inCache, func(a, b *corev1.Pod) bool { return a.ResourceVersion == b.ResourceVersion }))
 	return in, nil
 }
 

@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 func TestPodsDoNotGoBackInTimeWhenAChangeEnds(t *testing.T) {
@@ -18,7 +18,7 @@ func TestPodsDoNotGoBackInTimeWhenAChangeEnds(t *testing.T) {
 	}
 	l, _ := scriptedLeader(t, &script{pods: []corev1.Pod{*pod("2")}})
 	settled := outdatedNode("a")
-	changing := plan.WithState(settled, state.Node{Change: &state.Change{}})
+	changing := rollout.WithState(settled, state.Node{Change: &state.Change{}})
 	for _, round := range []struct {
 		what         string
 		node         *corev1.Node
@@ -32,9 +32,9 @@ func TestPodsDoNotGoBackInTimeWhenAChangeEnds(t *testing.T) {
 		if err := l.caches.pods.Update(pod(round.cached)); err != nil {
 			t.Fatal(err)
 		}
-		in, err := l.gather(t.Context(), plan.Read(round.node))
-		if err != nil || len(in.Generated) != 1 || in.Generated[0].ResourceVersion != round.want {
-			t.Fatalf("%s: got %v, %v; want version %s", round.what, in.Generated, err, round.want)
+		in, err := l.gather(t.Context(), rollout.Read(round.node))
+		if err != nil || len(in.ManagedPods) != 1 || in.ManagedPods[0].ResourceVersion != round.want {
+			t.Fatalf("%s: got %v, %v; want version %s", round.what, in.ManagedPods, err, round.want)
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/hwrules/hwrules/internal/yamldoc"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 )
 
 // renewDeadline is how long after a renewal a leader may act. The rest of the lease is for its writes to land.
@@ -22,7 +22,7 @@ func (c Config) renewDeadline() time.Duration { return c.LeaseDuration * 2 / 3 }
 // campaign waits for the lease, and leads for as long as it has it.
 func campaign(ctx context.Context, client kubernetes.Interface, config Config, monitor *monitor) error {
 	lock := &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: config.Render.Namespace, Name: store.Lease},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: config.Render.Namespace, Name: objects.Lease},
 		Client:     client.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: config.Identity},
 	}
@@ -93,7 +93,7 @@ func release(lock resourcelock.Interface) error {
 // fenced does something within a context that ends before another replica could become leader. A leader that was
 // paused wakes with an old view of the cluster, by which it must not grant a slot, nor start or remove a pod.
 func (l *leader) fenced(ctx context.Context, act func(context.Context) error) error {
-	lease, err := l.client.CoordinationV1().Leases(l.namespace).Get(ctx, store.Lease, metav1.GetOptions{})
+	lease, err := l.client.CoordinationV1().Leases(l.namespace).Get(ctx, objects.Lease, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("confirming the lease: %w", err)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 var (
@@ -79,11 +79,11 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 	defer f.mu.Unlock()
 	for _, rule := range f.planner.Set().Rules {
 		for _, phase := range state.Phases {
-			gauge(nodesDesc, f.ledger.Count(plan.Resource{Kind: plan.RulePhase, Name: rule.Name, Detail: string(phase)}), rule.Name, string(phase))
+			gauge(nodesDesc, f.ledger.Count(rollout.Key{Kind: rollout.RulePhase, Name: rule.Name, Detail: string(phase)}), rule.Name, string(phase))
 		}
 	}
 	for _, pool := range f.planner.PoolNames() {
-		slot := plan.Resource{Kind: plan.PoolSlot, Name: pool}
+		slot := rollout.Key{Kind: rollout.PoolSlot, Name: pool}
 		gauge(slotsDesc, f.planner.Limit(f.ledger, slot), pool)
 		gauge(usedDesc, f.ledger.Count(slot), pool)
 	}

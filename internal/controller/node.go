@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -37,7 +37,7 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 	}
 	s, err := l.fleet.decide(in)
 	if errors.Is(err, state.ErrNewer) {
-		l.tell(node, plan.Event{Warning: true, Reason: "UnknownState", Message: err.Error() + "; the node is left alone"})
+		l.tell(node, rollout.Event{Warning: true, Reason: "UnknownState", Message: err.Error() + "; the node is left alone"})
 		return nil
 	}
 	if err != nil || s == nil {
@@ -45,7 +45,7 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 	}
 
 	if s.next != nil {
-		if stored, err := l.storeNode(ctx, node, s, seen.Progress.Change == nil && s.State.Change != nil); !stored {
+		if stored, err := l.storeNode(ctx, node, s, seen.State.Change == nil && s.State.Change != nil); !stored {
 			return err
 		}
 	} else if s.inDoubt {
@@ -61,8 +61,8 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 	for _, event := range s.Events {
 		l.tell(node, event)
 	}
-	if s.Recheck > 0 {
-		l.nodeQueue.AddAfter(name, s.Recheck)
+	if s.RequeueAfter > 0 {
+		l.nodeQueue.AddAfter(name, s.RequeueAfter)
 	}
 	if len(s.Delete)+len(s.pods)+len(s.Evict) == 0 {
 		l.fleet.noteRefusals(name, nil)
@@ -89,7 +89,7 @@ func (l *leader) storeNode(ctx context.Context, node *corev1.Node, s *step, take
 	if err := l.ensureDaemonSets(ctx, s.daemonSets); err != nil {
 		return notSent(err)
 	}
-	patch, err := plan.Patch(node, s.next)
+	patch, err := rollout.Patch(node, s.next)
 	if err != nil {
 		return notSent(err)
 	}
@@ -133,7 +133,7 @@ func (l *leader) refresh(ctx context.Context, name string) error {
 }
 
 // tell logs an event and records it on the node.
-func (l *leader) tell(node *corev1.Node, event plan.Event) {
+func (l *leader) tell(node *corev1.Node, event rollout.Event) {
 	kind, level := corev1.EventTypeNormal, slog.LevelInfo
 	if event.Warning {
 		kind, level = corev1.EventTypeWarning, slog.LevelWarn

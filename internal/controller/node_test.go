@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 // script answers as an API server would at moments that a real one cannot be made to have.

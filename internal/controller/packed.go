@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 // packedNode is what the planner reads of a node, in the form that is kept for the whole fleet. It is never modified.
@@ -41,7 +41,7 @@ func pack(node *corev1.Node) *packedNode {
 		taints: node.Spec.Taints,
 		system: unique.Make(system{info.KernelVersion, info.Architecture, info.OSImage}),
 		bootID: info.BootID,
-		up:     plan.Up(node),
+		up:     rollout.Up(node),
 	}
 }
 

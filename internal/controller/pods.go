@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hwrules/hwrules/internal/plan"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 // deletePods deletes only the version that was planned for: a pod that has moved on is planned again.
@@ -37,7 +37,7 @@ func (l *leader) createPods(ctx context.Context, node *corev1.Node, pods []*core
 		if err == nil {
 			slog.Info("created a pod", "node", node.Name, "pod", pod.Name)
 		} else if refused(err) {
-			l.tell(node, plan.Event{Warning: true, Reason: "PodRejected", Message: err.Error()})
+			l.tell(node, rollout.Event{Warning: true, Reason: "PodRejected", Message: err.Error()})
 		}
 		errs = append(errs, ignore(err, apierrors.IsAlreadyExists))
 	}

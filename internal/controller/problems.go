@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/diag"
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 )
 
 // maxProblems bounds what is stored and told about the files, which shares a ConfigMap with the documents.
@@ -57,7 +57,7 @@ func (l *leader) reportProblems(diagnostics diag.List) {
 // tellFile logs a warning, and records it on the file's ConfigMap if it has one.
 func (l *leader) tellFile(file, reason, message string) {
 	slog.Warn(message, "reason", reason)
-	if name, ok := store.ConfigMapOf(file); ok {
+	if name, ok := objects.ConfigMapOf(file); ok {
 		if configMap := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, name); configMap != nil {
 			l.recorder.Event(configMap, corev1.EventTypeWarning, reason, message)
 		}

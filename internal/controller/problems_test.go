@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/diag"
+	"github.com/hwrules/hwrules/internal/config/diag"
 )
 
 func TestNoisyFilesDoNotHideAnotherFilesError(t *testing.T) {

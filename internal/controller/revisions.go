@@ -5,9 +5,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 // learn remembers a revision that a DaemonSet holds, which a node may have to keep whatever its rule now says.
@@ -27,7 +27,7 @@ func (f *fleet) reject(name, why string) bool {
 		return false
 	}
 	f.rejections[name] = why
-	time.AfterFunc(plan.RejectionLifetime, func() {
+	time.AfterFunc(rollout.RejectionLifetime, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(f.rejections, name)
@@ -40,7 +40,7 @@ func (f *fleet) wanted(name string) (daemonSet *appsv1.DaemonSet, needed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	rule, id := render.SplitDaemonSetName(name)
-	if f.ledger.Count(plan.Resource{Kind: plan.RevisionUser, Name: rule, Detail: id}) == 0 {
+	if f.ledger.Count(rollout.Key{Kind: rollout.RevisionUser, Name: rule, Detail: id}) == 0 {
 		delete(f.revisions, name)
 		return nil, false
 	}

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/desired/render"
 )
 
 // Config is the controller's flags.

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 )
 
 // trimPod keeps what the planner reads of a generated pod, and files it under its node even before it is scheduled.
@@ -15,7 +15,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 			CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
 			Labels: pod.Labels, Annotations: pod.Annotations,
 		},
-		Spec: corev1.PodSpec{NodeName: store.NodeOf(pod)},
+		Spec: corev1.PodSpec{NodeName: objects.NodeOf(pod)},
 		Status: corev1.PodStatus{
 			Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message,
 			InitContainerStatuses: trimStatuses(pod.Status.InitContainerStatuses),

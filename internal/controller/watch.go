@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/desired/render"
 )
 
 const byNode = "node"
@@ -50,7 +50,7 @@ func (l *leader) watch(ctx context.Context) bool {
 }
 
 func (l *leader) daemonSetChanged(daemonSet *appsv1.DaemonSet) {
-	if rev, err := store.Revision(daemonSet); err == nil {
+	if rev, err := objects.Revision(daemonSet); err == nil {
 		l.fleet.learn(rev)
 	}
 	l.daemonSetQueue.Add(daemonSet.Name)

@@ -9,13 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/judge"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/ruleset"
-	docs "github.com/hwrules/hwrules/internal/ruleset/rulesettest"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -68,14 +68,14 @@ func sampleNodes(count int) []*corev1.Node {
 }
 
 // planAll decides each node's next step and keeps the ledger. Decoding and encoding nodes is not part of that.
-func planAll(b *testing.B, set *ruleset.Set, inputs []plan.Input) {
-	planner, ledger, running := plan.New(set, render.Options{}), plan.NewLedger(), 0
+func planAll(b *testing.B, set *ruleset.Set, inputs []rollout.Input) {
+	planner, ledger, running := rollout.New(set, render.Options{}), rollout.NewLedger(), 0
 	for _, in := range inputs {
-		decision, err := planner.Node(in, ledger)
+		decision, err := planner.Plan(in, ledger)
 		if err != nil {
 			b.Fatal(err)
 		}
-		ledger.Charge(in.Node.Name, planner.UsageAfter(in.Node.Node, decision.State))
+		ledger.Set(in.Node.Name, planner.UsageAfter(in.Node.Node, decision.State))
 		running += len(decision.Revisions)
 	}
 	if running < len(inputs) {
@@ -84,17 +84,17 @@ func planAll(b *testing.B, set *ruleset.Set, inputs []plan.Input) {
 }
 
 // settle returns a node as it ends up, with its drivers verified and every pod ready.
-func settle(b *testing.B, planner *plan.Planner, revisions map[string]*revision.Revision, node *corev1.Node) plan.Input {
-	in := plan.Input{Node: plan.Read(node), Revisions: revisions}
-	var decision plan.Decision
+func settle(b *testing.B, planner *rollout.Planner, revisions map[string]*revision.Revision, node *corev1.Node) rollout.Input {
+	in := rollout.Input{Node: rollout.Read(node), Revisions: revisions}
+	var decision rollout.Decision
 	for range 3 {
 		var err error
-		decision, err = planner.Node(in, plan.NewLedger())
+		decision, err = planner.Plan(in, rollout.NewLedger())
 		lab.Check(b, err)
-		in.Node, in.Generated = plan.Read(plan.WithState(node, decision.State)), nil
+		in.Node, in.ManagedPods = rollout.Read(rollout.WithState(node, decision.State)), nil
 		for _, rev := range decision.Revisions {
 			revisions[render.DaemonSetName(rev.Rule, rev.ID)] = rev
-			in.Generated = append(in.Generated, readyPod(planner.DaemonSet(rev).Spec.Template, node))
+			in.ManagedPods = append(in.ManagedPods, readyPod(planner.DaemonSet(rev).Spec.Template, node))
 		}
 	}
 	if labels := decision.State.Labels(); len(labels) != 8 {
@@ -107,7 +107,7 @@ func readyPod(template corev1.PodTemplateSpec, node *corev1.Node) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: *template.ObjectMeta.DeepCopy()}
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	for _, container := range template.Spec.InitContainers {
-		exit := &corev1.ContainerStateTerminated{Message: string(host.Report{BootID: node.Status.NodeInfo.BootID, Outcome: host.Done}.Encode())}
+		exit := &corev1.ContainerStateTerminated{Message: string(protocol.Report{BootID: node.Status.NodeInfo.BootID, Outcome: protocol.Done}.Encode())}
 		pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses, corev1.ContainerStatus{Name: container.Name, State: corev1.ContainerState{Terminated: exit}})
 	}
 	for _, container := range template.Spec.Containers {
@@ -117,10 +117,10 @@ func readyPod(template corev1.PodTemplateSpec, node *corev1.Node) *corev1.Pod {
 }
 
 // evaluateAll is the reference: the same compiled conditions on the same nodes, and nothing else.
-func evaluateAll(b *testing.B, set *ruleset.Set, nodes []plan.Input) {
+func evaluateAll(b *testing.B, set *ruleset.Set, nodes []rollout.Input) {
 	matches := 0
 	for _, in := range nodes {
-		node := judge.Facts(in.Node.Node)
+		node := evaluate.Facts(in.Node.Node)
 		for _, rule := range set.Rules {
 			if match, _ := rule.When.Eval(node); match {
 				matches++
@@ -149,10 +149,10 @@ func BenchmarkPlanning(b *testing.B) {
 }
 
 func measurePlanning(b *testing.B, set *ruleset.Set) {
-	planner, revisions := plan.New(set, render.Options{}), map[string]*revision.Revision{}
-	var fresh, settled []plan.Input
+	planner, revisions := rollout.New(set, render.Options{}), map[string]*revision.Revision{}
+	var fresh, settled []rollout.Input
 	for _, node := range sampleNodes(5000) {
-		fresh = append(fresh, plan.Input{Node: plan.Read(node)})
+		fresh = append(fresh, rollout.Input{Node: rollout.Read(node)})
 		settled = append(settled, settle(b, planner, revisions, node))
 	}
 
@@ -169,7 +169,7 @@ func measurePlanning(b *testing.B, set *ruleset.Set) {
 		again = append(again, seconds)
 		seconds, _ = cost(func() {
 			for _, in := range settled {
-				lab.Check(b, plan.Read(in.Node.Node).Unreadable)
+				lab.Check(b, rollout.Read(in.Node.Node).StateErr)
 			}
 		})
 		decoding = append(decoding, seconds)

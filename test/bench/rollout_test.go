@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
-	docs "github.com/hwrules/hwrules/internal/ruleset/rulesettest"
+	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )

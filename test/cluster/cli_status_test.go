@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 func TestStatusFollowsARollout(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -72,5 +72,5 @@ func TestUninstallUndoesWithinTheBudget(t *testing.T) {
 
 	lift()
 	r.check(shows(r.runUninstall("--undo"), "NOT UNDONE ON", nodes[2]+" driver"))
-	r.eventually(r.clean, r.suffered([]host.Command{host.CommandUndo}, nodes[:2]...), r.loaded("v1", nodes[2]), r.hasApp("user", nodes[2]))
+	r.eventually(r.clean, r.suffered([]protocol.Command{protocol.CommandUndo}, nodes[:2]...), r.loaded("v1", nodes[2]), r.hasApp("user", nodes[2]))
 }

@@ -9,8 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/state"
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -48,7 +48,7 @@ func TestABrokenFileIsNotADeletionEvenWithoutItsLastGoodCopy(t *testing.T) {
 
 	r.controller.Stop()
 	r.put("app", "spec: [")
-	r.check(r.Client.CoreV1().ConfigMaps(r.namespace).Delete(t.Context(), store.LastGood, metav1.DeleteOptions{}))
+	r.check(r.Client.CoreV1().ConfigMaps(r.namespace).Delete(t.Context(), objects.LastGood, metav1.DeleteOptions{}))
 	r.check(r.controller.Start())
 	r.eventually(r.told("ConfigMap", "app", "InvalidDocument"))
 	r.stays(kept, r.runs("app", "a"))

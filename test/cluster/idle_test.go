@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/kubelets"
 )
@@ -114,7 +114,7 @@ func TestAModeSwitchAndBack(t *testing.T) {
 
 	r.label("a", label.ModeOverridePrefix+"npu", "vm")
 	r.eventually(inMode("vm"), r.runs("vfio", "a"), r.runs("driver", "b"), r.runs("plugin", "b"), r.tainted(), r.hasApp("bystander", "b"))
-	switched := r.suffered([]host.Command{host.CommandUndo, host.CommandDisplace}, "a")
+	switched := r.suffered([]protocol.Command{protocol.CommandUndo, protocol.CommandDisplace}, "a")
 	r.check(switched())
 
 	// A binding that was granted is restored after a boot without another drain.
@@ -125,7 +125,7 @@ func TestAModeSwitchAndBack(t *testing.T) {
 
 	r.label("a", label.ModeOverridePrefix+"npu", nil)
 	r.eventually(inMode("container"), r.runs("vfio"), r.runs("plugin", "a", "b"), r.tainted())
-	r.check(r.suffered([]host.Command{host.CommandUndo, host.CommandDisplace, host.CommandUndo}, "a")())
+	r.check(r.suffered([]protocol.Command{protocol.CommandUndo, protocol.CommandDisplace, protocol.CommandUndo}, "a")())
 	r.check(r.suffered(nil, "b")())
 }
 
@@ -141,5 +141,5 @@ func TestAModuleInUseCostsOneRebootWhereTheRuleAllowsIt(t *testing.T) {
 
 	r.put("rules", driverRule("v2", "rebootIfNeeded: true"))
 	r.eventually(r.loaded("v2", "a"), r.runs("driver", "a"), r.tainted(), r.hasApp("bystander"), r.told("Node", "a", "Rebooting"))
-	r.check(r.suffered([]host.Command{host.CommandReboot}, "a")())
+	r.check(r.suffered([]protocol.Command{protocol.CommandReboot}, "a")())
 }

@@ -3,7 +3,7 @@ package cluster_test
 import (
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/state"
-	"github.com/hwrules/hwrules/internal/store"
-	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -82,13 +82,13 @@ func TestFromAPluggedDeviceToItsPod(t *testing.T) {
 			workloadRule("widget", "widget", `when: "hasDevice('widget')"`))
 		var published string
 		r.eventually(func() error {
-			devices, err := r.Client.CoreV1().ConfigMaps(r.namespace).Get(t.Context(), store.Devices, metav1.GetOptions{})
-			published = devices.Data[store.DevicesKey]
-			return errors.Join(err, contains(store.Devices, published, "widget"))
+			devices, err := r.Client.CoreV1().ConfigMaps(r.namespace).Get(t.Context(), objects.Devices, metav1.GetOptions{})
+			published = devices.Data[objects.DevicesKey]
+			return errors.Join(err, contains(objects.Devices, published, "widget"))
 		})
 		// This is the kubelet's part, for a mounted ConfigMap.
 		for _, machine := range machines {
-			r.check(os.WriteFile(filepath.Join(machine.DevicesDir, store.DevicesKey), []byte(published), 0o644))
+			r.check(os.WriteFile(filepath.Join(machine.DevicesDir, objects.DevicesKey), []byte(published), 0o644))
 		}
 		r.eventually(r.runs("widget", "attic"))
 	})

@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -47,10 +47,10 @@ func (r *rig) loaded(image string, nodes ...string) func() error {
 }
 
 // suffered checks all that has disrupted each of the hosts.
-func (r *rig) suffered(want []host.Command, nodes ...string) func() error {
+func (r *rig) suffered(want []protocol.Command, nodes ...string) func() error {
 	return func() error {
 		for _, node := range nodes {
-			var got []host.Command
+			var got []protocol.Command
 			for _, d := range r.kubelets.Host(node).Disruptions {
 				got = append(got, d.Command)
 			}
@@ -62,7 +62,7 @@ func (r *rig) suffered(want []host.Command, nodes ...string) func() error {
 	}
 }
 
-var oneDisplacement = []host.Command{host.CommandDisplace}
+var oneDisplacement = []protocol.Command{protocol.CommandDisplace}
 
 // budgetWatch counts disrupted nodes after every change of any node.
 type budgetWatch struct {
@@ -94,7 +94,7 @@ func (r *rig) watchBudgets(limits map[string]int) {
 		defer w.mu.Unlock()
 		for name, limit := range limits {
 			if len(w.worst[name]) != limit {
-				r.t.Errorf("%s allows %d disrupted nodes, and at the worst had %q", plan.PoolTitle(name), limit, w.worst[name])
+				r.t.Errorf("%s allows %d disrupted nodes, and at the worst had %q", rollout.PoolTitle(name), limit, w.worst[name])
 			}
 		}
 	})
@@ -140,8 +140,8 @@ func (w *budgetWatch) count() {
 		var disrupted []string
 		for name, node := range w.nodes {
 			member := pool == "" || node.Labels["pool/"+pool] != ""
-			if member && (plan.Tainted(node) || node.Labels[label.ReadyPrefix+"driver"] == "") {
-				disrupted = append(disrupted, fmt.Sprintf("%s (tainted: %t)", name, plan.Tainted(node)))
+			if member && (rollout.Tainted(node) || node.Labels[label.ReadyPrefix+"driver"] == "") {
+				disrupted = append(disrupted, fmt.Sprintf("%s (tainted: %t)", name, rollout.Tainted(node)))
 			}
 		}
 		if len(disrupted) > len(worst) {

@@ -13,10 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/state"
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -92,7 +92,7 @@ func (r *rig) runs(rule string, nodes ...string) func() error {
 		}
 		var found []string
 		for _, pod := range r.pods(r.namespace, render.RuleLabel+"="+rule) {
-			found = append(found, store.NodeOf(&pod))
+			found = append(found, objects.NodeOf(&pod))
 		}
 		return same("nodes with a pod of "+rule, found, nodes)
 	}
@@ -103,7 +103,7 @@ func (r *rig) runsImage(rule, node, image string) func() error {
 	return func() error {
 		var found []string
 		for _, pod := range r.pods(r.namespace, render.RuleLabel+"="+rule) {
-			if store.NodeOf(&pod) == node {
+			if objects.NodeOf(&pod) == node {
 				found = append(found, pod.Spec.Containers[0].Image+" "+string(pod.Status.Phase))
 			}
 		}
@@ -142,7 +142,7 @@ func (r *rig) hasApp(app string, nodes ...string) func() error {
 }
 
 func (r *rig) tainted(nodes ...string) func() error {
-	return func() error { return same("tainted nodes", r.nodesWhere(plan.Tainted), nodes) }
+	return func() error { return same("tainted nodes", r.nodesWhere(rollout.Tainted), nodes) }
 }
 
 // says checks why a rule is where it is on a node.

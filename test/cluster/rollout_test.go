@@ -6,9 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/test/internal/kubelets"
 )
 
@@ -61,7 +61,7 @@ func changeThirtyNodes(r *rig, before func(...state.Step)) {
 		lift()
 		r.eventually(settled)
 		r.check(r.suffered(oneDisplacement, without(changing, busy)...)())
-		r.check(r.suffered([]host.Command{host.CommandReboot}, busy)())
+		r.check(r.suffered([]protocol.Command{protocol.CommandReboot}, busy)())
 	})
 
 	var failed []string
@@ -70,7 +70,7 @@ func changeThirtyNodes(r *rig, before func(...state.Step)) {
 		r.refuseImage("v3", all...)
 		roll("v3")
 		r.eventually(func() error {
-			failed = r.nodesWhere(plan.Tainted)
+			failed = r.nodesWhere(rollout.Tainted)
 			checks := []func() error{func() error { return same("the number of tainted nodes", len(failed), 4+2) }}
 			for _, node := range failed {
 				checks = append(checks, r.says(node, "driver", state.ApplyFailed, "refuses the modules of v3"))

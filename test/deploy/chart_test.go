@@ -59,7 +59,7 @@ func TestRulesArriveByteForByte(t *testing.T) {
 }
 
 func TestTheSourceCanBeLeftToNFD(t *testing.T) {
-	expect(t, "DaemonSets", len(objects[appsv1.DaemonSet](t, chart(t, "--set", "source.enabled=false"), "DaemonSet")), 0)
+	expect(t, "DaemonSets", len(objectsOf[appsv1.DaemonSet](t, chart(t, "--set", "source.enabled=false"), "DaemonSet")), 0)
 }
 
 func TestBadValuesAreRefusedByName(t *testing.T) {

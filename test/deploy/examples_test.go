@@ -49,7 +49,7 @@ func TestWorkloadsAskForWhatTheirExamplesOffer(t *testing.T) {
 		_, pods := got.generated()
 
 		asked := 0
-		for _, deployment := range objects[appsv1.Deployment](t, read(t, path), "Deployment") {
+		for _, deployment := range objectsOf[appsv1.Deployment](t, read(t, path), "Deployment") {
 			pod := deployment.Spec.Template.Spec
 			expect(t, path+": needs privilege or a hostPath", needsHost(pod), false)
 			for key, want := range pod.NodeSelector {

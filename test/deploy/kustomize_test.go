@@ -52,7 +52,7 @@ func TestOneImageSettingReachesGeneratedPodsToo(t *testing.T) {
 }
 
 func TestGeneratedRulesAreWhereTheControllerLooks(t *testing.T) {
-	configMaps := objects[corev1.ConfigMap](t, kustomize(t, defaultOverlay), "ConfigMap")
+	configMaps := objectsOf[corev1.ConfigMap](t, kustomize(t, defaultOverlay), "ConfigMap")
 	expect(t, "ConfigMaps", len(configMaps), 1)
 	for _, rules := range configMaps {
 		expect(t, "namespace", rules.Namespace, "hwrules")

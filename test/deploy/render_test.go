@@ -90,8 +90,8 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
-// objects decodes the manifests of one kind, by name.
-func objects[T any](t *testing.T, manifests, kind string) map[string]T {
+// objectsOf decodes the manifests of one kind, by name.
+func objectsOf[T any](t *testing.T, manifests, kind string) map[string]T {
 	t.Helper()
 	found := map[string]T{}
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(manifests)))
@@ -113,7 +113,7 @@ func objects[T any](t *testing.T, manifests, kind string) map[string]T {
 
 func object[T any](t *testing.T, manifests, kind, name string) T {
 	t.Helper()
-	object, ok := objects[T](t, manifests, kind)[name]
+	object, ok := objectsOf[T](t, manifests, kind)[name]
 	if !ok {
 		t.Fatalf("no %s is named %s", kind, name)
 	}

@@ -3,7 +3,7 @@ package deploy_test
 import (
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
 )
 
 func module(name string) string   { return `"name":"` + name + `"` }

@@ -10,7 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/store"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 )
 
 const (
@@ -80,12 +80,12 @@ func TestEveryFormOfTheSourceReadsSysfsAndWritesFeatures(t *testing.T) {
 
 			if dir := flagValue(c, "--devices"); dir != "" {
 				_, volume = mounted(t, pod, c, dir)
-				expect(t, "ConfigMap", volume.ConfigMap.Name, store.Devices)
+				expect(t, "ConfigMap", volume.ConfigMap.Name, objects.Devices)
 				expect(t, "optional", volume.ConfigMap.Optional, new(true))
 			} else {
 				expect(t, "Devices", c.Env[1], corev1.EnvVar{Name: "HWRULES_DEVICES", ValueFrom: &corev1.EnvVarSource{
 					ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
-						LocalObjectReference: corev1.LocalObjectReference{Name: store.Devices}, Key: store.DevicesKey, Optional: new(true),
+						LocalObjectReference: corev1.LocalObjectReference{Name: objects.Devices}, Key: objects.DevicesKey, Optional: new(true),
 					},
 				}})
 			}

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/sysfs"
-	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 

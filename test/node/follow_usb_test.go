@@ -13,8 +13,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/image"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/release/image"
 	"github.com/hwrules/hwrules/test/internal/lab"
 	"github.com/hwrules/hwrules/test/internal/lab/guest"
 )
@@ -92,7 +92,7 @@ func TestARunningPodFollowsItsCoral(t *testing.T) {
 		n.awaitOpened(pod)
 		n.awaitAllocatable(coralResource, 1)
 		n.expect("its nodes", n.deviceNodes(pod, "*/bus/usb/*"), []string(nil))
-		n.expect("its nodes on the host", n.exec("find", host.DevDir+"/"+coralResource+"/usb-"+mine.Port, "-type", "c", "-perm", "+0777"), "")
+		n.expect("its nodes on the host", n.exec("find", protocol.DevDir+"/"+coralResource+"/usb-"+mine.Port, "-type", "c", "-perm", "+0777"), "")
 	})
 
 	// One process did all of that, and never reached the other Coral.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 func TestTheInstallerRunsOnceForEachAllowedURL(t *testing.T) {

@@ -10,12 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hwrules/hwrules/internal/inforce"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/ruleset"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/config/lastgood"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 const deleteGrace = time.Minute
@@ -23,10 +23,10 @@ const deleteGrace = time.Minute
 // controller acts as the real one does. It plans a node only when something says to, so a missing wake-up shows as a stall.
 type controller struct {
 	w        *world
-	inForce  *inforce.State
+	inForce  *lastgood.State
 	reloadAt time.Time
-	planner  *plan.Planner
-	ledger   *plan.Ledger
+	planner  *rollout.Planner
+	ledger   *rollout.Ledger
 	views    map[*node]*view
 	// overlookSlots breaks the budget check on purpose: the ledger is not told of slots.
 	overlookSlots bool
@@ -35,10 +35,10 @@ type controller struct {
 type view struct {
 	object   *corev1.Node
 	pods     []*corev1.Pod
-	claim    plan.Usage
+	claim    rollout.Usage
 	refusals map[types.UID]string
 	dirty    bool
-	awaits   []plan.Resource
+	awaits   []rollout.Key
 	recheck  time.Time
 }
 
@@ -53,31 +53,33 @@ const (
 
 // restartController forgets all that the cluster does not store.
 func (w *world) restartController() {
-	c := &controller{w: w, ledger: plan.NewLedger(), views: map[*node]*view{}}
+	c := &controller{w: w, ledger: rollout.NewLedger(), views: map[*node]*view{}}
 	if old := w.controller; old != nil {
 		c.inForce, c.overlookSlots = old.inForce, old.overlookSlots
 	}
 	w.controller = c
 	// Nodes are counted before the documents are read, since a deleted daemon's rule stays only while a node runs it.
-	noDocuments := plan.New(&ruleset.Set{}, render.Options{})
+	noDocuments := rollout.New(&ruleset.Set{}, render.Options{})
 	for _, n := range w.nodes {
 		c.views[n] = &view{object: n.object, pods: generated(n)}
-		c.ledger.Charge(n.name, noDocuments.Usage(n.read(n.object)))
+		c.ledger.Set(n.name, noDocuments.Usage(n.read(n.object)))
 	}
 	c.load()
 	maps.DeleteFunc(w.daemonSets, func(_ string, rev *revision.Revision) bool {
-		return c.ledger.Count(plan.Resource{Kind: plan.RevisionUser, Name: rev.Rule, Detail: rev.ID}) == 0
+		return c.ledger.Count(rollout.Key{Kind: rollout.RevisionUser, Name: rev.Rule, Detail: rev.ID}) == 0
 	})
 }
 
 func (c *controller) load() {
-	runs := func(rule string) bool { return c.ledger.Count(plan.Resource{Kind: plan.RuleRevision, Name: rule}) > 0 }
-	next, result := inforce.Next(c.inForce, c.w.documents.files(), c.w.now, deleteGrace, runs)
+	runs := func(rule string) bool {
+		return c.ledger.Count(rollout.Key{Kind: rollout.RuleRevision, Name: rule}) > 0
+	}
+	next, result := lastgood.Next(c.inForce, c.w.documents.files(), c.w.now, deleteGrace, runs)
 	unchanged := c.planner != nil && slices.Equal(c.inForce.Documents(), next.Documents())
 	if c.inForce, c.reloadAt = next, result.Recheck; unchanged {
 		return
 	}
-	c.planner = plan.New(result.Set, render.Options{Namespace: "hwrules", Image: c.w.image})
+	c.planner = rollout.New(result.Set, render.Options{Namespace: "hwrules", Image: c.w.image})
 	for _, n := range c.w.nodes {
 		c.views[n].dirty = true
 		c.charge(n)
@@ -88,9 +90,9 @@ func (c *controller) charge(n *node) {
 	v := c.views[n]
 	usage := c.planner.Usage(n.read(v.object)).Union(v.claim)
 	if c.overlookSlots {
-		usage = slices.DeleteFunc(usage, func(r plan.Resource) bool { return r.Kind == plan.PoolSlot })
+		usage = slices.DeleteFunc(usage, func(r rollout.Key) bool { return r.Kind == rollout.PoolSlot })
 	}
-	for _, unused := range c.ledger.Charge(n.name, usage) {
+	for _, unused := range c.ledger.Set(n.name, usage) {
 		delete(c.w.daemonSets, render.DaemonSetName(unused.Name, unused.Detail))
 	}
 }
@@ -120,16 +122,16 @@ func generated(n *node) []*corev1.Pod {
 
 func (c *controller) due(n *node) bool {
 	v := c.views[n]
-	return v.dirty || slices.ContainsFunc(v.awaits, func(r plan.Resource) bool { return c.planner.Room(c.ledger, r) > 0 })
+	return v.dirty || slices.ContainsFunc(v.awaits, func(r rollout.Key) bool { return c.planner.Room(c.ledger, r) > 0 })
 }
 
-func (c *controller) input(n *node) plan.Input {
+func (c *controller) input(n *node) rollout.Input {
 	v := c.views[n]
-	in := plan.Input{Node: n.read(v.object), Generated: v.pods, Refusals: v.refusals, Revisions: c.w.daemonSets, Now: c.w.now}
-	if in.Node.Progress.Change != nil {
-		in.Generated = generated(n)
+	in := rollout.Input{Node: n.read(v.object), ManagedPods: v.pods, EvictionErrors: v.refusals, Revisions: c.w.daemonSets, Now: c.w.now}
+	if in.Node.State.Change != nil {
+		in.ManagedPods = generated(n)
 		if user := n.userPod(); user != nil {
-			in.Residents = []*corev1.Pod{user.object}
+			in.OtherPods = []*corev1.Pod{user.object}
 		}
 	}
 	return in
@@ -146,16 +148,16 @@ func (c *controller) reconcile(n *node, outcome fate) {
 		v.claim = nil
 		c.charge(n)
 	}
-	decision, err := c.planner.Node(c.input(n), c.ledger)
+	decision, err := c.planner.Plan(c.input(n), c.ledger)
 	if err != nil {
 		w.violate(n, "planning failed: %v", err)
 		return
 	}
-	v.dirty, v.awaits, v.recheck = false, decision.Awaits, time.Time{}
-	if decision.Recheck > 0 {
-		v.recheck = w.now.Add(decision.Recheck)
+	v.dirty, v.awaits, v.recheck = false, decision.BlockedOn, time.Time{}
+	if decision.RequeueAfter > 0 {
+		v.recheck = w.now.Add(decision.RequeueAfter)
 	}
-	if next := plan.WithState(v.object, decision.State); plan.Differs(v.object, next) && !c.write(n, next, decision, outcome) {
+	if next := rollout.WithState(v.object, decision.State); rollout.Differs(v.object, next) && !c.write(n, next, decision, outcome) {
 		v.dirty = true
 		return
 	}
@@ -163,7 +165,7 @@ func (c *controller) reconcile(n *node, outcome fate) {
 }
 
 // write reports whether the controller knows that the state is stored.
-func (c *controller) write(n *node, next *corev1.Node, decision plan.Decision, outcome fate) bool {
+func (c *controller) write(n *node, next *corev1.Node, decision rollout.Decision, outcome fate) bool {
 	v, w := c.views[n], c.w
 	v.claim = c.planner.UsageAfter(v.object, decision.State)
 	c.charge(n)
@@ -188,7 +190,7 @@ func (c *controller) write(n *node, next *corev1.Node, decision plan.Decision, o
 	return stored
 }
 
-func (c *controller) act(n *node, decision plan.Decision) {
+func (c *controller) act(n *node, decision rollout.Decision) {
 	w := c.w
 	for _, p := range n.pods {
 		if slices.Contains(decision.Delete, p.object) {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hwrules/hwrules/internal/inforce"
+	"github.com/hwrules/hwrules/internal/config/lastgood"
 )
 
 // badVersion is the driver version that fails to load.
@@ -32,7 +32,7 @@ func document(kind, name, spec string, args ...any) string {
 	return fmt.Sprintf("---\napiVersion: hwrules.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n", kind, name, fmt.Sprintf(spec, args...))
 }
 
-func (d documents) files() []inforce.File {
+func (d documents) files() []lastgood.File {
 	const pod = `{spec: {containers: [{name: main, image: "%s"}]}}`
 	rdma := ""
 	if d.rdmaMode != "" {
@@ -59,13 +59,13 @@ func (d documents) files() []inforce.File {
 	if d.extra != "" {
 		texts["extra"] = d.extra
 	}
-	var files []inforce.File
+	var files []lastgood.File
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		if d.broken[name] {
 			texts[name] += "oops: [\n"
 		}
 		if !d.deleted[name] {
-			files = append(files, inforce.File{Name: name + ".yaml", Data: []byte(texts[name])})
+			files = append(files, lastgood.File{Name: name + ".yaml", Data: []byte(texts[name])})
 		}
 	}
 	return files

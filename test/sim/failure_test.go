@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 

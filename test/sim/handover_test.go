@@ -3,8 +3,8 @@ package sim
 import (
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -28,7 +28,7 @@ func TestARuleThatWaitsBehindASkippedOneSaysSoAndHoldsNoSlot(t *testing.T) {
 
 		forecast, err := s.controller.planner.Forecast(s.controller.input(n))
 		s.expect("the forecast's error", err, nil)
-		outcomes := map[string]plan.Outcome{}
+		outcomes := map[string]rollout.Outcome{}
 		for _, outcome := range forecast.Outcomes {
 			outcomes[outcome.Rule] = outcome
 		}

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // machine models a host and what hwrules-apply does to it. The NPU's binding to vfio-pci is a module named "vfio".
@@ -52,12 +52,12 @@ func wantedModules(rev *revision.Revision) map[string]string {
 
 // converge returns its report, and whether it took anything away that was in use.
 // incumbents is nil for a DaemonSet's pod, which may displace only to restore what was granted.
-func (m *machine) converge(rev *revision.Revision, kernel string, permitted bool, incumbents []string) (host.Report, bool) {
-	report := func(outcome host.Outcome, holders ...string) host.Report {
-		return host.Report{BootID: m.bootID(), Outcome: outcome, Message: "the host says " + string(outcome), Holders: holders}
+func (m *machine) converge(rev *revision.Revision, kernel string, permitted bool, incumbents []string) (protocol.Report, bool) {
+	report := func(outcome protocol.Outcome, holders ...string) protocol.Report {
+		return protocol.Report{BootID: m.bootID(), Outcome: outcome, Message: "the host says " + string(outcome), Holders: holders}
 	}
 	if rev.Driver != nil && rev.Driver.Kernel != "" && rev.Driver.Kernel != kernel {
-		return report(host.WrongKernel), false
+		return report(protocol.WrongKernel), false
 	}
 	wanted := wantedModules(rev)
 	displaces := m.applied[rev.Rule] != "" && m.applied[rev.Rule] != rev.HostState
@@ -67,23 +67,23 @@ func (m *machine) converge(rev *revision.Revision, kernel string, permitted bool
 		}
 		differs := m.loaded[name] != variant && (m.loaded[name] != "" || name == "vfio")
 		if holder := m.holders[name]; differs && holder != "" && holder != rev.Rule && (!permitted || slices.Contains(incumbents, holder)) {
-			return report(host.NeedsSlot, holder), false
+			return report(protocol.NeedsSlot, holder), false
 		}
 		displaces = displaces || differs
 	}
 	busy := wanted["ib_core"] != "" && wanted["ib_core"] != m.loaded["ib_core"]
 	if displaces && !permitted && (m.grants[rev.Rule] != rev.HostState || m.applied[rev.Rule] != "" && m.applied[rev.Rule] != rev.HostState || busy) {
-		return report(host.NeedsSlot), false
+		return report(protocol.NeedsSlot), false
 	}
 	if busy {
-		return report(host.NeedsReboot), false
+		return report(protocol.NeedsReboot), false
 	}
 
 	for name, variant := range wanted {
 		if name == "npu" && rev.Driver.Modules[0].Parameters["version"] == fmt.Sprint(badVersion) {
 			delete(m.loaded, name)
 			delete(m.applied, rev.Rule)
-			return report(host.Failed), displaces
+			return report(protocol.Failed), displaces
 		}
 		m.loaded[name], m.holders[name] = variant, rev.Rule
 	}
@@ -92,9 +92,9 @@ func (m *machine) converge(rev *revision.Revision, kernel string, permitted bool
 		m.grants[rev.Rule] = rev.HostState
 	}
 	if rev.Driver != nil && rev.Driver.Installer != nil && m.installed[rev.Rule] != rev.HostState {
-		return report(host.NeedsInstaller), displaces
+		return report(protocol.NeedsInstaller), displaces
 	}
-	return report(host.Done), displaces
+	return report(protocol.Done), displaces
 }
 
 // verify reports whether the host is as the revision left it.
@@ -107,12 +107,12 @@ func (m *machine) verify(rev *revision.Revision) bool {
 	return m.applied[rev.Rule] == rev.HostState
 }
 
-func (m *machine) undo(rule string, slot, unload bool) (host.Outcome, bool) {
+func (m *machine) undo(rule string, slot, unload bool) (protocol.Outcome, bool) {
 	held := slices.DeleteFunc(slices.Collect(maps.Keys(m.holders)), func(name string) bool {
 		return m.holders[name] != rule || (name != "vfio" && !unload) || name == "ib_core"
 	})
 	if len(held) > 0 && !slot {
-		return host.NeedsSlot, false
+		return protocol.NeedsSlot, false
 	}
 	for _, name := range held {
 		delete(m.loaded, name)
@@ -120,5 +120,5 @@ func (m *machine) undo(rule string, slot, unload bool) (host.Outcome, bool) {
 	}
 	delete(m.applied, rule)
 	delete(m.grants, rule)
-	return host.Done, len(held) > 0
+	return protocol.Done, len(held) > 0
 }

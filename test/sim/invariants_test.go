@@ -7,10 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -22,11 +22,11 @@ var (
 
 // checkWrite looks at each write of the controller to a node.
 func (w *world) checkWrite(n *node, before *corev1.Node) {
-	after, old := n.object, n.read(before).Progress
-	if plan.Tainted(after) != (n.state().Change != nil) {
+	after, old := n.object, n.read(before).State
+	if rollout.Tainted(after) != (n.state().Change != nil) {
 		w.violate(n, "the taint and the slot disagree")
 	}
-	if plan.Tainted(after) && old.Change == nil {
+	if rollout.Tainted(after) && old.Change == nil {
 		w.checkBudget(n)
 	}
 	w.checkPace(n, old)
@@ -130,7 +130,7 @@ func (w *world) checkHold(n *node, old state.Node) {
 // checkStop looks at a rule's pod that the controller removes.
 func (w *world) checkStop(n *node, p *pod) {
 	runs := p.startedIn == n.machine.bootID() && p.object.DeletionTimestamp == nil
-	if p.revision.HasDaemon() && runs && (!plan.Tainted(n.object) || n.userPod() != nil) {
+	if p.revision.HasDaemon() && runs && (!rollout.Tainted(n.object) || n.userPod() != nil) {
 		w.violate(n, "the driver daemon of %s was stopped without a slot and a drain", p.revision.Rule)
 	}
 }
@@ -156,7 +156,7 @@ func (w *world) checkTask(n *node, task render.Task) {
 
 // checkDisplacement looks at the moment when a one-shot pod takes something away.
 func (w *world) checkDisplacement(n *node, task *render.Task) {
-	if !plan.Tainted(n.object) {
+	if !rollout.Tainted(n.object) {
 		w.violate(n, "%s %s displaced something without a slot", task.Action, task.Rule)
 	}
 	if n.userPod() != nil {
@@ -174,7 +174,7 @@ func (w *world) checkSettled() {
 	for _, n := range w.nodes {
 		progress := n.state()
 		// A copy without hwrules' marks, so that the forecast owes nothing to the history.
-		forecast, err := w.controller.planner.Forecast(plan.Input{Node: plan.Read(plan.WithState(n.object, state.Node{}))})
+		forecast, err := w.controller.planner.Forecast(rollout.Input{Node: rollout.Read(rollout.WithState(n.object, state.Node{}))})
 		if err != nil {
 			w.violate(n, "the forecast failed: %v", err)
 		}
@@ -197,7 +197,7 @@ func (w *world) checkSettled() {
 		if !maps.Equal(got, want) {
 			w.violate(n, "settled with %v, and plan says %v; its state is %s", got, want, progress)
 		}
-		if plan.Tainted(n.object) || slices.ContainsFunc(n.pods, func(p *pod) bool { return p.task != nil }) {
+		if rollout.Tainted(n.object) || slices.ContainsFunc(n.pods, func(p *pod) bool { return p.task != nil }) {
 			w.violate(n, "a taint or a one-shot pod is left")
 		}
 	}

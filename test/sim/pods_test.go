@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/hwrules/hwrules/internal/host"
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
-	"github.com/hwrules/hwrules/internal/revision"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -63,7 +63,7 @@ func (n *node) podOf(rule string) *pod {
 
 // schedule places a pod that uses every device, unless the taint keeps it off.
 func (w *world) schedule(n *node) {
-	if n.userPod() != nil || plan.Tainted(n.object) {
+	if n.userPod() != nil || rollout.Tainted(n.object) {
 		return
 	}
 	one := resource.MustParse("1")
@@ -95,7 +95,7 @@ func (w *world) runDaemonSets(n *node) {
 }
 
 func (w *world) runKubelet(n *node) {
-	if !plan.Up(n.object) {
+	if !rollout.Up(n.object) {
 		return
 	}
 	for _, p := range slices.Clone(n.pods) {
@@ -111,10 +111,10 @@ func (w *world) runKubelet(n *node) {
 	}
 }
 
-func exited(name string, report host.Report) corev1.ContainerStatus {
+func exited(name string, report protocol.Report) corev1.ContainerStatus {
 	message, _ := json.Marshal(report) // Plain data always encodes.
 	exit := &corev1.ContainerStateTerminated{Message: string(message)}
-	if report.Outcome != host.Done {
+	if report.Outcome != protocol.Done {
 		exit.ExitCode = 1
 	}
 	return corev1.ContainerStatus{Name: name, State: corev1.ContainerState{Terminated: exit}}
@@ -129,18 +129,18 @@ func (w *world) runRulePod(n *node, p *pod) {
 		if rev.HostState == "" || m.verify(rev) {
 			return
 		}
-		status.ContainerStatuses = []corev1.ContainerStatus{exited(render.WatchContainer, host.Report{BootID: m.bootID(), Outcome: host.Drifted, Message: "a module is gone"})}
+		status.ContainerStatuses = []corev1.ContainerStatus{exited(render.WatchContainer, protocol.Report{BootID: m.bootID(), Outcome: protocol.Drifted, Message: "a module is gone"})}
 	case waits || w.crashing[rev.Rule]:
 	case rev.HostState == "":
 		if len(rev.WaitFor) > 0 {
-			status.InitContainerStatuses = []corev1.ContainerStatus{exited("hwrules-wait", host.Report{BootID: m.bootID(), Outcome: host.Done})}
+			status.InitContainerStatuses = []corev1.ContainerStatus{exited("hwrules-wait", protocol.Report{BootID: m.bootID(), Outcome: protocol.Done})}
 		}
 		p.startedIn = m.bootID()
 		status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	default:
 		report, _ := m.converge(rev, n.kernel, false, nil)
 		status.InitContainerStatuses = []corev1.ContainerStatus{exited(render.ApplyContainer, report)}
-		if report.Outcome == host.Done {
+		if report.Outcome == protocol.Done {
 			p.startedIn, n.verified[rev.ID+m.bootID()] = m.bootID(), true
 			status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		}
@@ -152,16 +152,16 @@ func (w *world) runRulePod(n *node, p *pod) {
 
 func (w *world) runTask(n *node, p *pod) {
 	task, m := p.task, n.machine
-	report, displaced := host.Report{BootID: m.bootID(), Outcome: host.Done}, false
+	report, displaced := protocol.Report{BootID: m.bootID(), Outcome: protocol.Done}, false
 	switch {
 	case task.BootID != m.bootID():
-		report.Outcome, report.Message = host.Failed, "the node has rebooted"
+		report.Outcome, report.Message = protocol.Failed, "the node has rebooted"
 	case task.Action == render.Displace:
 		report, displaced = m.converge(task.Revision, n.kernel, true, task.Incumbents)
 	case task.Action == render.Undo:
 		report.Outcome, displaced = m.undo(task.Rule, task.Slot, task.Unload)
 	case task.Action == render.Install && w.crashing["installer"]:
-		report.Outcome = host.Failed
+		report.Outcome = protocol.Failed
 	case task.Action == render.Install:
 		m.installed[task.Rule] = task.Revision.HostState
 	case task.Action == render.Reboot:
@@ -175,7 +175,7 @@ func (w *world) runTask(n *node, p *pod) {
 	}
 	w.editPod(p, func(object *corev1.Pod) {
 		object.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{exited("task", report)}}
-		if report.Outcome == host.Done {
+		if report.Outcome == protocol.Done {
 			object.Status.Phase = corev1.PodSucceeded
 		}
 	})

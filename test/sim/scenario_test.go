@@ -8,8 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 // scenario is a world driven by a script. The invariants are checked in it too.
@@ -81,7 +81,7 @@ func (s scenario) deeds() []string {
 func (s scenario) tainted() []string {
 	var names []string
 	for _, n := range s.nodes {
-		if plan.Tainted(n.object) {
+		if rollout.Tainted(n.object) {
 			names = append(names, n.name)
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/revision"
-	"github.com/hwrules/hwrules/internal/state"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -44,14 +44,14 @@ type node struct {
 	// verified holds each rule, revision and boot that apply has verified; reboots counts those ordered for a host state.
 	verified map[string]bool
 	reboots  int
-	states   map[string]plan.Node
+	states   map[string]rollout.Node
 }
 
 // newWorld gives each node the labels of its argument, valued "true", beside the one that says NFD runs.
 func newWorld(nodes ...[]string) *world {
 	w := &world{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), documents: newDocuments(), daemonSets: map[string]*revision.Revision{}, image: "hwrules:1"}
 	for i, keys := range nodes {
-		n := &node{name: fmt.Sprint("n", i), machine: newMachine(), kernel: "6.1.0", verified: map[string]bool{}, states: map[string]plan.Node{}}
+		n := &node{name: fmt.Sprint("n", i), machine: newMachine(), kernel: "6.1.0", verified: map[string]bool{}, states: map[string]rollout.Node{}}
 		n.object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{label.Scanned: "true"}}}
 		for _, key := range keys {
 			n.object.Labels[key] = "true"
@@ -117,14 +117,14 @@ func (w *world) reboot(n *node) {
 	w.report(n, true)
 }
 
-func (n *node) state() state.Node { return n.read(n.object).Progress }
+func (n *node) state() state.Node { return n.read(n.object).State }
 
 // read decodes each value of the state annotation once, as the controller does.
-func (n *node) read(object *corev1.Node) plan.Node {
+func (n *node) read(object *corev1.Node) rollout.Node {
 	text := object.Annotations[label.StateAnnotation]
 	read, known := n.states[text]
 	if !known {
-		read = plan.Read(object)
+		read = rollout.Read(object)
 		n.states[text] = read
 	}
 	read.Node = object

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // Host models a machine as hwrules-apply sees it. Each rule's state stands alone: there are no conflicts between rules.
@@ -18,7 +18,7 @@ type Host struct {
 	Busy bool
 
 	// Applied is what each rule has done in this boot.
-	Applied map[string]host.State
+	Applied map[string]protocol.State
 	// Disruptions are what has been taken from the host's users, oldest first.
 	Disruptions []Disruption
 	Reboots     int
@@ -30,7 +30,7 @@ type Host struct {
 
 // Disruption is a displacement, an undo or a reboot.
 type Disruption struct {
-	Command host.Command
+	Command protocol.Command
 	Rule    string
 	Scene
 }
@@ -43,7 +43,7 @@ type Scene struct {
 }
 
 func newHost(name string) *Host {
-	return &Host{name: name, Applied: map[string]host.State{}, granted: map[string]string{}, installed: map[string]string{}}
+	return &Host{name: name, Applied: map[string]protocol.State{}, granted: map[string]string{}, installed: map[string]string{}}
 }
 
 func (h *Host) clone() Host {
@@ -59,36 +59,38 @@ func (h *Host) Reboot() {
 
 func (h *Host) bootID() string { return fmt.Sprintf("%s-boot-%d", h.name, h.Reboots+1) }
 
-var done = host.Report{Outcome: host.Done}
+var done = protocol.Report{Outcome: protocol.Done}
 
-func failed(message string) host.Report { return host.Report{Outcome: host.Failed, Message: message} }
+func failed(message string) protocol.Report {
+	return protocol.Report{Outcome: protocol.Failed, Message: message}
+}
 
-func (h *Host) apply(command host.Command, spec host.Spec, scene Scene) host.Report {
+func (h *Host) apply(command protocol.Command, spec protocol.Spec, scene Scene) protocol.Report {
 	if spec.Task.BootID != "" && spec.Task.BootID != h.bootID() {
 		return failed("the task is for another boot")
 	}
 	disrupt := func() { h.Disruptions = append(h.Disruptions, Disruption{command, spec.Rule, scene}) }
 	switch command {
-	case host.CommandWait:
+	case protocol.CommandWait:
 		if slices.ContainsFunc(spec.WaitFor, func(rule string) bool { return h.Applied[rule].HostState == "" }) {
-			return host.Report{}
+			return protocol.Report{}
 		}
-	case host.CommandConverge:
+	case protocol.CommandConverge:
 		return h.converge(spec, nil)
-	case host.CommandDisplace:
+	case protocol.CommandDisplace:
 		return h.converge(spec, disrupt)
-	case host.CommandAfterInstall:
+	case protocol.CommandAfterInstall:
 		h.installed[spec.Rule] = spec.HostState
-	case host.CommandUndo:
+	case protocol.CommandUndo:
 		delete(h.granted, spec.Rule)
 		if applied, loaded := h.Applied[spec.Rule]; loaded && (spec.Task.Unload || applied.VFIO != nil) {
 			if !spec.Task.Slot {
-				return host.Report{Outcome: host.NeedsSlot, Message: "undoing would unload a module"}
+				return protocol.Report{Outcome: protocol.NeedsSlot, Message: "undoing would unload a module"}
 			}
 			disrupt()
 			delete(h.Applied, spec.Rule)
 		}
-	case host.CommandReboot:
+	case protocol.CommandReboot:
 		disrupt()
 		h.Reboot()
 	}
@@ -96,7 +98,7 @@ func (h *Host) apply(command host.Command, spec host.Spec, scene Scene) host.Rep
 }
 
 // converge has a slot if it is given a way to disrupt.
-func (h *Host) converge(spec host.Spec, disrupt func()) host.Report {
+func (h *Host) converge(spec protocol.Spec, disrupt func()) protocol.Report {
 	applied, loaded := h.Applied[spec.Rule]
 	if applied.HostState == spec.HostState {
 		return done
@@ -104,11 +106,11 @@ func (h *Host) converge(spec host.Spec, disrupt func()) host.Report {
 	if loaded || (spec.VFIO != nil && h.granted[spec.Rule] != spec.HostState) {
 		switch {
 		case disrupt == nil:
-			return host.Report{Outcome: host.NeedsSlot, Message: "another driver is in the way"}
+			return protocol.Report{Outcome: protocol.NeedsSlot, Message: "another driver is in the way"}
 		case h.Busy && !spec.Persist:
 			return failed("the module is in use")
 		case h.Busy:
-			return host.Report{Outcome: host.NeedsReboot, Message: "the module is in use"}
+			return protocol.Report{Outcome: protocol.NeedsReboot, Message: "the module is in use"}
 		}
 		disrupt()
 		delete(h.Applied, spec.Rule)
@@ -116,7 +118,7 @@ func (h *Host) converge(spec host.Spec, disrupt func()) host.Report {
 	}
 	switch {
 	case spec.Installer && h.installed[spec.Rule] != spec.HostState:
-		return host.Report{Outcome: host.NeedsInstaller, Message: "the installer has not run in this boot"}
+		return protocol.Report{Outcome: protocol.NeedsInstaller, Message: "the installer has not run in this boot"}
 	case spec.Image != "" && spec.Image == h.BadImage:
 		return failed("the kernel refuses the modules of " + spec.Image)
 	}

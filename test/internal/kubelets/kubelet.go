@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/hwrules/hwrules/internal/plan"
-	"github.com/hwrules/hwrules/internal/render"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 // kubelet is one node's.
@@ -81,7 +81,7 @@ func (k *kubelet) start(ctx context.Context, pod *corev1.Pod, all []*corev1.Pod)
 	if err != nil {
 		return corev1.PodStatus{}, err
 	}
-	scene := Scene{Tainted: plan.Tainted(node)}
+	scene := Scene{Tainted: rollout.Tainted(node)}
 	scene.Pods = slices.DeleteFunc(slices.Clone(all), func(other *corev1.Pod) bool { return other.Labels[render.TaskLabel] != "" })
 	k.ended[pod.UID] = k.host.runPod(pod, scene)
 	return k.ended[pod.UID], nil

@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/hwrules/hwrules/internal/host"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // runPod runs the containers in order, as far as they get. A user's container never fails.
@@ -22,7 +22,7 @@ func (h *Host) runPod(pod *corev1.Pod, scene Scene) corev1.PodStatus {
 			status.State.Running, status.Ready = &corev1.ContainerStateRunning{}, true
 		default:
 			report := h.runContainer(container, scene)
-			blocked = report.Outcome != host.Done
+			blocked = report.Outcome != protocol.Done
 			recordExit(&status, report, oneShot)
 		}
 		statuses = append(statuses, status)
@@ -47,15 +47,15 @@ func (h *Host) runPod(pod *corev1.Pod, scene Scene) corev1.PodStatus {
 	}
 }
 
-func recordExit(status *corev1.ContainerStatus, report host.Report, oneShot bool) {
+func recordExit(status *corev1.ContainerStatus, report protocol.Report, oneShot bool) {
 	exit := &corev1.ContainerStateTerminated{Reason: "Completed", Message: string(report.Encode())}
-	if report.Outcome != host.Done {
+	if report.Outcome != protocol.Done {
 		exit.Reason, exit.ExitCode = "Error", 1
 	}
 	switch {
 	case report.Outcome == "":
 		status.State.Running = &corev1.ContainerStateRunning{}
-	case report.Outcome == host.Done || oneShot:
+	case report.Outcome == protocol.Done || oneShot:
 		status.State.Terminated = exit
 	default:
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
@@ -64,13 +64,13 @@ func recordExit(status *corev1.ContainerStatus, report host.Report, oneShot bool
 }
 
 // runContainer's report has no Outcome while the container still runs.
-func (h *Host) runContainer(container corev1.Container, scene Scene) host.Report {
-	report := host.Report{Outcome: host.Done}
-	if i := slices.IndexFunc(container.Env, func(env corev1.EnvVar) bool { return env.Name == host.SpecEnv }); i >= 0 {
-		if spec, err := host.ParseSpec(container.Env[i].Value); err != nil {
+func (h *Host) runContainer(container corev1.Container, scene Scene) protocol.Report {
+	report := protocol.Report{Outcome: protocol.Done}
+	if i := slices.IndexFunc(container.Env, func(env corev1.EnvVar) bool { return env.Name == protocol.SpecEnv }); i >= 0 {
+		if spec, err := protocol.ParseSpec(container.Env[i].Value); err != nil {
 			report = failed(err.Error())
 		} else {
-			report = h.apply(host.Command(container.Command[1]), spec, scene)
+			report = h.apply(protocol.Command(container.Command[1]), spec, scene)
 		}
 	}
 	report.BootID = h.bootID()

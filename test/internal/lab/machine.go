@@ -5,8 +5,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/hwrules/hwrules/internal/sysfs"
-	"github.com/hwrules/hwrules/internal/sysfs/sysfstest"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
 )
 
 // Machine is a node's devices, as a sample sysfs tree, with the two programs that turn them into labels.

@@ -11,7 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/hwrules/hwrules/internal/image"
+	"github.com/hwrules/hwrules/internal/release/image"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 

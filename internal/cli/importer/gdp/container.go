@@ -1,0 +1,109 @@
+package gdp
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+)
+
+// container is the plugin's container, or Helm values that name its image.
+type container struct {
+	surroundings
+	at diag.Position
+	// hasDevices holds even if no --device could be parsed.
+	hasDevices bool
+	devices    []*yaml.Node
+	domain     *yaml.Node
+	configPath string
+	tag        string
+	// complete says that neither a chart's template nor envFrom can add settings.
+	complete bool
+}
+
+// isContainer takes named to say that the document has the plugin's name, since values may leave the image to their chart.
+func isContainer(n *yaml.Node, named bool) bool {
+	repository, _ := image(n)
+	return strings.Contains(repository, Name) || slices.ContainsFunc(flags(n), func(f flag) bool {
+		return f.name == "--device" && isDevice(f.value) || f.name == "--config" && named && repository == ""
+	})
+}
+
+func (f *finder) container(n *yaml.Node, s surroundings) {
+	c := container{surroundings: s, at: yamldoc.At(s.file, n), complete: len(flags(n)) > 0 && field(n, "envFrom") == nil}
+	_, c.tag = image(n)
+	for _, flag := range flags(n) {
+		switch flag.name {
+		case "--device":
+			c.hasDevices, c.devices = true, append(c.devices, f.devices([]*yaml.Node{flag.value}, s)...)
+		case "--domain":
+			c.domain = flag.value
+		case "--config":
+			c.configPath = flag.value.Value
+		case "--listen", "--log-level":
+			// These concern only the plugin's own process.
+		case "--plugin-directory":
+			if strings.TrimRight(flag.value.Value, "/") != "/var/lib/kubelet/device-plugins" {
+				f.notes.Warnf(yamldoc.At(s.file, flag.value), "--plugin-directory is not carried over: it is no part of a Rule")
+			}
+		default:
+			f.notes.Errorf(yamldoc.At(s.file, flag.value), "the plugin has no flag %.40q; expected --device, --domain or --config, with the value after = or as the next argument", flag.name)
+		}
+	}
+	f.containers = append(f.containers, c)
+}
+
+type flag struct {
+	name  string
+	value *yaml.Node
+}
+
+// flags keeps the place of each value, which a flag library would lose. Every flag of a running plugin takes one.
+func flags(container *yaml.Node) []flag {
+	var found []flag
+	args := slices.Concat(items(field(container, "command")), items(field(container, "args")))
+	for i := 0; i < len(args); i++ {
+		if !strings.HasPrefix(args[i].Value, "-") {
+			continue
+		}
+		value := *args[i]
+		name, rest, joined := strings.Cut(value.Value, "=")
+		if value.Value = rest; !joined && i+1 < len(args) && !strings.ContainsAny(name, " \n") {
+			i++
+			value = *args[i]
+		}
+		found = append(found, flag{name, &value})
+	}
+	return found
+}
+
+// image reads a reference, or a chart's repository and tag. The tag is without its digest.
+func image(container *yaml.Node) (repository, tag string) {
+	repository, _, _ = strings.Cut(cmp.Or(text(container, "image", "repository"), text(container, "image")), "@")
+	tag, _, _ = strings.Cut(text(container, "image", "tag"), "@")
+	if i := strings.LastIndex(repository, ":"); i > strings.LastIndex(repository, "/") {
+		return repository[:i], repository[i+1:]
+	}
+	return repository, tag
+}
+
+// variable returns a value from env, which charts also write as a mapping. For one from valueFrom, it returns a mapping.
+func variable(container *yaml.Node, name string) *yaml.Node {
+	env := field(container, "env")
+	found := field(env, name)
+	for _, item := range items(env) {
+		if text(item, "name") == name {
+			found = item
+		}
+	}
+	found = cmp.Or(field(found, "value"), found)
+	// To the plugin, an empty variable is one that is not set.
+	if found == nil || found.Value == "" && field(found, "valueFrom") == nil && field(found, "configMapKeyRef") == nil {
+		return nil
+	}
+	return found
+}

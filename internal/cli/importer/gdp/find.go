@@ -1,0 +1,198 @@
+package gdp
+
+import (
+	"cmp"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+)
+
+// maxEmbedding allows a config file, as text, inside Helm values, as text, inside a ConfigMap, with one to spare.
+const maxEmbedding = 3
+
+// Inputs gathers the plugin's containers and config files, since one may be in another file than the other.
+type Inputs struct {
+	containers []container
+	configs    []*config
+}
+
+// config is a config file, or Helm values of the same shape.
+type config struct {
+	surroundings
+	at      diag.Position
+	devices []*yaml.Node
+	domain  *yaml.Node
+}
+
+// surroundings is what the mappings above a container or a config say about it.
+type surroundings struct {
+	file string
+	root *yaml.Node
+	// fileName is that of the input, or the key that the text was under.
+	fileName string
+	// configMap is the name of the ConfigMap that this is in, and mounted are those of the ones that the pod mounts.
+	configMap string
+	mounted   []string
+	// envDomain is the variable DOMAIN, or the chart value that sets it.
+	envDomain              *yaml.Node
+	nodeSelector, affinity *yaml.Node
+	embedding              int
+}
+
+// Add reports whether a document holds anything of the plugin's. It goes by shape and not by path, which differs
+// between a DaemonSet, a ConfigMap, each chart's values and each tool that holds those.
+func (in *Inputs) Add(file string, root *yaml.Node) (bool, diag.List) {
+	f := finder{named: mentions(root, Name)}
+	f.walk(root, surroundings{file: file, root: root, fileName: filepath.Base(file)})
+	in.containers, in.configs = append(in.containers, f.containers...), append(in.configs, f.configs...)
+	return len(f.containers)+len(f.configs)+len(f.notes) > 0, f.notes
+}
+
+type finder struct {
+	Inputs
+	notes diag.List
+	// named says that the plugin's name is somewhere in the document.
+	named bool
+	// embedded counts the values that were read from text.
+	embedded int
+}
+
+func (f *finder) walk(n *yaml.Node, s surroundings) {
+	switch n.Kind {
+	case yaml.ScalarNode:
+		f.text(n, s)
+	case yaml.SequenceNode:
+		for _, item := range n.Content {
+			f.walk(item, s)
+		}
+	case yaml.MappingNode:
+		containers, configs := len(f.containers), len(f.configs)
+		f.mapping(n, s.within(n))
+		if enabled := field(n, "enabled"); strings.EqualFold(yamldoc.Text(enabled), "false") && len(f.containers)+len(f.configs) > containers+configs {
+			f.containers, f.configs = f.containers[:containers], f.configs[:configs]
+			f.notes.Warnf(yamldoc.At(s.file, enabled), "this part is not enabled, so its devices are not imported")
+		}
+	}
+}
+
+func (f *finder) mapping(n *yaml.Node, s surroundings) {
+	isContainer := isContainer(n, f.named)
+	if isContainer {
+		f.container(n, s)
+	}
+	for _, pair := range entries(n) {
+		switch key, value := pair[0].Value, pair[1]; {
+		case isContainer && (key == "args" || key == "command"):
+		case key == "annotations":
+			// kubectl keeps a copy of the object here, as it was before any later edit.
+		case (strings.EqualFold(key, "devices") || strings.EqualFold(key, "device")) && slices.ContainsFunc(items(value), isDevice):
+			// Its neighbours are devices too, however odd, and must be accounted for.
+			f.configs = append(f.configs, &config{s, yamldoc.At(s.file, pair[0]), f.devices(items(value), s), field(n, "domain")})
+		case value.Kind == yaml.ScalarNode:
+			under := s
+			under.fileName = key
+			f.text(value, under)
+		default:
+			f.walk(value, s)
+		}
+	}
+}
+
+// within adds what a mapping says. The keys are those of a pod's spec, of bjw-s' library chart, and of the plugin's charts.
+func (s surroundings) within(n *yaml.Node) surroundings {
+	if text(n, "kind") == "ConfigMap" {
+		s.configMap = text(n, "metadata", "name")
+	}
+	for _, pod := range []*yaml.Node{field(n, "defaultPodOptions"), n, field(n, "pod")} {
+		s.nodeSelector = cmp.Or(field(pod, "nodeSelector"), s.nodeSelector)
+		s.affinity = cmp.Or(field(pod, "affinity"), s.affinity)
+	}
+	s.envDomain = cmp.Or(variable(n, "DOMAIN"), field(n, "deviceDomain"), s.envDomain)
+	for _, volume := range items(field(n, "volumes")) {
+		for _, source := range append([]*yaml.Node{volume}, items(field(volume, "projected", "sources"))...) {
+			if name := text(source, "configMap", "name"); name != "" {
+				s.mounted = append(slices.Clip(s.mounted), name)
+			}
+		}
+	}
+	for _, pair := range entries(field(n, "persistence")) {
+		if name := text(pair[1], "name"); text(pair[1], "type") == "configMap" && name != "" && !hasPlaceholder(name) {
+			s.mounted = append(slices.Clip(s.mounted), name)
+		}
+	}
+	return s
+}
+
+var (
+	groupsKey  = regexp.MustCompile(`(?i)\bgroups["']?\s*:`)
+	memberKey  = regexp.MustCompile(`(?i)\b(paths|usb)["']?\s*:`)
+	devicesKey = regexp.MustCompile(`(?i)\bdevices?["']?\s*:|--device\b`)
+)
+
+func isDevice(n *yaml.Node) bool {
+	if n.Kind == yaml.ScalarNode {
+		return groupsKey.MatchString(n.Value) && memberKey.MatchString(n.Value)
+	}
+	return field(n, "groups") != nil
+}
+
+// text looks into a scalar that may hold a config file or Helm values.
+func (f *finder) text(n *yaml.Node, s surroundings) {
+	hasDevices := isDevice(n) && devicesKey.MatchString(n.Value)
+	if s.embedding++; s.embedding > maxEmbedding || !hasDevices && !strings.Contains(n.Value, "/"+Name) {
+		return
+	}
+	roots, diags := f.parse(n, s)
+	// The plugin's name alone also turns up in text that is not YAML.
+	if hasDevices {
+		f.notes = append(f.notes, diags...)
+	}
+	for _, root := range roots {
+		f.walk(root, s)
+	}
+}
+
+// devices parses those that are given as text.
+func (f *finder) devices(nodes []*yaml.Node, s surroundings) []*yaml.Node {
+	var devices []*yaml.Node
+	for _, n := range nodes {
+		if n.Kind != yaml.ScalarNode {
+			devices = append(devices, n)
+			continue
+		}
+		roots, diags := f.parse(n, s)
+		if len(roots)+len(diags) == 0 {
+			diags.Errorf(yamldoc.At(s.file, n), "the device is empty; expected name and groups")
+		}
+		devices, f.notes = append(devices, roots...), append(f.notes, diags...)
+	}
+	return devices
+}
+
+// parse keeps aliases in many small texts from multiplying the limit on a file. It returns no roots after an error.
+func (f *finder) parse(n *yaml.Node, s surroundings) ([]*yaml.Node, diag.List) {
+	var roots []*yaml.Node
+	var diags diag.List
+	if f.embedded <= yamldoc.MaxValues {
+		roots, diags = yamldoc.Embedded(s.file, n)
+		f.embedded += yamldoc.Size(roots...)
+	}
+	if f.embedded > yamldoc.MaxValues {
+		diags.Errorf(yamldoc.At(s.file, s.root), "the YAML embedded in the document has more than %d values", yamldoc.MaxValues)
+	}
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return roots, diags
+}
+
+// hasPlaceholder knows the variables of Flux, of the kubelet and of Helm.
+func hasPlaceholder(value string) bool {
+	return strings.Contains(value, "${") || strings.Contains(value, "$(") || strings.Contains(value, "{{")
+}

@@ -1,0 +1,76 @@
+package gdp
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// coral has a USB Coral's ids before and after its firmware loads. Under one alone, it would vanish on first use.
+var coral = []usbSpec{{Vendor: "1a6e", Product: "089a"}, {Vendor: "18d1", Product: "9302"}}
+
+// usb converts a group whose pods get raw nodes in /dev/bus/usb.
+func (c *converter) usb(specs []usbSpec, list *yaml.Node) ([]Offer, error) {
+	offer := Offer{Nodes: device.Values{"usb"}, Follow: true}
+	for i, spec := range specs {
+		var err error
+		if spec.Vendor, err = c.usbID(list.Content[i], "vendor"); err != nil {
+			return nil, err
+		}
+		if spec.Product, err = c.usbID(list.Content[i], "product"); err != nil {
+			return nil, err
+		}
+		if hasPlaceholder(spec.Serial) {
+			return nil, fmt.Errorf("serial %q has a variable; put its value in", spec.Serial)
+		}
+		if slices.Contains(coral, spec) {
+			offer.Match = union(offer.Match, coral[0].entry(), coral[1].entry())
+		} else {
+			offer.Match = union(offer.Match, spec.entry())
+		}
+	}
+	if len(specs) > 1 || specs[0].Serial == "" {
+		c.warnf(list, "where several devices fit this group, the plugin gave a pod all of them as one unit; now each is a unit of its own")
+	}
+	return []Offer{offer}, nil
+}
+
+func (s usbSpec) entry() device.Match {
+	usb := &device.USB{Vendor: device.Values{s.Vendor}, Product: device.Values{s.Product}}
+	if s.Serial != "" {
+		usb.Serial = device.Values{s.Serial}
+	}
+	return device.Match{USB: usb}
+}
+
+// usbID reads an id as its author meant it, and warns where the plugin read another.
+func (c *converter) usbID(spec *yaml.Node, key string) (string, error) {
+	n := field(spec, key)
+	if n == nil {
+		return "", fmt.Errorf("%s is missing, so the plugin matches nothing", key)
+	}
+	id, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(n.Value), "0x"), 16, 16)
+	var number uint64
+	if n.ShortTag() == "!!int" && n.Decode(&number) == nil {
+		// Without quotes YAML makes a number of it. The plugin takes that for the id in a config file, and its digits for hex in a flag.
+		asRead := fmt.Sprintf("%04x", number)
+		if c.fromFlags {
+			asRead = fmt.Sprintf("%04d", number)
+		} else if len(n.Value) != 4 && n.Value[0] != '0' && number <= 0xffff {
+			// It was not copied from lsusb, so the number is meant.
+			return asRead, nil
+		}
+		if err == nil && asRead != fmt.Sprintf("%04x", id) {
+			c.warnf(n, "%s %s is taken for hex %04x; without quotes the plugin read it as %s, so check which is meant", key, n.Value, id, asRead)
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s %q is not an id; expected four hex digits", key, n.Value)
+	}
+	return fmt.Sprintf("%04x", id), nil
+}

@@ -1,0 +1,155 @@
+// Package importer turns files written for NFD, KMM, the SR-IOV operator and generic-device-plugin into hwrules' documents.
+package importer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+	nfdapi "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+
+	"github.com/hwrules/hwrules/internal/cli/importer/gdp"
+	"github.com/hwrules/hwrules/internal/cli/importer/kmm"
+	"github.com/hwrules/hwrules/internal/cli/importer/nfd"
+	"github.com/hwrules/hwrules/internal/cli/importer/sriov"
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// Result holds YAML in which every document begins with ---.
+type Result struct {
+	// Documents are hwrules' own, and valid.
+	Documents []byte
+	// NodeFeatureRule holds the legacy rules that are not about devices, if there are any.
+	NodeFeatureRule []byte
+	// Notes account for everything that was not carried over.
+	Notes diag.List
+}
+
+type importer struct {
+	Result
+	// specs holds the JSON of what each name has been given to.
+	specs   map[id]string
+	revived []nfdapi.Rule
+	plugins gdp.Inputs
+}
+
+type id struct{ kind, name string }
+
+// Options say what the files may leave open.
+type Options struct {
+	// DeviceDomain is the domain of generic-device-plugin's resources, where the files set none.
+	DeviceDomain string
+}
+
+// Import is Options.Import with the defaults.
+func Import(files []yamldoc.File) Result { return Options{}.Import(files) }
+
+// Import converts what it can. An error in one rule or document does not cost the others.
+func (o Options) Import(files []yamldoc.File) Result {
+	im := &importer{specs: map[id]string{}}
+	for _, file := range files {
+		im.file(file)
+	}
+	im.resources(o.DeviceDomain)
+	if len(im.revived) > 0 {
+		var err error
+		im.NodeFeatureRule, err = render(document[nfdapi.NodeFeatureRuleSpec]{
+			nfdapi.SchemeGroupVersion.String(), "NodeFeatureRule", device.Metadata{Name: "legacy-rules"}, nfdapi.NodeFeatureRuleSpec{Rules: im.revived},
+		})
+		if err != nil {
+			im.Notes.Errorf(diag.Position{File: files[0].Name}, "writing the NodeFeatureRule: %v", err)
+		}
+	}
+	return im.Result
+}
+
+func (im *importer) file(file yamldoc.File) {
+	if file.Err != nil {
+		im.Notes.Errorf(diag.Position{File: file.Name}, "cannot be read: %v", file.Err)
+		return
+	}
+	first := len(im.Notes)
+	roots, diags := yamldoc.Nodes(file.Name, file.Data)
+	im.Notes = append(im.Notes, diags...)
+	if !im.documents(file.Name, roots) && !diags.HasErrors() {
+		im.Notes = im.Notes[:first]
+		im.Notes.Errorf(diag.Position{File: file.Name}, "nothing to import; expected NFD's rules (matchOn, matchFeatures or matchAny), a KMM Module, a %s or %s's devices",
+			sriov.Kind, gdp.Name)
+	}
+	im.Notes = append(im.Notes[:first], distinctByLine(im.Notes[first:])...)
+}
+
+// distinctByLine drops repeats, since a condition shared by several alternatives is reported by each.
+func distinctByLine(notes diag.List) diag.List {
+	var distinct diag.List
+	seen := map[diag.Diagnostic]bool{}
+	for _, note := range notes {
+		if !seen[note] {
+			seen[note], distinct = true, append(distinct, note)
+		}
+	}
+	slices.SortStableFunc(distinct, func(a, b diag.Diagnostic) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+	return distinct
+}
+
+// documents reports whether it knew any of them.
+func (im *importer) documents(file string, roots []*yaml.Node) bool {
+	known := false
+	for _, root := range roots {
+		at := yamldoc.At(file, root)
+		kind, spec, metadata := text(root, "kind"), yamldoc.Field(root, "spec"), yamldoc.Field(root, "metadata")
+		name := text(metadata, "name")
+		switch items := yamldoc.Field(root, "items"); {
+		case strings.HasSuffix(kind, "List") && items != nil:
+			known = im.documents(file, items.Content) || known
+			continue
+		case (kind == kmm.Kind || kind == sriov.Kind) && (spec == nil || name == ""):
+			im.Notes.Errorf(at, "a %s needs metadata.name and spec", kind)
+		case kind == kmm.Kind:
+			im.module(at, name, text(metadata, "namespace"), spec)
+		case kind == sriov.Kind:
+			pool, notes := sriov.Convert(file, spec)
+			if im.Notes = append(im.Notes, notes...); pool != nil {
+				emit(im, at, rule.PoolKind, name, pool)
+			}
+		default:
+			hasPlugin, notes := im.plugins.Add(file, root)
+			if im.Notes = append(im.Notes, notes...); !im.nfd(at, root) && !hasPlugin {
+				im.Notes.Warnf(at, "this %s has nothing to import", cmp.Or(kind, "document"))
+				continue
+			}
+		}
+		known = true
+	}
+	return known
+}
+
+func (im *importer) module(at diag.Position, name, namespace string, node *yaml.Node) {
+	spec, notes := kmm.Convert(at.File, name, namespace, node)
+	if im.Notes = append(im.Notes, notes...); spec == nil {
+		return
+	}
+	if given := emit(im, at, rule.Kind, name, spec); given != "" {
+		im.Notes.Warnf(at, "pods that select on KMM's ready label for this Module must select on %s%s=true", label.ReadyPrefix, given)
+	}
+}
+
+func (im *importer) nfd(at diag.Position, root *yaml.Node) bool {
+	result, recognised := nfd.Convert(at.File, root)
+	im.Notes = append(im.Notes, result.Notes...)
+	im.revived = append(im.revived, result.Revived...)
+	for _, d := range result.Devices {
+		im.device(d)
+	}
+	if recognised && root.Kind == yaml.MappingNode && text(root, "kind") != "NodeFeatureRule" && text(root, "name") == "" {
+		im.Notes.Warnf(at, "only the custom rules are imported; the other settings here stay with NFD")
+	}
+	return recognised
+}
+
+func text(mapping *yaml.Node, key string) string { return yamldoc.Text(yamldoc.Field(mapping, key)) }

@@ -1,0 +1,116 @@
+// Package nfd turns Node Feature Discovery's rules into Devices that give the same labels.
+package nfd
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/nfdcustom"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// Result is what one YAML document's rules become.
+type Result struct {
+	// Devices may share names.
+	Devices []Imported
+	// Revived are the legacy rules that are not about devices, in the form that NFD now reads.
+	Revived []nfd.Rule
+	// Notes name each rule that is left to NFD, and whatever will behave differently.
+	Notes diag.List
+}
+
+// Imported is a Device and the place of the rule that it stands for.
+type Imported struct {
+	*device.Device
+	At diag.Position
+}
+
+// Convert reports whether the document holds any of NFD's rules.
+func Convert(file string, root *yaml.Node) (Result, bool) {
+	nodes, diags := nfdcustom.Find(file, root)
+	r := Result{Notes: diags}
+	type currentRule struct {
+		nfd.Rule
+		at diag.Position
+	}
+	var current []currentRule
+	referenced := map[string]bool{}
+	for _, node := range nodes {
+		if nfdcustom.IsLegacy(node) {
+			r.legacy(file, node)
+			continue
+		}
+		rule := currentRule{at: yamldoc.At(file, node)}
+		diags := yamldoc.DecodeNode(file, longhand(node), &rule.Rule)
+		r.Notes = append(r.Notes, diags...)
+		if !diags.HasErrors() {
+			current = append(current, rule)
+			addBackReferences(referenced, &rule.Rule)
+		}
+	}
+	for _, rule := range current {
+		r.current(rule.at, &rule.Rule, referenced)
+	}
+	return r, len(nodes)+len(diags) > 0
+}
+
+func (r *Result) legacy(file string, node *yaml.Node) {
+	at := yamldoc.At(file, node)
+	dev, rest, diags := nfdcustom.ConvertLegacy(file, node)
+	r.Notes = append(r.Notes, diags...)
+	r.add(at, dev)
+	if len(rest.MatchOn) == 0 {
+		return
+	}
+	rule := revive(rest)
+	if len(rule.MatchAny) < len(rest.MatchOn) {
+		r.Notes.Warnf(at, "rule %q: an entry of matchOn is empty, and is left out", rest.Name)
+	}
+	if len(rule.MatchAny) > 0 {
+		r.Revived = append(r.Revived, rule)
+		r.Notes.Warnf(at, "rule %q is not only about devices, so it is left to NFD, as a NodeFeatureRule to give to kubectl apply", rest.Name)
+	}
+}
+
+func (r *Result) current(at diag.Position, rule *nfd.Rule, referenced map[string]bool) {
+	var draft nfdcustom.Draft
+	labels, err := staticLabels(rule, referenced)
+	// That a rule is about something else is the more useful reason.
+	if matchErr := addAlternatives(&draft, at, rule); matchErr != nil {
+		err = matchErr
+	}
+	var dev *device.Device
+	if err == nil {
+		if dev = draft.Device(at, rule.Name, labels); dev == nil {
+			err = errors.New("it can match no device")
+		}
+		r.Notes = append(r.Notes, draft.Diags...)
+	}
+	if err != nil {
+		r.Notes.Warnf(at, "rule %q is left to NFD, so keep it where it is: %v", rule.Name, err)
+	}
+	r.add(at, dev)
+}
+
+// add names the Device after its custom-<name> label if it has one, so that hasDevice(name) keeps its meaning.
+func (r *Result) add(at diag.Position, dev *device.Device) {
+	if dev == nil {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(dev.Spec.Labels)) {
+		if name, ok := strings.CutPrefix(key, label.DevicePrefix); ok && yamldoc.ValidName(name) && dev.Spec.Labels[key] == "true" {
+			dev.Metadata.Name = name
+			delete(dev.Spec.Labels, key)
+			break
+		}
+	}
+	r.Devices = append(r.Devices, Imported{dev, at})
+}

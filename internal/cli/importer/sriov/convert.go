@@ -1,0 +1,49 @@
+// Package sriov turns the SR-IOV Network Operator's SriovNetworkPoolConfig into a Pool.
+package sriov
+
+import (
+	"gopkg.in/yaml.v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// Kind is the kind of document that Convert takes.
+const Kind = "SriovNetworkPoolConfig"
+
+type poolConfigSpec struct {
+	rule.PoolSpec
+	Offload *struct {
+		Name        string            `json:"name"`
+		OtherConfig map[string]string `json:"otherConfig"`
+	} `json:"ovsHardwareOffloadConfig"`
+}
+
+// Convert takes a SriovNetworkPoolConfig's spec. It returns nil if there are errors, or if the config is not a pool.
+func Convert(file string, spec *yaml.Node) (*rule.PoolSpec, diag.List) {
+	var config poolConfigSpec
+	notes := yamldoc.DecodeNode(file, spec, &config)
+	if notes.HasErrors() {
+		return nil, notes
+	}
+	at := yamldoc.At(file, spec)
+	if o := config.Offload; o != nil && o.Name != "" {
+		notes.Warnf(at, "this config is left to the operator: with ovsHardwareOffloadConfig.name it selects no nodes")
+		return nil, notes
+	} else if o != nil && len(o.OtherConfig) > 0 {
+		notes.Warnf(at, "ovsHardwareOffloadConfig is not carried over: hwrules does not configure Open vSwitch")
+	}
+	// The operator's defaults differ from a Pool's, so they are spelt out.
+	if config.NodeSelector == nil {
+		config.NodeSelector = &metav1.LabelSelector{}
+		notes.Warnf(at, "without a nodeSelector, the pool holds every node")
+	}
+	if config.MaxUnavailable == nil {
+		config.MaxUnavailable = new(intstr.FromString("100%"))
+		notes.Warnf(at, "without maxUnavailable the operator drains all of a pool's nodes at once, so it becomes 100%%; consider less")
+	}
+	return &config.PoolSpec, notes
+}

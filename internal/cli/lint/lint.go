@@ -1,0 +1,52 @@
+// Package lint finds where a rule's expose is valid and cannot work.
+//
+// It makes up hardware from the Devices' entries, puts that into a made-up node, and asks the real matcher and the real
+// evaluation what the node would get. So a warning is about a node that could exist, and no warning is not proof.
+package lint
+
+import (
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/hardware/match"
+)
+
+type linter struct {
+	set       *ruleset.Set
+	evaluator *evaluate.Evaluator
+	devices   *match.Set
+	samplers  map[string]*match.Sampler
+}
+
+// Load is ruleset.Load, with this package's warnings after the others.
+func Load(files []yamldoc.File) (*ruleset.Set, diag.List) {
+	set, diags := ruleset.Load(files)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return set, append(diags, Warnings(set)...)
+}
+
+// Warnings checks every expose of a set.
+func Warnings(set *ruleset.Set) diag.List {
+	devices, err := match.NewSet(set.AllDevices())
+	if err != nil {
+		panic(err) // Only Devices without errors get into a set.
+	}
+	l := linter{set: set, evaluator: evaluate.New(set), devices: devices, samplers: devices.Samplers()}
+	var offers []*offer
+	var diags diag.List
+	for _, r := range set.Rules {
+		if r.Spec.Expose == nil {
+			continue
+		}
+		o := l.offerOf(r)
+		diags = append(diags, l.followWarnings(o)...)
+		// A rule that applies to no made-up node by itself will not do so beside another.
+		if sample, ok := l.servedByAll(o.device.Samples(), o); ok {
+			o.sample, offers = sample, append(offers, o)
+		}
+	}
+	return append(diags, l.clashWarnings(offers)...)
+}

@@ -1,0 +1,64 @@
+package lastgood
+
+import (
+	"time"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+)
+
+// Result is what a State means for the controller.
+type Result struct {
+	// Set is never nil.
+	Set *ruleset.Set
+	// Diagnostics holds all that is wrong now, not only what is new. Each error is placed in the file that it keeps out of force.
+	Diagnostics diag.List
+	// Recheck is when the next grace period ends, or zero.
+	Recheck time.Time
+}
+
+// Next returns the state after reading all of the files.
+//
+// A bad file leaves its last good version in force. A deleted document stays for grace, and then for as long as
+// a document in force names it, or it is a rule with a driver.daemon and running says so. Call Next again at
+// Result.Recheck, and when running's answer changes.
+func Next(prev *State, files []File, now time.Time, grace time.Duration, running func(rule string) bool) (*State, Result) {
+	before := prev.clone()
+	versions := before.read(files)
+	var gone []string
+	for name := range before.good {
+		if versions[name] == nil {
+			gone = append(gone, name)
+		}
+	}
+	next := before.with(nil, gone)
+	next.seen = versions
+
+	// A document that lapses can let in a file that clashed with it, which can delete more.
+	for {
+		var rejections map[string]diag.List
+		next, rejections = next.admit()
+		next.findHeirs(before)
+		notes, recheck, lapsed := next.expire(now, grace, running)
+		if lapsed {
+			continue
+		}
+		var diags diag.List
+		for _, v := range byName(versions) {
+			diags = append(append(diags, v.diags...), rejections[v.Name]...)
+		}
+		set, warnings := ruleset.Build(next.Documents())
+		return next, Result{Set: set, Diagnostics: append(append(diags, warnings...), notes...), Recheck: recheck}
+	}
+}
+
+// bad returns the files whose present version is not in force.
+func (s *State) bad() []*version {
+	var bad []*version
+	for _, v := range byName(s.seen) {
+		if s.good[v.Name] != v {
+			bad = append(bad, v)
+		}
+	}
+	return bad
+}

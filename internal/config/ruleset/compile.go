@@ -1,0 +1,86 @@
+package ruleset
+
+import (
+	"errors"
+	"regexp"
+	"regexp/syntax"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// maxWork is how much one file may have compiled, in characters of CEL. It takes about half a second.
+const maxWork = 100_000
+
+func (c *checker) affordable(at path) bool {
+	if c.compiler.Work > maxWork && !c.diags.HasErrors() {
+		c.errorf(at, "the file has more than %d characters of CEL, or their like in loops and regular expressions; split it", maxWork)
+	}
+	return c.compiler.Work <= maxWork
+}
+
+// maxPattern bounds the time and memory that compiling a regular expression takes.
+const maxPattern = 1024
+
+func (c *checker) regexp(at path, pattern string) *regexp.Regexp {
+	if len(pattern) > maxPattern {
+		c.errorf(at, "the regular expression has %d characters; expected at most %d", len(pattern), maxPattern)
+		return nil
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if problem, ok := errors.AsType[*syntax.Error](err); ok {
+		c.errorf(at, "invalid regular expression: %s: `%s`", problem.Code, problem.Expr)
+		return nil
+	}
+	// A step of a regular expression takes a tenth of the time that a character of CEL does.
+	if c.compiler.Work += steps(parsed) / 10; !c.affordable(at) {
+		return nil
+	}
+	return regexp.MustCompile(pattern)
+}
+
+// steps is the size of a regular expression with its repeats written out.
+func steps(re *syntax.Regexp) int {
+	n := 1 + len(re.Rune)
+	for _, sub := range re.Sub {
+		n += steps(sub)
+	}
+	return n * max(1, re.Min, re.Max)
+}
+
+func (c *checker) condition(at path, source string) *expr.Condition {
+	if !c.affordable(at) {
+		return nil
+	}
+	compiled, diags := c.compiler.Condition(source, c.locate(at))
+	if c.diags = append(c.diags, diags...); compiled != nil {
+		c.mention(at, compiled.Mentions())
+	}
+	return compiled
+}
+
+func (c *checker) text(at path, source string) *expr.Text {
+	if !c.affordable(at) {
+		return nil
+	}
+	compiled, diags := c.compiler.Text(source, c.locate(at))
+	if c.diags = append(c.diags, diags...); compiled != nil {
+		c.mention(at, compiled.Mentions())
+	}
+	return compiled
+}
+
+func (c *checker) locate(at path) expr.Locate {
+	return func(offset int) diag.Position { return c.source.Within(offset, at...) }
+}
+
+func (c *checker) mention(at path, mentions expr.Mentions) {
+	c.document.labelKeys = append(c.document.labelKeys, mentions.Strings...)
+	for _, name := range mentions.Devices {
+		c.refer(reference{ID: ID{device.Kind, name.Value}, pos: c.source.Within(name.Offset, at...), optional: true})
+	}
+	for _, a := range mentions.Attributes {
+		c.refer(reference{ID: ID{device.Kind, a.Device}, pos: c.source.Within(a.Name.Offset, at...), attribute: &a.Name.Value})
+	}
+}

@@ -1,0 +1,134 @@
+package ruleset
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// Kinds are the kinds of document.
+var Kinds = []string{device.Kind, rule.Kind, rule.WorkloadModeKind, rule.PoolKind}
+
+// ID tells documents apart.
+type ID struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// Document is a document that is valid on its own. The field of its kind is set;
+// a Pool with an rdmaMode also has the Rule generated from it.
+type Document struct {
+	ID
+	Pos    diag.Position
+	Device *device.Device
+	// Rule lacks Requires and After, which depend on other documents.
+	Rule *Rule
+	Mode *Mode
+	Pool *Pool
+
+	fingerprint [sha256.Size]byte
+	references  []reference
+	// labelKeys holds whatever may be the key of a node label that the document reads.
+	labelKeys []string
+	groupPos  diag.Position
+}
+
+// Equal reports whether two documents say the same, however they were typed.
+func (d *Document) Equal(other *Document) bool {
+	return other != nil && d.ID == other.ID && d.fingerprint == other.fingerprint
+}
+
+// Parse returns the documents of a file that have no errors.
+func Parse(file string, data []byte) ([]*Document, diag.List) {
+	return ParseFile(yamldoc.File{Name: file, Data: data}, nil)
+}
+
+// ParseFile is Parse for a file that may be unreadable. Documents equal to earlier ones keep their compiled programs.
+func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) {
+	if file.Err != nil {
+		return nil, diag.List{{Position: diag.Position{File: file.Name}, Message: "cannot be read: " + file.Err.Error()}}
+	}
+	sources, diags := yamldoc.Parse(file.Name, file.Data)
+	var documents []*Document
+	var compiler expr.Compiler
+	for _, source := range sources {
+		if (len(diags) > yamldoc.MaxErrors || compiler.Work > maxWork) && diags.HasErrors() {
+			break
+		}
+		// `hwrules import` leaves one beside its Devices for what is not about devices.
+		if source.Kind == "NodeFeatureRule" {
+			diags.Warnf(source.Pos, "a NodeFeatureRule is passed over here; give it to NFD with kubectl apply, or convert it with `hwrules import`")
+			continue
+		}
+		c := &checker{source: source, compiler: &compiler, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos}}
+		c.check()
+		diags = append(diags, c.diags.WithoutWarningsAtErrors()...)
+		if c.diags.HasErrors() {
+			continue
+		}
+		if i := slices.IndexFunc(earlier, c.document.Equal); i >= 0 {
+			c.document.keepPrograms(earlier[i])
+		}
+		documents = append(documents, c.document)
+	}
+	return documents, shortened(diags)
+}
+
+func (d *Document) keepPrograms(earlier *Document) {
+	if d.Rule != nil {
+		d.Rule.When, d.Rule.Vars, d.Rule.Kernels = earlier.Rule.When, earlier.Rule.Vars, earlier.Rule.Kernels
+	}
+	if d.Mode != nil {
+		d.Mode.Choose = earlier.Mode.Choose
+	}
+}
+
+func (c *checker) check() {
+	d := c.document
+	switch d.Kind {
+	case device.Kind:
+		if d.Device, c.diags = match.Decode(c.source); !c.diags.HasErrors() {
+			c.fingerprint(d.Device.Spec)
+		}
+	case rule.Kind:
+		if r := new(rule.Rule); c.decode(r) {
+			d.Rule = c.rule(&r.Spec)
+			c.fingerprint(r.Spec)
+		}
+	case rule.WorkloadModeKind:
+		if m := new(rule.WorkloadMode); c.decode(m) {
+			d.Mode = c.mode(&m.Spec)
+			c.fingerprint(m.Spec)
+		}
+	case rule.PoolKind:
+		if p := new(rule.Pool); c.decode(p) {
+			d.Pool = c.pool(&p.Spec)
+			d.Rule = rdmaRule(d.Pool)
+			c.fingerprint(p.Spec)
+		}
+	case "NodeFeatureDiscovery", "Module", "SriovNetworkPoolConfig":
+		c.errorf(path{"kind"}, "a %s is not a hwrules document; convert it with `hwrules import`", d.Kind)
+	default:
+		c.errorf(path{"kind"}, "unknown kind %q%s", d.Kind, yamldoc.Expected(d.Kind, Kinds))
+	}
+}
+
+func (c *checker) decode(into any) bool {
+	c.diags = c.source.Decode(into)
+	return !c.diags.HasErrors()
+}
+
+func (c *checker) fingerprint(content any) {
+	data, err := json.Marshal(content)
+	if err != nil {
+		c.errorf(spec, "%v", err)
+	}
+	c.document.fingerprint = sha256.Sum256(data)
+}

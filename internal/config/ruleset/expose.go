@@ -1,0 +1,104 @@
+package ruleset
+
+import (
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// MaxShares keeps a node's list of units well within what the kubelet accepts from a plugin.
+const MaxShares = 1000
+
+var subsystem = regexp.MustCompile(`^[A-Za-z0-9][-A-Za-z0-9_.]*$`)
+
+// subsystemOf holds the names in /dev that differ from their subsystem's.
+var subsystemOf = map[string]string{"ttyACM": "tty", "ttyUSB": "tty", "dri": "drm", "card": "drm", "renderD": "drm", "video": "video4linux", "snd": "sound"}
+
+// Resource returns the resource that an expose block offers.
+func Resource(expose *rule.Expose) string {
+	if expose.Resource != "" {
+		return expose.Resource
+	}
+	return "hwrules.io/" + expose.Device
+}
+
+func (c *checker) expose(at path, s *rule.Spec) {
+	e := s.Expose
+	c.device(at.in("device"), e.Device, false)
+	if e.Resource != "" && !isExtended(e.Resource) {
+		c.errorf(at.in("resource"), "invalid resource %q; expected a name with a domain other than kubernetes.io, such as hwrules.io/%s", e.Resource, e.Device)
+	}
+	if c.has(at.in("shares")) && (e.Shares < 1 || e.Shares > MaxShares) {
+		c.errorf(at.in("shares"), "shares is %d; expected 1 to %d", e.Shares, MaxShares)
+	}
+	for i, selector := range e.Nodes {
+		c.exposedNodes(at.in("nodes", i), selector)
+	}
+	c.otherDevices(at.in("also"), e.Also, e.Device)
+	c.otherDevices(at.in("except"), e.Except, e.Device)
+	if e.Path != "" {
+		c.absolute(at.in("path"), e.Path)
+	}
+	c.notRequested(spec.in("workload"), s.Workload, Resource(e))
+	if s.Driver != nil {
+		c.notRequested(spec.in("driver", "daemon"), s.Driver.Daemon, Resource(e))
+	}
+}
+
+func (c *checker) exposePositions(at path) ExposePositions {
+	device := c.source.At(at.in("device")...)
+	positions := ExposePositions{Device: device, Resource: device, Follow: c.source.At(at.in("follow")...), Path: c.source.At(at.in("path")...)}
+	if c.has(at.in("resource")) {
+		positions.Resource = c.source.At(at.in("resource")...)
+	}
+	return positions
+}
+
+// exposedNodes checks an entry of expose.nodes, which is a subsystem or a glob of host paths.
+func (c *checker) exposedNodes(at path, selector string) {
+	switch meant := subsystemOf[strings.TrimRight(selector, "0123456789")]; {
+	case strings.HasPrefix(selector, "/"):
+		if err := match.CheckDevGlob(selector); err != nil {
+			c.errorf(at, "%v", err)
+		}
+	case !subsystem.MatchString(selector):
+		c.errorf(at, "invalid subsystem %q; expected one such as tty, usb, drm, accel or vfio, or a glob such as /dev/dri/renderD*", selector)
+	case meant != "":
+		c.warnf(at, "%q is a name in /dev, and picks no node; its subsystem is %s", selector, meant)
+	}
+}
+
+// otherDevices checks expose.also and expose.except.
+func (c *checker) otherDevices(at path, names []string, exposed string) {
+	for i, name := range names {
+		if name == exposed {
+			c.errorf(at.in(i), "%q is the Device that the rule exposes; %s takes other Devices", name, at[len(at)-1])
+		} else {
+			c.device(at.in(i), name, false)
+		}
+	}
+}
+
+// isExtended is Kubernetes' test of a device plugin's resource name.
+func isExtended(resource string) bool {
+	return strings.Contains(resource, "/") && !strings.Contains(resource, "kubernetes.io/") &&
+		!strings.HasPrefix(resource, "requests.") && validation.IsQualifiedName("requests."+resource) == nil
+}
+
+func (c *checker) notRequested(at path, pod *corev1.PodTemplateSpec, resource string) {
+	if pod == nil {
+		return
+	}
+	// A request without a limit is reported where containers are checked.
+	for here, container := range containers(at.in("spec"), &pod.Spec) {
+		if _, ok := container.Resources.Limits[corev1.ResourceName(resource)]; ok {
+			c.diags.Errorf(c.source.AtKey(here.in("resources", "limits", resource)...),
+				"the pod requests %s, which it would itself provide, so it could never start; move the workload to a rule that requires this one", resource)
+		}
+	}
+}

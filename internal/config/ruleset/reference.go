@@ -1,0 +1,132 @@
+package ruleset
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// reference is one document's use of another's name. A Rule's name may be a group's.
+type reference struct {
+	ID
+	pos diag.Position
+	// optional marks a Device named in CEL, whose labels something other than hwrules may write.
+	optional bool
+	// pci marks a Device that must be on that bus.
+	pci bool
+	// attribute should be one of the Device's. Another reference stands for the Device itself.
+	attribute *string
+	// required tells requires from after.
+	required bool
+	// value must be one of the WorkloadMode's.
+	value *string
+}
+
+func (c *checker) refer(r reference) { c.document.references = append(c.document.references, r) }
+
+func (c *checker) device(at path, name string, pci bool) {
+	if name == "" {
+		c.errorf(at, "device is missing; expected the name of a Device")
+	}
+	c.refer(reference{ID: ID{device.Kind, name}, pos: c.source.At(at...), pci: pci})
+}
+
+// Names reports whether d names other, or reads a label that other publishes. It disregards groups.
+func (d *Document) Names(other *Document) bool {
+	if d.refersTo(other.ID) || other.Rule != nil && d.refersTo(ID{rule.Kind, other.Rule.Name}) {
+		return true
+	}
+	return other.Device != nil && slices.ContainsFunc(match.LabelKeys(other.Device), func(key string) bool {
+		return slices.Contains(d.labelKeys, key)
+	})
+}
+
+// NamesGroupOf reports whether d requires, or comes after, the group that other is in.
+func (d *Document) NamesGroupOf(other *Document) bool {
+	return other.Group() != "" && d.refersTo(ID{rule.Kind, other.Group()})
+}
+
+// Group returns the group of the document's rule, if any.
+func (d *Document) Group() string {
+	if d.Rule == nil {
+		return ""
+	}
+	return d.Rule.Spec.Group
+}
+
+func (d *Document) refersTo(id ID) bool {
+	return slices.ContainsFunc(d.references, func(r reference) bool { return r.ID == id })
+}
+
+func (b *builder) checkReference(from *Document, r reference) {
+	switch r.Kind {
+	case device.Kind:
+		spec, ok := b.set.Devices[r.Name]
+		switch {
+		case r.attribute != nil:
+			b.checkAttribute(from, r, spec)
+		case !ok:
+			b.missing(from, r, "Device", func() []string { return sortedKeys(b.set.Devices) })
+		case r.pci && !slices.ContainsFunc(spec.Match, func(m device.Match) bool { return m.PCI != nil }):
+			b.errorf(r.pos, []*Document{from, b.documents[r.ID]}, "Device %q matches no PCI device; vfio takes only those", r.Name)
+		}
+	case rule.WorkloadModeKind:
+		mode := b.documents[r.ID]
+		if mode == nil && r.value == nil {
+			b.missing(from, r, "WorkloadMode", b.modeNames)
+		} else if mode != nil && r.value != nil && !slices.Contains(mode.Mode.Spec.Values, *r.value) {
+			b.errorf(r.pos, []*Document{from, mode}, "WorkloadMode %q has no value %q%s", r.Name, *r.value, yamldoc.Expected(*r.value, mode.Mode.Spec.Values))
+		}
+	case rule.Kind:
+		other := b.rules[r.Name]
+		if other == nil && b.groups[r.Name] == nil {
+			b.missing(from, r, "Rule or group", func() []string { return append(sortedKeys(b.rules), sortedKeys(b.groups)...) })
+		} else if other != nil && other != from && r.required && from.Group() != "" && from.Group() == other.Group() {
+			b.errorf(r.pos, []*Document{from, other}, "%q is in this rule's own group %q, of which only one rule applies", r.Name, from.Group())
+		}
+	}
+}
+
+func (b *builder) checkAttribute(from *Document, r reference, spec device.Spec) {
+	// A Device without entries is a missing one. Nobody reads more faults than MaxErrors.
+	if len(spec.Match) == 0 || len(b.faults) >= yamldoc.MaxErrors {
+		return
+	}
+	if b.attributes[r.Name] == nil {
+		for _, key := range match.LabelKeys(&device.Device{Metadata: device.Metadata{Name: r.Name}, Spec: spec}) {
+			if name, ok := strings.CutPrefix(key, label.DevicePrefix+r.Name+"."); ok {
+				b.attributes[r.Name] = append(b.attributes[r.Name], name)
+			}
+		}
+	}
+	if known := b.attributes[r.Name]; !slices.Contains(known, *r.attribute) {
+		b.errorf(r.pos, []*Document{from}, "Device %q has no attribute %q%s", r.Name, *r.attribute, yamldoc.DidYouMean(*r.attribute, known)).Warning = true
+	}
+}
+
+func (b *builder) modeNames() []string {
+	var names []string
+	for _, mode := range b.set.Modes {
+		names = append(names, mode.Name)
+	}
+	return names
+}
+
+func (b *builder) missing(from *Document, r reference, what string, known func() []string) {
+	// Only as many faults of one document, and as many suggestions, are made as anyone would read.
+	suggestion := ""
+	if last := len(b.faults) - yamldoc.MaxErrors; last >= 0 && b.faults[last].Documents[0] == from && !b.faults[last].Warning {
+		return
+	}
+	if len(b.faults) < yamldoc.MaxErrors {
+		suggestion = yamldoc.DidYouMean(r.Name, known())
+	}
+	fault := b.errorf(r.pos, []*Document{from}, "no %s is named %q%s", what, r.Name, suggestion)
+	fault.Warning, fault.Missing = r.optional, true
+}

@@ -1,0 +1,119 @@
+package ruleset
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// defaultTimeout bounds each step of a change unless the rule says otherwise.
+const defaultTimeout = 10 * time.Minute
+
+func (c *checker) rule(s *rule.Spec) *Rule {
+	c.rollout(spec.in("rollout"), &s.Rollout)
+	when := c.when(spec.in("when"), s)
+	r := &Rule{Name: c.document.Name, Pos: c.document.Pos, Spec: *s, When: when, Drain: drainOf(s), Timeout: defaultTimeout}
+	if s.Rollout.Timeout != nil {
+		r.Timeout = s.Rollout.Timeout.Duration
+	}
+	r.Selector = c.selector(spec.in("nodeSelector"), s.NodeSelector)
+	c.relations(s)
+	r.Vars = c.vars(spec.in("vars"), s.Vars)
+
+	if s.Driver == nil && s.VFIO == nil && s.Expose == nil && s.Workload == nil {
+		c.errorf(spec, "a Rule needs at least one of driver, vfio, expose and workload")
+	}
+	pod := newPodNames()
+	if s.Driver != nil {
+		r.Kernels = c.driver(spec.in("driver"), s.Driver, pod)
+	}
+	if s.VFIO != nil {
+		c.device(spec.in("vfio", "device"), s.VFIO.Device, true)
+	}
+	if s.Expose != nil {
+		c.expose(spec.in("expose"), s)
+		r.ExposeAt = c.exposePositions(spec.in("expose"))
+	}
+	if s.Workload != nil {
+		c.pod(spec.in("workload"), s.Workload, pod)
+	}
+	c.pullPolicy(spec.in("imagePullPolicy"), s.ImagePullPolicy)
+	for i, secret := range s.ImagePullSecrets {
+		if validation.IsDNS1123Subdomain(secret.Name) != nil {
+			c.errorf(spec.in("imagePullSecrets", i, "name"), "invalid name %q; expected the name of a Secret", secret.Name)
+		}
+	}
+	return r
+}
+
+func (c *checker) when(at path, s *rule.Spec) *expr.Condition {
+	// YAML has True and FALSE, and CEL does not.
+	if strings.EqualFold(s.When, "true") || strings.EqualFold(s.When, "false") {
+		s.When = strings.ToLower(s.When)
+	}
+	switch {
+	case strings.TrimSpace(s.When) != "":
+		return c.condition(at, s.When)
+	case c.has(at):
+		c.errorf(at, "when is empty; expected a CEL condition such as hasDevice('coral-tpu')")
+	case s.NodeSelector == nil:
+		c.errorf(spec, `a Rule needs when or nodeSelector; for every node, write when: "true"`)
+	}
+	return nil
+}
+
+// relations records what a rule says of other rules and of modes, for Build to check.
+func (c *checker) relations(s *rule.Spec) {
+	for i, name := range s.Requires {
+		c.refer(reference{ID: ID{rule.Kind, name}, pos: c.source.At("spec", "requires", i), required: true})
+	}
+	for i, name := range s.After {
+		c.refer(reference{ID: ID{rule.Kind, name}, pos: c.source.At("spec", "after", i)})
+	}
+	for _, name := range sortedKeys(s.Mode) {
+		at, mode := spec.in("mode", name), ID{rule.WorkloadModeKind, name}
+		if len(s.Mode[name]) == 0 {
+			c.errorf(at, "mode %q has no values; expected those in which the rule applies", name)
+		}
+		c.refer(reference{ID: mode, pos: c.source.AtKey(at...)})
+		for i, value := range s.Mode[name] {
+			c.refer(reference{ID: mode, pos: c.source.At(at.in(i)...), value: &value})
+		}
+	}
+	c.document.groupPos = c.source.At("spec", "group")
+	if s.Group != "" && !yamldoc.ValidName(s.Group) {
+		c.errorf(spec.in("group"), "invalid group %q; expected %s", s.Group, yamldoc.NameFormat)
+	}
+	if s.Group == "" && s.Priority != 0 {
+		c.warnf(spec.in("priority"), "priority has no effect without a group")
+	}
+}
+
+var resourcePattern = regexp.MustCompile(`^[-A-Za-z0-9_.*]+(/[-A-Za-z0-9_.*]+)?$`)
+
+func (c *checker) rollout(at path, r *rule.Rollout) {
+	oneOf(c, at.in("drain"), r.Drain, string(rule.DrainNone), string(rule.DrainDeviceUsers), string(rule.DrainAll))
+	for i, resource := range r.Resources {
+		if !resourcePattern.MatchString(resource) {
+			c.errorf(at.in("resources", i), "invalid resource %q; expected a name such as gpu.intel.com/i915, with * as a wildcard", resource)
+		}
+	}
+	if r.Timeout != nil && r.Timeout.Duration <= 0 {
+		c.errorf(at.in("timeout"), "timeout is %s; expected a positive duration such as 10m", r.Timeout.Duration)
+	}
+	c.count(at.in("maxStarting"), r.MaxStarting, 1)
+}
+
+func drainOf(s *rule.Spec) rule.Drain {
+	if s.VFIO != nil || s.Rollout.RebootIfNeeded {
+		return cmp.Or(s.Rollout.Drain, rule.DrainAll)
+	}
+	return cmp.Or(s.Rollout.Drain, rule.DrainDeviceUsers)
+}

@@ -1,0 +1,106 @@
+// Package ruleset checks and compiles documents, each alone and then together. It does no I/O.
+package ruleset
+
+import (
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/rule"
+	"github.com/hwrules/hwrules/rules"
+)
+
+// Set is documents that are valid together. It is never modified once built.
+type Set struct {
+	// Rules has dependencies before their dependents, and is otherwise by name.
+	Rules []*Rule
+	// Modes and Pools are by name.
+	Modes []*Mode
+	Pools []*Pool
+	// Devices holds the shipped Devices and the users'.
+	Devices map[string]device.Spec
+	// UserDevices is by name.
+	UserDevices []*device.Device
+
+	rules map[string]*Rule
+}
+
+// Rule returns the rule of that name, or nil.
+func (s *Set) Rule(name string) *Rule { return s.rules[name] }
+
+// Mode returns the WorkloadMode of that name, or nil.
+func (s *Set) Mode(name string) *Mode {
+	if i := slices.IndexFunc(s.Modes, func(m *Mode) bool { return m.Name == name }); i >= 0 {
+		return s.Modes[i]
+	}
+	return nil
+}
+
+// AllDevices returns the users' Devices, then the shipped ones that they do not replace.
+func (s *Set) AllDevices() []*device.Device { return match.Override(shippedDevices(), s.UserDevices) }
+
+// shippedDevices is one copy for every Set.
+var shippedDevices = sync.OnceValue(rules.Devices)
+
+// Rule is a compiled Rule.
+type Rule struct {
+	Name string
+	Pos  diag.Position
+	Spec rule.Spec
+	// When and Selector are nil if absent.
+	When     *expr.Condition
+	Selector labels.Selector
+	// Requires has, for each entry, the rules that satisfy it: one, or a group's members.
+	Requires [][]string
+	// After has groups replaced by their members.
+	After []string
+	// Vars is by name.
+	Vars []Var
+	// Kernels has one expression per kernel mapping. A literal's lacks its trailing +.
+	Kernels []*regexp.Regexp
+	// Drain and Timeout have their defaults applied.
+	Drain   rule.Drain
+	Timeout time.Duration
+	// Pool names the Pool whose rdmaMode this rule was generated from.
+	Pool string
+	// ExposeAt says where the fields of expose are written.
+	ExposeAt ExposePositions
+}
+
+// ExposePositions has Device's position for a Resource that is not written.
+type ExposePositions struct{ Device, Resource, Follow, Path diag.Position }
+
+// Var is a compiled variable.
+type Var struct {
+	Name, Value string
+	// Expression is nil for a literal.
+	Expression *expr.Text
+	// Pattern is anchored. A literal may lack one.
+	Pattern *regexp.Regexp
+}
+
+// Mode is a compiled WorkloadMode.
+type Mode struct {
+	Name string
+	Pos  diag.Position
+	Spec rule.WorkloadModeSpec
+	// Label has its default applied.
+	Label string
+	// Choose is nil if absent.
+	Choose *expr.Text
+}
+
+// Pool is a compiled Pool.
+type Pool struct {
+	Name     string
+	Pos      diag.Position
+	Spec     rule.PoolSpec
+	Selector labels.Selector
+}

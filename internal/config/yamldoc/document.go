@@ -1,0 +1,131 @@
+package yamldoc
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+)
+
+// Document is one document of a file, not yet decoded.
+type Document struct {
+	// Kind and Name are as typed. Name may be empty or invalid; Decode checks it.
+	Kind, Name string
+	Pos        diag.Position
+	// Node is a mapping, with aliases and merge keys resolved.
+	Node *yaml.Node
+
+	src *source
+}
+
+// Parse splits a file into documents. It skips empty ones, and unwraps Lists and ConfigMaps.
+// After an error it still returns the documents that it could read.
+func Parse(file string, data []byte) ([]*Document, diag.List) {
+	r := &reader{}
+	src := r.open(file, data)
+	if src == nil {
+		return nil, r.diags
+	}
+	documents := r.unwrap(src, r.roots(src, src.text, shift{}), false)
+	if r.refused {
+		return nil, r.diags
+	}
+	return documents, r.diags
+}
+
+func (r *reader) unwrap(src *source, roots []*yaml.Node, embedded bool) []*Document {
+	var documents []*Document
+	for _, root := range roots {
+		switch kind := Text(Field(root, "kind")); {
+		case r.refused:
+			return nil
+		case root.Kind != yaml.MappingNode:
+			r.errorf(src.at(root), "found %s; expected a document with apiVersion, kind, metadata and spec", describe(root))
+		case kind == "":
+			r.errorf(src.at(root), "the document has no kind; expected Device, Rule, WorkloadMode or Pool")
+		case kind == "List" || kind == "ConfigMapList":
+			documents = append(documents, r.unwrap(src, r.items(src, root), embedded)...)
+		case kind == "ConfigMap" && !embedded:
+			documents = append(documents, r.configMap(src, root)...)
+		default:
+			name := Text(Field(Field(root, "metadata"), "name"))
+			documents = append(documents, &Document{Kind: kind, Name: name, Pos: src.at(root), Node: root, src: src})
+		}
+	}
+	return documents
+}
+
+func (r *reader) items(src *source, list *yaml.Node) []*yaml.Node {
+	items := Field(list, "items")
+	if items == nil || items.Kind != yaml.SequenceNode && !IsNull(items) {
+		r.errorf(src.at(list), "the List has no list of items")
+		return nil
+	}
+	r.documents--
+	for _, item := range items.Content {
+		r.count(src.at(item))
+	}
+	return items.Content
+}
+
+func (r *reader) configMap(src *source, configMap *yaml.Node) []*Document {
+	var documents []*Document
+	empty := true
+	// kubectl puts a file under binaryData when it is not UTF-8, and the controller reads both.
+	for _, field := range []string{"data", "binaryData"} {
+		data := Field(configMap, field)
+		if data == nil || IsNull(data) {
+			continue
+		}
+		if empty = false; data.Kind != yaml.MappingNode {
+			r.errorf(src.at(data), "%s is %s; expected a file of documents under each key", field, describe(data))
+			continue
+		}
+		for pair := range slices.Chunk(data.Content, 2) {
+			documents = append(documents, r.embedded(src, pair[0], pair[1], field == "binaryData")...)
+		}
+	}
+	if empty {
+		r.diags.Warnf(src.at(configMap), "the ConfigMap has no data; expected a file of documents under each key")
+	}
+	return documents
+}
+
+// embedded reads the file under one key of a ConfigMap.
+func (r *reader) embedded(src *source, key, value *yaml.Node, binary bool) []*Document {
+	if value.Kind != yaml.ScalarNode {
+		r.errorf(src.at(key), "%q holds %s; a ConfigMap holds text, so put | after the colon", key.Value, describe(value))
+		return nil
+	}
+	text := []byte(Text(value))
+	if binary {
+		var err error
+		if text, err = base64.StdEncoding.AppendDecode(nil, text); err != nil {
+			r.errorf(src.at(value), "%q is under binaryData, but is not base64; put text under data", key.Value)
+			return nil
+		}
+	} else if value.Style&yaml.LiteralStyle != 0 {
+		return r.unwrap(src, r.roots(src, text, shift{value.Line, src.blockIndent(value)}), true)
+	}
+	// Folding, escapes and base64 move the text about, so places count from the start of the key's value.
+	inner := r.open(src.file+"["+key.Value+"]", text)
+	if inner == nil {
+		return nil
+	}
+	return r.unwrap(inner, r.roots(inner, inner.text, shift{}), true)
+}
+
+// blockIndent returns how many columns a literal block scalar lost from each line.
+func (s *source) blockIndent(n *yaml.Node) int {
+	number := n.Line
+	for line := range strings.SplitSeq(n.Value, "\n") {
+		number++
+		if strings.TrimSpace(line) != "" {
+			return max(0, len(s.line(number))-len([]rune(line)))
+		}
+	}
+	return 0
+}

@@ -1,0 +1,80 @@
+// Package objects names what the controller keeps in its namespace, and reads it, for the controller and the CLI alike.
+package objects
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// The controller's ConfigMaps and their keys, and its Lease.
+const (
+	// LastGood holds the documents in force under StateKey, and what is wrong with the files, a line each, under ProblemsKey.
+	LastGood    = "hwrules-last-good"
+	StateKey    = "state"
+	ProblemsKey = "problems"
+	// Devices holds the users' Devices, for the source.
+	Devices    = "hwrules-devices"
+	DevicesKey = "devices.yaml"
+	// Withdraw, while it exists, makes every rule stop matching and unload.
+	Withdraw = "hwrules-withdraw"
+	Lease    = "hwrules-controller"
+)
+
+const configMapPrefix = "configmap/"
+
+// HoldsDocuments reports whether a ConfigMap is one of the user's rule files.
+func HoldsDocuments(configMap *corev1.ConfigMap) bool {
+	return configMap.Labels[label.Rules] == "true"
+}
+
+// Files returns every key of a ConfigMap as a file. kubectl files a key under binaryData when it is not UTF-8.
+func Files(configMap *corev1.ConfigMap) []yamldoc.File {
+	contents := map[string][]byte{}
+	maps.Copy(contents, configMap.BinaryData)
+	for key, text := range configMap.Data {
+		contents[key] = []byte(text)
+	}
+	var files []yamldoc.File
+	for _, key := range slices.Sorted(maps.Keys(contents)) {
+		files = append(files, yamldoc.File{Name: configMapPrefix + configMap.Name + "/" + key, Data: contents[key]})
+	}
+	return files
+}
+
+// ConfigMapOf names the ConfigMap that a file came from, if it came from one.
+func ConfigMapOf(file string) (string, bool) {
+	rest, ok := strings.CutPrefix(file, configMapPrefix)
+	name, _, _ := strings.Cut(rest, "/")
+	return name, ok
+}
+
+// Revision reads back the revision that a generated DaemonSet was made from.
+func Revision(daemonSet *appsv1.DaemonSet) (*revision.Revision, error) {
+	return revision.Parse(daemonSet.Annotations[render.ContentAnnotation], daemonSet.Labels[render.RevisionLabel])
+}
+
+// NodeOf names the node that a generated pod is for. Until it is scheduled, a DaemonSet's pod says so by affinity.
+func NodeOf(pod *corev1.Pod) string {
+	affinity := pod.Spec.Affinity
+	if pod.Spec.NodeName != "" || affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return pod.Spec.NodeName
+	}
+	for _, term := range affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+		for _, field := range term.MatchFields {
+			if field.Key == metav1.ObjectNameField && len(field.Values) == 1 {
+				return field.Values[0]
+			}
+		}
+	}
+	return ""
+}

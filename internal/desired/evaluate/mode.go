@@ -1,0 +1,67 @@
+package evaluate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// Mode is a node's choice for one WorkloadMode.
+type Mode struct {
+	Name string
+	// Value is "" when Err is set.
+	Value string
+	// Source is "default", "choose", or the label that gave the value.
+	Source string
+	// SkippedBy is the label that skips every rule that names this mode.
+	SkippedBy string
+	// Ignored describes a value that is none of the mode's, and so counted as unset.
+	Ignored string
+	// Err is the failure of choose.
+	Err error
+}
+
+func chooseMode(m *ruleset.Mode, node *expr.Node) Mode {
+	mode := Mode{Name: m.Name, SkippedBy: firstTrue(node, label.Skip, m.Spec.SkipLabel)}
+	accept := func(value, source string) bool {
+		if slices.Contains(m.Spec.Values, value) {
+			mode.Value, mode.Source = value, source
+			return true
+		}
+		if value != "" && mode.Ignored == "" {
+			mode.Ignored = fmt.Sprintf("%s gives %.63q, which counts as unset; the modes of %s are %s",
+				source, value, m.Name, strings.Join(m.Spec.Values, ", "))
+		}
+		return false
+	}
+
+	if accept(node.Labels[m.Label], m.Label) {
+		return mode
+	}
+	if m.Choose != nil {
+		value, err := m.Choose.Eval(node)
+		if err != nil {
+			mode.Err = fmt.Errorf("choose of WorkloadMode %s: %w", m.Name, err)
+			return mode
+		}
+		if accept(value, "choose") {
+			return mode
+		}
+	}
+	accept(m.Spec.Default, "default")
+	return mode
+}
+
+// firstTrue returns the first of the labels that is exactly "true" on the node.
+func firstTrue(node *expr.Node, keys ...string) string {
+	for _, key := range keys {
+		if node.Labels[key] == "true" {
+			return key
+		}
+	}
+	return ""
+}

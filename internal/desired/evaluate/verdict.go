@@ -1,0 +1,85 @@
+// Package evaluate decides what a node should have: its modes, its pools, and a verdict on every rule.
+// It knows nothing of what the node has now; package plan gets the node from there to here.
+package evaluate
+
+import (
+	"fmt"
+
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+)
+
+// Reason is the ground for a verdict.
+type Reason uint8
+
+// The values of Reason. From CELError on they leave the question open, and the node keeps what it has.
+const (
+	Matches Reason = iota
+	SelectorFalse
+	WhenFalse
+	OtherMode
+	Outranked
+	RequirementUnmet
+	CELError
+	Unresolved
+	DependsOnUndecided
+)
+
+var reasons = [...]struct{ name, format string }{
+	Matches:            {"Matches", "the rule matches%s"},
+	SelectorFalse:      {"SelectorFalse", "nodeSelector does not match%s"},
+	WhenFalse:          {"WhenFalse", "when is false%s"},
+	OtherMode:          {"OtherMode", "the node is in another mode of %s"},
+	Outranked:          {"Outranked", "%s wins the group"},
+	RequirementUnmet:   {"RequirementUnmet", "it requires %s, which does not apply here"},
+	CELError:           {"CELError", "%s"},
+	Unresolved:         {"Unresolved", "%s"},
+	DependsOnUndecided: {"DependsOnUndecided", "it depends on %s, which cannot be decided here"},
+}
+
+func (r Reason) String() string { return reasons[r].name }
+
+// Verdict says whether a rule applies to a node, and why.
+type Verdict struct {
+	Rule   *ruleset.Rule
+	Reason Reason
+	// Detail completes the reason: a name, or an error.
+	Detail string
+	// SkippedBy is the label that skips the rule, whether or not it matches.
+	SkippedBy string
+	// Revision is set when the rule matches.
+	Revision *revision.Revision
+	// Needs are the rules that must be ready on this node first.
+	Needs []string
+}
+
+// Applies reports whether the node should run the rule.
+func (v *Verdict) Applies() bool { return v.Reason == Matches && v.SkippedBy == "" }
+
+// Undecided reports whether broken input hides the answer.
+func (v *Verdict) Undecided() bool { return v.Reason >= CELError }
+
+// Message gives the reason in words.
+func (v *Verdict) Message() string {
+	return fmt.Sprintf(reasons[v.Reason].format, v.Detail)
+}
+
+// Evaluation is what one node should have.
+type Evaluation struct {
+	// Verdicts follow the order of the set's rules: dependencies first.
+	Verdicts []Verdict
+	// Modes follow the order of the set's modes.
+	Modes []Mode
+	// Pools are all that select the node.
+	Pools []*ruleset.Pool
+}
+
+// Mode returns the node's choice for a WorkloadMode of the set.
+func (j *Evaluation) Mode(name string) *Mode {
+	for i := range j.Modes {
+		if j.Modes[i].Name == name {
+			return &j.Modes[i]
+		}
+	}
+	return nil
+}

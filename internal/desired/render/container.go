@@ -1,0 +1,110 @@
+package render
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+)
+
+// reserved starts the names of hwrules' containers and volumes.
+const reserved = "hwrules-"
+
+const (
+	waitContainer   = reserved + "wait"
+	copyContainer   = reserved + "copy"
+	exposeContainer = reserved + "expose"
+)
+
+// own returns a container that runs hwrules-apply. The functions below give it its rights.
+func own(name string, command protocol.Command, spec protocol.Spec, o Options) corev1.Container {
+	return corev1.Container{
+		Name:            name,
+		Image:           o.Image,
+		ImagePullPolicy: corev1.PullPolicy(o.PullPolicy),
+		Command:         []string{protocol.Binary, string(command)},
+		Env: []corev1.EnvVar{
+			{Name: protocol.SpecEnv, Value: spec.Encode()},
+			{Name: protocol.NodeEnv, ValueFrom: &corev1.EnvVarSource{
+				FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "spec.nodeName"},
+			}},
+		},
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+			corev1.ResourceCPU:    resource.MustParse("1m"),
+			corev1.ResourceMemory: resource.MustParse("16Mi"),
+		}},
+		// A crash leaves no report, and then the log is the next best thing.
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
+
+// asRoot gives no capability. It spells out the user, because the pod's securityContext is the workload's.
+func asRoot(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
+	c.VolumeMounts = mounts
+	c.SecurityContext = &corev1.SecurityContext{
+		RunAsUser:                new(int64(0)),
+		RunAsGroup:               new(int64(0)),
+		RunAsNonRoot:             new(false),
+		AllowPrivilegeEscalation: new(false),
+		ReadOnlyRootFilesystem:   new(true),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		// SELinux's default type for containers may not use a hostPath.
+		SELinuxOptions: &corev1.SELinuxOptions{Type: "spc_t"},
+	}
+	return c
+}
+
+func asNobody(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
+	const nobody int64 = 65534
+	c = asRoot(c, mounts...)
+	c.SecurityContext.RunAsUser = new(nobody)
+	c.SecurityContext.RunAsGroup = new(nobody)
+	c.SecurityContext.RunAsNonRoot = new(true)
+	return c
+}
+
+func asModuleLoader(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
+	c = asRoot(c, mounts...)
+	c.SecurityContext.Capabilities.Add = []corev1.Capability{"SYS_MODULE"}
+	return c
+}
+
+// asDevicePlugin may make device nodes. Its own device cgroup keeps it from opening them.
+func asDevicePlugin(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
+	c = asRoot(c, append([]corev1.VolumeMount{readOnly(sysMount), pluginMount, devMount}, mounts...)...)
+	c.SecurityContext.Capabilities.Add = []corev1.Capability{"MKNOD"}
+	return c
+}
+
+func privileged(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
+	c.VolumeMounts = mounts
+	c.SecurityContext = &corev1.SecurityContext{
+		Privileged:             new(true),
+		RunAsUser:              new(int64(0)),
+		RunAsGroup:             new(int64(0)),
+		RunAsNonRoot:           new(false),
+		ReadOnlyRootFilesystem: new(true),
+	}
+	return c
+}
+
+// inDriverImage moves a container into the revision's driver image, if it has one,
+// after a container that lends it the binary.
+func inDriverImage(c corev1.Container, rev *revision.Revision, o Options) []corev1.Container {
+	if rev.Driver == nil || rev.Driver.Image == "" {
+		return []corev1.Container{c}
+	}
+	c.Image = rev.Driver.Image
+	c.ImagePullPolicy = rev.ImagePullPolicy
+	c.Command[0] = protocol.CopyDir + protocol.Binary
+	c.VolumeMounts = append(c.VolumeMounts, readOnly(copyMount))
+	return []corev1.Container{asNobody(own(copyContainer, protocol.CommandCopy, protocol.Spec{Rule: rev.Rule}, o), copyMount), c}
+}
+
+// hideToken keeps the workload's API token from hwrules' containers: admission leaves a path that is taken alone.
+func hideToken(containers []corev1.Container) {
+	for i := range containers {
+		containers[i].VolumeMounts = append(containers[i].VolumeMounts, readOnly(noTokenMount))
+	}
+}

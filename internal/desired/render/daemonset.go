@@ -1,0 +1,115 @@
+package render
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// DaemonSet returns the DaemonSet that runs a revision on the nodes labelled with it.
+func DaemonSet(rev *revision.Revision, o Options) *appsv1.DaemonSet {
+	labels := map[string]string{RuleLabel: rev.Rule, RevisionLabel: rev.ID}
+
+	template := podTemplate(rev, o)
+	template.Labels = overlay(template.Labels, labels)
+	// On a user's template this label would pass the pod off as a one-shot.
+	delete(template.Labels, TaskLabel)
+	template.Spec.NodeSelector = overlay(template.Spec.NodeSelector, map[string]string{label.RulePrefix + rev.Rule: rev.ID})
+	sum := sha256.Sum256(encode(template))
+	template.Annotations = overlay(template.Annotations, map[string]string{TemplateAnnotation: hex.EncodeToString(sum[:8])})
+
+	return &appsv1.DaemonSet{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        DaemonSetName(rev.Rule, rev.ID),
+			Namespace:   o.Namespace,
+			Labels:      labels,
+			Annotations: map[string]string{ContentAnnotation: string(encode(rev.Content))},
+		},
+		Spec: appsv1.DaemonSetSpec{
+			Selector:       &metav1.LabelSelector{MatchLabels: maps.Clone(labels)},
+			UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType},
+			Template:       template,
+		},
+	}
+}
+
+// podTemplate puts hwrules' containers around the user's, in the order in which they must start.
+func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
+	template := userTemplate(rev)
+	pod := &template.Spec
+
+	var first []corev1.Container
+	if len(rev.WaitFor) > 0 {
+		wait := own(waitContainer, protocol.CommandWait, protocol.Spec{Rule: rev.Rule, WaitFor: rev.WaitFor}, o)
+		first = append(first, asNobody(wait, readOnly(runMount)))
+	}
+	if rev.HostState != "" {
+		spec := stateSpec(rev, o)
+		apply := own(ApplyContainer, protocol.CommandConverge, spec, o)
+		if rev.Effects().NeedsPrivilege || rev.Persist {
+			apply = privileged(apply, rootMount, runMount, stateMount)
+		} else {
+			apply = asModuleLoader(apply, readOnly(rootMount), runMount, stateMount)
+		}
+		first = append(first, inDriverImage(apply, rev, o)...)
+	}
+	running := resident(rev, o)
+
+	if pod.AutomountServiceAccountToken == nil && pod.ServiceAccountName == "" && pod.DeprecatedServiceAccount == "" {
+		pod.AutomountServiceAccountToken = new(false)
+	}
+	if token := pod.AutomountServiceAccountToken; token == nil || *token {
+		hideToken(first)
+		hideToken(running)
+	}
+	pod.InitContainers = slices.Concat(first, pod.InitContainers)
+	pod.Containers = slices.Concat(running, pod.Containers)
+	pod.RestartPolicy = corev1.RestartPolicyAlways
+	pod.NodeName = ""
+	finish(pod, rev.ImagePullSecrets, o)
+	return template
+}
+
+// resident returns the container of hwrules that keeps running, if the revision needs one.
+// One container both watches the host and serves the devices, since a second would cost its memory and its time to start.
+func resident(rev *revision.Revision, o Options) []corev1.Container {
+	switch {
+	case rev.HostState != "" && rev.Expose != nil:
+		spec, exposed := stateSpec(rev, o), ExposeSpec(rev, o.Devices)
+		spec.Expose = exposed.Expose
+		maps.Copy(spec.Devices, exposed.Devices)
+		return []corev1.Container{asDevicePlugin(own(WatchContainer, protocol.CommandWatch, spec, o), runMount)}
+	case rev.HostState != "":
+		return []corev1.Container{asRoot(own(WatchContainer, protocol.CommandWatch, stateSpec(rev, o), o), readOnly(sysMount), runMount)}
+	case rev.Expose != nil:
+		return []corev1.Container{asDevicePlugin(own(exposeContainer, protocol.CommandExpose, ExposeSpec(rev, o.Devices), o))}
+	}
+	return nil
+}
+
+// overlay returns a new map in which top's entries win.
+func overlay(base, top map[string]string) map[string]string {
+	if len(base)+len(top) == 0 {
+		return nil
+	}
+	merged := make(map[string]string, len(base)+len(top))
+	maps.Copy(merged, base)
+	maps.Copy(merged, top)
+	return merged
+}
+
+func encode[T revision.Content | corev1.PodTemplateSpec](value T) []byte {
+	data, _ := json.Marshal(value) // Both were read from JSON, and hold nothing that cannot be written back.
+	return data
+}

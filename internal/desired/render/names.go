@@ -1,0 +1,115 @@
+// Package render turns revisions into the DaemonSets and one-shot pods that carry them out.
+package render
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// Labels on generated DaemonSets and pods.
+const (
+	// RuleLabel is on everything generated.
+	RuleLabel = "hwrules.io/rule"
+	// RevisionLabel is on DaemonSets and their pods, and never on one-shot pods.
+	RevisionLabel = "hwrules.io/revision"
+	// TaskLabel holds a one-shot pod's Action.
+	TaskLabel = "hwrules.io/task"
+)
+
+// Annotations on generated DaemonSets and pods.
+const (
+	// ContentAnnotation holds a DaemonSet's revision.Content, which outlives edits of its rule.
+	ContentAnnotation = "hwrules.io/content"
+	// TemplateAnnotation holds a hash of the pod template, on a DaemonSet's template and so on its pods.
+	TemplateAnnotation = "hwrules.io/template"
+	// AttemptAnnotation holds a one-shot pod's Task.Attempt.
+	AttemptAnnotation = "hwrules.io/attempt"
+)
+
+// The containers whose termination messages the planner reads in a DaemonSet's pod.
+const (
+	// ApplyContainer is the init container that converges the host.
+	ApplyContainer = "hwrules-apply"
+	// WatchContainer runs until the host drifts. It is also the device plugin, if the rule exposes something.
+	WatchContainer = "hwrules-watch"
+)
+
+// DefaultPriorityClass is the usual one for drivers and device plugins.
+const DefaultPriorityClass = "system-node-critical"
+
+// Options is what generated pods need beyond their revision. Changing it changes no revision.
+type Options struct {
+	Namespace string
+	// Image is hwrules' own; PullPolicy and PullSecrets go with it.
+	Image       string
+	PullPolicy  string
+	PullSecrets []string
+	// PriorityClass is for the pods that hold hwrules' containers, unless their template names one.
+	PriorityClass string
+	// KubeletDir is the kubelet's directory on hosts, which holds device-plugins.
+	KubeletDir string
+	// RebootCommand runs in the host's namespaces, unless RebootSentinel names a host file to create instead.
+	RebootCommand  []string
+	RebootSentinel string
+	// Devices are the Devices in force, by name.
+	Devices map[string]device.Spec
+}
+
+// Action is what a one-shot pod does.
+type Action string
+
+// The values of Action.
+const (
+	// Displace converges the host to the revision, displacing what is in the way.
+	Displace Action = "displace"
+	// Install runs the revision's installer, unless the host's record says that it has run.
+	Install Action = "install"
+	// Undo takes back what the host's records say the rule did.
+	Undo Action = "undo"
+	// Reboot orders a reboot.
+	Reboot Action = "reboot"
+)
+
+// Task is one run of a one-shot pod.
+type Task struct {
+	Action Action
+	Node   string
+	Rule   string
+	// BootID is the only boot in which the task may act.
+	BootID string
+	// Attempt tells this run from an earlier one of the same name.
+	Attempt string
+	// Revision is for Displace and Install.
+	Revision *revision.Revision
+	// Incumbents are the rules still on the node, whose claims Displace must respect.
+	Incumbents []string
+	// Slot permits Undo to displace. Without it Undo only forgets, and reports NeedsSlot if there is more to do.
+	Slot bool
+	// Unload makes Undo unload modules. It always releases vfio.
+	Unload bool
+}
+
+// PodName is fixed, so that a task that is asked for twice runs once.
+func (t Task) PodName() string {
+	node := sha256.Sum256([]byte(t.Node))
+	return "hwrules-" + string(t.Action) + "-" + t.Rule + "-" + hex.EncodeToString(node[:5])
+}
+
+// DaemonSetName names the DaemonSet of a rule's revision.
+func DaemonSetName(rule, id string) string {
+	return "hwrules-" + rule + "-" + id
+}
+
+// SplitDaemonSetName is the inverse of DaemonSetName. Both results are "" for any other name.
+func SplitDaemonSetName(name string) (rule, id string) {
+	rest, ours := strings.CutPrefix(name, "hwrules-")
+	cut := strings.LastIndexByte(rest, '-')
+	if !ours || cut < 0 {
+		return "", ""
+	}
+	return rest[:cut], rest[cut+1:]
+}

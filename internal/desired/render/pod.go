@@ -1,0 +1,79 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+)
+
+// taskGraceSeconds lets a deleted task finish the host change that it has begun.
+const taskGraceSeconds int64 = 120
+
+// Pod returns the one-shot pod of a task.
+func Pod(t Task, o Options) *corev1.Pod {
+	pod := corev1.PodSpec{
+		NodeName:                      t.Node,
+		RestartPolicy:                 corev1.RestartPolicyNever,
+		AutomountServiceAccountToken:  new(false),
+		EnableServiceLinks:            new(false),
+		TerminationGracePeriodSeconds: new(taskGraceSeconds),
+	}
+	name := reserved + string(t.Action)
+	spec := protocol.Spec{Rule: t.Rule}
+	var secrets []corev1.LocalObjectReference
+	if t.Action == Displace || t.Action == Install {
+		spec, secrets = stateSpec(t.Revision, o), t.Revision.ImagePullSecrets
+	}
+	spec.Task.BootID = t.BootID
+
+	// Displace and Undo are privileged because only the host's records say whether there are devices or files to give back.
+	switch t.Action {
+	case Displace:
+		spec.Task.Incumbents = slices.Sorted(slices.Values(t.Incumbents))
+		all := inDriverImage(privileged(own(name, protocol.CommandDisplace, spec, o), rootMount, runMount, stateMount), t.Revision, o)
+		pod.InitContainers, pod.Containers = slices.Clone(all[:len(all)-1]), all[len(all)-1:]
+	case Install:
+		guard := asRoot(own(reserved+"guard", protocol.CommandBeforeInstall, spec, o), runMount)
+		pod.InitContainers = []corev1.Container{guard, installer(t.Revision)}
+		pod.Containers = []corev1.Container{asRoot(own(reserved+"record", protocol.CommandAfterInstall, spec, o), runMount)}
+	case Undo:
+		spec.Task.Slot, spec.Task.Unload = t.Slot, t.Unload
+		pod.Containers = []corev1.Container{privileged(own(name, protocol.CommandUndo, spec, o), rootMount, runMount, stateMount)}
+	case Reboot:
+		spec.Task.RebootCommand, spec.Task.RebootSentinel = o.RebootCommand, o.RebootSentinel
+		pod.Containers = []corev1.Container{privileged(own(name, protocol.CommandReboot, spec, o), rootMount)}
+		// The command enters the namespaces of the host's process 1.
+		pod.HostPID = o.RebootSentinel == ""
+	}
+	finish(&pod, secrets, o)
+
+	return &corev1.Pod{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        t.PodName(),
+			Namespace:   o.Namespace,
+			Labels:      map[string]string{RuleLabel: t.Rule, TaskLabel: string(t.Action)},
+			Annotations: map[string]string{AttemptAnnotation: t.Attempt},
+		},
+		Spec: pod,
+	}
+}
+
+// installer leaves the user's command alone, because only the image knows its entrypoint.
+func installer(rev *revision.Revision) corev1.Container {
+	c := *rev.Driver.Installer.DeepCopy()
+	c.Name = cmp.Or(c.Name, "installer")
+	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, rev.ImagePullPolicy)
+	c.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	c.VolumeMounts = append(c.VolumeMounts, rootMount)
+	c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
+	c.SecurityContext.Privileged = new(true)
+	// The API server refuses privileged beside a false here.
+	c.SecurityContext.AllowPrivilegeEscalation = nil
+	return c
+}

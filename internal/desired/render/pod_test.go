@@ -1,0 +1,37 @@
+package render
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/node/protocol"
+)
+
+func TestOneShotPods(t *testing.T) {
+	rev := parse(t, everything)
+	for _, c := range []struct {
+		action Action
+		rights []string
+		task   protocol.Task
+	}{
+		{Displace, []string{"hwrules-copy", "hwrules-displace privileged"}, protocol.Task{BootID: "b", Incumbents: []string{"x", "y"}}},
+		{Install, []string{"hwrules-guard", "installer privileged", "hwrules-record"}, protocol.Task{BootID: "b"}},
+		{Undo, []string{"hwrules-undo privileged"}, protocol.Task{BootID: "b", Slot: true, Unload: true}},
+		{Reboot, []string{"hwrules-reboot privileged"}, protocol.Task{BootID: "b"}},
+	} {
+		t.Run(string(c.action), func(t *testing.T) {
+			pod := Pod(Task{
+				Action: c.action, Node: "n", Rule: "rdma.a", BootID: "b", Revision: rev, Incumbents: []string{"y", "x"}, Slot: true, Unload: true,
+			}, options)
+			check(t, "containers", c.rights, rights(pod.Spec))
+			check(t, "labels", map[string]string{RuleLabel: "rdma.a", TaskLabel: string(c.action)}, pod.Labels)
+			check(t, "placement", []string{"n", string(corev1.RestartPolicyNever)}, []string{pod.Spec.NodeName, string(pod.Spec.RestartPolicy)})
+			check(t, "hostPID", c.action == Reboot, pod.Spec.HostPID)
+			spec, err := protocol.ParseSpec(pod.Spec.Containers[0].Env[0].Value)
+			check(t, "error", nil, err)
+			check(t, "task", c.task, spec.Task)
+			check(t, "input", parse(t, everything), rev)
+		})
+	}
+}

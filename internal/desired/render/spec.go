@@ -1,0 +1,75 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// stateSpec says what a revision wants of the host.
+func stateSpec(rev *revision.Revision, o Options) protocol.Spec {
+	spec := protocol.Spec{Rule: rev.Rule, State: protocol.State{HostState: rev.HostState, Persist: rev.Persist}}
+	var devices []string
+	if driver := rev.Driver; driver != nil {
+		spec.Kernel = driver.Kernel
+		spec.Remove = driver.Remove
+		spec.Installer = driver.Installer != nil
+		spec.Daemon = driver.Daemon != nil
+		// A kernel that is mapped to the host's own modules has the host's own firmware too.
+		if driver.Image != "" {
+			spec.Image = driver.Image
+			spec.DirName = cmp.Or(driver.DirName, revision.DefaultDirName)
+			spec.FirmwarePath = driver.FirmwarePath
+		}
+		for _, module := range driver.Modules {
+			spec.Modules = append(spec.Modules, protocol.Module(module))
+			devices = append(devices, module.Device)
+		}
+	}
+	if rev.VFIO != nil {
+		spec.VFIO = new(protocol.VFIO(*rev.VFIO))
+		devices = append(devices, rev.VFIO.Device)
+	}
+	spec.Devices = pick(o.Devices, devices...)
+	return spec
+}
+
+// ExposeSpec says what a revision with an expose block offers to pods. devices are the Devices in force.
+func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) protocol.Spec {
+	return protocol.Spec{
+		Rule: rev.Rule,
+		Expose: &protocol.Expose{
+			Device:   rev.Expose.Device,
+			Resource: ruleset.Resource(rev.Expose),
+			Shares:   max(1, rev.Expose.Shares),
+			Nodes:    rev.Expose.Nodes,
+			Path:     rev.Expose.Path,
+			Follow:   rev.Expose.Follow,
+			Also:     rev.Expose.Also,
+			Except:   rev.Expose.Except,
+		},
+		Devices: pick(devices, slices.Concat([]string{rev.Expose.Device}, rev.Expose.Also, rev.Expose.Except)...),
+	}
+}
+
+// pick keeps only what decides a match, so that other edits of the catalog replace no pod.
+func pick(all map[string]device.Spec, names ...string) map[string]device.Spec {
+	picked := map[string]device.Spec{}
+	for _, name := range names {
+		spec, ok := all[name]
+		if !ok {
+			continue
+		}
+		var entries []device.Match
+		for _, entry := range spec.Match {
+			entry.Attributes = nil
+			entries = append(entries, entry)
+		}
+		picked[name] = device.Spec{Match: entries}
+	}
+	return picked
+}

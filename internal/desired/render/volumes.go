@@ -1,0 +1,81 @@
+package render
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/node/protocol"
+)
+
+var (
+	// The whole root, because a hostPath for /etc/modprobe.d or /lib/modules fails on hosts that lack it.
+	rootMount    = corev1.VolumeMount{Name: reserved + "root", MountPath: protocol.RootDir}
+	sysMount     = corev1.VolumeMount{Name: reserved + "sys", MountPath: protocol.SysDir}
+	runMount     = corev1.VolumeMount{Name: reserved + "run", MountPath: protocol.RunDir}
+	stateMount   = corev1.VolumeMount{Name: reserved + "state", MountPath: protocol.StateDir}
+	devMount     = corev1.VolumeMount{Name: reserved + "dev", MountPath: protocol.DevDir}
+	pluginMount  = corev1.VolumeMount{Name: reserved + "plugins", MountPath: protocol.PluginDir}
+	copyMount    = corev1.VolumeMount{Name: reserved + "bin", MountPath: protocol.CopyDir}
+	noTokenMount = corev1.VolumeMount{Name: reserved + "no-token", MountPath: "/var/run/secrets/kubernetes.io/serviceaccount"}
+)
+
+func readOnly(mount corev1.VolumeMount) corev1.VolumeMount {
+	mount.ReadOnly = true
+	if mount.Name == rootMount.Name || mount.Name == sysMount.Name {
+		// Otherwise the file systems mounted below stay writable.
+		mount.RecursiveReadOnly = new(corev1.RecursiveReadOnlyIfPossible)
+	}
+	return mount
+}
+
+func volumes(o Options) []corev1.Volume {
+	hostPath := func(mount corev1.VolumeMount, dir string, kind corev1.HostPathType) corev1.Volume {
+		return corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{
+			HostPath: &corev1.HostPathVolumeSource{Path: dir, Type: &kind},
+		}}
+	}
+	emptyDir := func(mount corev1.VolumeMount) corev1.Volume {
+		return corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}
+	}
+	return []corev1.Volume{
+		hostPath(rootMount, "/", corev1.HostPathDirectory),
+		hostPath(sysMount, "/sys", corev1.HostPathDirectory),
+		hostPath(runMount, protocol.RunDir, corev1.HostPathDirectoryOrCreate),
+		hostPath(stateMount, protocol.StateDir, corev1.HostPathDirectoryOrCreate),
+		hostPath(devMount, protocol.DevDir, corev1.HostPathDirectoryOrCreate),
+		hostPath(pluginMount, path.Join(cmp.Or(o.KubeletDir, "/var/lib/kubelet"), "device-plugins"), corev1.HostPathDirectory),
+		emptyDir(copyMount),
+		emptyDir(noTokenMount),
+	}
+}
+
+// finish adds what a pod's containers call for: volumes and pull secrets. It also makes the pod tolerate every taint.
+func finish(pod *corev1.PodSpec, secrets []corev1.LocalObjectReference, o Options) {
+	mounted := map[string]bool{}
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+		for _, mount := range c.VolumeMounts {
+			mounted[mount.Name] = true
+		}
+	}
+	ours := slices.DeleteFunc(volumes(o), func(v corev1.Volume) bool { return !mounted[v.Name] })
+	pod.Volumes = append(pod.Volumes, ours...)
+
+	secrets = slices.Clone(secrets)
+	// Each of hwrules' containers has a mount, so without any the pod does not use hwrules' image.
+	if len(ours) > 0 {
+		// Preempting or evicting such a pod would take a driver daemon or a resource away without a drain.
+		pod.PriorityClassName = cmp.Or(pod.PriorityClassName, o.PriorityClass)
+		for _, name := range o.PullSecrets {
+			secrets = append(secrets, corev1.LocalObjectReference{Name: name})
+		}
+	}
+	for _, secret := range secrets {
+		if !slices.Contains(pod.ImagePullSecrets, secret) {
+			pod.ImagePullSecrets = append(pod.ImagePullSecrets, secret)
+		}
+	}
+	pod.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+}

@@ -1,0 +1,158 @@
+// Package resolve works out what a rule comes to on one node: its variables, its driver image, its revision.
+package resolve
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// maxRemembered bounds a Resolver's memory when every node resolves differently.
+const maxRemembered = 1024
+
+// Resolver resolves one rule. It remembers results, since most nodes are alike, and is not safe for concurrent use.
+type Resolver struct {
+	rule       *ruleset.Rule
+	remembered map[inputs]*revision.Revision
+}
+
+// inputs is all that a revision depends on besides the rule.
+type inputs struct{ kernel, arch, values, waitFor string }
+
+// New returns the resolver of a rule.
+func New(r *ruleset.Rule) *Resolver {
+	return &Resolver{rule: r, remembered: map[inputs]*revision.Revision{}}
+}
+
+// On resolves the rule for a node. waitFor becomes Content.WaitFor.
+func (r *Resolver) On(node *expr.Node, waitFor []string) (*revision.Revision, error) {
+	values, err := Values(r.rule, node)
+	if err != nil {
+		return nil, err
+	}
+	key := inputs{kernel: node.Kernel, arch: node.Arch, waitFor: strings.Join(waitFor, ",")}
+	for _, value := range values {
+		key.values += strconv.Quote(value)
+	}
+	if rev, ok := r.remembered[key]; ok {
+		return rev, nil
+	}
+
+	e := newExpander(node.Kernel, node.Arch)
+	for i, v := range r.rule.Vars {
+		e.values[v.Name] = values[i]
+	}
+	content, err := r.content(e, node.Kernel)
+	if err != nil {
+		return nil, err
+	}
+	content.WaitFor = waitFor
+	if len(r.remembered) >= maxRemembered {
+		clear(r.remembered)
+	}
+	r.remembered[key] = revision.New(content)
+	return r.remembered[key], nil
+}
+
+// Values gives the rule's variables on a node, in the order of its Vars.
+func Values(r *ruleset.Rule, node *expr.Node) ([]string, error) {
+	var values []string
+	for _, v := range r.Vars {
+		value := v.Value
+		if v.Expression != nil {
+			var err error
+			if value, err = v.Expression.Eval(node); err != nil {
+				return nil, fmt.Errorf("variable %s: %w", v.Name, err)
+			}
+		}
+		if v.Pattern != nil && !v.Pattern.MatchString(value) {
+			return nil, fmt.Errorf("variable %s is %.200q, which does not match its pattern %s", v.Name, value, r.Spec.Vars[v.Name].Pattern)
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+func (r *Resolver) content(e *expander, kernel string) (revision.Content, error) {
+	spec := &r.rule.Spec
+	driver, err := r.driver(e, kernel)
+	if err != nil {
+		return revision.Content{}, err
+	}
+	return revision.Content{
+		Rule:             r.rule.Name,
+		HostActions:      revision.HostActions{Driver: driver, VFIO: spec.VFIO},
+		Expose:           withoutDefaults(spec.Expose),
+		Workload:         e.pod(spec.Workload),
+		Persist:          spec.Rollout.RebootIfNeeded && driver != nil,
+		ImagePullSecrets: spec.ImagePullSecrets,
+		ImagePullPolicy:  spec.ImagePullPolicy,
+	}, nil
+}
+
+// driver must be e's first use, so that usedKernel speaks of the driver alone.
+func (r *Resolver) driver(e *expander, kernel string) (*revision.Driver, error) {
+	spec := r.rule.Spec.Driver
+	if spec == nil {
+		return nil, nil
+	}
+	driver := &revision.Driver{Daemon: e.pod(spec.Daemon), Installer: spec.Installer.DeepCopy()}
+	if driver.Installer != nil {
+		e.container(driver.Installer)
+	}
+	for _, module := range spec.Modules {
+		parameters := map[string]string{}
+		for name, value := range module.Parameters {
+			parameters[name] = e.plain(value)
+		}
+		driver.Modules = append(driver.Modules, rule.Module{Name: moduleName(module.Name), Device: module.Device, Parameters: parameters})
+	}
+	for _, name := range spec.Remove {
+		driver.Remove = append(driver.Remove, moduleName(name))
+	}
+
+	if len(spec.KernelMappings) > 0 {
+		release := strings.TrimSuffix(kernel, "+")
+		mapping := slices.IndexFunc(r.rule.Kernels, func(pattern *regexp.Regexp) bool { return pattern.MatchString(release) })
+		if mapping < 0 {
+			return nil, fmt.Errorf("no entry of kernelMappings matches kernel %q; add one for it", kernel)
+		}
+		driver.Image = e.image(spec.KernelMappings[mapping].Image)
+	}
+	if driver.Image != "" {
+		driver.FirmwarePath = spec.FirmwarePath
+		if spec.DirName != revision.DefaultDirName {
+			driver.DirName = spec.DirName
+		}
+	}
+	if len(spec.KernelMappings) > 0 || e.usedKernel {
+		driver.Kernel = kernel
+	}
+	return driver, nil
+}
+
+func moduleName(name string) string {
+	return strings.ReplaceAll(name, "-", "_")
+}
+
+// withoutDefaults keeps the revision the same whether or not a default is spelt out.
+func withoutDefaults(expose *rule.Expose) *rule.Expose {
+	if expose == nil {
+		return nil
+	}
+	short := *expose
+	if short.Shares == 1 {
+		short.Shares = 0
+	}
+	if short.Resource == ruleset.Resource(&rule.Expose{Device: short.Device}) {
+		short.Resource = ""
+	}
+	return &short
+}

@@ -1,0 +1,95 @@
+package resolve
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/hwrules/hwrules/internal/config/expr"
+	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+)
+
+func resolved(t *testing.T, node expr.Node, fields ...string) *revision.Revision {
+	t.Helper()
+	rev, err := New(docs.Set(t, docs.Rule("r", append(fields, `when: "true"`)...)).Rules[0]).On(&node, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rev
+}
+
+func TestValuesStayText(t *testing.T) {
+	const hostile = "a=b\n$(ARCH) $$ \"q\" \x1b[2J"
+	rev := resolved(t, expr.Node{Arch: "arm64", Annotations: map[string]string{"v": hostile}},
+		`vars: {V: {expression: "annotation('v')", pattern: "(?s).*"}}`,
+		`driver: {modules: [{name: m, parameters: {p: "$(V)"}}]}`,
+		`workload: {spec: {containers: [{name: c, image: "app:$(ARCH)", args: ["$(V)", "$$(V)", "$(HOME)"], env: [{name: E, value: "<$(V)>"}]}]}}`)
+
+	const escaped = "a=b\n$$(ARCH) $$$$ \"q\" \x1b[2J"
+	container := rev.Workload.Spec.Containers[0]
+	got := append([]string{rev.Driver.Modules[0].Parameters["p"], container.Image, container.Env[0].Value}, container.Args...)
+	if diff := cmp.Diff([]string{hostile, "app:arm64", "<" + escaped + ">", escaped, "$$(V)", "$(HOME)"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestKernelMappings(t *testing.T) {
+	const driver = `driver: {modules: [{name: a-b}], kernelMappings: [
+	  {literal: 5.4.51-v8, image: "old:$(KERNEL_FULL_VERSION)"}, {regexp: el9}, {regexp: '^6\.', image: "new-$(KERNEL_X).$(KERNEL_Y):$(KERNEL_FULL_VERSION)-$(KERNEL_XYZ)"}]}`
+	for kernel, image := range map[string]string{
+		"5.4.51-v8+":            "old:5.4.51-v8",
+		"5.14.0-427.el9.x86_64": "",
+		"6.6.31+rpt-rpi-v8":     "new-6.6:6.6.31_rpt-rpi-v8-6.6.31",
+		"6.9-rc1":               "new-6.9:6.9-rc1-6.9.0",
+	} {
+		got := resolved(t, expr.Node{Kernel: kernel}, strings.ReplaceAll(driver, "\t", " ")).Driver
+		if got.Image != image || got.Kernel != kernel || got.Modules[0].Name != "a_b" {
+			t.Errorf("%s: got %+v, want image %q", kernel, got, image)
+		}
+	}
+}
+
+func TestWhatMakesARevisionOrAHostState(t *testing.T) {
+	const driver, expose = `driver: {modules: [{name: a_b}]}`, `expose: {device: conbee}`
+	base := resolved(t, expr.Node{Kernel: "6.1.0"}, driver, expose)
+	for name, c := range map[string]struct {
+		fields                []string
+		sameID, sameHostState bool
+	}{
+		"defaults spelt out": {[]string{`driver: {modules: [{name: a-b, parameters: {}}]}`, `expose: {device: conbee, shares: 1, resource: hwrules.io/conbee}`}, true, true},
+		"pacing":             {[]string{driver, expose, `rollout: {drain: All, unload: true, maxStarting: 1}`, `group: g`}, true, true},
+		"an unused variable": {[]string{driver, expose, `vars: {V: {value: x}}`}, true, true},
+		"a workload":         {[]string{driver, expose, docs.Workload}, false, true},
+		"a parameter":        {[]string{`driver: {modules: [{name: a_b, parameters: {p: ""}}]}`, expose}, false, false},
+	} {
+		// The host's own modules suit any kernel, so another kernel is no other revision.
+		rev := resolved(t, expr.Node{Kernel: "6.8.0"}, c.fields...)
+		if (rev.ID == base.ID) != c.sameID || (rev.HostState == base.HostState) != c.sameHostState {
+			t.Errorf("%s: revision %s and host state %s, from %s and %s", name, rev.ID, rev.HostState, base.ID, base.HostState)
+		}
+	}
+}
+
+// A change to these hashes would replace every pod of a fleet, or drain it.
+func TestRevisionsArePinned(t *testing.T) {
+	node := expr.Node{Kernel: "6.1.0-18-amd64", Arch: "amd64"}
+	const pod = `{metadata: {labels: {app: a}}, spec: {hostNetwork: true, volumes: [{name: v, emptyDir: {}}], containers: [{name: NAME, image: "app:1",
+  args: ["$(ARCH)"], resources: {limits: {memory: 0.5Gi, cpu: 0.1}}, readinessProbe: {httpGet: {port: 80}}, securityContext: {privileged: false}}]}}`
+	var got []string
+	for _, fields := range [][]string{
+		{"workload: " + strings.Replace(pod, "NAME", "app", 1)},
+		{`driver: {modules: [{name: gasket}, {name: apex, parameters: {allow_power_save: 0}}], remove: [other], dirName: /usr, firmwarePath: /fw,
+  kernelMappings: [{regexp: ., image: "gasket:$(KERNEL_FULL_VERSION)"}]}`, `imagePullSecrets: [{name: s}]`, `imagePullPolicy: Always`, `rollout: {rebootIfNeeded: true}`},
+		{`driver: {modules: [{device: intel-gpu}], installer: {image: setup}, daemon: ` + strings.Replace(pod, "NAME", "driver", 1) + `}`},
+		{`vfio: {device: npu, allowBootDisplay: true}`, `expose: {device: npu, resource: example.com/npu, shares: 2, nodes: [vfio]}`},
+	} {
+		rev := resolved(t, node, fields...)
+		got = append(got, rev.ID+" "+rev.HostState)
+	}
+	want := []string{"8f5f0767c8 ", "9e75bf5c29 3e07c361b8", "f2ca581424 429900fca0", "430b67a48a 555d75a653"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}

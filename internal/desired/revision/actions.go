@@ -1,0 +1,77 @@
+package revision
+
+import (
+	"slices"
+
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// HostActions is the part of a revision that changes a host. Each field is one kind of action.
+// The host state's hash covers the whole struct, and Effects must have an entry for every field.
+type HostActions struct {
+	Driver *Driver    `json:"driver,omitempty"`
+	VFIO   *rule.VFIO `json:"vfio,omitempty"`
+}
+
+// Effects is all that the planner and the renderer need to know of host actions, so that they name no kind of action.
+type Effects struct {
+	// TakesDevices means that devices are taken from the host's own drivers. They are given back whenever the rule
+	// leaves, and a drain for it evicts every pod unless the rule says otherwise.
+	TakesDevices bool
+	// MayDisplace means that something on the host may be in the way, which only a disruption can remove.
+	MayDisplace bool
+	// NeedsPrivilege means that the capability to load modules is not enough.
+	NeedsPrivilege bool
+	// RunsDaemon means that stopping the rule's pod changes the host.
+	RunsDaemon bool
+	// HasInstaller means that the rule's pod may ask for a one-shot pod that installs something.
+	HasInstaller bool
+	// Kernel is the only release that the actions are right for, or "" when any will do.
+	Kernel string
+}
+
+// effectsByField has an entry for each field of HostActions. A test fails if one is missing.
+func (a HostActions) effectsByField() map[string]Effects {
+	return map[string]Effects{
+		"Driver": driverEffects(a.Driver),
+		"VFIO":   vfioEffects(a.VFIO),
+	}
+}
+
+// Effects returns the effects of all the actions together.
+func (a HostActions) Effects() Effects {
+	var all Effects
+	for _, one := range a.effectsByField() {
+		all.TakesDevices = all.TakesDevices || one.TakesDevices
+		all.MayDisplace = all.MayDisplace || one.MayDisplace
+		all.NeedsPrivilege = all.NeedsPrivilege || one.NeedsPrivilege
+		all.RunsDaemon = all.RunsDaemon || one.RunsDaemon
+		all.HasInstaller = all.HasInstaller || one.HasInstaller
+		if one.Kernel != "" {
+			all.Kernel = one.Kernel
+		}
+	}
+	return all
+}
+
+func driverEffects(driver *Driver) Effects {
+	if driver == nil {
+		return Effects{}
+	}
+	hasParameters := slices.ContainsFunc(driver.Modules, func(m rule.Module) bool { return len(m.Parameters) > 0 })
+	return Effects{
+		// A rule that only names the host's own modules is content with them as they are loaded.
+		MayDisplace:    driver.Image != "" || len(driver.Remove) > 0 || hasParameters,
+		NeedsPrivilege: driver.Image != "" && driver.FirmwarePath != "",
+		RunsDaemon:     driver.Daemon != nil,
+		HasInstaller:   driver.Installer != nil,
+		Kernel:         driver.Kernel,
+	}
+}
+
+func vfioEffects(vfio *rule.VFIO) Effects {
+	if vfio == nil {
+		return Effects{}
+	}
+	return Effects{TakesDevices: true, MayDisplace: true, NeedsPrivilege: true}
+}

@@ -1,0 +1,77 @@
+package revision
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+)
+
+// New names a Content.
+func New(content Content) *Revision {
+	rev := &Revision{Content: content, ID: hash(content)}
+	if content.HostActions != (HostActions{}) {
+		rev.HostState = hash(Content{HostActions: content.HostActions})
+	}
+	return rev
+}
+
+// Parse reads a Content back from its JSON, and checks that it still is the revision it claims to be.
+func Parse(text, id string) (*Revision, error) {
+	var content Content
+	if err := json.Unmarshal([]byte(text), &content); err != nil {
+		return nil, fmt.Errorf("reading revision %s: %w", id, err)
+	}
+	rev := New(content)
+	if rev.ID != id {
+		return nil, fmt.Errorf("the content stored for revision %s hashes to %s", id, rev.ID)
+	}
+	return rev, nil
+}
+
+// HasDaemon reports whether stopping the revision's pod changes the host.
+func (c *Content) HasDaemon() bool {
+	return c.Driver != nil && c.Driver.Daemon != nil
+}
+
+// hash is frozen: any change to it rolls every fleet. It covers JSON with sorted keys and without
+// nulls and empty objects, which Kubernetes' types gain and lose from one version to the next.
+func hash(content Content) string {
+	decoder := json.NewDecoder(bytes.NewReader(mustMarshal(content)))
+	decoder.UseNumber()
+	var tree any
+	if err := decoder.Decode(&tree); err != nil {
+		panic(err)
+	}
+	sum := sha256.Sum256(mustMarshal(prune(tree)))
+	return hex.EncodeToString(sum[:5])
+}
+
+func prune(tree any) any {
+	switch node := tree.(type) {
+	case []any:
+		for i, element := range node {
+			node[i] = prune(element)
+		}
+	case map[string]any:
+		for key, value := range node {
+			if node[key] = prune(value); node[key] == nil {
+				delete(node, key)
+			}
+		}
+		if len(node) == 0 {
+			return nil
+		}
+	}
+	return tree
+}
+
+// mustMarshal is for plain data, which always encodes.
+func mustMarshal(value any) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

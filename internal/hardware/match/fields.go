@@ -1,0 +1,147 @@
+package match
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// field ties a field of an entry to what it is compared with.
+// The compiler and the checker share this table, so they cannot disagree.
+type field struct {
+	name   string
+	values *device.Values
+	syntax syntax
+	// fits reports whether the test accepts what the device has for this field.
+	fits func(d *sysfs.Device, accepts test) bool
+}
+
+type test func(string) bool
+
+// syntax turns one value into its canonical spelling and its test.
+type syntax func(value string) (string, test, error)
+
+func fieldsOf(m *device.Match) (sysfs.Bus, []field) {
+	id := idFormat16.syntax
+	vendor := func(d *sysfs.Device, t test) bool { return t(d.Vendor) }
+	product := func(d *sysfs.Device, t test) bool { return t(d.Product) }
+	address := func(d *sysfs.Device, t test) bool { return t(d.Address) }
+	switch {
+	case m.USB != nil:
+		u := m.USB
+		return sysfs.USB, []field{
+			{"vendor", &u.Vendor, id, vendor},
+			{"product", &u.Product, id, product},
+			{"device", &u.Device, id, product},
+			{"class", &u.Class, usbClass.syntax, anyUSBClass},
+			{"serial", &u.Serial, exact, func(d *sysfs.Device, t test) bool { return t(d.Serial) }},
+			{"port", &u.Port, exact, address},
+			{"manufacturer", &u.Manufacturer, caseBlind, func(d *sysfs.Device, t test) bool { return t(d.Manufacturer) }},
+			{"productName", &u.ProductName, caseBlind, func(d *sysfs.Device, t test) bool { return t(d.ProductName) }},
+			{"interface", &u.Interface, interfaceNumber, anyInterface},
+		}
+	case m.PCI != nil:
+		p := m.PCI
+		return sysfs.PCI, []field{
+			{"vendor", &p.Vendor, id, vendor},
+			{"product", &p.Product, id, product},
+			{"device", &p.Device, id, product},
+			{"class", &p.Class, pciClass.syntax, func(d *sysfs.Device, t test) bool { return t(d.Class) }},
+			{"subsystemVendor", &p.SubsystemVendor, id, func(d *sysfs.Device, t test) bool { return t(d.SubsystemVendor) }},
+			{"subsystemProduct", &p.SubsystemProduct, id, func(d *sysfs.Device, t test) bool { return t(d.SubsystemProduct) }},
+			{"address", &p.Address, exact, address},
+		}
+	case m.Platform != nil:
+		return sysfs.Platform, []field{{"compatible", &m.Platform.Compatible, exact, anyCompatible}}
+	case m.Dev != nil:
+		return sysfs.Dev, []field{{"path", &m.Dev.Path, devGlob, address}}
+	}
+	return "", nil
+}
+
+func anyUSBClass(d *sysfs.Device, accepts test) bool {
+	return accepts(d.Class) || slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return accepts(in.Class) })
+}
+
+func anyInterface(d *sysfs.Device, accepts test) bool {
+	return slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return accepts(strconv.Itoa(in.Number)) })
+}
+
+func anyCompatible(d *sysfs.Device, accepts test) bool {
+	return slices.ContainsFunc(d.Compatible, accepts)
+}
+
+func (f idFormat) syntax(value string) (string, test, error) {
+	r, err := f.parse(value)
+	return r.String(), r.contains, err
+}
+
+func exact(value string) (string, test, error) {
+	return value, func(s string) bool { return s == value }, nil
+}
+
+// interfaceNumber is decimal, as lsusb prints it.
+func interfaceNumber(value string) (string, test, error) {
+	number, err := strconv.ParseUint(value, 10, 8)
+	if err != nil {
+		return "", nil, fmt.Errorf("%q is not an interface's number; expected 0 to 255", value)
+	}
+	return exact(strconv.FormatUint(number, 10))
+}
+
+func devGlob(value string) (string, test, error) {
+	if err := CheckDevGlob(value); err != nil {
+		return "", nil, err
+	}
+	return value, func(nodePath string) bool { return sysfs.FitsGlob(value, nodePath) }, nil
+}
+
+// CheckDevGlob says why a text is not the path of a device node, nor a glob of such paths.
+func CheckDevGlob(glob string) error {
+	if !strings.HasPrefix(glob, "/dev/") || path.Clean(glob) != glob {
+		return fmt.Errorf("%q is not a device node's path; expected one such as /dev/net/tun, or /dev/snd/* for a directory's nodes", glob)
+	}
+	if _, err := path.Match(glob, ""); err != nil {
+		return fmt.Errorf("%q is not a glob; expected *, ? and closed [ranges]", glob)
+	}
+	return nil
+}
+
+func pattern(value string) (string, test, error) {
+	re, err := regexp.Compile(value)
+	if err != nil {
+		return "", nil, fmt.Errorf("%q is not a regular expression: %w", value, err)
+	}
+	return value, re.MatchString, nil
+}
+
+func caseBlind(value string) (string, test, error) {
+	_, accepts, err := pattern("(?i)" + value)
+	if err != nil {
+		// Report the author's text, without the flag.
+		if _, _, plain := pattern(value); plain != nil {
+			err = plain
+		}
+	}
+	return value, accepts, err
+}
+
+// anyOf compiles a list. Without values, it accepts everything.
+func anyOf(values device.Values, parse syntax) (test, error) {
+	tests := make([]test, len(values))
+	for i, value := range values {
+		var err error
+		if _, tests[i], err = parse(value); err != nil {
+			return nil, err
+		}
+	}
+	return func(s string) bool {
+		return len(tests) == 0 || slices.ContainsFunc(tests, func(accepts test) bool { return accepts(s) })
+	}, nil
+}

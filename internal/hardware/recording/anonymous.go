@@ -1,0 +1,56 @@
+package recording
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+)
+
+var (
+	// identifier finds UUIDs and MAC addresses. The kernel names directories for them: mediated devices, VMBus, enx001122334455.
+	identifier = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{2}([-:][0-9a-f]{2}){5}|\b(en|wl|ww)x[0-9a-f]{12}`)
+	// distinctive tells a serial that is surely one from a model's name, or a 0001, that a maker has put in its place.
+	distinctive = regexp.MustCompile(`^(\D*\d){6}`)
+	// usbStrings are free text, in which some devices repeat their serial.
+	usbStrings = []string{"manufacturer", "product", "interface"}
+)
+
+// standIns numbers private texts in the order in which they come.
+type standIns map[string]int
+
+func (s standIns) of(prefix, private string) string {
+	if s[private] == 0 {
+		s[private] = len(s) + 1
+	}
+	return fmt.Sprintf("%s-%03d", prefix, s[private])
+}
+
+// anonymous replaces what tells one machine from another of its kind. Equal texts stay equal, and others stay apart.
+func anonymous(entries []sysfs.Entry) (_ []sysfs.Entry, serialCount int) {
+	entries = slices.Clone(entries)
+	serials, serialOf := standIns{}, map[string]string{}
+	for i, e := range entries {
+		if path.Base(e.Path) == "serial" && e.Type.IsRegular() && e.Text != "" {
+			entries[i].Text, serialOf[path.Dir(e.Path)] = serials.of("SERIAL", e.Text), e.Text
+		}
+	}
+	identifiers := standIns{}
+	hide := func(text string) string {
+		return identifier.ReplaceAllStringFunc(text, func(private string) string { return identifiers.of("hidden", private) })
+	}
+	for i, e := range entries {
+		device := path.Dir(e.Path)
+		if path.Base(e.Path) == "interface" {
+			device = path.Dir(device)
+		}
+		if serial := serialOf[device]; slices.Contains(usbStrings, path.Base(e.Path)) && distinctive.MatchString(serial) {
+			e.Text = strings.ReplaceAll(e.Text, serial, serials.of("SERIAL", serial))
+		}
+		entries[i].Path, entries[i].Text = hide(e.Path), hide(e.Text)
+	}
+	return entries, len(serials)
+}

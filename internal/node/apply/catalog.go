@@ -1,0 +1,95 @@
+package apply
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/node/apply/kmod"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+)
+
+// catalog is the modules that a rule can choose from: its image's, then the host's.
+type catalog struct {
+	host *kmod.Index
+	// image is nil without a driver image.
+	image  *kmod.Index
+	config *kmod.Config
+	files  map[string]*kmod.File
+}
+
+func (h Host) readCatalog(spec protocol.Spec, config *kmod.Config) (*catalog, error) {
+	c := &catalog{config: config, files: map[string]*kmod.File{}}
+	var err error
+	if c.host, err = kmod.HostIndex(h.Root, h.Release); err != nil || spec.Image == "" {
+		return c, err
+	}
+	dir := path.Join(spec.DirName, "lib/modules", h.Release)
+	if c.image, err = kmod.ReadIndex(h.ImageRoot, dir); err != nil {
+		return nil, err
+	}
+	if c.image.Empty() && len(spec.Modules) > 0 && spec.FirmwarePath == "" {
+		return nil, fmt.Errorf("the image %s has no modules in %s; build it for this kernel, or correct dirName or kernelMappings", spec.Image, dir)
+	}
+	return c, nil
+}
+
+func (c *catalog) inImage(name string) bool {
+	return c.image != nil && c.image.Has(name)
+}
+
+func (c *catalog) index(name string) *kmod.Index {
+	if c.inImage(name) {
+		return c.image
+	}
+	return c.host
+}
+
+func (c *catalog) has(name string) bool {
+	return c.index(name).Has(name) || c.host.Builtin(name)
+}
+
+func (c *catalog) file(name string) (*kmod.File, error) {
+	if file, ok := c.files[name]; ok {
+		return file, nil
+	}
+	if !c.index(name).Has(name) {
+		return nil, fmt.Errorf("the host has no module %s for its kernel; check the name, install the package that has it, or name a driver image in kernelMappings", name)
+	}
+	file, err := c.index(name).Read(name)
+	if err == nil {
+		c.files[name] = file
+	}
+	return file, err
+}
+
+// depends also asks an image's module itself, because depmod there may not have seen the host's modules.
+func (c *catalog) depends(name string) ([]string, error) {
+	listed, indexed := c.index(name).Depends(name)
+	if !c.inImage(name) && (indexed || !c.host.Has(name)) {
+		return listed, nil
+	}
+	file, err := c.file(name)
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(listed, file.Depends), nil
+}
+
+// resolve returns the modules that answer to an alias.
+func (c *catalog) resolve(alias string) []string {
+	found := c.host.Resolve(alias)
+	if c.image != nil {
+		found = append(found, c.image.Resolve(alias)...)
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// lookUp takes a name as modprobe does: for a module if there is one, else for an alias.
+func (c *catalog) lookUp(name string) []string {
+	if c.has(kmod.Name(name)) {
+		return []string{kmod.Name(name)}
+	}
+	return c.resolve(name)
+}

@@ -1,0 +1,117 @@
+package kmod
+
+import (
+	"bytes"
+	"compress/gzip"
+	"debug/elf"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+)
+
+// File is a module, read and decompressed.
+type File struct {
+	Name       string
+	Path       string
+	Compressed bool
+	Data       []byte
+	// Kernel is the release that it was built for.
+	Kernel  string
+	Depends []string
+	// Parameters are those it declares, sorted.
+	Parameters []string
+	// stripped says that there may be more parameters.
+	stripped bool
+}
+
+// Read reads a module that the index has.
+func (x *Index) Read(name string) (*File, error) {
+	shown := path.Join(x.dir, x.files[name])
+	file, err := securejoin.SecureJoin(x.root, shown)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Name: name, Path: file, Compressed: path.Ext(shown) != ".ko"}
+	if f.Data, err = os.ReadFile(file); err == nil {
+		f.Data, err = decompress(f.Data, path.Ext(shown))
+	}
+	if err == nil {
+		err = f.inspect()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the module %s: %w; install or build it again", shown, err)
+	}
+	return f, nil
+}
+
+func decompress(data []byte, extension string) ([]byte, error) {
+	var reader io.Reader
+	var err error
+	switch extension {
+	case ".gz":
+		reader, err = gzip.NewReader(bytes.NewReader(data))
+	case ".xz":
+		reader, err = xz.NewReader(bytes.NewReader(data))
+	case ".zst":
+		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		defer decoder.Close()
+		return decoder.DecodeAll(data, nil)
+	default:
+		return data, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(reader)
+}
+
+func (f *File) inspect() error {
+	object, err := elf.NewFile(bytes.NewReader(f.Data))
+	if err != nil {
+		return err
+	}
+	var info []byte
+	if section := object.Section(".modinfo"); section != nil {
+		if info, err = section.Data(); err != nil {
+			return err
+		}
+	}
+	for entry := range strings.SplitSeq(string(info), "\x00") {
+		switch key, value, _ := strings.Cut(entry, "="); key {
+		case "vermagic":
+			f.Kernel, _, _ = strings.Cut(value, " ")
+		case "depends":
+			f.Depends = strings.FieldsFunc(Name(value), func(r rune) bool { return r == ',' })
+		case "parm", "parmtype":
+			name, _, _ := strings.Cut(value, ":")
+			f.Parameters = append(f.Parameters, Name(name))
+		}
+	}
+
+	// A parameter with its own setter and no description shows only as a symbol.
+	f.stripped = object.Section("__param") != nil
+	symbols, _ := object.Symbols() // Without a symbol table it is stripped.
+	for _, symbol := range symbols {
+		if name, ok := strings.CutPrefix(symbol.Name, "__param_str_"); ok {
+			f.Parameters, f.stripped = append(f.Parameters, name), false
+		}
+	}
+	slices.Sort(f.Parameters)
+	f.Parameters = slices.Compact(f.Parameters)
+	return nil
+}
+
+// Takes reports whether the module may know a parameter. The kernel ignores an unknown one, with only a log line.
+func (f *File) Takes(parameter string) bool {
+	return f.stripped || slices.Contains(f.Parameters, parameter) || parameter == "dyndbg" || parameter == "async_probe"
+}

@@ -1,0 +1,52 @@
+package kmod
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/google/renameio/v2"
+)
+
+// PersistedName names a rule's file in /etc/modprobe.d. It sorts late, because the last option wins.
+func PersistedName(rule string) string {
+	return "zz-hwrules-" + rule + ".conf"
+}
+
+// Persist makes the host's modprobe use these clean parameters, by module. Without any it removes the rule's file.
+func Persist(root, rule string, parameters map[string]map[string]string) error {
+	dir, err := securejoin.SecureJoin(root, configDirs[0])
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(dir, PersistedName(rule))
+	if len(parameters) == 0 {
+		if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return os.Remove(file)
+	}
+
+	text := fmt.Sprintf("# Written by hwrules for the rule %q. Edits are overwritten.\n", rule)
+	for _, module := range slices.Sorted(maps.Keys(parameters)) {
+		// modprobe takes a backslash as an escape.
+		text += fmt.Sprintf("options %s %s\n", module, strings.ReplaceAll(Format(parameters[module]), `\`, `\\`))
+	}
+	if old, err := os.ReadFile(file); err == nil && string(old) == text {
+		return nil
+	}
+	if err = os.MkdirAll(dir, 0o755); err == nil {
+		err = renameio.WriteFile(file, []byte(text), 0o644, renameio.WithTempDir(dir))
+	}
+	// The path is a temporary file's, and would make every report differ.
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot write to the host's %s: %w; set the parameters in the host's own configuration, and drop rebootIfNeeded", configDirs[0], cause.Err)
+	}
+	return err
+}

@@ -1,0 +1,117 @@
+package apply
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/kmod"
+	"github.com/hwrules/hwrules/internal/node/apply/records"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+)
+
+// named returns the modules that a rule asks for itself, by name or through a Device, in order.
+func (h Host) named(spec protocol.Spec, c *catalog, matched map[string][]sysfs.Device) ([]records.Module, error) {
+	var list []records.Module
+	for _, entry := range spec.Modules {
+		names, err := h.namesOf(entry, spec, c, matched[entry.Device])
+		if err != nil {
+			return nil, err
+		}
+		parameters, err := h.shareOut(entry.Parameters, names, c)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			if i := slices.IndexFunc(list, func(m records.Module) bool { return m.Name == name }); i >= 0 {
+				maps.Copy(list[i].Parameters, parameters[name])
+				continue
+			}
+			module := records.Module{Name: name, Parameters: parameters[name]}
+			if c.inImage(name) {
+				module.Image = spec.Image
+			}
+			list = append(list, module)
+		}
+	}
+	// Falling back on the host for everything would verify the very driver that the image should replace.
+	if c.image != nil && !c.image.Empty() && len(list) > 0 && !slices.ContainsFunc(list, func(m records.Module) bool { return m.Image != "" }) {
+		return nil, fmt.Errorf("the image %s has no module %s for kernel %s; check the name, and what the image holds", spec.Image, list[0].Name, h.Release)
+	}
+	return list, nil
+}
+
+func (h Host) namesOf(entry protocol.Module, spec protocol.Spec, c *catalog, devices []sysfs.Device) ([]string, error) {
+	if entry.Device == "" {
+		if err := kmod.CheckName(entry.Name); err != nil {
+			return nil, err
+		}
+		if names := c.lookUp(entry.Name); len(names) > 0 {
+			return names, nil
+		}
+		// An installer may have loaded it from a file of its own.
+		return []string{kmod.Name(entry.Name)}, nil
+	}
+
+	var names []string
+	for _, d := range devices {
+		var found []string
+		for _, alias := range modaliases(d) {
+			found = append(found, c.resolve(alias)...)
+		}
+		found = slices.DeleteFunc(found, func(name string) bool {
+			removed := slices.ContainsFunc(spec.Remove, func(r string) bool { return kmod.Name(r) == name })
+			return (removed || c.config.Blacklisted(name)) && !c.inImage(name)
+		})
+		// A built-in driver has no alias to be found by.
+		if len(found) == 0 && !driven(d) {
+			return nil, fmt.Errorf("no module of kernel %s takes %s (%s:%s), or it is blacklisted; use a newer kernel, or name a driver image in kernelMappings",
+				h.Release, d.Address, d.Vendor, d.Product)
+		}
+		names = append(names, found...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// shareOut gives each parameter to those of the modules that know it, and refuses one that none knows.
+func (h Host) shareOut(given map[string]string, names []string, c *catalog) (map[string]map[string]string, error) {
+	parameters, err := kmod.CleanParameters(given)
+	if err != nil {
+		return nil, err
+	}
+	shares := map[string]map[string]string{}
+	for _, name := range names {
+		shares[name] = map[string]string{}
+	}
+	for _, key := range slices.Sorted(maps.Keys(parameters)) {
+		taken := len(names) == 0
+		var known []string
+		for _, name := range names {
+			if _, shown := kmod.Look(h.Sys, name).Parameters[key]; (!shown || c.inImage(name)) && c.index(name).Has(name) {
+				file, err := c.file(name)
+				if err != nil {
+					return nil, err
+				}
+				if known = append(known, file.Parameters...); !file.Takes(key) {
+					continue
+				}
+			}
+			shares[name][key], taken = parameters[key], true
+		}
+		if !taken {
+			return nil, fmt.Errorf("module %s has no parameter %s; correct or remove it. It has: %s",
+				strings.Join(names, " or "), key, strings.Join(orNone(known), ", "))
+		}
+	}
+	return shares, nil
+}
+
+func orNone(names []string) []string {
+	if len(names) == 0 {
+		return []string{"none"}
+	}
+	return names
+}

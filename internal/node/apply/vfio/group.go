@@ -1,0 +1,69 @@
+// Package vfio decides which PCI functions a virtual machine needs, and moves them to and from vfio-pci.
+package vfio
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+)
+
+// Driver is vfio-pci's name on the bus, and Module its module's.
+const (
+	Driver = "vfio-pci"
+	Module = "vfio_pci"
+)
+
+// Endpoints returns the devices that vfio-pci can take: PCI functions other than host and PCI bridges.
+func Endpoints(devices []sysfs.Device) []sysfs.Device {
+	return slices.DeleteFunc(slices.Clone(devices), func(d sysfs.Device) bool {
+		return d.Bus != sysfs.PCI || hasClass(d, "0600", "0604")
+	})
+}
+
+// Select returns the matched functions and their companions, by address, or says why a whole IOMMU group cannot be given away.
+func Select(all, matched []sysfs.Device, allowBootDisplay bool) ([]sysfs.Device, error) {
+	all, matched = Endpoints(all), Endpoints(matched)
+	var selected []sysfs.Device
+	for _, d := range matched {
+		if d.IOMMUGroup == "" {
+			return nil, fmt.Errorf("%s has no IOMMU group, so the IOMMU is off; turn on VT-d or AMD-Vi in the firmware, and boot with intel_iommu=on on Intel", d.Address)
+		}
+		var strangers []string
+		for _, member := range all {
+			switch {
+			case member.IOMMUGroup != d.IOMMUGroup:
+			case slices.ContainsFunc(matched, func(m sysfs.Device) bool { return m.Address == member.Address || companion(m, member) }):
+				selected = append(selected, member)
+			default:
+				strangers = append(strangers, fmt.Sprintf("%s (%s:%s, %s)", member.Address, member.Vendor, member.Product, cmp.Or(member.Driver, "no driver")))
+			}
+		}
+		if len(strangers) > 0 {
+			return nil, fmt.Errorf("%s shares its IOMMU group, and a VM takes a whole group; move the card to another slot, turn on ACS, or add the neighbours to the Device: %s",
+				d.Address, strings.Join(strangers, ", "))
+		}
+	}
+	slices.SortFunc(selected, func(a, b sysfs.Device) int { return cmp.Compare(a.Address, b.Address) })
+	selected = slices.CompactFunc(selected, func(a, b sysfs.Device) bool { return a.Address == b.Address })
+	for _, d := range selected {
+		if d.BootVGA && !allowBootDisplay {
+			return nil, fmt.Errorf("%s is the boot display, and the node would lose its console; set vfio.allowBootDisplay, or leave it out of the Device", d.Address)
+		}
+	}
+	return selected, nil
+}
+
+// companion reports whether other is a lesser function of main's card, as a GPU's audio is.
+// A chipset's functions share a slot too, and the host may live on a second port or disk controller.
+func companion(main, other sysfs.Device) bool {
+	slot, first := strings.CutSuffix(main.Address, ".0")
+	return first && strings.HasPrefix(other.Address, slot+".") && main.IOMMUGroup == other.IOMMUGroup &&
+		!hasClass(main, "06") && !hasClass(other, "01", "02")
+}
+
+func hasClass(d sysfs.Device, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(d.Class, prefix) })
+}

@@ -1,0 +1,97 @@
+package deviceplugin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/hwrules/hwrules/internal/node/expose"
+)
+
+var errNoNodes = errors.New("it is unplugged, or has no driver")
+
+// unitsOf lists each device's shares for the kubelet, by id.
+func unitsOf(inventory expose.Inventory, shares int) []*api.Device {
+	var units []*api.Device
+	for _, d := range inventory.Devices {
+		for share := range shares {
+			unit := &api.Device{ID: fmt.Sprintf("%s-%d", d.ID, share), Health: api.Healthy}
+			if !d.Usable() {
+				unit.Health = api.Unhealthy
+			}
+			if d.NUMANode != nil {
+				unit.Topology = &api.TopologyInfo{Nodes: []*api.NUMANode{{ID: int64(*d.NUMANode)}}}
+			}
+			units = append(units, unit)
+		}
+	}
+	slices.SortFunc(units, func(a, b *api.Device) int { return strings.Compare(a.ID, b.ID) })
+	return units
+}
+
+func deviceOf(unit string) string {
+	return unit[:max(0, strings.LastIndex(unit, "-"))]
+}
+
+// allocate says what a container that was given these units gets.
+func allocate(resource *expose.Resource, inventory expose.Inventory, units []string) (*api.ContainerAllocateResponse, error) {
+	var devices []expose.Device
+	var vfioAddresses []string
+	for _, unit := range slices.Sorted(slices.Values(units)) {
+		d := inventory.Device(deviceOf(unit))
+		if !d.Usable() {
+			return nil, fmt.Errorf("%s of %s cannot be used: %w", unit, resource.Resource, cmp.Or(d.Err, errNoNodes))
+		}
+		if slices.ContainsFunc(devices, func(other expose.Device) bool { return other.ID == d.ID }) {
+			continue
+		}
+		devices = append(devices, d)
+		if d.IsVFIO() {
+			vfioAddresses = append(vfioAddresses, d.Address)
+		}
+	}
+
+	response := &api.ContainerAllocateResponse{}
+	grant := resource.Grant(inventory, devices)
+	for _, m := range grant.Nodes {
+		response.Devices = append(response.Devices, &api.DeviceSpec{HostPath: m.HostPath, ContainerPath: m.ContainerPath, Permissions: "rw"})
+	}
+	for _, m := range grant.Mounts {
+		response.Mounts = append(response.Mounts, &api.Mount{HostPath: m.HostPath, ContainerPath: m.ContainerPath, ReadOnly: true})
+	}
+	if len(vfioAddresses) > 0 {
+		response.Envs = map[string]string{kubeVirtVariable(resource.Resource): strings.Join(vfioAddresses, ",")}
+	}
+	return response, nil
+}
+
+// kubeVirtVariable is where virt-launcher looks for a resource's addresses. It keeps dashes.
+func kubeVirtVariable(resource string) string {
+	return "PCI_RESOURCE_" + strings.NewReplacer("/", "_", ".", "_").Replace(strings.ToUpper(resource))
+}
+
+// prefer gives a container different devices where it can, the least used first.
+func prefer(available, required []string, size int) []string {
+	chosen := slices.Clone(required)
+	left := slices.DeleteFunc(slices.Sorted(slices.Values(available)), func(unit string) bool { return slices.Contains(required, unit) })
+	taken, free := map[string]int{}, map[string]int{}
+	for _, unit := range chosen {
+		taken[deviceOf(unit)]++
+	}
+	for _, unit := range left {
+		free[deviceOf(unit)]++
+	}
+	for len(chosen) < size && len(left) > 0 {
+		best := slices.MinFunc(left, func(a, b string) int {
+			a, b = deviceOf(a), deviceOf(b)
+			return cmp.Or(cmp.Compare(taken[a], taken[b]), cmp.Compare(free[b], free[a]))
+		})
+		chosen, left = append(chosen, best), slices.DeleteFunc(left, func(unit string) bool { return unit == best })
+		taken[deviceOf(best)]++
+	}
+	return chosen
+}

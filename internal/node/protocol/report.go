@@ -1,0 +1,67 @@
+// Package protocol is the contract between the controller and hwrules-apply, which has no API token:
+// a Spec goes in through the pod's environment, and a Report comes back as a termination message.
+package protocol
+
+import "encoding/json"
+
+// Outcome is how a run of hwrules-apply ended.
+type Outcome string
+
+// The values of Outcome. Only Done exits 0.
+const (
+	// Done means the host is as asked, and sysfs agrees.
+	Done Outcome = "Done"
+	// NeedsSlot means going on would displace something, so nothing was displaced.
+	NeedsSlot Outcome = "NeedsSlot"
+	// NeedsInstaller means the installer has not run for this boot and host state.
+	NeedsInstaller Outcome = "NeedsInstaller"
+	// NeedsReboot means the parameters are persisted, but the module cannot be reloaded.
+	NeedsReboot Outcome = "NeedsReboot"
+	// WrongKernel means the spec was resolved for another kernel, so nothing was done.
+	WrongKernel Outcome = "WrongKernel"
+	// Drifted means the host no longer is as it was applied, or has gained a device.
+	Drifted Outcome = "Drifted"
+	// Failed means an attempt failed; the message says what to do.
+	Failed Outcome = "Failed"
+)
+
+// Report is a container's termination message.
+type Report struct {
+	// BootID ties the report to one boot, because pod status outlives a reboot.
+	BootID  string  `json:"bootID"`
+	Outcome Outcome `json:"outcome"`
+	Message string  `json:"message,omitempty"`
+	// Holders are the other rules whose claims stand in the way, with NeedsSlot.
+	Holders []string `json:"holders,omitempty"`
+}
+
+// ParseReport reads a termination message, and says whether it is a report.
+func ParseReport(message string) (Report, bool) {
+	var report Report
+	err := json.Unmarshal([]byte(message), &report)
+	return report, err == nil && report.Outcome != ""
+}
+
+// MaxReport bounds an encoded Report. The kubelet shares 12 KiB among a pod's containers, and cuts what is longer.
+const MaxReport = 999
+
+// Encode returns the termination message, shortening the text and then the holders until it fits.
+func (r Report) Encode() []byte {
+	const leastText = 200
+	text := []rune(r.Message)
+	text = text[:min(len(text), MaxReport)]
+	for {
+		data, _ := json.Marshal(r) // Strings always encode.
+		switch {
+		case len(data) <= MaxReport:
+			return data
+		case len(text) <= leastText && len(r.Holders) > 1:
+			r.Holders = r.Holders[:len(r.Holders)-1]
+		case len(text) == 0:
+			return data
+		default:
+			text = text[:max(0, len(text)-8)]
+			r.Message = string(text) + "…"
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/pkg/device"
+)
+
+// Command is hwrules-apply's only argument.
+type Command string
+
+// The values of Command.
+const (
+	CommandCopy          Command = "copy"
+	CommandWait          Command = "wait"
+	CommandConverge      Command = "converge"
+	CommandWatch         Command = "watch"
+	CommandExpose        Command = "expose"
+	CommandDisplace      Command = "displace"
+	CommandBeforeInstall Command = "before-install"
+	CommandAfterInstall  Command = "after-install"
+	CommandUndo          Command = "undo"
+	CommandReboot        Command = "reboot"
+)
+
+// The environment of hwrules-apply.
+const (
+	SpecEnv = "HWRULES_SPEC"
+	NodeEnv = "HWRULES_NODE"
+)
+
+// Paths in hwrules-apply's containers. RunDir, StateDir and DevDir are the same on the host.
+const (
+	Binary     = "/hwrules-apply"
+	CopyDir    = "/hwrules-bin"
+	RootDir    = "/host"
+	SysDir     = "/host/sys"
+	RunDir     = "/run/hwrules"
+	StateDir   = "/var/lib/hwrules"
+	DevDir     = "/dev/hwrules"
+	PluginDir  = "/device-plugins"
+	ReportFile = "/dev/termination-log"
+)
+
+// Spec is a command's input. Each command gets only the parts that it reads.
+type Spec struct {
+	Rule string `json:"rule"`
+	State
+	WaitFor []string `json:"waitFor,omitempty"`
+	Expose  *Expose  `json:"expose,omitempty"`
+	// Devices holds the Devices that the rest names.
+	Devices map[string]device.Spec `json:"devices,omitempty"`
+	Task    Task                   `json:"task,omitzero"`
+}
+
+// State is what a rule wants of a host.
+type State struct {
+	// HostState is the hash that names this state.
+	HostState string `json:"hostState,omitempty"`
+	// Kernel is "" when any will do.
+	Kernel  string   `json:"kernel,omitempty"`
+	Modules []Module `json:"modules,omitempty"`
+	Remove  []string `json:"remove,omitempty"`
+	// Image is the driver image that the command runs in; DirName and FirmwarePath are in it.
+	Image        string `json:"image,omitempty"`
+	DirName      string `json:"dirName,omitempty"`
+	FirmwarePath string `json:"firmwarePath,omitempty"`
+	Installer    bool   `json:"installer,omitempty"`
+	Daemon       bool   `json:"daemon,omitempty"`
+	VFIO         *VFIO  `json:"vfio,omitempty"`
+	Persist      bool   `json:"persist,omitempty"`
+}
+
+// Module has a name, or a Device whose modaliases pick the modules.
+type Module struct {
+	Name       string            `json:"name,omitempty"`
+	Device     string            `json:"device,omitempty"`
+	Parameters map[string]string `json:"parameters,omitempty"`
+}
+
+// VFIO binds a Device's PCI functions to vfio-pci.
+type VFIO struct {
+	Device           string `json:"device"`
+	AllowBootDisplay bool   `json:"allowBootDisplay,omitempty"`
+}
+
+// Expose is a rule's expose block with its defaults filled in.
+type Expose struct {
+	Device   string   `json:"device"`
+	Resource string   `json:"resource"`
+	Shares   int      `json:"shares"`
+	Nodes    []string `json:"nodes,omitempty"`
+	Path     string   `json:"path,omitempty"`
+	Follow   bool     `json:"follow,omitempty"`
+	Also     []string `json:"also,omitempty"`
+	Except   []string `json:"except,omitempty"`
+}
+
+// Task is what a one-shot pod adds; see render.Task.
+type Task struct {
+	BootID         string   `json:"bootID,omitempty"`
+	Incumbents     []string `json:"incumbents,omitempty"`
+	Slot           bool     `json:"slot,omitempty"`
+	Unload         bool     `json:"unload,omitempty"`
+	RebootCommand  []string `json:"rebootCommand,omitempty"`
+	RebootSentinel string   `json:"rebootSentinel,omitempty"`
+}
+
+// Matcher compiles one of the spec's Devices.
+func (s Spec) Matcher(name string) (*match.Matcher, error) {
+	document, ok := s.Devices[name]
+	if !ok {
+		return nil, fmt.Errorf("no Device is named %q; add one, or correct the rule", name)
+	}
+	matcher, err := match.Compile(document)
+	if err != nil {
+		return nil, fmt.Errorf("the Device %s: %w", name, err)
+	}
+	return matcher, nil
+}
+
+// Encode returns the value of SpecEnv. It spells $ as a JSON escape, so the kubelet finds nothing to expand.
+func (s Spec) Encode() string {
+	data, _ := json.Marshal(s) // Strings, numbers and their collections always encode.
+	return strings.ReplaceAll(string(data), "$", `\u0024`)
+}
+
+// ParseSpec reads the value of SpecEnv. It refuses unknown fields, which it could not honour.
+func ParseSpec(text string) (Spec, error) {
+	var spec Spec
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&spec); err != nil {
+		return Spec{}, fmt.Errorf("reading %s: %w; the controller and hwrules-apply must be of one release", SpecEnv, err)
+	}
+	return spec, nil
+}

@@ -1,0 +1,134 @@
+package source
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/config/nfdcustom"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/rules"
+)
+
+// catalog is every Device in force: shipped, the users', and those made from NFD's legacy rules.
+type catalog struct {
+	shipped   []*device.Device
+	inputs    []*input
+	nfdConfig *input
+
+	users      map[string]definition
+	conflicts  []string
+	set        *match.Set
+	legacy     *match.Set
+	legacyKeys map[string]bool
+}
+
+type definition struct {
+	file   string
+	device *device.Device
+}
+
+func newCatalog(cfg Config, log *slog.Logger) *catalog {
+	fromPath := func(path string) func() ([]yamldoc.File, error) {
+		return func() ([]yamldoc.File, error) { return readPath(path) }
+	}
+	c := &catalog{
+		shipped: rules.Devices(),
+		// NFD passed over a faulty rule, so a config that has always worked may hold one.
+		nfdConfig: &input{read: fromPath(cfg.NFDConfig), parse: nfdcustom.LegacyDevices, log: log, salvage: true},
+	}
+	for _, path := range cfg.DevicePaths {
+		c.inputs = append(c.inputs, &input{read: fromPath(path), parse: match.Parse, log: log})
+	}
+	if cfg.DeviceText != "" {
+		files := []yamldoc.File{{Name: "$HWRULES_DEVICES", Data: []byte(cfg.DeviceText)}}
+		c.inputs = append(c.inputs, &input{read: func() ([]yamldoc.File, error) { return files, nil }, parse: match.Parse, log: log})
+	}
+	return c
+}
+
+func (c *catalog) all() []*input { return append(slices.Clone(c.inputs), c.nfdConfig) }
+
+func (c *catalog) reload() error {
+	changed := c.set == nil
+	for _, in := range c.all() {
+		changed = in.reload() || changed
+	}
+	if !changed {
+		return nil
+	}
+	c.users, c.conflicts = choose(definitions(c.inputs...), c.users)
+	var users, legacy []*device.Device
+	for _, name := range slices.Sorted(maps.Keys(c.users)) {
+		users = append(users, c.users[name].device)
+	}
+	c.legacyKeys = map[string]bool{}
+	for _, def := range definitions(c.nfdConfig) {
+		legacy = append(legacy, def.device)
+		for key := range def.device.Spec.Labels {
+			c.legacyKeys[key] = true
+		}
+	}
+	var err error
+	if c.set, err = match.NewSet(match.Override(c.shipped, users)); err != nil {
+		return err
+	}
+	c.legacy, err = match.NewSet(legacy)
+	return err
+}
+
+func definitions(inputs ...*input) []definition {
+	var all []definition
+	for _, in := range inputs {
+		for _, f := range in.files {
+			for _, d := range f.devices {
+				all = append(all, definition{f.Name, d})
+			}
+		}
+	}
+	return all
+}
+
+// choose picks one definition of each name: the one in force if it is still offered, else the first.
+func choose(offered []definition, inForce map[string]definition) (map[string]definition, []string) {
+	same := func(a, b definition) bool { return b.device != nil && reflect.DeepEqual(a.device.Spec, b.device.Spec) }
+	chosen := map[string]definition{}
+	var conflicts []string
+	for _, def := range offered {
+		name := def.device.Metadata.Name
+		first, taken := chosen[name]
+		if taken && !same(def, first) {
+			conflicts = append(conflicts, fmt.Sprintf("Device %s differs between %s and %s; remove one", name, first.file, def.file))
+		}
+		if !taken || same(def, inForce[name]) {
+			chosen[name] = def
+		}
+	}
+	return chosen, conflicts
+}
+
+// labels gives a legacy rule the one label that NFD gave it, beside a Device of the same name rather than in its place.
+func (c *catalog) labels(machine sysfs.Result, nodeName string) map[string]string {
+	labels := c.set.Labels(machine, nodeName)
+	for key, value := range c.legacy.Labels(machine, nodeName) {
+		if c.legacyKeys[key] {
+			labels[key] = value
+		}
+	}
+	return labels
+}
+
+func (c *catalog) blind() bool { return slices.ContainsFunc(c.all(), (*input).blind) }
+
+func (c *catalog) faults() []string {
+	faults := slices.Clone(c.conflicts)
+	for _, in := range c.all() {
+		faults = append(faults, in.faults()...)
+	}
+	return faults
+}

@@ -1,0 +1,142 @@
+// Package source keeps NFD's feature file in step with a node's hardware.
+package source
+
+import (
+	"fmt"
+	"log/slog"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/source/featurefile"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// retryDelay is how soon a failed scan or write is tried again.
+const retryDelay = 2 * time.Second
+
+// Config holds the flags and environment of hwrules-source.
+type Config struct {
+	Sysfs       string
+	FeaturesDir string
+	NodeName    string
+	// DevicePaths are files or directories, which need not exist.
+	DevicePaths []string
+	// DeviceText is YAML from the environment.
+	DeviceText string
+	NFDConfig  string
+	Grace      time.Duration
+	Interval   time.Duration
+}
+
+// Source scans, matches and writes. Only Rescan, Live and Ready are for other goroutines than Run's.
+type Source struct {
+	cfg     Config
+	log     *slog.Logger
+	file    featurefile.File
+	catalog *catalog
+	holder  *holder
+	scanner sysfs.Scanner
+	// buses holds the last good scan of each bus, and nodes that of the device nodes that Devices name.
+	buses     map[sysfs.Bus][]sysfs.Device
+	nodes     []sysfs.Device
+	published map[string]string
+	touchAt   time.Time
+	wake      chan struct{}
+	status    atomic.Pointer[status]
+}
+
+// New takes over the labels that an earlier run left in the file.
+func New(cfg Config, log *slog.Logger) *Source {
+	s := &Source{
+		cfg: cfg, log: log, file: featurefile.File{Dir: cfg.FeaturesDir}, catalog: newCatalog(cfg, log),
+		scanner: sysfs.Scanner{Root: cfg.Sysfs}, buses: map[sysfs.Bus][]sysfs.Device{}, wake: make(chan struct{}, 1),
+	}
+	s.published = s.file.Read().Labels
+	maps.DeleteFunc(s.published, func(key, value string) bool {
+		return key != label.Scanned && match.CheckLabel(key, value) != nil
+	})
+	s.holder = newHolder(cfg.Grace, s.published)
+	s.status.Store(&status{at: time.Now(), failures: []string{"the first scan has not finished"}})
+	return s
+}
+
+// step brings the file up to date, and returns when the next step is due.
+func (s *Source) step(now time.Time) (time.Time, error) {
+	if err := s.catalog.reload(); err != nil {
+		return now, err
+	}
+	st := &status{at: now, faults: s.catalog.faults()}
+	machine := s.scan()
+	if err := machine.Err(); err != nil {
+		st.failures = append(st.failures, err.Error())
+	}
+	found := s.catalog.labels(machine, s.cfg.NodeName)
+	// Scanned tells the controller that a missing label is a missing device.
+	scanned := len(s.buses) == len(sysfs.Buses)
+	if scanned {
+		found[label.Scanned] = "true"
+	}
+	wanted, due := s.holder.next(found, !scanned || s.catalog.blind(), now)
+	labels := featurefile.Fit(wanted, s.published)
+	if over := len(wanted) - len(labels); over > 0 {
+		st.faults = append(st.faults, fmt.Sprintf("%d labels are left out: NFD reads at most %d bytes", over, featurefile.MaxSize))
+	}
+	if err := s.publish(labels, now); err != nil {
+		st.failures = append(st.failures, "writing the feature file: "+err.Error())
+	}
+	if len(st.failures) > 0 {
+		due = earlier(due, now.Add(retryDelay))
+	}
+	s.report(st)
+	return earlier(earlier(due, s.touchAt), now.Add(s.cfg.Interval)), nil
+}
+
+// scan fills in a bus that fails with what it last held.
+func (s *Source) scan() sysfs.Result {
+	machine := s.scanner.Scan(sysfs.Scope{Buses: sysfs.Buses, DevPaths: s.catalog.set.DevPaths()})
+	fresh := map[sysfs.Bus][]sysfs.Device{}
+	for _, d := range machine.Devices {
+		fresh[d.Bus] = append(fresh[d.Bus], d)
+	}
+	machine.Devices = nil
+	for _, bus := range sysfs.Buses {
+		if machine.Errors[bus] == nil {
+			s.buses[bus] = fresh[bus]
+		}
+		machine.Devices = append(machine.Devices, s.buses[bus]...)
+	}
+	// Nodes have no error of their own: they are unknown when sysfs as a whole is.
+	if len(machine.Errors) < len(sysfs.Buses) {
+		s.nodes = fresh[sysfs.Dev]
+	}
+	machine.Devices = append(machine.Devices, s.nodes...)
+	return machine
+}
+
+func (s *Source) publish(labels map[string]string, now time.Time) error {
+	wrote, err := s.file.Sync(labels, now)
+	if wrote {
+		s.log.Info("wrote the feature file", "set", missingFrom(s.published, labels), "unset", missingFrom(labels, s.published), "seconds", time.Since(now).Seconds())
+		// The delay counts from the rename, which a slow disk puts well after now.
+		s.published, s.touchAt = labels, time.Now().Add(featurefile.TouchDelay)
+	}
+	if !s.touchAt.IsZero() && !now.Before(s.touchAt) {
+		s.touchAt = time.Time{}
+		if err == nil {
+			err = s.file.Touch(now)
+		}
+	}
+	return err
+}
+
+func missingFrom(base, labels map[string]string) map[string]string {
+	missing := maps.Clone(labels)
+	maps.DeleteFunc(missing, func(key, value string) bool {
+		have, ok := base[key]
+		return ok && have == value
+	})
+	return missing
+}

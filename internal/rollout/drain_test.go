@@ -1,0 +1,105 @@
+package rollout
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+
+func parsePod(t *testing.T, name, text string) *corev1.Pod {
+	t.Helper()
+	var pod corev1.Pod
+	if err := yaml.UnmarshalStrict([]byte(text), &pod); err != nil {
+		t.Fatal(err)
+	}
+	pod.Namespace, pod.Name = "ns", name
+	return &pod
+}
+
+func nodeIn(progress state.Node) *corev1.Node {
+	return WithState(&corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "n"},
+		Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{BootID: "boot"}},
+	}, progress)
+}
+
+// changingDriver plans a node whose driver change is at a step, with these pods on it.
+func changingDriver(t *testing.T, drain string, step state.Step, residents ...*corev1.Pod) Decision {
+	t.Helper()
+	p := New(docs.Set(t,
+		docs.Rule("driver", `when: "true"`, `driver: {modules: [{name: m}]}`, `rollout: {resources: ["gpu.intel.com/*"], drain: `+drain+`}`),
+		docs.Rule("plugin", `when: "true"`, `requires: driver`, `expose: {device: conbee}`)), render.Options{})
+	target := p.evaluator.Node(nodeIn(state.Node{})).Verdicts[0].Revision.ID
+	node := nodeIn(state.Node{
+		Rules:  map[string]state.Rule{"driver": {Revision: "old", HostState: "old", AppliedIn: "boot", Stopped: step != state.StepDrain}},
+		Change: &state.Change{Step: step, Since: noon, Targets: map[string]string{"driver": target}, Committed: step != state.StepDrain},
+	})
+	decision, err := p.Plan(Input{Node: Read(node), OtherPods: residents, Now: noon}, NewLedger())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return decision
+}
+
+const (
+	usesGPU        = `containers: [{name: c, resources: {limits: {gpu.intel.com/i915: 1}}}]`
+	ofADaemonSet   = `ownerReferences: [{kind: DaemonSet, name: d, controller: true, apiVersion: apps/v1, uid: u}]`
+	affinityPrefix = `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: ready.hwrules.io/driver, operator: `
+)
+
+func TestWhoIsEvicted(t *testing.T) {
+	var residents []*corev1.Pod
+	for name, text := range map[string]string{
+		"bystander":        `{spec: {containers: [{name: c, resources: {limits: {cpu: 1, gpu.intel.com/i915: 0}}}]}}`,
+		"shuns-driver":     `{spec: {` + affinityPrefix + `DoesNotExist}]}]}}}}}`,
+		"named-resource":   `{spec: {` + usesGPU + `}}`,
+		"exposed-resource": `{spec: {initContainers: [{name: c, resources: {requests: {hwrules.io/conbee: 1}}}]}}`,
+		"selector":         `{spec: {nodeSelector: {ready.hwrules.io/plugin: "true"}}}`,
+		"affinity":         `{spec: {` + affinityPrefix + `Exists}]}]}}}}}`,
+		"daemonset":        `{metadata: {` + ofADaemonSet + `}, spec: {` + usesGPU + `}}`,
+		"mirror":           `{metadata: {annotations: {kubernetes.io/config.mirror: x}}, spec: {` + usesGPU + `}}`,
+		"tolerant":         `{spec: {tolerations: [{operator: Exists}], ` + usesGPU + `}}`,
+		"finished":         `{spec: {` + usesGPU + `}, status: {phase: Succeeded}}`,
+	} {
+		residents = append(residents, parsePod(t, name, text))
+	}
+	for drain, want := range map[string][]string{
+		"None":        nil,
+		"DeviceUsers": {"affinity", "exposed-resource", "named-resource", "selector"},
+		"All":         {"affinity", "bystander", "exposed-resource", "named-resource", "selector", "shuns-driver"},
+	} {
+		var got []string
+		for _, pod := range changingDriver(t, drain, state.StepDrain, residents...).Evict {
+			got = append(got, pod.Name)
+		}
+		slices.Sort(got)
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s: %s", drain, diff)
+		}
+	}
+}
+
+func TestNothingIsUndoneWhileAUserRemains(t *testing.T) {
+	for text, want := range map[string]state.Step{
+		`{metadata: {deletionTimestamp: "2026-01-01T12:00:00Z"}, spec: {` + usesGPU + `}}`:                   state.StepLeave,
+		`{metadata: {` + ofADaemonSet + `}, spec: {nodeSelector: {ready.hwrules.io/driver: "true"}}}`:        state.StepLeave,
+		`{metadata: {` + ofADaemonSet + `}, spec: {` + affinityPrefix + `Exists}]}]}}}}}`:                    state.StepLeave,
+		`{metadata: {` + ofADaemonSet + `}, spec: {` + affinityPrefix + `Exists}]}, {matchFields: []}]}}}}}`: state.StepUndo,
+		`{metadata: {` + ofADaemonSet + `}}`:                                                                 state.StepUndo,
+	} {
+		if got := changingDriver(t, "DeviceUsers", state.StepLeave, parsePod(t, "p", text)); got.State.Change.Step != want || len(got.Evict) > 0 {
+			t.Errorf("%s: step %s and %d evictions, want step %s", text, got.State.Change.Step, len(got.Evict), want)
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package rollout
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// Node is a Node object with its state annotation decoded, which takes about as long as all the rest of a plan.
+// So whoever plans a node more than once keeps the result. Planning never modifies it.
+type Node struct {
+	*corev1.Node
+	State state.Node
+	// StateErr is why the annotation could not be decoded. Progress is then empty.
+	StateErr error
+}
+
+// Read decodes a node's state.
+func Read(node *corev1.Node) Node {
+	progress, err := state.Parse(node.Annotations[label.StateAnnotation])
+	return Node{node, progress, err}
+}
+
+// Up reports whether a node can be expected to run pods.
+func Up(node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+}
+
+var drainingTaint = corev1.Taint{Key: label.DrainingTaint, Effect: corev1.TaintEffectNoSchedule}
+
+func isDraining(taint corev1.Taint) bool { return taint.Key == label.DrainingTaint }
+
+// Tainted reports whether the node carries hwrules' taint.
+func Tainted(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, isDraining)
+}
+
+// WithState returns the node with the annotation, labels and taint that a state calls for, and all else as it was.
+func WithState(node *corev1.Node, progress state.Node) *corev1.Node {
+	next := *node
+	next.Labels = progress.Labels()
+	for key, value := range node.Labels {
+		if !label.WrittenByController(key) {
+			next.Labels[key] = value
+		}
+	}
+
+	next.Annotations = map[string]string{}
+	maps.Copy(next.Annotations, node.Annotations)
+	delete(next.Annotations, label.StateAnnotation)
+	if text := progress.String(); text != "" {
+		next.Annotations[label.StateAnnotation] = text
+	}
+
+	if draining := progress.Change != nil; !draining || !slices.Contains(node.Spec.Taints, drainingTaint) {
+		next.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isDraining)
+		if draining {
+			next.Spec.Taints = append(next.Spec.Taints, drainingTaint)
+		}
+	}
+	return &next
+}
+
+// ruleLabels yields the rules and revisions that a node is labelled with.
+func ruleLabels(node Node) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for key, id := range node.Labels {
+			if name, ok := strings.CutPrefix(key, label.RulePrefix); ok && !yield(name, id) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,160 @@
+// Package state is the format of the annotation in which a node's progress lives.
+// Released controllers have written it, so fields are only ever added.
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+const version = 1
+
+// ErrNewer means that a later release wrote the state, so this one must leave the node alone.
+var ErrNewer = errors.New("written by a later release of hwrules")
+
+// Node is a node's progress. The controller's labels and taint follow from it.
+type Node struct {
+	// Scanned records that NFD has published the source's labels, so that their loss can be told from unplugging.
+	Scanned bool `json:"scanned,omitempty"`
+	// Retry is the last value of the retry annotation that was acted on.
+	Retry string `json:"retry,omitempty"`
+	// Modes are the modes that the node has reached.
+	Modes map[string]string `json:"modes,omitempty"`
+	// Notes are faults that stop nothing, such as a mode label with an unknown value.
+	Notes []string        `json:"notes,omitempty"`
+	Rules map[string]Rule `json:"rules,omitempty"`
+	// Change is set exactly while the node holds a slot of its pool.
+	Change  *Change  `json:"change,omitempty"`
+	Backoff *Backoff `json:"backoff,omitempty"`
+}
+
+// Rule is one rule's progress on a node.
+type Rule struct {
+	Status
+	// Revision is the last one that the node was given.
+	Revision string `json:"revision,omitempty"`
+	// Stopped means that the node's label is withdrawn, so the revision's pod leaves.
+	Stopped bool `json:"stopped,omitempty"`
+	Ready   bool `json:"ready,omitempty"`
+	// Unproven is set from when the node is given a host state until that is first verified.
+	Unproven bool `json:"unproven,omitempty"`
+	// Kernel is the one for which the revision was last found right. A hold ends when it changes.
+	Kernel string `json:"kernel,omitempty"`
+	// HostState, VFIO and Daemon say what leaving involves, even once the revision's DaemonSet is gone.
+	HostState    string `json:"hostState,omitempty"`
+	TakesDevices bool   `json:"vfio,omitempty"`
+	Daemon       bool   `json:"daemon,omitempty"`
+	// AppliedIn is the id of the last boot in which the rule changed the host.
+	AppliedIn string `json:"appliedIn,omitempty"`
+	// RebootedFor is the host state whose one reboot was ordered, and RebootFrom the boot that it was to end.
+	RebootedFor string `json:"rebootedFor,omitempty"`
+	RebootFrom  string `json:"rebootFrom,omitempty"`
+}
+
+// Running reports whether the node carries the rule's label.
+func (r Rule) Running() bool { return r.Revision != "" && !r.Stopped }
+
+// Change is a disruption under way.
+type Change struct {
+	Step Step `json:"step"`
+	// Targets maps each rule involved to the revision it is to get, or to "" if it is to leave.
+	Targets map[string]string `json:"targets"`
+	// Attempt counts how often the change began again, for new targets or a retry.
+	Attempt int `json:"attempt,omitempty"`
+	// Began is when the slot was taken, and Since when the step began.
+	Began time.Time `json:"began"`
+	Since time.Time `json:"since"`
+	// Committed means that pods have been stopped, so the change can no longer simply be dropped.
+	Committed bool `json:"committed,omitempty"`
+	// Dependents were ready when the change stopped them, and must be again before it ends.
+	Dependents []string `json:"dependents,omitempty"`
+	// RebootRule is the rule that StepReboot is for.
+	RebootRule string `json:"rebootRule,omitempty"`
+}
+
+// Step is where a Change stands.
+type Step string
+
+// The steps, in order. StepReboot is a detour from StepApply, and returns to it.
+const (
+	StepDrain  Step = "Drain"
+	StepLeave  Step = "Leave"
+	StepUndo   Step = "Undo"
+	StepApply  Step = "Apply"
+	StepReboot Step = "Reboot"
+	StepVerify Step = "Verify"
+)
+
+// Backoff keeps a node whose drain timed out from taking a slot again at once.
+type Backoff struct {
+	Until    time.Time `json:"until"`
+	Timeouts int       `json:"timeouts"`
+	Blocker  string    `json:"blocker"`
+}
+
+type versioned struct {
+	Version int `json:"version"`
+	Node
+}
+
+// Parse reads the annotation; "" is a node that hwrules has not touched.
+func Parse(text string) (Node, error) {
+	if text == "" {
+		return Node{}, nil
+	}
+	var stored versioned
+	// A later format may not fit these types, but its version is still read.
+	err := json.Unmarshal([]byte(text), &stored)
+	if stored.Version > version {
+		err = ErrNewer
+	}
+	if err != nil {
+		return Node{}, fmt.Errorf("annotation %s: %w", label.StateAnnotation, err)
+	}
+	return stored.Node, nil
+}
+
+// String is the annotation's value, or "" when there is nothing to remember.
+func (n Node) String() string {
+	if !n.Scanned && n.Retry == "" && len(n.Modes)+len(n.Notes)+len(n.Rules) == 0 && n.Change == nil && n.Backoff == nil {
+		return ""
+	}
+	data, err := json.Marshal(versioned{Version: version, Node: n})
+	if err != nil {
+		panic(err) // Plain data always encodes.
+	}
+	return string(data)
+}
+
+// Labels returns every label that the controller should have on the node.
+func (n Node) Labels() map[string]string {
+	labels := map[string]string{}
+	for name, rule := range n.Rules {
+		if rule.Running() {
+			labels[label.RulePrefix+name] = rule.Revision
+		}
+		if rule.Ready {
+			labels[label.ReadyPrefix+name] = "true"
+		}
+	}
+	for name, value := range n.Modes {
+		labels[label.ModePrefix+name] = value
+	}
+	return labels
+}
+
+// Clone returns a copy that can be changed freely.
+func (c *Change) Clone() *Change {
+	if c == nil {
+		return nil
+	}
+	clone := *c
+	clone.Targets, clone.Dependents = maps.Clone(c.Targets), slices.Clone(c.Dependents)
+	return &clone
+}

@@ -1,0 +1,64 @@
+package state
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
+	data, err := os.ReadFile("testdata/version-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := strings.TrimSpace(string(data))
+	got, err := Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	minute := func(n int) time.Time { return time.Date(2026, 1, 1, 0, n, 0, 0, time.UTC) }
+	want := Node{
+		Scanned: true, Retry: "2", Modes: map[string]string{"npu": "container"}, Notes: []string{"a note"},
+		Rules: map[string]Rule{
+			"driver": {
+				Status:   Status{Starting, Rebooting, "waiting for the node to reboot"},
+				Revision: "0123456789", Stopped: true, Unproven: true, Kernel: "6.1.0", HostState: "abcdef0123", TakesDevices: true, Daemon: true, AppliedIn: "boot-1", RebootedFor: "fedcba9876", RebootFrom: "boot-1",
+			},
+			"plugin": {Status: Status{Phase: Ready}, Revision: "9876543210", Ready: true},
+		},
+		Change: &Change{
+			Step: StepReboot, Targets: map[string]string{"driver": "1111111111", "old": ""}, Attempt: 1,
+			Began: minute(0), Since: minute(1), Committed: true, Dependents: []string{"plugin"}, RebootRule: "driver",
+		},
+		Backoff: &Backoff{Until: minute(2), Timeouts: 2, Blocker: "a budget"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+	if got.String() != text {
+		t.Errorf("an upgrade would rewrite every node:\n%s", got)
+	}
+	labels := map[string]string{"rule.hwrules.io/plugin": "9876543210", "ready.hwrules.io/plugin": "true", "mode.hwrules.io/npu": "container"}
+	if diff := cmp.Diff(labels, got.Labels()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestLaterVersionIsToldFromDamage(t *testing.T) {
+	for text, newer := range map[string]bool{`{"version":2}`: true, `{"rules":[1],"version":2}`: true, `{"version":1,"rules":[1]}`: false, `{`: false} {
+		if _, err := Parse(text); err == nil || errors.Is(err, ErrNewer) != newer {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+func TestNothingToRememberIsNoAnnotation(t *testing.T) {
+	if text := (Node{Rules: map[string]Rule{}}).String(); text != "" {
+		t.Errorf("got %s", text)
+	}
+}
