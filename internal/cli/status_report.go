@@ -9,6 +9,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -72,13 +73,13 @@ func newStatusReport(w *world, s clusterDocuments) *statusReport {
 	for _, r := range w.planner.Set().Rules {
 		counts[r.Name] = map[state.Phase]int{}
 	}
-	ledger, holders := rollout.NewLedger(), map[string][]string{}
+	ledger, holders := budget.NewLedger(), map[string][]string{}
 	slices.SortFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	for _, node := range w.nodes {
 		usage := w.planner.Usage(rollout.Read(node))
 		ledger.Set(node.Name, usage)
 		for _, resource := range usage {
-			if resource.Kind == rollout.PoolSlot {
+			if resource.Kind == budget.PoolSlot {
 				holders[resource.Name] = append(holders[resource.Name], node.Name)
 			}
 		}
@@ -98,8 +99,8 @@ func newStatusReport(w *world, s clusterDocuments) *statusReport {
 	}
 	for _, name := range w.planner.PoolNames() {
 		report.Pools = append(report.Pools, poolStatus{
-			Name: name, Nodes: ledger.Count(rollout.Key{Kind: rollout.PoolMember, Name: name}),
-			Slots: w.planner.Limit(ledger, rollout.Key{Kind: rollout.PoolSlot, Name: name}), Holders: append([]string{}, holders[name]...),
+			Name: name, Nodes: ledger.Count(budget.Key{Kind: budget.PoolMember, Name: name}),
+			Slots: ledger.Limit(w.planner.Set(), budget.Key{Kind: budget.PoolSlot, Name: name}), Holders: append([]string{}, holders[name]...),
 		})
 	}
 	report.Result = report.result()
@@ -174,7 +175,7 @@ func (s *statusReport) result() string {
 		}
 		for _, r := range node.Rules {
 			switch {
-			case r.Phase == state.Failed || (r.Phase == state.Held && r.Reason != state.HoldLabel && r.Reason != state.LabelsLost):
+			case r.Alert() == state.NeedsPerson:
 				return resultFailed
 			case s.Withdrawn && r.Reason == state.LabelsLost:
 			case r.Phase != state.Ready && r.Phase != state.Skipped && r.Reason != state.HoldLabel:

@@ -12,6 +12,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -22,13 +23,13 @@ type fleet struct {
 
 	mu      sync.Mutex
 	planner *rollout.Planner
-	ledger  *rollout.Ledger
+	ledger  *budget.Ledger
 	members map[string]*member
 	// revisions and rejections are by DaemonSet name.
 	revisions  map[string]*revision.Revision
 	rejections map[string]string
 	// waiters are the nodes to plan again when a resource has room.
-	waiters map[rollout.Key]map[string]struct{}
+	waiters map[budget.Key]map[string]struct{}
 }
 
 type member struct {
@@ -37,7 +38,7 @@ type member struct {
 	progress   state.Node
 	unreadable error
 	// stored is what the node takes as it is.
-	stored rollout.Usage
+	stored budget.Usage
 	// claims are states that were sent against its resourceVersion, and may land. A newer version settles that either way.
 	claims    []state.Node
 	claimedAt time.Time
@@ -54,11 +55,11 @@ func newFleet(replan, recheckDaemonSet func(string)) *fleet {
 	return &fleet{
 		replan: replan, recheckDaemonSet: recheckDaemonSet,
 		planner:    rollout.New(&ruleset.Set{}, render.Options{}),
-		ledger:     rollout.NewLedger(),
+		ledger:     budget.NewLedger(),
 		members:    map[string]*member{},
 		revisions:  map[string]*revision.Revision{},
 		rejections: map[string]string{},
-		waiters:    map[rollout.Key]map[string]struct{}{},
+		waiters:    map[budget.Key]map[string]struct{}{},
 	}
 }
 
@@ -135,7 +136,7 @@ func (f *fleet) charge(m *member) {
 	f.release(f.ledger.Set(m.packed.Name, usage))
 }
 
-func (f *fleet) release(unused []rollout.Key) {
+func (f *fleet) release(unused []budget.Key) {
 	for _, rev := range unused {
 		f.recheckDaemonSet(render.DaemonSetName(rev.Name, rev.Detail))
 	}
@@ -145,8 +146,8 @@ func (f *fleet) release(unused []rollout.Key) {
 // A revision, once made, has room for all.
 func (f *fleet) wake() {
 	for resource, names := range f.waiters {
-		room := f.planner.Room(f.ledger, resource)
-		if room > 0 && resource.Kind == rollout.RuleRevision {
+		room := f.ledger.Room(f.planner.Set(), resource)
+		if room > 0 && resource.Kind == budget.RuleRevision {
 			room = len(names)
 		}
 		for name := range names {
@@ -169,5 +170,5 @@ func (f *fleet) wake() {
 func (f *fleet) runs(rule string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.ledger.Count(rollout.Key{Kind: rollout.RuleRevision, Name: rule}) > 0
+	return f.ledger.Count(budget.Key{Kind: budget.RuleRevision, Name: rule}) > 0
 }

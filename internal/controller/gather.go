@@ -12,6 +12,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 )
 
 // gather collects the planner's input. A node that holds a slot gets a fresh list of its pods, because "no pod is left"
@@ -28,7 +29,7 @@ func (l *leader) gather(ctx context.Context, node rollout.Node) (rollout.Input, 
 	if err != nil {
 		return in, fmt.Errorf("listing the node's pods: %w", err)
 	}
-	in.ManagedPods = slices.DeleteFunc(slices.Clone(inCache), func(pod *corev1.Pod) bool { return !rollout.Unschedulable(pod) })
+	in.ManagedPods = slices.DeleteFunc(slices.Clone(inCache), func(pod *corev1.Pod) bool { return !podstatus.Unschedulable(pod) })
 	for i := range list.Items {
 		if pod := &list.Items[i]; pod.Namespace == l.namespace && pod.Labels[render.RuleLabel] != "" {
 			in.ManagedPods = append(in.ManagedPods, pod)

@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -79,12 +79,12 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 	defer f.mu.Unlock()
 	for _, rule := range f.planner.Set().Rules {
 		for _, phase := range state.Phases {
-			gauge(nodesDesc, f.ledger.Count(rollout.Key{Kind: rollout.RulePhase, Name: rule.Name, Detail: string(phase)}), rule.Name, string(phase))
+			gauge(nodesDesc, f.ledger.Count(budget.Key{Kind: budget.RulePhase, Name: rule.Name, Detail: string(phase)}), rule.Name, string(phase))
 		}
 	}
 	for _, pool := range f.planner.PoolNames() {
-		slot := rollout.Key{Kind: rollout.PoolSlot, Name: pool}
-		gauge(slotsDesc, f.planner.Limit(f.ledger, slot), pool)
+		slot := budget.Key{Kind: budget.PoolSlot, Name: pool}
+		gauge(slotsDesc, f.ledger.Limit(f.planner.Set(), slot), pool)
 		gauge(usedDesc, f.ledger.Count(slot), pool)
 	}
 }

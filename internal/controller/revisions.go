@@ -8,6 +8,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 )
 
 // learn remembers a revision that a DaemonSet holds, which a node may have to keep whatever its rule now says.
@@ -40,7 +41,7 @@ func (f *fleet) wanted(name string) (daemonSet *appsv1.DaemonSet, needed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	rule, id := render.SplitDaemonSetName(name)
-	if f.ledger.Count(rollout.Key{Kind: rollout.RevisionUser, Name: rule, Detail: id}) == 0 {
+	if f.ledger.Count(budget.Key{Kind: budget.RevisionUser, Name: rule, Detail: id}) == 0 {
 		delete(f.revisions, name)
 		return nil, false
 	}

@@ -12,6 +12,7 @@ import (
 
 	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
 	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -45,7 +46,7 @@ func changingDriver(t *testing.T, drain string, step state.Step, residents ...*c
 		Rules:  map[string]state.Rule{"driver": {Revision: "old", HostState: "old", AppliedIn: "boot", Stopped: step != state.StepDrain}},
 		Change: &state.Change{Step: step, Since: noon, Targets: map[string]string{"driver": target}, Committed: step != state.StepDrain},
 	})
-	decision, err := p.Plan(Input{Node: Read(node), OtherPods: residents, Now: noon}, NewLedger())
+	decision, err := p.Plan(Input{Node: Read(node), OtherPods: residents, Now: noon}, budget.NewLedger())
 	if err != nil {
 		t.Fatal(err)
 	}

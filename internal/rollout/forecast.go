@@ -1,8 +1,6 @@
 package rollout
 
 import (
-	"slices"
-
 	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout/state"
@@ -35,42 +33,38 @@ type Outcome struct {
 	MayReboot bool
 }
 
-// Forecast runs the first half of a round: what Node would aim for, without the budgets that pace it.
+// Forecast runs the first two phases of Plan. It shows what the node is heading for, without the gates that pace it.
 func (p *Planner) Forecast(in Input) (Forecast, error) {
-	r, err := p.newRound(in, nil)
+	node, err := p.observe(in)
 	if err != nil {
 		return Forecast{}, err
 	}
-	r.gather()
-	r.markDisruptive()
-
-	r.judgement.Verdicts = slices.Clone(r.judgement.Verdicts)
-	forecast := Forecast{Evaluation: r.judgement, State: r.before}
-	for _, it := range r.items {
-		outcome := Outcome{Rule: it.name, Revision: it.want, Hold: it.hold, Slot: it.disruptive || r.committedTo(it)}
-		outcome.From = in.Node.Labels[label.RulePrefix+it.name]
-		if it.entry.Running() {
-			outcome.From = it.entry.Revision
-		}
-		if it.aim == aimNothing {
-			outcome.To = outcome.From
-		}
-		if want := it.want; want != nil {
-			outcome.To = want.ID
-			outcome.MaybeSlot = !outcome.Slot && mayDisplace(want) && want.HostState != it.entry.HostState
-			outcome.MayReboot = want.Persist && (outcome.Slot || outcome.MaybeSlot)
-		}
-		if outcome.Slot || outcome.MaybeSlot {
-			outcome.Drain = it.drain()
-		}
-		forecast.Outcomes = append(forecast.Outcomes, outcome)
+	forecast := Forecast{Evaluation: node.evaluation, State: node.stored}
+	for _, r := range chooseIntents(node) {
+		forecast.Outcomes = append(forecast.Outcomes, forecastRule(node, r))
 	}
 	return forecast, nil
 }
 
-// mayDisplace is false only where whatever the host has already will do: its own modules, as they are.
-func mayDisplace(rev *revision.Revision) bool {
-	driver := rev.Driver
-	return rev.VFIO != nil || driver != nil && (driver.Image != "" || len(driver.Remove) > 0 ||
-		slices.ContainsFunc(driver.Modules, func(m rule.Module) bool { return len(m.Parameters) > 0 }))
+func forecastRule(node *snapshot, r *ruleState) Outcome {
+	_, committed := node.committedTarget(r.name)
+	outcome := Outcome{Rule: r.name, From: node.Node.Labels[label.RulePrefix+r.name], Revision: r.desired, Slot: r.needsSlot || committed}
+	if r.entry.Running() {
+		outcome.From = r.entry.Revision
+	}
+	if r.hold != nil {
+		outcome.Hold = r.hold.status()
+	}
+	switch r.intent {
+	case intentHold:
+		outcome.To = outcome.From
+	case intentRun:
+		outcome.To = r.desired.ID
+		outcome.MaybeSlot = !outcome.Slot && r.desired.Effects().MayDisplace && r.desired.HostState != r.entry.HostState
+		outcome.MayReboot = r.desired.Persist && (outcome.Slot || outcome.MaybeSlot)
+	}
+	if outcome.Slot || outcome.MaybeSlot {
+		outcome.Drain = r.drainPolicy()
+	}
+	return outcome
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -34,8 +35,6 @@ func Up(node *corev1.Node) bool {
 	})
 }
 
-var drainingTaint = corev1.Taint{Key: label.DrainingTaint, Effect: corev1.TaintEffectNoSchedule}
-
 func isDraining(taint corev1.Taint) bool { return taint.Key == label.DrainingTaint }
 
 // Tainted reports whether the node carries hwrules' taint.
@@ -60,10 +59,11 @@ func WithState(node *corev1.Node, progress state.Node) *corev1.Node {
 		next.Annotations[label.StateAnnotation] = text
 	}
 
-	if draining := progress.Change != nil; !draining || !slices.Contains(node.Spec.Taints, drainingTaint) {
+	// A taint that is already right keeps its place in the list, so that no write is needed.
+	if draining := progress.Change != nil; !draining || !slices.Contains(node.Spec.Taints, drain.Taint) {
 		next.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isDraining)
 		if draining {
-			next.Spec.Taints = append(next.Spec.Taints, drainingTaint)
+			next.Spec.Taints = append(next.Spec.Taints, drain.Taint)
 		}
 	}
 	return &next

@@ -11,12 +11,15 @@ import (
 	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
+	"github.com/hwrules/hwrules/internal/rollout/drain"
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
 func TestARuleHasAtMost64DaemonSetsAndCanStillBeEdited(t *testing.T) {
-	ledger, nodes := NewLedger(), make([]*corev1.Node, maxRevisions+1)
+	ledger, nodes := budget.NewLedger(), make([]*corev1.Node, budget.MaxRevisions+1)
 	for i := range nodes {
 		nodes[i] = nodeIn(state.Node{})
 		nodes[i].Name = fmt.Sprint("n", i)
@@ -48,7 +51,7 @@ func TestRejectedDaemonSetIsHeldAndTold(t *testing.T) {
 	p := New(docs.Set(t, docs.Rule("r", `when: "true"`, docs.Workload)), render.Options{})
 	node := nodeIn(state.Node{})
 	name := render.DaemonSetName("r", p.evaluator.Node(node).Verdicts[0].Revision.ID)
-	decision, err := p.Plan(Input{Node: Read(node), DaemonSetErrors: map[string]string{name: "no"}}, NewLedger())
+	decision, err := p.Plan(Input{Node: Read(node), DaemonSetErrors: map[string]string{name: "no"}}, budget.NewLedger())
 	if err != nil || len(decision.State.Labels()) > 0 || decision.RequeueAfter != RejectionLifetime {
 		t.Errorf("got %+v, %v", decision, err)
 	}
@@ -61,10 +64,10 @@ func TestStateOfALaterReleaseIsLeftAloneButCounted(t *testing.T) {
 	p := New(docs.Set(t), render.Options{})
 	node := nodeIn(state.Node{Change: &state.Change{}})
 	node.Annotations[label.StateAnnotation] = `{"version":2}`
-	ledger := NewLedger()
+	ledger := budget.NewLedger()
 	ledger.Set("n", p.Usage(Read(node)))
-	if _, err := p.Plan(Input{Node: Read(node)}, ledger); !errors.Is(err, state.ErrNewer) || p.Room(ledger, Key{Kind: PoolSlot}) != 0 {
-		t.Errorf("got %v, with room for %d", err, p.Room(ledger, Key{Kind: PoolSlot}))
+	if _, err := p.Plan(Input{Node: Read(node)}, ledger); !errors.Is(err, state.ErrNewer) || ledger.Room(p.set, budget.Key{Kind: budget.PoolSlot}) != 0 {
+		t.Errorf("got %v, with room for %d", err, ledger.Room(p.set, budget.Key{Kind: budget.PoolSlot}))
 	}
 }
 
@@ -76,7 +79,7 @@ func TestPatchTouchesOnlyWhatIsOurs(t *testing.T) {
 		others []corev1.Taint
 		want   string
 	}{{nil, `[]}}`}, {[]corev1.Taint{{Key: "theirs", Effect: "NoExecute"}}, `[{"key":"theirs","effect":"NoExecute"}]}}`}} {
-		node.Spec.Taints = append(c.others, drainingTaint)
+		node.Spec.Taints = append(c.others, drain.Taint)
 		if patch, err := Patch(node, WithState(node, state.Node{})); err != nil || string(patch) != cleared+c.want {
 			t.Errorf("got %s, %v", patch, err)
 		}
@@ -97,7 +100,7 @@ func TestTroubleReadsTheSameOnEveryAttempt(t *testing.T) {
 		"": {`state: {waiting: {reason: PodInitializing}}`, `restartCount: 5, lastState: {terminated: {exitCode: 255, reason: Unknown}}`},
 	} {
 		for _, status := range statuses {
-			if got := trouble(parsePod(t, "p", `{status: {containerStatuses: [{name: c, image: app, `+status+`}]}}`)); got != want {
+			if got := podstatus.Problem(parsePod(t, "p", `{status: {containerStatuses: [{name: c, image: app, `+status+`}]}}`)); got != want {
 				t.Errorf("%s: got %q, want %q", status, got, want)
 			}
 		}
@@ -109,7 +112,7 @@ func TestInstallerFailureQuotesItsLastLine(t *testing.T) {
     {name: guard, state: {terminated: {exitCode: 0, message: '{"outcome":"Done"}'}}},
     {name: installer, state: {terminated: {exitCode: 22, message: "fetching\ncurl: 404\n"}}}]}}`)
 	want := protocol.Report{Outcome: protocol.Failed, Message: "container installer of pod p exited with status 22: curl: 404"}
-	if diff := cmp.Diff(want, taskReport(pod)); diff != "" {
+	if diff := cmp.Diff(want, podstatus.TaskReport(pod)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -122,7 +125,7 @@ func TestOutdatedPodStaysWhileItsDaemonSetCannotBeUpdated(t *testing.T) {
 	in := Input{Node: Read(nodeIn(state.Node{Rules: map[string]state.Rule{"r": {Revision: id}}})), ManagedPods: []*corev1.Pod{pod}, Now: noon}
 	for why, deletions := range map[string]int{"": 1, "a policy says no": 0} {
 		in.DaemonSetErrors = map[string]string{render.DaemonSetName("r", id): why}
-		if decision, err := p.Plan(in, NewLedger()); err != nil || len(decision.Delete) != deletions {
+		if decision, err := p.Plan(in, budget.NewLedger()); err != nil || len(decision.Delete) != deletions {
 			t.Errorf("%q: %d deletions, %v", why, len(decision.Delete), err)
 		}
 	}

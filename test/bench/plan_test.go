@@ -16,6 +16,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -69,7 +70,7 @@ func sampleNodes(count int) []*corev1.Node {
 
 // planAll decides each node's next step and keeps the ledger. Decoding and encoding nodes is not part of that.
 func planAll(b *testing.B, set *ruleset.Set, inputs []rollout.Input) {
-	planner, ledger, running := rollout.New(set, render.Options{}), rollout.NewLedger(), 0
+	planner, ledger, running := rollout.New(set, render.Options{}), budget.NewLedger(), 0
 	for _, in := range inputs {
 		decision, err := planner.Plan(in, ledger)
 		if err != nil {
@@ -89,7 +90,7 @@ func settle(b *testing.B, planner *rollout.Planner, revisions map[string]*revisi
 	var decision rollout.Decision
 	for range 3 {
 		var err error
-		decision, err = planner.Plan(in, rollout.NewLedger())
+		decision, err = planner.Plan(in, budget.NewLedger())
 		lab.Check(b, err)
 		in.Node, in.ManagedPods = rollout.Read(rollout.WithState(node, decision.State)), nil
 		for _, rev := range decision.Revisions {

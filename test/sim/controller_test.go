@@ -15,6 +15,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -26,7 +27,7 @@ type controller struct {
 	inForce  *lastgood.State
 	reloadAt time.Time
 	planner  *rollout.Planner
-	ledger   *rollout.Ledger
+	ledger   *budget.Ledger
 	views    map[*node]*view
 	// overlookSlots breaks the budget check on purpose: the ledger is not told of slots.
 	overlookSlots bool
@@ -35,10 +36,10 @@ type controller struct {
 type view struct {
 	object   *corev1.Node
 	pods     []*corev1.Pod
-	claim    rollout.Usage
+	claim    budget.Usage
 	refusals map[types.UID]string
 	dirty    bool
-	awaits   []rollout.Key
+	awaits   []budget.Key
 	recheck  time.Time
 }
 
@@ -53,7 +54,7 @@ const (
 
 // restartController forgets all that the cluster does not store.
 func (w *world) restartController() {
-	c := &controller{w: w, ledger: rollout.NewLedger(), views: map[*node]*view{}}
+	c := &controller{w: w, ledger: budget.NewLedger(), views: map[*node]*view{}}
 	if old := w.controller; old != nil {
 		c.inForce, c.overlookSlots = old.inForce, old.overlookSlots
 	}
@@ -66,13 +67,13 @@ func (w *world) restartController() {
 	}
 	c.load()
 	maps.DeleteFunc(w.daemonSets, func(_ string, rev *revision.Revision) bool {
-		return c.ledger.Count(rollout.Key{Kind: rollout.RevisionUser, Name: rev.Rule, Detail: rev.ID}) == 0
+		return c.ledger.Count(budget.Key{Kind: budget.RevisionUser, Name: rev.Rule, Detail: rev.ID}) == 0
 	})
 }
 
 func (c *controller) load() {
 	runs := func(rule string) bool {
-		return c.ledger.Count(rollout.Key{Kind: rollout.RuleRevision, Name: rule}) > 0
+		return c.ledger.Count(budget.Key{Kind: budget.RuleRevision, Name: rule}) > 0
 	}
 	next, result := lastgood.Next(c.inForce, c.w.documents.files(), c.w.now, deleteGrace, runs)
 	unchanged := c.planner != nil && slices.Equal(c.inForce.Documents(), next.Documents())
@@ -90,7 +91,7 @@ func (c *controller) charge(n *node) {
 	v := c.views[n]
 	usage := c.planner.Usage(n.read(v.object)).Union(v.claim)
 	if c.overlookSlots {
-		usage = slices.DeleteFunc(usage, func(r rollout.Key) bool { return r.Kind == rollout.PoolSlot })
+		usage = slices.DeleteFunc(usage, func(r budget.Key) bool { return r.Kind == budget.PoolSlot })
 	}
 	for _, unused := range c.ledger.Set(n.name, usage) {
 		delete(c.w.daemonSets, render.DaemonSetName(unused.Name, unused.Detail))
@@ -122,7 +123,7 @@ func generated(n *node) []*corev1.Pod {
 
 func (c *controller) due(n *node) bool {
 	v := c.views[n]
-	return v.dirty || slices.ContainsFunc(v.awaits, func(r rollout.Key) bool { return c.planner.Room(c.ledger, r) > 0 })
+	return v.dirty || slices.ContainsFunc(v.awaits, func(r budget.Key) bool { return c.ledger.Room(c.planner.Set(), r) > 0 })
 }
 
 func (c *controller) input(n *node) rollout.Input {

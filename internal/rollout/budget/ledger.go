@@ -1,0 +1,78 @@
+// Package budget counts what the nodes of a cluster share, such as a pool's slots, and says how much of each is left.
+package budget
+
+// Key names one thing that the Ledger counts.
+type Key struct {
+	Kind Kind
+	// Name is a pool's, "" being the default pool, or a rule's.
+	Name string
+	// Detail is a revision or a phase.
+	Detail string
+}
+
+// Kind says what a Key counts.
+type Kind uint8
+
+// The values of Kind.
+const (
+	// PoolMember counts a pool's nodes.
+	PoolMember Kind = iota
+	// PoolSlot counts a pool's disrupted nodes.
+	PoolSlot
+	// RuleMember counts the nodes that have a rule, or wait for it.
+	RuleMember
+	// RulePhase counts a rule's nodes in one phase.
+	RulePhase
+	// RuleStarting counts the nodes on which a rule is unverified.
+	RuleStarting
+	// RevisionUser counts the nodes that need a revision's DaemonSet.
+	RevisionUser
+	// RuleRevision counts a rule's revisions that have users.
+	RuleRevision
+)
+
+// Ledger sums the usage of all nodes. It is all that the plan for one node knows of the others,
+// which keeps the work for a node independent of the cluster's size.
+type Ledger struct {
+	nodes  map[string]Usage
+	counts map[Key]int
+}
+
+// NewLedger returns the ledger of a cluster without nodes.
+func NewLedger() *Ledger {
+	return &Ledger{nodes: map[string]Usage{}, counts: map[Key]int{}}
+}
+
+// Count returns how many nodes use a key.
+func (l *Ledger) Count(key Key) int { return l.counts[key] }
+
+// Set replaces a node's usage; nil forgets the node. It returns the revisions that lost their last user.
+func (l *Ledger) Set(node string, usage Usage) (unused []Key) {
+	former := l.nodes[node]
+	l.nodes[node] = usage
+	if usage == nil {
+		delete(l.nodes, node)
+	}
+	// Adding comes first, so that a revision which the node keeps never falls to zero users.
+	for _, key := range usage {
+		l.add(key, 1)
+		if key.Kind == RevisionUser && l.Count(key) == 1 {
+			l.add(Key{Kind: RuleRevision, Name: key.Name}, 1)
+		}
+	}
+	for _, key := range former {
+		l.add(key, -1)
+		if key.Kind == RevisionUser && l.Count(key) == 0 {
+			l.add(Key{Kind: RuleRevision, Name: key.Name}, -1)
+			unused = append(unused, key)
+		}
+	}
+	return unused
+}
+
+func (l *Ledger) add(key Key, n int) {
+	l.counts[key] += n
+	if l.counts[key] == 0 {
+		delete(l.counts, key)
+	}
+}

@@ -1,0 +1,52 @@
+package budget
+
+import (
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+)
+
+const (
+	// MaxRevisions is how many DaemonSets one rule may have.
+	MaxRevisions = 64
+	// The default maxStarting is a quarter of a rule's nodes, and at least this.
+	minDefaultStarting = 3
+)
+
+// Limit returns how many of a PoolSlot, RuleStarting or RuleRevision the documents allow at once.
+func (l *Ledger) Limit(set *ruleset.Set, key Key) int {
+	switch key.Kind {
+	case PoolSlot:
+		for _, pool := range set.Pools {
+			if pool.Name == key.Name && pool.Spec.MaxUnavailable != nil {
+				return scale(pool.Spec.MaxUnavailable, l.Count(Key{Kind: PoolMember, Name: pool.Name}))
+			}
+		}
+		return 1
+	case RuleStarting:
+		members := l.Count(Key{Kind: RuleMember, Name: key.Name})
+		if rule := set.Rule(key.Name); rule != nil && rule.Spec.Rollout.MaxStarting != nil {
+			return scale(rule.Spec.Rollout.MaxStarting, members)
+		}
+		return max(minDefaultStarting, members/4)
+	default:
+		return MaxRevisions
+	}
+}
+
+// Room returns how many more nodes may use a limited key.
+func (l *Ledger) Room(set *ruleset.Set, key Key) int {
+	return l.Limit(set, key) - l.Count(key)
+}
+
+// scale rounds a percentage down, but to 0 only if it is 0%. An unreadable limit allows nothing.
+func scale(limit *intstr.IntOrString, total int) int {
+	allowed, err := intstr.GetScaledValueFromIntOrPercent(limit, total, false)
+	if err != nil {
+		return 0
+	}
+	if percent, _ := intstr.GetScaledValueFromIntOrPercent(limit, 100, false); percent > 0 {
+		return max(allowed, 1)
+	}
+	return 0
+}

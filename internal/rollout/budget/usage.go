@@ -1,0 +1,57 @@
+package budget
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// Usage is the keys that one node counts towards, sorted and each once.
+type Usage []Key
+
+// UsageOf returns what a node in this state uses. up says whether the node is Ready.
+func UsageOf(node state.Node, pools []string, up bool) Usage {
+	var keys []Key
+	for _, pool := range pools {
+		keys = append(keys, Key{Kind: PoolMember, Name: pool})
+		if node.Change != nil {
+			keys = append(keys, Key{Kind: PoolSlot, Name: pool})
+		}
+	}
+	for name, rule := range node.Rules {
+		keys = append(keys, Key{Kind: RuleMember, Name: name}, Key{RulePhase, name, string(rule.Phase)})
+		// A disruption may stop a rule only to start it again, so its DaemonSet must stay.
+		if rule.Running() || (rule.Revision != "" && node.Change != nil) {
+			keys = append(keys, Key{RevisionUser, name, rule.Revision})
+		}
+		if CountsAsStarting(rule, up) {
+			keys = append(keys, Key{Kind: RuleStarting, Name: name})
+		}
+	}
+	if node.Change != nil {
+		for name, id := range node.Change.Targets {
+			if id != "" {
+				keys = append(keys, Key{RevisionUser, name, id}, Key{Kind: RuleStarting, Name: name})
+			}
+		}
+	}
+	return Usage(nil).Union(keys)
+}
+
+// Union returns the keys of both. A node is charged for that while it is unknown whether a write to it took effect.
+func (u Usage) Union(other Usage) Usage {
+	keys := slices.Concat(u, other)
+	slices.SortFunc(keys, func(a, b Key) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Detail, b.Detail))
+	})
+	return slices.Compact(keys)
+}
+
+// CountsAsStarting reports whether a node counts against a rule's maxStarting.
+// A node that is switched off does not, unless the rule's own new driver may be what took it down.
+func CountsAsStarting(rule state.Rule, up bool) bool {
+	// The stored state has no other record that the pod is being tried, rather than waiting for another rule or held.
+	beingTried := rule.Phase == state.Starting || rule.Phase == state.Failed || rule.Reason == state.NodeDown
+	return rule.Running() && !rule.Ready && beingTried && (up || rule.Unproven)
+}

@@ -1,0 +1,129 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// execution is the result of phase 4, beside each rule's own entry and outcome.
+type execution struct {
+	Actions
+	// disruption and backoff are as they are to be stored.
+	disruption *state.Change
+	backoff    *state.Backoff
+	// blocker is what the whole disruption waits for. It is the status of each rule in it.
+	blocker *cause
+	// overdue are the rules that the disruption's step has waited for longer than timeout.
+	overdue ruleList
+	timeout time.Duration
+}
+
+// executor is the working memory of phase 4, the only phase that changes a rule's entry. It records actions, and takes none.
+type executor struct {
+	execution
+	planner *Planner
+	node    *snapshot
+	rules   ruleList
+	gates   gatekeeper
+	// slotDenied says why the rules that need a slot have none.
+	slotDenied *denial
+	// hostBusy is set once a rule has a one-shot pod changing the host.
+	hostBusy bool
+	// wantedTasks are the one-shot pods that are not to be deleted.
+	wantedTasks []*corev1.Pod
+}
+
+// execute is phase 4. It moves each rule one step towards its intent, and then sees whether the disruption's step is over.
+func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
+	e := &executor{planner: p, node: gates.node, rules: gates.rules, gates: gates, slotDenied: admitted.denied}
+	e.disruption, e.backoff = admitted.disruption, admitted.backoff
+	e.waitFor(admitted.denied)
+	for _, moment := range admitted.requeueAt {
+		e.requeueAt(moment)
+	}
+	for _, r := range e.rules {
+		_, r.inDisruption = admitted.targets[r.name]
+		if r.hold != nil && r.hold.reason == state.Rejected {
+			e.requeueAt(e.node.Now.Add(RejectionLifetime))
+		}
+	}
+	e.markMustStop()
+
+	// Dependents stop before their dependencies, and start after them.
+	for _, r := range slices.Backward(e.rules) {
+		if r.mustStop {
+			r.outcome = e.moveRule(r)
+		}
+	}
+	for _, r := range e.rules {
+		if !r.mustStop {
+			r.outcome = e.moveRule(r)
+		}
+	}
+	if len(admitted.targets) > 0 {
+		e.advanceDisruption()
+	}
+	e.deleteUnwantedTasks()
+	return e.execution
+}
+
+// markMustStop finds the rules whose pods must be off now, for their own sake or for that of a dependency.
+func (e *executor) markMustStop() {
+	var stopping ruleList
+	for _, r := range e.rules {
+		switch {
+		case r.inDisruption:
+			r.mustStop = e.step().stops(r)
+		case r.needsSlot && r.daemonMayRun(e.node):
+			// Stopping a driver daemon changes the host, so it runs until the node has its slot.
+		case r.needsSlot:
+			r.mustStop = stopping.any(r.dependsOn)
+		default:
+			r.mustStop = r.beingRemoved() || r.needsUndo() || stopping.any(r.dependsOn)
+		}
+		// A rule that has finished leaving no longer keeps its dependents off.
+		if r.mustStop && (r.needsCleanup() || !r.beingRemoved()) {
+			stopping = append(stopping, r)
+		}
+	}
+}
+
+func (e *executor) moveRule(r *ruleState) cause {
+	switch {
+	case r.inDisruption:
+		return e.step().work(e, r)
+	case r.mustStop:
+		return e.ensureStopped(r)
+	}
+	return e.ensureRunning(r)
+}
+
+// admit asks the gates for one rule, and returns why it must wait, or nil.
+func (e *executor) admit(asked purpose, r *ruleState) *cause {
+	hostBusy := e.hostBusy || (e.disruption != nil && e.disruption.RebootRule != "")
+	denied := e.gates.check(request{purpose: asked, rules: ruleList{r}, hostBusy: hostBusy})
+	if denied == nil {
+		return nil
+	}
+	e.waitFor(denied)
+	return &denied.cause
+}
+
+// waitFor has the node planned again when a closed gate may have opened.
+func (e *executor) waitFor(denied *denial) {
+	if denied != nil {
+		e.BlockedOn = append(e.BlockedOn, denied.blockedOn...)
+		e.requeueAt(denied.until)
+	}
+}
+
+// requeueAt has the node planned again no later than a moment. One that has passed is ignored.
+func (e *executor) requeueAt(moment time.Time) {
+	if wait := moment.Sub(e.node.Now); wait > 0 && (e.RequeueAfter == 0 || wait < e.RequeueAfter) {
+		e.RequeueAfter = wait
+	}
+}

@@ -1,0 +1,64 @@
+package rollout
+
+import (
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// ensureRunning moves a rule that is not in a disruption towards its desired revision.
+func (e *executor) ensureRunning(r *ruleState) cause {
+	switch {
+	case r.needsSlot:
+		// The old revision is kept in repair meanwhile, but the wait is what people need to see.
+		if r.entry.Running() && !r.upToDate() {
+			e.syncPod(r)
+		}
+		return e.slotDenied.cause
+	case r.intent == intentHold || r.upToDate():
+		return e.keepRevision(r)
+	}
+	if wait := e.waitToStart(startRule, r); wait != nil {
+		return *wait
+	}
+	e.assignRevision(r)
+	return podPending
+}
+
+// waitToStart asks the gates whether a rule may have its desired revision. While it may not, the old one is kept in repair.
+func (e *executor) waitToStart(asked purpose, r *ruleState) *cause {
+	wait := e.admit(asked, r)
+	if wait != nil && r.entry.Running() {
+		e.syncPod(r)
+	}
+	return wait
+}
+
+// assignRevision labels the node for the desired revision, so that its DaemonSet makes a pod there.
+func (e *executor) assignRevision(r *ruleState) {
+	r.entry = withRevision(r.entry, r.desired)
+	r.entry.Kernel = e.node.kernel
+	r.current, r.pod, r.reports = r.desired, nil, podstatus.Reports{}
+}
+
+// keepRevision is for a rule that has what it should, or is held at what it has.
+func (e *executor) keepRevision(r *ruleState) cause {
+	switch {
+	case r.intent == intentHold && r.entry.Running():
+		return because(state.RevisionLost, "the DaemonSet of its revision is gone, and %s", r.hold.message)
+	case r.intent == intentHold:
+		return *r.hold
+	}
+	outcome := e.syncPod(r)
+	if r.hold == nil {
+		r.entry.Kernel = e.node.kernel
+	} else if shouldReportHold(r) {
+		return *r.hold
+	}
+	return outcome
+}
+
+// shouldReportHold reports whether a running rule's hold matters more than the state of its pod.
+func shouldReportHold(r *ruleState) bool {
+	holdsNothingBack := r.hold.reason == state.HoldLabel && r.verdict.Revision != nil && r.verdict.Revision.ID == r.entry.Revision
+	return !holdsNothingBack && (r.entry.Ready || r.verdict.Undecided())
+}

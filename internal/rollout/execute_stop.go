@@ -1,0 +1,36 @@
+package rollout
+
+import (
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// ensureStopped moves a rule that is not in a disruption off the node.
+func (e *executor) ensureStopped(r *ruleState) cause {
+	if wait := e.stopPod(r); wait != nil {
+		return *wait
+	}
+	switch {
+	// Nothing is known to be applied, or the rule would need a slot. The host's records have the last word on that.
+	case r.needsUndo() && !r.needsSlot:
+		return e.undo(r)
+	case r.intent == intentSkip:
+		return skipped(r)
+	case r.needsSlot:
+		return e.slotDenied.cause
+	}
+	return because(state.Dependency, "a rule that it depends on is leaving or changing")
+}
+
+// stopPod takes a rule's label off the node, once its dependents have gone. It returns nil when the rule's pod has gone too.
+func (e *executor) stopPod(r *ruleState) *cause {
+	dependent := e.rules.find(func(other *ruleState) bool { return other.dependsOn(r) && other.hasPodOrLabel() })
+	if dependent != nil && (r.entry.Running() || r.inDisruption || r.needsUndo()) {
+		return new(because(state.Dependent, "%s depends on it, and leaves first", dependent.name))
+	}
+	if !r.hasPodOrLabel() {
+		return nil
+	}
+	// This takes a plan of its own even if there is no pod, so that the label is known to be off before anything is undone.
+	r.entry.Stopped, r.entry.Ready = true, false
+	return new(because(state.PodLeaving, "its pod is stopping"))
+}

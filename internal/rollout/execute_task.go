@@ -1,0 +1,90 @@
+package rollout
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// A task is a job for a one-shot pod, such as changing a drained host or rebooting it.
+
+// newTask fills in where a task runs, and which attempt it is. A failed pod stays, as the record of the failure,
+// until a retry, a reboot, another host state or a new start of the disruption makes it another attempt.
+func (e *executor) newTask(r *ruleState, task render.Task, hostState string) render.Task {
+	task.Node, task.Rule, task.BootID = e.node.Node.Name, r.name, e.node.bootID
+	attempt := fmt.Sprint(hostState, "|", e.node.bootID, "|", e.node.retry)
+	if r.inDisruption && task.Action != render.Install {
+		attempt += fmt.Sprint("|", e.disruption.Began.Unix(), "|", e.disruption.Attempt)
+	}
+	sum := sha256.Sum256([]byte(attempt))
+	task.Attempt = hex.EncodeToString(sum[:8])
+	return task
+}
+
+// runTask sees to it that the task has a pod, and returns its result, which has no Outcome until the pod has ended.
+func (e *executor) runTask(task render.Task) protocol.Report {
+	if pod := e.podOf(task); pod != nil {
+		e.wantedTasks = append(e.wantedTasks, pod)
+		return podstatus.TaskReport(pod)
+	}
+	// No two tasks of a rule overlap, and an earlier attempt may still have the name. deleteUnwantedTasks removes both.
+	inTheWay := slices.ContainsFunc(e.node.ManagedPods, func(pod *corev1.Pod) bool {
+		return isTask(pod) && pod.Labels[render.RuleLabel] == task.Rule && (!podstatus.Ended(pod) || pod.Name == task.PodName())
+	})
+	if !inTheWay {
+		e.Create = append(e.Create, task)
+	}
+	return protocol.Report{}
+}
+
+// whileTaskRuns returns usual, unless something keeps the task's pod from running.
+func (e *executor) whileTaskRuns(task render.Task, usual cause) cause {
+	if pod := e.podOf(task); pod != nil && !podstatus.Ended(pod) {
+		if problem := podstatus.Problem(pod); problem != "" {
+			return cause{state.PodFailing, problem}
+		}
+	}
+	return usual
+}
+
+// podOf returns the pod of this very attempt, or nil.
+func (e *executor) podOf(task render.Task) *corev1.Pod {
+	name := task.PodName()
+	for _, pod := range e.node.ManagedPods {
+		if pod.Name == name && pod.Annotations[render.AttemptAnnotation] == task.Attempt && pod.DeletionTimestamp == nil {
+			return pod
+		}
+	}
+	return nil
+}
+
+// runAgainAfter lets a task's ended pod be deleted after a delay, so that a later plan makes a new one.
+func (e *executor) runAgainAfter(task render.Task, delay time.Duration) {
+	pod := e.podOf(task)
+	due := podstatus.FinishedAt(pod).Add(delay)
+	if e.node.Now.Before(due) {
+		e.requeueAt(due)
+		return
+	}
+	e.wantedTasks = slices.DeleteFunc(e.wantedTasks, func(wanted *corev1.Pod) bool { return wanted == pod })
+}
+
+// deleteUnwantedTasks deletes the one-shot pods that this plan has not asked for.
+func (e *executor) deleteUnwantedTasks() {
+	for _, pod := range e.node.ManagedPods {
+		if isTask(pod) && pod.DeletionTimestamp == nil && !slices.Contains(e.wantedTasks, pod) {
+			e.Delete = append(e.Delete, pod)
+		}
+	}
+}
+
+func isTask(pod *corev1.Pod) bool { return pod.Labels[render.TaskLabel] != "" }

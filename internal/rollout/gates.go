@@ -1,0 +1,116 @@
+package rollout
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// purpose is what a node asks the gates for.
+type purpose uint8
+
+const (
+	// takeSlot begins a disruption.
+	takeSlot purpose = iota
+	// keepSlot goes on with a disruption that is still draining, after its rules or the node's pools have changed.
+	keepSlot
+	// applyRule gives a rule its new revision within a disruption.
+	applyRule
+	// startRule gives a rule a revision without a disruption.
+	startRule
+	// replacePod renews a pod whose revision stays the same, as after an upgrade of hwrules.
+	replacePod
+)
+
+// gates is every condition under which a node must wait. The first that is closed gives the rule its status.
+// A gate only reads, and returns nil if it is open.
+var gates = []struct {
+	check    func(gatekeeper, request) *denial
+	purposes []purpose
+}{
+	{nodeIsUp, []purpose{takeSlot, keepSlot}},
+	{backoffIsOver, []purpose{takeSlot, keepSlot}},
+	{dependenciesCanBecomeReady, []purpose{takeSlot, keepSlot}},
+	{predecessorsHaveLeft, []purpose{applyRule, startRule}},
+	{dependenciesAreReady, []purpose{applyRule, startRule}},
+	{hostIsFree, []purpose{applyRule}},
+	{nodeHasOnePool, []purpose{takeSlot, keepSlot}},
+	{poolHasSlot, []purpose{takeSlot}},
+	{belowRevisionLimit, []purpose{takeSlot, keepSlot, startRule}},
+	{belowMaxStarting, []purpose{takeSlot, keepSlot, startRule, replacePod}},
+}
+
+// gatekeeper holds what the gates read.
+type gatekeeper struct {
+	node *snapshot
+	// rules are all of the node's.
+	rules  ruleList
+	set    *ruleset.Set
+	ledger *budget.Ledger
+}
+
+type request struct {
+	purpose purpose
+	// rules are those that ask. A request for a slot is made for all that need one, and any other for a single rule.
+	rules ruleList
+	// hostBusy says that another rule of the disruption is changing the host, or waits for a reboot.
+	hostBusy bool
+}
+
+// denial is a closed gate's answer. The node is planned again when it or its pods change. A gate that can open
+// without that must set blockedOn or until, or the node would wait for ever.
+type denial struct {
+	cause
+	blockedOn []budget.Key
+	until     time.Time
+}
+
+func deny(reason state.Reason, format string, args ...any) *denial {
+	return &denial{cause: because(reason, format, args...)}
+}
+
+// check returns the first closed gate's denial, or nil.
+func (g gatekeeper) check(req request) *denial {
+	for _, gate := range gates {
+		if !slices.Contains(gate.purposes, req.purpose) {
+			continue
+		}
+		if denied := gate.check(g, req); denied != nil {
+			return denied
+		}
+	}
+	return nil
+}
+
+func nodeIsUp(g gatekeeper, _ request) *denial {
+	if !g.node.up {
+		return &denial{cause: nodeDown}
+	}
+	return nil
+}
+
+func backoffIsOver(g gatekeeper, _ request) *denial {
+	if backoff := backoffInForce(g.node); backoff != nil && g.node.Now.Before(backoff.Until) {
+		return &denial{cause: backingOff(backoff), until: backoff.Until}
+	}
+	return nil
+}
+
+// hostIsFree lets the rules of a disruption change the host one at a time.
+func hostIsFree(_ gatekeeper, req request) *denial {
+	if req.hostBusy {
+		return &denial{cause: anotherRuleFirst}
+	}
+	return nil
+}
+
+func nodeHasOnePool(g gatekeeper, _ request) *denial {
+	if len(g.node.pools) > 1 {
+		return deny(state.SeveralPools, "the node is in pools %s, so it is never disrupted; make their selectors exclusive", strings.Join(g.node.pools, " and "))
+	}
+	return nil
+}

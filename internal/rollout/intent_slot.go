@@ -1,0 +1,74 @@
+package rollout
+
+import (
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+)
+
+// markNeedsSlot finds the rules whose next move is a disruption.
+func markNeedsSlot(node *snapshot, rules ruleList) {
+	for _, r := range rules {
+		r.needsSlot = disruptsHost(node, rules, r)
+	}
+	markHandovers(node, rules)
+	markDependents(node, rules)
+}
+
+// disruptsHost reports whether the rule's own next move takes something away that may be in use.
+func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
+	switch {
+	case r.hold != nil:
+		return false
+	case r.daemonMayRun(node) && (!r.upToDate() || r.reports.Drift.Outcome != ""):
+		return true
+	case r.upToDate():
+		// Its pod has found something in the way. If that is another rule, a slot would not help.
+		return r.reports.Apply.Outcome == protocol.NeedsSlot && len(rules.conflictsOf(r)) == 0
+	}
+	newHostState := r.intent == intentRun && r.desired.HostState != "" && r.desired.HostState != r.entry.HostState
+	return r.appliedInThisBoot(node) && (newHostState || r.needsUndo())
+}
+
+// markHandovers puts a whole switch of mode, or of a group's winner, under one slot if any part of it will need one.
+// Otherwise every node would lose its old pods at once, and then wait for a slot without them.
+func markHandovers(node *snapshot, rules ruleList) {
+	outgoingRules := rules.filter(func(r *ruleState) bool { return r.intent == intentRemove && r.needsCleanup() })
+	incomingRules := rules.filter(func(r *ruleState) bool {
+		return r.intent == intentRun && r.desired.HostState != "" && !r.entry.Running()
+	})
+	for _, outgoing := range outgoingRules {
+		for _, incoming := range incomingRules {
+			if !incoming.replaces(outgoing) {
+				continue
+			}
+			changesHostState := outgoing.appliedInThisBoot(node) && outgoing.entry.HostState != incoming.desired.HostState
+			takesItsDevices := incoming.desired.Effects().TakesDevices && outgoing.entry.Running()
+			if outgoing.needsSlot || changesHostState || takesItsDevices {
+				outgoing.needsSlot, incoming.needsSlot = true, true
+			}
+		}
+	}
+	// The former mode's other rules, such as its workloads, keep running until then too.
+	for _, outgoing := range outgoingRules {
+		if outgoing.entry.Running() && rules.any(func(other *ruleState) bool { return other.needsSlot && outgoing.inFormerModeOf(other) }) {
+			outgoing.needsSlot = true
+		}
+	}
+}
+
+// markDependents handles the rules that are stopped because one that they depend on is. Most of them need no slot for that.
+func markDependents(node *snapshot, rules ruleList) {
+	var stopping ruleList
+	for _, r := range rules {
+		dependency := stopping.find(r.dependsOn)
+		if dependency != nil {
+			// A rule that leaves only because its requirement does keeps running until that has its slot.
+			leavesWithIt := r.intent == intentRemove && r.verdict.Reason == evaluate.RequirementUnmet && r.entry.Running() && dependency.needsSlot
+			r.needsSlot = r.needsSlot || leavesWithIt || r.daemonMayRun(node)
+		}
+		_, committed := node.committedTarget(r.name)
+		if dependency != nil || r.needsSlot || committed || r.needsUndo() || (r.beingRemoved() && r.needsCleanup()) {
+			stopping = append(stopping, r)
+		}
+	}
+}

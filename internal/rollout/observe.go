@@ -1,0 +1,165 @@
+package rollout
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// snapshot is the result of phase 1: all that is known of a node. No later phase modifies it.
+type snapshot struct {
+	Input
+	// stored is the node's state annotation, and evaluation what the documents say that the node should have.
+	stored     state.Node
+	evaluation *evaluate.Evaluation
+
+	bootID, kernel string
+	pools          []string
+	up             bool
+	hasHoldLabel   bool
+	// scanned says that NFD publishes the source's labels.
+	scanned bool
+	// retry is the value of the retry annotation.
+	retry string
+
+	// rules are those that the node has or should have. Dependencies come first, and deleted rules last.
+	rules []observedRule
+}
+
+// observedRule is one rule as it is on the node.
+type observedRule struct {
+	name string
+	// rule and verdict are nil for a rule whose document is deleted.
+	rule    *ruleset.Rule
+	verdict *evaluate.Verdict
+	// formerModes names the WorkloadModes of the rule in which the node now has a value that is not the rule's.
+	formerModes []string
+
+	// entry is the rule's part of the node's state, brought up to date with its pod's reports.
+	entry state.Rule
+	// current is the entry's revision. It is nil if that has no DaemonSet, from which its content would be known.
+	current *revision.Revision
+	// pods are those of the rule's DaemonSets, of any revision. pod is that of the current one, and may be nil.
+	pods    []*corev1.Pod
+	pod     *corev1.Pod
+	reports podstatus.Reports
+}
+
+func (p *Planner) observe(in Input) (*snapshot, error) {
+	// Any other unreadable state counts as absent, and is rebuilt from the node's labels.
+	if errors.Is(in.Node.StateErr, state.ErrNewer) {
+		return nil, in.Node.StateErr
+	}
+	evaluation := p.evaluator.Node(in.Node.Node)
+	node := &snapshot{
+		Input: in, stored: in.Node.State, evaluation: evaluation,
+		bootID:       in.Node.Status.NodeInfo.BootID,
+		kernel:       in.Node.Status.NodeInfo.KernelVersion,
+		pools:        poolNames(evaluation.Pools),
+		up:           Up(in.Node.Node),
+		hasHoldLabel: in.Node.Labels[label.Hold] == "true",
+		scanned:      in.Node.Labels[label.Scanned] == "true",
+		retry:        in.Node.Annotations[label.RetryAnnotation],
+	}
+
+	entries := node.storedEntries()
+	for i := range evaluation.Verdicts {
+		verdict := &evaluation.Verdicts[i]
+		name := verdict.Rule.Name
+		if entry, onNode := entries[name]; onNode || verdict.Reason == evaluate.Matches || verdict.Undecided() {
+			node.rules = append(node.rules, node.observeRule(name, entry, verdict))
+			delete(entries, name)
+		}
+	}
+	for _, deleted := range slices.Sorted(maps.Keys(entries)) {
+		node.rules = append(node.rules, node.observeRule(deleted, entries[deleted], nil))
+	}
+	return node, nil
+}
+
+// storedEntries returns what the node is known to have, by rule. If the annotation was lost, its labels stand in for it.
+func (s *snapshot) storedEntries() map[string]state.Rule {
+	entries := map[string]state.Rule{}
+	if len(s.stored.Rules) == 0 {
+		for name, id := range ruleLabels(s.Node) {
+			if rev := s.knownRevision(name, id); rev != nil {
+				entries[name] = withRevision(state.Rule{}, rev)
+			}
+		}
+	}
+	if s.stored.Change != nil {
+		for name := range s.stored.Change.Targets {
+			entries[name] = state.Rule{}
+		}
+	}
+	maps.Copy(entries, s.stored.Rules)
+	return entries
+}
+
+func (s *snapshot) observeRule(name string, entry state.Rule, verdict *evaluate.Verdict) observedRule {
+	r := observedRule{name: name, entry: entry, verdict: verdict, current: s.knownRevision(name, entry.Revision)}
+	if verdict != nil {
+		r.rule = verdict.Rule
+		for modeName, values := range r.rule.Spec.Mode {
+			if mode := s.evaluation.Mode(modeName); mode.Err == nil && !slices.Contains(values, mode.Value) {
+				r.formerModes = append(r.formerModes, modeName)
+			}
+		}
+	}
+	for _, pod := range s.ManagedPods {
+		id := pod.Labels[render.RevisionLabel]
+		if pod.Labels[render.RuleLabel] != name || id == "" {
+			continue
+		}
+		r.pods = append(r.pods, pod)
+		if r.pod == nil && entry.Running() && id == entry.Revision && pod.DeletionTimestamp == nil {
+			r.pod, r.reports = pod, podstatus.Read(pod, s.bootID, entry.HostState != "")
+		}
+	}
+
+	r.entry.Ready = r.reports.Ready
+	if r.reports.Ready {
+		r.entry.Unproven = false
+	}
+	if r.reports.Apply.Outcome == protocol.Done {
+		r.entry.AppliedIn = s.bootID
+	}
+	return r
+}
+
+// knownRevision returns the content of a revision that has, or had, a DaemonSet.
+func (s *snapshot) knownRevision(rule, id string) *revision.Revision {
+	if id == "" {
+		return nil
+	}
+	return s.Revisions[render.DaemonSetName(rule, id)]
+}
+
+// retried reports whether the retry annotation has a value that has not been acted on. That is true for one plan only.
+func (s *snapshot) retried() bool { return s.retry != "" && s.retry != s.stored.Retry }
+
+// labelsLost reports whether NFD has published the source's labels, and no longer does.
+func (s *snapshot) labelsLost() bool { return s.stored.Scanned && !s.scanned }
+
+// committedTarget returns the revision that a disruption past its drain is taking a rule to, "" being none.
+func (s *snapshot) committedTarget(rule string) (id string, ok bool) {
+	if disruption := s.stored.Change; disruption != nil && disruption.Committed {
+		id, ok = disruption.Targets[rule]
+	}
+	return id, ok
+}
+
+// timestamp is the present time as the annotation keeps it.
+func (s *snapshot) timestamp() time.Time { return s.Now.UTC().Truncate(time.Second) }

@@ -1,0 +1,63 @@
+package podstatus
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Ended reports whether a pod has succeeded or failed.
+func Ended(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// Unschedulable reports whether the scheduler has found no room for a pod.
+func Unschedulable(pod *corev1.Pod) bool {
+	return condition(pod, corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable
+}
+
+// Problem says what keeps a pod from running, or "". The kubelet's own words change with every attempt,
+// and each change would be a write to the node, so they are reduced to words that stay the same.
+func Problem(pod *corev1.Pod) string {
+	if Unschedulable(pod) {
+		return fmt.Sprintf("pod %s does not fit on the node; describe it to see what it lacks", pod.Name)
+	}
+	for _, container := range containerStatuses(pod) {
+		waiting := cmp.Or(container.State.Waiting, &corev1.ContainerStateWaiting{})
+		switch waiting.Reason {
+		case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
+			return fmt.Sprintf("image %s cannot be pulled; check its name and imagePullSecrets", container.Image)
+		case "CreateContainerConfigError":
+			return fmt.Sprintf("container %s of pod %s cannot be created: %.300s", container.Name, pod.Name, waiting.Message)
+		}
+		switch exit := lastExit(container); {
+		case exit == nil:
+		// A container that the runtime refused has no log to look at.
+		case exit.Reason == "StartError" && container.State.Running == nil:
+			return fmt.Sprintf("container %s of pod %s cannot be started: %.300s", container.Name, pod.Name, exit.Message)
+		// A single exit may have been caused by a reboot.
+		case !container.Ready && container.RestartCount > 1 && exit.Reason != "Unknown" && exit.ExitCode != 0:
+			return fmt.Sprintf("container %s of pod %s keeps exiting with status %d; see its log", container.Name, pod.Name, exit.ExitCode)
+		}
+	}
+	return ""
+}
+
+func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+func lastExit(container corev1.ContainerStatus) *corev1.ContainerStateTerminated {
+	return cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
+}

@@ -1,0 +1,97 @@
+// Package podstatus reads what hwrules' own pods say through their status. They have no other way to report.
+package podstatus
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+)
+
+// Reports is what a rule's pod has said in the node's present boot. A report that was not made has no Outcome.
+type Reports struct {
+	// Apply is from the init container that changes the host, and Drift from the container that watches it afterwards.
+	Apply, Drift protocol.Report
+	// Ready means that the pod is ready, and that any host state is verified.
+	Ready bool
+}
+
+// Read returns the reports of a rule's pod. hasHostState says whether the pod has a host state to verify.
+func Read(pod *corev1.Pod, bootID string, hasHostState bool) Reports {
+	var reports Reports
+	// After a reboot, a pod's status stays as it was until the kubelet gets to it. Only a report's boot id shows that.
+	fromEarlierBoot := false
+	for _, container := range containerStatuses(pod) {
+		report, ok := lastReport(container)
+		terminated := container.State.Terminated != nil
+		switch {
+		case !ok:
+		case report.BootID != bootID:
+			fromEarlierBoot = fromEarlierBoot || terminated
+		// An earlier success says nothing of the run that is under way.
+		case container.Name == render.ApplyContainer && (terminated || report.Outcome != protocol.Done):
+			reports.Apply = report
+		case container.Name == render.WatchContainer && report.Outcome == protocol.Drifted:
+			reports.Drift = report
+		}
+	}
+	verified := !fromEarlierBoot
+	if hasHostState {
+		verified = reports.Apply.Outcome == protocol.Done && reports.Drift.Outcome == ""
+	}
+	reports.Ready = verified && condition(pod, corev1.PodReady).Status == corev1.ConditionTrue
+	return reports
+}
+
+// lastReport returns what a container said when it last exited, if that was a report.
+func lastReport(container corev1.ContainerStatus) (protocol.Report, bool) {
+	exit := lastExit(container)
+	if exit == nil {
+		return protocol.Report{}, false
+	}
+	report, ok := protocol.ParseReport(exit.Message)
+	return report, ok && report.Outcome != ""
+}
+
+// TaskReport returns a one-shot pod's result, which has no Outcome while the pod runs.
+func TaskReport(pod *corev1.Pod) protocol.Report {
+	if pod.Status.Phase == corev1.PodSucceeded {
+		return protocol.Report{Outcome: protocol.Done}
+	}
+	if pod.Status.Phase != corev1.PodFailed {
+		return protocol.Report{}
+	}
+	for _, container := range containerStatuses(pod) {
+		exit := container.State.Terminated
+		if exit == nil || exit.ExitCode == 0 {
+			continue
+		}
+		if report, ok := protocol.ParseReport(exit.Message); ok {
+			return report
+		}
+		message := fmt.Sprintf("container %s of pod %s exited with status %d: %.300s", container.Name, pod.Name, exit.ExitCode, lastLine(exit.Message))
+		return protocol.Report{Outcome: protocol.Failed, Message: strings.TrimSuffix(message, ": ")}
+	}
+	return protocol.Report{Outcome: protocol.Failed, Message: fmt.Sprintf("pod %s failed: %.300s", pod.Name, cmp.Or(pod.Status.Message, pod.Status.Reason))}
+}
+
+// FinishedAt returns when the last of a pod's containers exited, or else when the pod was made.
+func FinishedAt(pod *corev1.Pod) time.Time {
+	finished := pod.CreationTimestamp.Time
+	for _, container := range containerStatuses(pod) {
+		if exit := container.State.Terminated; exit != nil && exit.FinishedAt.After(finished) {
+			finished = exit.FinishedAt.Time
+		}
+	}
+	return finished
+}
+
+func lastLine(log string) string {
+	log = strings.TrimSpace(log)
+	return log[strings.LastIndexByte(log, '\n')+1:]
+}

@@ -1,0 +1,168 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// ruleState is one rule on the node, on its way through the phases.
+type ruleState struct {
+	// This is a copy of phase 1's result. Phase 4 updates its entry, which is then stored.
+	observedRule
+
+	// Phase 2 sets these.
+	intent intent
+	// desired is set with intentRun.
+	desired *revision.Revision
+	// hold, if set, says why the intent is not what the documents ask for.
+	hold *cause
+	// needsSlot means that the rule's next move is a disruption.
+	needsSlot bool
+
+	// Phase 4 sets these.
+	// inDisruption means that the node holds a slot, and that this rule is one of those that it is for.
+	inDisruption bool
+	// mustStop means that the rule's pod must be off for now.
+	mustStop bool
+	// outcome says where the rule stands after its move.
+	outcome cause
+}
+
+// upToDate reports whether the node is labelled for the desired revision.
+func (r *ruleState) upToDate() bool {
+	return r.desired != nil && r.entry.Running() && r.entry.Revision == r.desired.ID
+}
+
+// hasPodOrLabel reports whether the rule has a pod, or its DaemonSet is about to make one.
+func (r *ruleState) hasPodOrLabel() bool { return r.entry.Running() || len(r.pods) > 0 }
+
+// beingRemoved reports whether the rule's pod is to leave the node and not come back.
+func (r *ruleState) beingRemoved() bool {
+	return r.intent == intentRemove || r.intent == intentSkip || r.intent == intentOrphan
+}
+
+// undoable reports whether the rule has changed the host in a way that is undone when the rule leaves.
+func (r *ruleState) undoable() bool {
+	return r.rule != nil && r.entry.HostState != "" && (r.entry.TakesDevices || r.rule.Spec.Rollout.Unload)
+}
+
+// needsUndo reports whether that is due: the rule is leaving, or its next revision has no host state.
+func (r *ruleState) needsUndo() bool {
+	return r.undoable() && (r.intent == intentRemove || (r.intent == intentRun && r.desired.HostState == ""))
+}
+
+// needsCleanup reports whether anything of the rule would have to go before it has left.
+func (r *ruleState) needsCleanup() bool { return r.hasPodOrLabel() || r.needsUndo() }
+
+// removed reports whether nothing about the rule is left to remember or report.
+func (r *ruleState) removed() bool {
+	if r.intent == intentSkip {
+		return !r.hasPodOrLabel() && !r.undoable() && r.verdict.Reason != evaluate.Matches
+	}
+	return r.beingRemoved() && !r.needsCleanup()
+}
+
+// claimsHost reports whether the rule's claim in the host's records must be respected by other rules.
+func (r *ruleState) claimsHost() bool {
+	return !r.removed() && r.entry.HostState != "" && (r.desired == nil || r.desired.HostState != "")
+}
+
+// dependsOn reports whether the rule names the other in requires or after.
+func (r *ruleState) dependsOn(other *ruleState) bool {
+	if r.rule == nil {
+		return false
+	}
+	return slices.Contains(r.rule.After, other.name) ||
+		slices.ContainsFunc(r.rule.Requires, func(alternatives []string) bool { return slices.Contains(alternatives, other.name) })
+}
+
+// appliedInThisBoot reports whether the rule has changed the host since the node last booted.
+func (r *ruleState) appliedInThisBoot(node *snapshot) bool {
+	return r.entry.HostState != "" && r.entry.AppliedIn != "" && r.entry.AppliedIn == node.bootID
+}
+
+// daemonMayRun is false only when the rule has no driver daemon, or that is known not to have started.
+// Stopping a daemon's pod changes the host, so doubt counts as yes.
+func (r *ruleState) daemonMayRun(node *snapshot) bool {
+	if !r.entry.Daemon || !r.entry.Running() {
+		return false
+	}
+	if r.current != nil {
+		if kernel := r.current.Effects().Kernel; kernel != "" && kernel != node.kernel {
+			return false
+		}
+	}
+	return r.reports.Apply.Outcome == "" || r.reports.Apply.Outcome == protocol.Done
+}
+
+// withRevision returns the entry of a node that has just been labelled for a revision.
+func withRevision(entry state.Rule, rev *revision.Revision) state.Rule {
+	entry = withoutOtherReboot(entry, rev)
+	if entry.HostState != rev.HostState {
+		entry.AppliedIn, entry.Unproven = "", rev.HostState != ""
+	}
+	effects := rev.Effects()
+	entry.Revision, entry.Stopped, entry.Ready = rev.ID, false, false
+	entry.HostState, entry.TakesDevices, entry.Daemon = rev.HostState, effects.TakesDevices, effects.RunsDaemon
+	return entry
+}
+
+// withoutOtherReboot forgets a reboot that was for another host state, since going back to that state may need one again.
+func withoutOtherReboot(entry state.Rule, rev *revision.Revision) state.Rule {
+	if entry.RebootedFor != rev.HostState {
+		entry.RebootedFor, entry.RebootFrom = "", ""
+	}
+	return entry
+}
+
+// ruleList keeps the order of snapshot.rules: dependencies first.
+type ruleList []*ruleState
+
+// find returns the first rule that passes the test, or nil.
+func (l ruleList) find(test func(*ruleState) bool) *ruleState {
+	if i := slices.IndexFunc(l, test); i >= 0 {
+		return l[i]
+	}
+	return nil
+}
+
+func (l ruleList) any(test func(*ruleState) bool) bool { return slices.ContainsFunc(l, test) }
+
+func (l ruleList) filter(test func(*ruleState) bool) ruleList {
+	return slices.DeleteFunc(slices.Clone(l), func(r *ruleState) bool { return !test(r) })
+}
+
+// named returns nil for a rule that has nothing to do with the node.
+func (l ruleList) named(name string) *ruleState {
+	return l.find(func(r *ruleState) bool { return r.name == name })
+}
+
+// conflictsOf names the rules that a rule's pod has reported to be in its way, and whose claims still count.
+func (l ruleList) conflictsOf(r *ruleState) []string {
+	var names []string
+	for _, name := range r.reports.Apply.Holders {
+		if holder := l.named(name); holder != nil && holder.claimsHost() {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// dependenciesOf names the rules that must be ready before a rule with intentRun starts.
+func (l ruleList) dependenciesOf(r *ruleState) []string {
+	if r.hold == nil {
+		return r.verdict.Needs
+	}
+	// A held rule's verdict may not list them, so they are taken from what the node has.
+	runs := func(name string) bool { return l.named(name) != nil && l.named(name).intent == intentRun }
+	names := slices.DeleteFunc(slices.Clone(r.rule.After), func(name string) bool { return !runs(name) })
+	for _, alternatives := range r.rule.Requires {
+		names = append(names, alternatives[max(0, slices.IndexFunc(alternatives, runs))])
+	}
+	// The pod of the revision that it keeps waits for these, whether or not they still run.
+	return append(names, r.desired.WaitFor...)
+}

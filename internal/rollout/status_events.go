@@ -1,0 +1,46 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// Event is something about a node that its admin should be told once.
+type Event struct {
+	Warning bool
+	Reason  string
+	Message string
+}
+
+// events compares states, so that whatever stays the same is not reported again.
+func events(before, after state.Node) []Event {
+	var all []Event
+	for name, rule := range after.Rules {
+		if rule.Alert() >= state.Warns && rule.Status != before.Rules[name].Status {
+			all = append(all, Event{Warning: true, Reason: string(rule.Reason), Message: "rule " + name + ": " + rule.Message})
+		}
+	}
+	slices.SortFunc(all, func(a, b Event) int { return strings.Compare(a.Message, b.Message) })
+	for _, note := range after.Notes {
+		if !slices.Contains(before.Notes, note) {
+			all = append(all, Event{Warning: true, Reason: "InvalidMode", Message: note})
+		}
+	}
+
+	switch old, now := before.Change, after.Change; {
+	case old == nil && now != nil:
+		all = append(all, Event{Reason: "SlotTaken", Message: "tainted the node to change " + targetNames(now)})
+	case old != nil && now == nil:
+		all = append(all, Event{Reason: "SlotFreed", Message: "untainted the node after working on " + targetNames(old)})
+	case old != nil && old.Step != state.StepReboot && now.Step == state.StepReboot:
+		all = append(all, Event{Reason: string(state.Rebooting), Message: "rebooting the node for rule " + now.RebootRule})
+	}
+	return all
+}
+
+func targetNames(change *state.Change) string {
+	return strings.Join(slices.Sorted(maps.Keys(change.Targets)), ", ")
+}

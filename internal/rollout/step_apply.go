@@ -1,0 +1,85 @@
+package rollout
+
+import (
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// Apply changes the drained host, one rule at a time and dependencies first. A one-shot pod does that, because only it is
+// allowed to displace what is in the way. The node is then labelled for the rule's new revision.
+
+func apply(e *executor, r *ruleState) cause {
+	switch {
+	case r.mustStop:
+		return leave(e, r)
+	case r.intent == intentHold || r.upToDate():
+		return e.keepRevision(r)
+	}
+	if wait := e.waitToStart(applyRule, r); wait != nil {
+		return *wait
+	}
+	if r.desired.HostState == "" {
+		e.assignRevision(r)
+		return podPending
+	}
+	if wait := e.changeHost(r); wait != nil {
+		e.hostBusy = true
+		return *wait
+	}
+	e.assignRevision(r)
+	r.entry.AppliedIn, r.entry.Unproven = e.node.bootID, true
+	return podPending
+}
+
+func exitApply(e *executor, targets ruleList) transition {
+	switch {
+	case e.disruption.RebootRule != "":
+		return transition{next: state.StepReboot}
+	case targets.any(func(r *ruleState) bool { return r.desired != nil && !r.upToDate() }):
+		return transition{}
+	}
+	return transition{next: state.StepVerify}
+}
+
+// changeHost runs the one-shot pod, and returns nil once the host is ready for the revision's own pod.
+func (e *executor) changeHost(r *ruleState) *cause {
+	// From here on the host may have part of the new state, which must be undone if the rule leaves.
+	r.entry = withoutOtherReboot(r.entry, r.desired)
+	if r.entry.HostState == "" {
+		r.entry.HostState = r.desired.HostState
+	}
+	r.entry.TakesDevices = r.entry.TakesDevices || r.desired.Effects().TakesDevices
+	r.entry.AppliedIn = e.node.bootID
+
+	task := e.newTask(r, render.Task{Action: render.Displace, Revision: r.desired, Incumbents: rulesToRespect(e.rules, r)}, r.desired.HostState)
+	applying := because(state.Applying, "changing the host")
+	switch report := e.runTask(task); report.Outcome {
+	case "":
+		return new(e.whileTaskRuns(task, applying))
+	case protocol.Done, protocol.NeedsInstaller:
+		return nil
+	case protocol.NeedsReboot:
+		// A disruption that started over before its reboot came about has not had it yet.
+		if r.entry.RebootedFor == r.desired.HostState && r.entry.RebootFrom != e.node.bootID {
+			return new(because(state.RebootDidNotHelp, "the node has had its one reboot for this change, and still: %s", report.Message))
+		}
+		r.entry.RebootedFor, r.entry.RebootFrom = r.desired.HostState, e.node.bootID
+		e.disruption.RebootRule = r.name
+		return &applying
+	default:
+		return new(applyFailed(report))
+	}
+}
+
+// rulesToRespect names the other rules whose claims on the host must not be displaced.
+// A rule that the disruption has stopped is not one of them, because it applies its state afresh when it starts.
+func rulesToRespect(rules ruleList, r *ruleState) []string {
+	var names []string
+	for _, other := range rules {
+		if other != r && other.claimsHost() && (other.entry.Running() || other.intent != intentRun) {
+			names = append(names, other.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,131 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/rollout/drain"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// Drain evicts the pods that the disruption would disturb. The node is tainted, so none takes their place. The rules' own pods
+// keep running and the host is untouched, so a drain that times out can simply be abandoned.
+
+const (
+	// drainPollInterval paces a drain, because other people's pods are not watched.
+	drainPollInterval = time.Second
+	maxBackoff        = time.Hour
+)
+
+func waitForDrain(*executor, *ruleState) cause {
+	return because(state.Draining, "draining the node")
+}
+
+func exitDrain(e *executor, targets ruleList) transition {
+	if blocker := e.evict(drainScope(e.rules, targets)); blocker != nil {
+		return transition{blocker: blocker}
+	}
+	e.rememberDependents(targets)
+	return transition{next: state.StepLeave}
+}
+
+// evict asks for the eviction of each pod in the scope. It returns nil once all of them have gone.
+func (e *executor) evict(scope drain.Scope) *cause {
+	remaining := scope.Pods(e.node.OtherPods)
+	if len(remaining) == 0 {
+		return nil
+	}
+	var refusal string
+	for _, pod := range remaining {
+		if pod.DeletionTimestamp == nil {
+			e.Evict = append(e.Evict, pod)
+			refusal = cmp.Or(refusal, e.node.EvictionErrors[pod.UID])
+		}
+	}
+	e.requeueAt(e.node.Now.Add(drainPollInterval))
+	if refusal != "" {
+		return &cause{state.Draining, refusal}
+	}
+	return new(because(state.Draining, "waiting for pod %s/%s to leave", remaining[0].Namespace, remaining[0].Name))
+}
+
+// drainScope covers the users of the targets, and of the rules that depend on them, since those are stopped too.
+func drainScope(rules, targets ruleList) drain.Scope {
+	var scope drain.Scope
+	var affected ruleList
+	for _, r := range rules {
+		drains := slices.Contains(targets, r) && r.drainPolicy() != rule.DrainNone
+		if !drains && !affected.any(r.dependsOn) {
+			continue
+		}
+		affected = append(affected, r)
+		scope.All = scope.All || (drains && r.drainPolicy() == rule.DrainAll)
+		scope.ReadyLabels = append(scope.ReadyLabels, label.ReadyPrefix+r.name)
+		scope.Resources = append(scope.Resources, r.resources()...)
+	}
+	return scope
+}
+
+func (r *ruleState) drainPolicy() rule.Drain {
+	switch {
+	case r.rule == nil:
+		return rule.DrainDeviceUsers
+	// The rule may have been edited so that it takes no devices, but the host still has to give them back.
+	case r.entry.TakesDevices && r.rule.Spec.Rollout.Drain == "":
+		return rule.DrainAll
+	}
+	return r.rule.Drain
+}
+
+// resources returns those whose users are the rule's: what it exposes now, what it will, and what rollout.resources names.
+func (r *ruleState) resources() []string {
+	var resources []string
+	if r.current != nil && r.current.Expose != nil {
+		resources = append(resources, ruleset.Resource(r.current.Expose))
+	}
+	if r.rule == nil {
+		return resources
+	}
+	if r.rule.Spec.Expose != nil {
+		resources = append(resources, ruleset.Resource(r.rule.Spec.Expose))
+	}
+	return append(resources, r.rule.Spec.Rollout.Resources...)
+}
+
+// rememberDependents notes the ready rules that the disruption is about to stop. Verify waits until they are ready again.
+func (e *executor) rememberDependents(targets ruleList) {
+	affected := slices.Clone(targets)
+	for _, r := range e.rules {
+		if r.inDisruption || !affected.any(r.dependsOn) {
+			continue
+		}
+		affected = append(affected, r)
+		if r.entry.Ready && !slices.Contains(e.disruption.Dependents, r.name) {
+			e.disruption.Dependents = append(e.disruption.Dependents, r.name)
+		}
+	}
+}
+
+// abandonDrain frees the slot after a timeout. The node then leaves it to others for a time, which doubles with each timeout.
+func (e *executor) abandonDrain(first *ruleState) {
+	backoff := &state.Backoff{Timeouts: 1, Blocker: cmp.Or(e.blocker, &first.outcome).message}
+	if e.backoff != nil {
+		backoff.Timeouts += e.backoff.Timeouts
+	}
+	// The doubling stops early enough not to overflow.
+	pause := min(e.timeout, maxBackoff) << min(backoff.Timeouts-1, 12)
+	pause = max(time.Second, min(pause, maxBackoff))
+	backoff.Until = e.node.timestamp().Add(pause).Truncate(time.Second)
+
+	e.disruption, e.backoff, e.blocker = nil, backoff, new(backingOff(backoff))
+	e.Evict = nil
+	e.requeueAt(backoff.Until)
+}
+
+func backingOff(backoff *state.Backoff) cause {
+	return because(state.DrainTimedOut, "the drain timed out, and is tried again at %s: %s", backoff.Until.Format("2006-01-02 15:04:05 MST"), backoff.Blocker)
+}

@@ -1,0 +1,48 @@
+package rollout
+
+import (
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// Undo takes back what the leaving rules did to the host, dependents first.
+
+func leaveAndUndo(e *executor, r *ruleState) cause {
+	if !r.needsUndo() {
+		return leave(e, r)
+	}
+	if wait := e.stopPod(r); wait != nil {
+		return *wait
+	}
+	return e.undo(r)
+}
+
+func exitUndo(_ *executor, targets ruleList) transition {
+	if targets.any((*ruleState).needsUndo) {
+		return transition{}
+	}
+	return transition{next: state.StepApply}
+}
+
+// undo runs a one-shot pod that undoes a stopped rule. Outside a disruption, that pod takes nothing away that is in use.
+func (e *executor) undo(r *ruleState) cause {
+	if dependent := e.rules.find(func(other *ruleState) bool { return other.dependsOn(r) && other.needsUndo() }); dependent != nil {
+		return because(state.Dependent, "%s depends on it, and is undone first", dependent.name)
+	}
+	task := e.newTask(r, render.Task{Action: render.Undo, Slot: r.inDisruption, Unload: r.rule.Spec.Rollout.Unload}, r.entry.HostState)
+	undoing := because(state.Undoing, "undoing its changes to the host")
+	switch report := e.runTask(task); {
+	case report.Outcome == "":
+		return e.whileTaskRuns(task, undoing)
+	case report.Outcome == protocol.Done:
+		r.entry = state.Rule{}
+		return anotherRuleFirst
+	case report.Outcome == protocol.NeedsSlot && !r.inDisruption:
+		// The host has something after all. Recording that makes the next plan ask for a slot.
+		r.entry.AppliedIn = e.node.bootID
+		return undoing
+	default:
+		return applyFailed(report)
+	}
+}

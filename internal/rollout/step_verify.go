@@ -1,0 +1,17 @@
+package rollout
+
+import "slices"
+
+// Verify waits until the disruption's rules are ready. Their work is that of Apply, which by now only looks after their pods.
+
+func exitVerify(e *executor, targets ruleList) transition {
+	// A driver that loads but breaks its device plugin must stop the rollout too.
+	dependents := e.rules.filter(func(r *ruleState) bool {
+		return slices.Contains(e.disruption.Dependents, r.name) && r.intent == intentRun && !r.inDisruption
+	})
+	notReady := func(r *ruleState) bool { return r.desired != nil && !r.entry.Ready }
+	if targets.any(notReady) || dependents.any(notReady) {
+		return transition{alsoAwaits: dependents}
+	}
+	return transition{finished: true}
+}

@@ -1,0 +1,99 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// steps is the state machine of a node that holds a slot. Each step has a file, step_<name>.go.
+//
+//	Drain → Leave → Undo → Apply → Verify → slot freed
+//	  ↓ timeout             ↓ ↑
+//	slot freed, back off   Reboot
+//
+// A plan takes one step at most, so that each is stored before its work begins. Failure is no step: a step that fails
+// stays where it is and keeps the slot, until an edit or a retry makes admitDisruption start over.
+var steps = map[state.Step]step{
+	state.StepDrain:  {stops: noRule, work: waitForDrain, exit: exitDrain},
+	state.StepLeave:  {stops: everyRule, work: leave, exit: exitLeave},
+	state.StepUndo:   {stops: everyRule, work: leaveAndUndo, exit: exitUndo},
+	state.StepApply:  {stops: (*ruleState).beingRemoved, work: apply, exit: exitApply},
+	state.StepReboot: {stops: (*ruleState).beingRemoved, work: reboot, exit: exitReboot},
+	state.StepVerify: {stops: (*ruleState).beingRemoved, work: apply, exit: exitVerify},
+}
+
+type step struct {
+	// stops says whether a rule of the disruption must have its pod off during the step.
+	stops func(*ruleState) bool
+	// work moves one rule of the disruption, and says where it stands.
+	work func(*executor, *ruleState) cause
+	// exit runs after that, with all of the disruption's rules, and says whether the step is over.
+	exit func(e *executor, targets ruleList) transition
+}
+
+// transition is what follows a step. The zero value stays in it.
+type transition struct {
+	next state.Step
+	// finished ends the disruption, and frees the slot.
+	finished bool
+	// blocker names another's pod that the step waits for.
+	blocker *cause
+	// alsoAwaits are rules outside the disruption that the step waits for.
+	alsoAwaits ruleList
+}
+
+func noRule(*ruleState) bool    { return false }
+func everyRule(*ruleState) bool { return true }
+
+// deletedRuleTimeout stands in for the rollout.timeout of a rule that is gone.
+const deletedRuleTimeout = 10 * time.Minute
+
+// step returns the disruption's present step. One that this release does not know never ends, and so times out.
+func (e *executor) step() step {
+	if known, ok := steps[e.disruption.Step]; ok {
+		return known
+	}
+	return step{stops: (*ruleState).beingRemoved, work: apply, exit: func(*executor, ruleList) transition { return transition{} }}
+}
+
+// advanceDisruption takes the transition that the present step's exit asks for.
+func (e *executor) advanceDisruption() {
+	if e.node.stored.Change == nil {
+		// The slot is being taken in this very plan. The node has no taint yet, and its other pods were not listed.
+		return
+	}
+	targets := e.rules.filter(func(r *ruleState) bool { return r.inDisruption })
+	exit := e.step().exit(e, targets)
+	if exit.finished {
+		e.disruption, e.backoff = nil, nil
+		return
+	}
+	if exit.next != "" {
+		// Every step after the drain stops pods or changes the host.
+		e.disruption.Step, e.disruption.Since, e.disruption.Committed = exit.next, e.node.timestamp(), true
+	}
+	e.blocker = exit.blocker
+	e.enforceTimeout(slices.Concat(targets, exit.alsoAwaits))
+}
+
+// enforceTimeout gives a step the longest rollout.timeout of the rules that it waits for.
+func (e *executor) enforceTimeout(awaited ruleList) {
+	for _, r := range awaited {
+		if r.rule == nil {
+			e.timeout = max(e.timeout, deletedRuleTimeout)
+		} else {
+			e.timeout = max(e.timeout, r.rule.Timeout)
+		}
+	}
+	deadline := e.disruption.Since.Add(e.timeout)
+	switch {
+	case e.node.Now.Before(deadline):
+		e.requeueAt(deadline)
+	case e.disruption.Committed:
+		e.overdue = awaited
+	default:
+		e.abandonDrain(awaited[0])
+	}
+}
