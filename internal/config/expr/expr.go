@@ -36,7 +36,6 @@ type compiled struct {
 	source   string
 	program  cel.Program
 	mentions Mentions
-	guard    string
 }
 
 // Compiler compiles the expressions of one file. The zero value is ready to use.
@@ -131,7 +130,7 @@ func (k *Compiler) compile(source string, want *cel.Type, at Locate) (compiled, 
 	if k.Work += cost / 2; cost > MaxCost {
 		diags.Errorf(at(0), "the expression costs more than %d even on a node without labels; loop over less", MaxCost)
 	}
-	return compiled{source, program, mentions, guardOf(checked.NativeRep().Expr())}, diags
+	return compiled{source, program, mentions}, diags
 }
 
 // foreignSyntax rewords the parser's messages for other languages' operators.

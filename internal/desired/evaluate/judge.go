@@ -23,14 +23,11 @@ type Evaluator struct {
 	modeNames [][]string
 	// groups hold indexes of rules, best first.
 	groups map[string][]int
-	screen *screen
-	// verdicts is reused, since a slice for each node would be most of what planning allocates.
-	verdicts []Verdict
 }
 
 // New prepares a set for judging many nodes.
 func New(set *ruleset.Set) *Evaluator {
-	j := &Evaluator{set: set, index: map[string]int{}, groups: map[string][]int{}, screen: newScreen(set.Rules), verdicts: make([]Verdict, len(set.Rules))}
+	j := &Evaluator{set: set, index: map[string]int{}, groups: map[string][]int{}}
 	for i, r := range set.Rules {
 		j.index[r.Name] = i
 		j.resolvers = append(j.resolvers, resolve.New(r))
@@ -74,15 +71,13 @@ func (j *Evaluator) Pools(node *corev1.Node) []*ruleset.Pool {
 	return pools
 }
 
-// Node judges every rule on a node. The next call overwrites the Verdicts.
+// Node judges every rule on a node.
 func (j *Evaluator) Node(node *corev1.Node) *Evaluation {
 	facts := Facts(node)
-	clear(j.verdicts)
-	result := &Evaluation{Verdicts: j.verdicts, Pools: j.Pools(node)}
+	result := &Evaluation{Verdicts: make([]Verdict, len(j.set.Rules)), Pools: j.Pools(node)}
 	for _, mode := range j.set.Modes {
 		result.Modes = append(result.Modes, chooseMode(mode, facts))
 	}
-	skipped := j.screen.read(node.Labels)
 	skipAll := firstTrue(facts, label.Skip)
 	for i, r := range j.set.Rules {
 		verdict := &result.Verdicts[i]
@@ -91,9 +86,7 @@ func (j *Evaluator) Node(node *corev1.Node) *Evaluation {
 		for _, name := range j.modeNames[i] {
 			verdict.SkippedBy = cmp.Or(verdict.SkippedBy, result.Mode(name).SkippedBy)
 		}
-		if verdict.SkippedBy == "" && slices.Contains(skipped, r.Name) {
-			verdict.SkippedBy = label.SkipPrefix + r.Name
-		}
+		verdict.SkippedBy = cmp.Or(verdict.SkippedBy, firstTrue(facts, label.SkipPrefix+r.Name))
 	}
 	for _, members := range j.groups {
 		settleGroup(members, result.Verdicts)
@@ -115,9 +108,6 @@ func (j *Evaluator) match(i int, node *expr.Node, result *Evaluation) (Reason, s
 	}
 	reason, detail := Matches, ""
 	if r.When != nil {
-		if j.screen.ruledOut[i] {
-			return WhenFalse, ""
-		}
 		switch matches, err := r.When.Eval(node); {
 		case err != nil:
 			reason, detail = CELError, "when: "+err.Error()
