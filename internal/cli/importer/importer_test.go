@@ -131,6 +131,7 @@ func TestCorpus(t *testing.T) {
 	}
 }
 
+// Run it with -fuzzminimizetime 1x, or it tries only a handful of inputs a minute.
 func FuzzImport(f *testing.F) {
 	for _, archive := range cases(f) {
 		f.Add(archive.Files[0].Data)

@@ -156,6 +156,7 @@ func TestAFileThatWouldTakeLongToCompileIsRefused(t *testing.T) {
 	}
 }
 
+// Run it with -fuzzminimizetime 1x, or it tries only a handful of inputs a minute.
 func FuzzLoad(f *testing.F) {
 	for _, pattern := range []string{"*.yaml", "devices/coral.yaml"} {
 		names, _ := fs.Glob(rules.FS, pattern)
