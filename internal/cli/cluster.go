@@ -77,7 +77,7 @@ func (c *cluster) daemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
 	return list.Items, nil
 }
 
-// revisions returns those that have a DaemonSet, by its name.
+// revisions returns the revision of each generated DaemonSet, keyed by the DaemonSet's name.
 func (c *cluster) revisions(ctx context.Context) (map[string]*revision.Revision, error) {
 	daemonSets, err := c.daemonSets(ctx)
 	revisions := map[string]*revision.Revision{}
@@ -103,7 +103,7 @@ func (c *cluster) podsByNode(ctx context.Context) (map[string][]*corev1.Pod, err
 	return pods, nil
 }
 
-// clusterDocuments is what the controller's namespace says about documents.
+// clusterDocuments is what the ConfigMaps in the controller's namespace hold.
 type clusterDocuments struct {
 	// inForce is nil if no controller has run here.
 	inForce   *lastgood.State
@@ -122,7 +122,8 @@ func (c *cluster) documents(ctx context.Context) (clusterDocuments, error) {
 	for i := range list.Items {
 		switch configMap := &list.Items[i]; {
 		case configMap.Name == objects.LastGood:
-			if s.inForce, err = lastgood.Unmarshal(configMap.BinaryData[objects.StateKey]); err != nil {
+			s.inForce, err = lastgood.Unmarshal(configMap.BinaryData[objects.StateKey])
+			if err != nil {
 				return s, fmt.Errorf("ConfigMap %s: %w", objects.LastGood, err)
 			}
 			s.problems = slices.DeleteFunc(strings.Split(configMap.Data[objects.ProblemsKey], "\n"), func(line string) bool { return line == "" })

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,29 +30,30 @@ It takes the same input as plan. Without --nodes or --cluster, NODE is a name fo
 		if len(args) != 1 && len(args) != 2 {
 			return usagef("expected a node's name and at most one rule's; got %s", counted(len(args), "name"))
 		}
-		w, err := flags.load(cmd, args[0])
+		input, err := flags.load(cmd, args[0])
 		if err != nil {
 			return err
 		}
-		node, err := findNode(w.nodes, args[0])
+		node, err := findNode(input.nodes, args[0])
 		if err != nil {
 			return err
 		}
-		forecast, err := w.forecast(node)
+		forecast, err := input.forecast(node)
 		if err != nil {
 			return err
 		}
-		resources, err := w.resources(node.Name, forecast)
+		resources, err := input.resources(node.Name, forecast)
 		if err != nil {
 			return err
 		}
-		story := explainNode(node, forecast, resources)
+		explanation := explainNode(node, forecast, resources)
 		if len(args) == 2 {
-			if story.Rules, err = onlyRule(story.Rules, args[1]); err != nil {
+			explanation.Rules, err = onlyRule(explanation.Rules, args[1])
+			if err != nil {
 				return err
 			}
 		}
-		return output.write(cmd, story, story.text)
+		return output.write(cmd, explanation, explanation.text)
 	}
 	return cmd
 }
@@ -115,14 +115,17 @@ func (s nodeStory) text() string {
 }
 
 func (m modeStory) text() string {
-	parts := []string{m.Error}
-	if m.Error == "" {
-		parts[0] = m.Value + ", from " + m.Source
+	text := m.Value + ", from " + m.Source
+	if m.Error != "" {
+		text = m.Error
 	}
 	if m.SkippedBy != "" {
-		parts = append(parts, "skipped by "+m.SkippedBy)
+		text += "; skipped by " + m.SkippedBy
 	}
-	return strings.Join(slices.DeleteFunc(append(parts, m.Ignored), func(part string) bool { return part == "" }), "; ")
+	if m.Ignored != "" {
+		text += "; " + m.Ignored
+	}
+	return text
 }
 
 func (r ruleStory) headline() string {
@@ -141,24 +144,27 @@ func (r ruleStory) headline() string {
 
 func (r ruleStory) facts() []string {
 	var facts []string
-	note := func(known bool, text string) {
-		if known {
-			facts = append(facts, text)
-		}
+	if r.Group != "" {
+		facts = append(facts, "group "+r.Group+": "+r.Winner+" wins")
 	}
-	note(r.Group != "", "group "+r.Group+": "+r.Winner+" wins")
-	note(len(r.Needs) > 0, "waits for: "+strings.Join(r.Needs, ", "))
+	if len(r.Needs) > 0 {
+		facts = append(facts, "waits for: "+strings.Join(r.Needs, ", "))
+	}
 	for _, v := range r.Vars {
 		facts = append(facts, fmt.Sprintf("$(%s): %q", v.Name, v.Value))
 	}
-	note(len(r.Images) > 0, "images: "+strings.Join(r.Images, ", "))
+	if len(r.Images) > 0 {
+		facts = append(facts, "images: "+strings.Join(r.Images, ", "))
+	}
 	if r.Resource != nil {
 		facts = append(facts, "resource: "+r.Resource.Name)
 		for _, d := range r.Resource.Devices {
 			facts = append(facts, "  a pod that is given "+d.Address+" gets "+d.text())
 		}
 	}
-	note(r.Revision != "", "revision: "+r.Revision)
+	if r.Revision != "" {
+		facts = append(facts, "revision: "+r.Revision)
+	}
 	if r.Change != nil {
 		facts = append(facts, "next: "+r.Change.Change+"; disruption: "+r.Change.disruption())
 	}

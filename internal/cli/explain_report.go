@@ -69,66 +69,66 @@ type variable struct {
 
 func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resourceReport) nodeStory {
 	facts := evaluate.Facts(node)
-	story := nodeStory{Node: node.Name, Kernel: facts.Kernel, Arch: facts.Arch, Pools: []string{}, Modes: []modeStory{}, Rules: []ruleStory{}}
+	explanation := nodeStory{Node: node.Name, Kernel: facts.Kernel, Arch: facts.Arch, Pools: []string{}, Modes: []modeStory{}, Rules: []ruleStory{}}
 	for _, pool := range forecast.Pools {
-		story.Pools = append(story.Pools, pool.Name)
+		explanation.Pools = append(explanation.Pools, pool.Name)
 	}
 	for _, mode := range forecast.Modes {
-		told := modeStory{Name: mode.Name, Value: mode.Value, Source: mode.Source, SkippedBy: mode.SkippedBy, Ignored: mode.Ignored}
+		explained := modeStory{Name: mode.Name, Value: mode.Value, Source: mode.Source, SkippedBy: mode.SkippedBy, Ignored: mode.Ignored}
 		if mode.Err != nil {
-			told.Error = mode.Err.Error()
+			explained.Error = mode.Err.Error()
 		}
-		story.Modes = append(story.Modes, told)
+		explanation.Modes = append(explanation.Modes, explained)
 	}
 	if change := forecast.State.Change; change != nil {
-		story.Step = change.Step
+		explanation.Step = change.Step
 	}
 
 	for i := range forecast.Verdicts {
-		story.Rules = append(story.Rules, explainRule(&forecast.Verdicts[i], facts, forecast))
+		explanation.Rules = append(explanation.Rules, explainRule(&forecast.Verdicts[i], facts, forecast))
 	}
 	for _, outcome := range forecast.Outcomes {
-		if !slices.ContainsFunc(story.Rules, func(r ruleStory) bool { return r.Rule == outcome.Rule }) {
-			story.Rules = append(story.Rules, ruleStory{ruleVerdict: ruleVerdict{Rule: outcome.Rule, Reason: "Deleted", Message: "no document has that name"}})
+		if !slices.ContainsFunc(explanation.Rules, func(r ruleStory) bool { return r.Rule == outcome.Rule }) {
+			explanation.Rules = append(explanation.Rules, ruleStory{ruleVerdict: ruleVerdict{Rule: outcome.Rule, Reason: "Deleted", Message: "no document has that name"}})
 		}
 	}
-	for i := range story.Rules {
-		told := &story.Rules[i]
-		if j := slices.IndexFunc(resources, func(r resourceReport) bool { return r.Rule == told.Rule }); j >= 0 {
-			told.Resource = &resources[j]
+	for i := range explanation.Rules {
+		explained := &explanation.Rules[i]
+		if j := slices.IndexFunc(resources, func(r resourceReport) bool { return r.Rule == explained.Rule }); j >= 0 {
+			explained.Resource = &resources[j]
 		}
-		if entry, known := forecast.State.Rules[told.Rule]; known {
-			told.Now = &entry.Status
-			if outcome := outcomeOf(forecast, told.Rule); outcome.From != outcome.To || outcome.Slot {
-				told.Change = new(describeChange(outcome))
+		if entry, known := forecast.State.Rules[explained.Rule]; known {
+			explained.Now = &entry.Status
+			if outcome := outcomeOf(forecast, explained.Rule); outcome.From != outcome.To || outcome.Slot {
+				explained.Change = new(describeChange(outcome))
 			}
 		}
 	}
-	return story
+	return explanation
 }
 
 func explainRule(verdict *evaluate.Verdict, node *expr.Node, forecast rollout.Forecast) ruleStory {
 	r, outcome := verdict.Rule, outcomeOf(forecast, verdict.Rule.Name)
-	story := ruleStory{
+	explanation := ruleStory{
 		ruleVerdict: describeVerdict(verdict, outcome),
 		Held:        outcome.Hold.Phase != "", Source: r.Pos.String(),
 		Clauses: clauses(r, node, forecast.Evaluation), Needs: verdict.Needs,
 		Revision: outcome.To, Images: images(outcome.Revision),
 	}
 	if verdict.Reason == evaluate.Outranked {
-		story.Group, story.Winner = r.Spec.Group, verdict.Detail
+		explanation.Group, explanation.Winner = r.Spec.Group, verdict.Detail
 	} else if verdict.Reason == evaluate.Matches && r.Spec.Group != "" && r.Pool == "" {
-		story.Group, story.Winner = r.Spec.Group, r.Name
+		explanation.Group, explanation.Winner = r.Spec.Group, r.Name
 	}
 	if values, err := resolve.Values(r, node); err == nil && verdict.Reason == evaluate.Matches {
 		for i, value := range values {
-			story.Vars = append(story.Vars, variable{r.Vars[i].Name, value})
+			explanation.Vars = append(explanation.Vars, variable{r.Vars[i].Name, value})
 		}
 	}
-	return story
+	return explanation
 }
 
-func clauses(r *ruleset.Rule, node *expr.Node, judgement *evaluate.Evaluation) []clause {
+func clauses(r *ruleset.Rule, node *expr.Node, evaluation *evaluate.Evaluation) []clause {
 	var all []clause
 	if r.Selector != nil {
 		requirements, _ := r.Selector.Requirements()
@@ -149,7 +149,7 @@ func clauses(r *ruleset.Rule, node *expr.Node, judgement *evaluate.Evaluation) [
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Spec.Mode)) {
-		values, mode := r.Spec.Mode[name], judgement.Mode(name)
+		values, mode := r.Spec.Mode[name], evaluation.Mode(name)
 		all = append(all, clause{
 			Text:  fmt.Sprintf("mode: %s in [%s]", name, strings.Join(values, ", ")),
 			Value: fmt.Sprintf("%t (the node's is %q)", slices.Contains(values, mode.Value), mode.Value),

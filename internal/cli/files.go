@@ -26,7 +26,7 @@ func addFileFlag(cmd *cobra.Command) *fileFlag {
 
 func (f *fileFlag) given() bool { return len(f.paths) > 0 }
 
-// takeArgs is the Args of a command that has none of its own: the shell turns -f *.yaml into one flag and further arguments.
+// takeArgs treats a command's arguments as more files, because the shell turns -f *.yaml into one flag and further arguments.
 func (f *fileFlag) takeArgs(_ *cobra.Command, args []string) error {
 	if len(args) > 0 && !f.given() {
 		return fmt.Errorf("unexpected argument %q; give files with -f", args[0])
@@ -35,7 +35,7 @@ func (f *fileFlag) takeArgs(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// takeYAMLArgs is takeArgs for a command with arguments of its own, which it returns.
+// takeYAMLArgs is for a command that has arguments of its own. It takes only existing YAML files, and returns the rest.
 func (f *fileFlag) takeYAMLArgs(args []string) (own []string) {
 	for _, arg := range args {
 		if _, err := os.Stat(arg); err == nil && f.given() && yamldoc.HasExtension(arg) {

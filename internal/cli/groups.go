@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// maxRows is how long a table of nodes gets before those that read alike share a row.
+// maxRows is the longest table of nodes that is printed in full. In a longer one, nodes with identical cells share a row.
 const maxRows = 20
 
 // nodeGroups is a table with a row for each node in a small cluster, and for each kind of node in a large one.
@@ -45,7 +45,8 @@ func (g *nodeGroups) merged() [][]string {
 			continue
 		}
 		index[key] = len(merged)
-		merged, others = append(merged, slices.Clone(row)), append(others, 0)
+		merged = append(merged, slices.Clone(row))
+		others = append(others, 0)
 	}
 	for i, n := range others {
 		if n > 0 {

@@ -32,7 +32,8 @@ Legacy rules that are not about devices come out as a NodeFeatureRule, for kubec
 	var options importer.Options
 	cmd.Flags().StringVar(&options.DeviceDomain, "device-domain", "", "the `domain` of generic-device-plugin's resources, such as squat.ai, where the files set none")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if files.paths = append(files.paths, args...); !files.given() {
+		files.paths = append(files.paths, args...)
+		if !files.given() {
 			return usagef("nothing to import; give a file, a directory, or - for standard input")
 		}
 		if d := options.DeviceDomain; d != "" && validation.IsDNS1123Subdomain(d) != nil {

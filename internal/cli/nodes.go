@@ -67,7 +67,7 @@ func thisMachine(sysfsRoot, name string, set *ruleset.Set) (*corev1.Node, error)
 		return nil, err
 	}
 	labels[corev1.LabelHostname], labels[corev1.LabelArchStable], labels[corev1.LabelOSStable] = name, runtime.GOARCH, runtime.GOOS
-	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease") // Only Linux has one to map.
+	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease") // Other systems have no such file, and get an empty kernel version.
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 		Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KernelVersion: strings.TrimSpace(string(kernel)), Architecture: runtime.GOARCH}},

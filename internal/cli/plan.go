@@ -14,7 +14,7 @@ func newPlan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show where nodes end up, and what getting there changes",
-		Long: `Show which rules each node ends up with. Nothing is changed.
+		Long: `Show which rules each node results up with. Nothing is changed.
 
 By default the node is this machine, and the documents are the shipped Rules. For this machine, or the
 one of --sysfs, the plan also shows the device nodes that a pod would get. With --cluster, the plan
@@ -28,11 +28,11 @@ labels that nodes have now, so it does not foresee what an edited Device will ma
 	flags, output := addWorldFlags(cmd), addOutputFlag(cmd)
 	cmd.Args = flags.files.takeArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		w, err := flags.load(cmd, "")
+		input, err := flags.load(cmd, "")
 		if err != nil {
 			return err
 		}
-		report, err := planWorld(w, output.json)
+		report, err := planWorld(input, output.json)
 		if err != nil {
 			return err
 		}
@@ -43,13 +43,13 @@ labels that nodes have now, so it does not foresee what an edited Device will ma
 }
 
 func planText(report *planReport, withChanges bool) string {
-	var ends, holds, changes nodeGroups
+	var results, holds, changes nodeGroups
 	for _, node := range report.Nodes {
 		var modes []string
 		for _, name := range slices.Sorted(maps.Keys(node.Modes)) {
 			modes = append(modes, name+"="+node.Modes[name])
 		}
-		ends.add(node.Name, orDash(strings.Join(node.Rules, ",")), orDash(strings.Join(modes, ",")), orDash(strings.Join(node.Pools, ",")))
+		results.add(node.Name, orDash(strings.Join(node.Rules, ",")), orDash(strings.Join(modes, ",")), orDash(strings.Join(node.Pools, ",")))
 		for _, hold := range node.holds {
 			holds.add(node.Name, hold.Rule, hold.Message)
 		}
@@ -59,7 +59,7 @@ func planText(report *planReport, withChanges bool) string {
 	}
 
 	var text strings.Builder
-	text.WriteString(ends.text("NODE", "RULES", "MODES", "POOL"))
+	text.WriteString(results.text("NODE", "RULES", "MODES", "POOL"))
 	for _, node := range report.Nodes {
 		text.WriteString(resourcesText(node.Resources))
 	}

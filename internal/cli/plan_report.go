@@ -62,26 +62,27 @@ const (
 	slotYes   = "yes"
 )
 
-func planWorld(w *world, withVerdicts bool) (*planReport, error) {
+func planWorld(input *world, withVerdicts bool) (*planReport, error) {
 	report := &planReport{Nodes: []nodePlan{}, DaemonSets: []*appsv1.DaemonSet{}, Installers: []*corev1.Pod{}}
 	daemonSets := map[string]*appsv1.DaemonSet{}
-	for _, node := range w.nodes {
-		forecast, err := w.forecast(node)
+	for _, node := range input.nodes {
+		forecast, err := input.forecast(node)
 		if err != nil {
-			return nil, fmt.Errorf("node %s: %w", node.Name, err)
+			return nil, fmt.Errorf("node %s: %input", node.Name, err)
 		}
 		planned := planNode(node.Name, forecast, withVerdicts)
-		if planned.Resources, err = w.resources(node.Name, forecast); err != nil {
-			return nil, fmt.Errorf("node %s: %w", node.Name, err)
+		planned.Resources, err = input.resources(node.Name, forecast)
+		if err != nil {
+			return nil, fmt.Errorf("node %s: %input", node.Name, err)
 		}
 		report.Nodes = append(report.Nodes, planned)
 		for _, outcome := range forecast.Outcomes {
 			name := render.DaemonSetName(outcome.Rule, outcome.To)
 			if rev := outcome.Revision; rev != nil && daemonSets[name] == nil {
-				daemonSets[name] = w.planner.DaemonSet(rev)
+				daemonSets[name] = input.planner.DaemonSet(rev)
 				if rev.Driver != nil && rev.Driver.Installer != nil {
 					task := render.Task{Action: render.Install, Node: node.Name, Rule: rev.Rule, BootID: node.Status.NodeInfo.BootID, Revision: rev}
-					report.Installers = append(report.Installers, w.planner.Pod(task))
+					report.Installers = append(report.Installers, input.planner.Pod(task))
 				}
 			}
 		}
@@ -110,7 +111,8 @@ func planNode(name string, forecast rollout.Forecast, withVerdicts bool) nodePla
 	}
 	for _, outcome := range forecast.Outcomes {
 		if outcome.To != "" {
-			node.Rules, node.Revisions[outcome.Rule] = append(node.Rules, outcome.Rule), outcome.To
+			node.Rules = append(node.Rules, outcome.Rule)
+			node.Revisions[outcome.Rule] = outcome.To
 		}
 		if outcome.Hold.Phase != "" {
 			node.holds = append(node.holds, ruleVerdict{Rule: outcome.Rule, Message: outcome.Hold.Message})
@@ -120,9 +122,11 @@ func planNode(name string, forecast rollout.Forecast, withVerdicts bool) nodePla
 		}
 	}
 	slices.Sort(node.Rules)
-	for i := 0; withVerdicts && i < len(forecast.Verdicts); i++ {
-		verdict := &forecast.Verdicts[i]
-		node.Verdicts = append(node.Verdicts, describeVerdict(verdict, outcomeOf(forecast, verdict.Rule.Name)))
+	if withVerdicts {
+		for i := range forecast.Verdicts {
+			verdict := &forecast.Verdicts[i]
+			node.Verdicts = append(node.Verdicts, describeVerdict(verdict, outcomeOf(forecast, verdict.Rule.Name)))
+		}
 	}
 	return node
 }

@@ -28,22 +28,22 @@ type deviceReport struct {
 	Error string `json:"error,omitempty"`
 }
 
-// resources returns what the rules that a node ends up with offer, by the plugin's own code.
-func (w *world) resources(node string, forecast rollout.Forecast) ([]resourceReport, error) {
+// resources returns what the node's rules will offer to pods. It asks the device plugin's own code, so the two agree.
+func (input *world) resources(node string, forecast rollout.Forecast) ([]resourceReport, error) {
 	reports := []resourceReport{}
 	for _, outcome := range forecast.Outcomes {
 		if outcome.Revision == nil || outcome.Revision.Expose == nil {
 			continue
 		}
-		spec := render.ExposeSpec(outcome.Revision, w.devices)
+		spec := render.ExposeSpec(outcome.Revision, input.devices)
 		report := resourceReport{Name: spec.Expose.Resource, Rule: outcome.Rule, Devices: []deviceReport{}}
-		if w.sysfs != "" {
+		if input.sysfs != "" {
 			resource, err := expose.New(spec)
 			if err == nil {
-				report.Devices, err = previewDevices(resource, w.sysfs, node)
+				report.Devices, err = previewDevices(resource, input.sysfs, node)
 			}
 			if err != nil {
-				return nil, fmt.Errorf("rule %s: %w", outcome.Rule, err)
+				return nil, fmt.Errorf("rule %s: %input", outcome.Rule, err)
 			}
 		}
 		reports = append(reports, report)

@@ -67,8 +67,14 @@ and the labels that it would get as a node. No cluster and no privilege are need
 			return machine.Errors[sysfs.PCI]
 		}
 		report := newScanReport(machine, set, cmp.Or(*nodeName, hostName()), hwids.Load(hwids.Dirs))
-		if err := cmp.Or(output.write(cmd, report, report.text), machine.Err()); err != nil || *recordTo == "" {
+		if err := output.write(cmd, report, report.text); err != nil {
 			return err
+		}
+		if err := machine.Err(); err != nil {
+			return err
+		}
+		if *recordTo == "" {
+			return nil
 		}
 		return record(cmd, sysfsMount(*root), *recordTo)
 	}

@@ -14,7 +14,8 @@ import (
 	"github.com/hwrules/hwrules/rules"
 )
 
-// meansDevice holds the names that a release had for a Device alone. A script that copies one must not get a Rule, which changes nodes.
+// meansDevice lists the names that were only a Device's in an earlier release, and are now a Rule's too.
+// `show NAME` still prints the Device, so that an existing script does not start to copy a Rule, which would change nodes.
 var meansDevice = []string{"amd-gpu", "coral-usb", "rockchip-npu", "rtl-sdr", "ups", "zigbee", "zwave"}
 
 func newShow() *cobra.Command {
@@ -129,7 +130,7 @@ func shippedTable(documents []shippedDocument) string {
 	return tableText(rows)
 }
 
-// copyable is given documents of one name, the Device first. Beside a Rule the Device is commented out,
+// copyable returns the YAML to print for documents of one name, the Device first. Beside a Rule the Device is commented out,
 // because a copy would replace the shipped one and miss the ids that later releases add.
 func copyable(found []shippedDocument) string {
 	first, last := found[0], found[len(found)-1]

@@ -66,7 +66,7 @@ has failed or a rule file has errors. Nodes that are switched off, skipped or la
 	return cmd
 }
 
-// watch redraws a terminal, and appends to anything else.
+// watch shows each new status. It clears the screen first if the output is a terminal.
 func (c *cluster) watch(ctx context.Context, out io.Writer, table bool, show func(*statusReport) error) error {
 	file, isFile := out.(*os.File)
 	redraw := table && isFile && term.IsTerminal(int(file.Fd()))
@@ -105,7 +105,8 @@ func (c *cluster) await(cmd *cobra.Command, timeout time.Duration) (*statusRepor
 			cmd.PrintErrln(printable(line))
 			shown = line
 		}
-		if last = report; report.Result == resultFailed {
+		last = report
+		if report.Result == resultFailed {
 			return true, errors.New("the rollout has failed")
 		}
 		return report.Result == resultSettled, nil

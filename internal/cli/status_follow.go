@@ -72,7 +72,7 @@ func (c *cluster) follow(ctx context.Context, visit func(*statusReport) (done bo
 				return err
 			}
 		} else if !reached || apierrors.IsUnauthorized(err) {
-			// Later errors pass: the rollout may be rebooting the API server's own node.
+			// Once the server has answered, other errors are retried: the rollout may be rebooting the API server's own node.
 			return err
 		}
 		select {

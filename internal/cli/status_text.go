@@ -13,7 +13,7 @@ import (
 // maxMatrixRules is how many columns of rules fit a terminal.
 const maxMatrixRules = 6
 
-// text gives a small cluster a row for each node, and a large one counts.
+// text shows a row for each node in a small cluster, and counts for each rule in a large one.
 func (s *statusReport) text(all bool) string {
 	overview := s.countsText
 	if len(s.Nodes) > 0 && len(s.Nodes) <= maxRows && len(s.Rules) <= maxMatrixRules {
@@ -73,18 +73,18 @@ func (s *statusReport) countsText() string {
 
 func (s *statusReport) waitsText(all bool) string {
 	waits := nodeGroups{expanded: all}
-	// Messages may name a node's own pod. Past a few of a kind, the rest share a row.
-	told := map[ruleStatus][]string{}
+	// Messages may name a node's own pod, and so all differ. Show only the first few for each rule, phase and reason.
+	shown := map[ruleStatus][]string{}
 	for _, node := range s.Nodes {
 		for _, r := range node.Rules {
 			if r.Phase == state.Ready {
 				continue
 			}
 			kind := ruleStatus{Name: r.Name, Status: state.Status{Phase: r.Phase, Reason: r.Reason}}
-			if len(told[kind]) < maxRows/2 && !slices.Contains(told[kind], r.Message) {
-				told[kind] = append(told[kind], r.Message)
+			if len(shown[kind]) < maxRows/2 && !slices.Contains(shown[kind], r.Message) {
+				shown[kind] = append(shown[kind], r.Message)
 			}
-			if !all && !slices.Contains(told[kind], r.Message) {
+			if !all && !slices.Contains(shown[kind], r.Message) {
 				r.Message = "also " + string(r.Reason) + "; --all shows each"
 			}
 			waits.add(node.Name, r.Name, string(r.Phase), r.Message)
@@ -134,9 +134,13 @@ func (s *statusReport) progress() string {
 	example := ""
 	for _, node := range s.Nodes {
 		for _, r := range node.Rules {
-			if busy := r.Phase != state.Ready && r.Phase != state.Skipped; busy && node.Step != "" {
+			if r.Phase == state.Ready || r.Phase == state.Skipped {
+				continue
+			}
+			if node.Step != "" {
 				return fmt.Sprintf("%s; %s, %s: %s", line, node.Name, r.Name, r.Message)
-			} else if busy && example == "" {
+			}
+			if example == "" {
 				example = fmt.Sprintf("; %s, %s: %s", node.Name, r.Name, r.Message)
 			}
 		}

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -130,16 +129,19 @@ func (c *cluster) awaitLeaseEnd(ctx context.Context) error {
 	seen := time.Now()
 	err := wait.PollUntilContextTimeout(ctx, followPeriod/2, time.Minute, true, func(ctx context.Context) (bool, error) {
 		pods, err := c.CoreV1().Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: controllerSelector})
-		if err != nil || slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
-			return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
-		}) {
+		if err != nil {
 			return false, err
+		}
+		for _, pod := range pods.Items {
+			if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+				return false, nil
+			}
 		}
 		lease, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, objects.Lease, metav1.GetOptions{})
 		if err != nil {
 			return false, err
 		}
-		// Going by whether it is renewed, rather than when, keeps this machine's clock out of it.
+		// Watch for RenewTime to change instead of comparing it with the time, because this machine's clock may be wrong.
 		if !lease.Spec.RenewTime.Equal(renewed) {
 			renewed, seen = lease.Spec.RenewTime, time.Now()
 		}

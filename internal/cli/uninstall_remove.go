@@ -17,7 +17,7 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
-// removeGenerated leaves the Lease, so that it can be run again after a failure.
+// removeGenerated deletes what the controller made. It leaves the Lease, which uninstall looks for, so that uninstall can be run again.
 func (c *cluster) removeGenerated(cmd *cobra.Command) error {
 	ctx := cmd.Context()
 	daemonSets, err := c.daemonSets(ctx)

@@ -28,7 +28,8 @@ Errors and warnings go to standard error. Warnings alone exit 0.`,
 	files, output := addFileFlag(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// The shell turns -f *.yaml into one flag and further arguments.
-		if files.paths = append(files.paths, args...); !files.given() {
+		files.paths = append(files.paths, args...)
+		if !files.given() {
 			return usagef("nothing to validate; give -f FILE")
 		}
 		if output.json {

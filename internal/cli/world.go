@@ -36,7 +36,7 @@ func addWorldFlags(cmd *cobra.Command) *worldFlags {
 	return f
 }
 
-// world is the planner's input, gathered once.
+// world is the documents, nodes and pods that the planner runs on, read once.
 type world struct {
 	planner *rollout.Planner
 	// nodes are sorted by name.
@@ -48,11 +48,11 @@ type world struct {
 	sysfs string
 }
 
-func (w *world) forecast(node *corev1.Node) (rollout.Forecast, error) {
-	return w.planner.Forecast(rollout.Input{Node: rollout.Read(node), ManagedPods: w.pods[node.Name], Revisions: w.revisions, Now: time.Now()})
+func (input *world) forecast(node *corev1.Node) (rollout.Forecast, error) {
+	return input.planner.Forecast(rollout.Input{Node: rollout.Read(node), ManagedPods: input.pods[node.Name], Revisions: input.revisions, Now: time.Now()})
 }
 
-// load calls this machine by the given name, if that is the node to plan for.
+// load reads what the flags name. If the node to plan for is this machine, machine is its name; "" means the host name.
 func (f *worldFlags) load(cmd *cobra.Command, machine string) (*world, error) {
 	for _, flag := range []string{"replace", "kubeconfig", "context"} {
 		if cmd.Flags().Changed(flag) && !f.useCluster {
@@ -66,22 +66,22 @@ func (f *worldFlags) load(cmd *cobra.Command, machine string) (*world, error) {
 		return nil, usagef("--nodes and -f cannot both read standard input")
 	}
 
-	w := &world{}
+	input := &world{}
 	var set *ruleset.Set
 	var err error
 	if f.useCluster {
-		set, err = f.loadCluster(cmd, w)
+		set, err = f.loadCluster(cmd, input)
 	} else {
-		set, err = f.loadOffline(cmd, w, machine)
+		set, err = f.loadOffline(cmd, input, machine)
 	}
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
-	w.devices = set.Devices
+	slices.SortStableFunc(input.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	input.devices = set.Devices
 	// hwrules' own image is no part of a revision, so any name serves.
-	w.planner = rollout.New(set, render.Options{Namespace: f.cluster.namespace, Image: "hwrules", PriorityClass: render.DefaultPriorityClass})
-	return w, nil
+	input.planner = rollout.New(set, render.Options{Namespace: f.cluster.namespace, Image: "hwrules", PriorityClass: render.DefaultPriorityClass})
+	return input, nil
 }
 
 // filesOr returns the files of -f, else the fallback, else the shipped Rules.
@@ -95,33 +95,36 @@ func (f *worldFlags) filesOr(cmd *cobra.Command, fallback []yamldoc.File) []yaml
 	return shippedFiles("*.yaml")
 }
 
-func (f *worldFlags) loadOffline(cmd *cobra.Command, w *world, machine string) (*ruleset.Set, error) {
+func (f *worldFlags) loadOffline(cmd *cobra.Command, input *world, machine string) (*ruleset.Set, error) {
 	set, err := loadFiles(cmd, f.filesOr(cmd, nil))
 	if err != nil {
 		return nil, err
 	}
 	if f.nodesFile != "" {
-		w.nodes, err = readNodes(cmd, f.nodesFile)
+		input.nodes, err = readNodes(cmd, f.nodesFile)
 		return set, err
 	}
 	node, err := thisMachine(f.sysfs, cmp.Or(machine, hostName()), set)
-	w.nodes, w.sysfs = []*corev1.Node{node}, sysfsMount(f.sysfs)
+	input.nodes, input.sysfs = []*corev1.Node{node}, sysfsMount(f.sysfs)
 	return set, err
 }
 
-func (f *worldFlags) loadCluster(cmd *cobra.Command, w *world) (*ruleset.Set, error) {
+func (f *worldFlags) loadCluster(cmd *cobra.Command, input *world) (*ruleset.Set, error) {
 	ctx := cmd.Context()
 	c, err := f.cluster.connect()
 	if err != nil {
 		return nil, err
 	}
-	if w.nodes, err = c.nodes(ctx); err != nil {
+	input.nodes, err = c.nodes(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if w.pods, err = c.podsByNode(ctx); err != nil {
+	input.pods, err = c.podsByNode(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if w.revisions, err = c.revisions(ctx); err != nil {
+	input.revisions, err = c.revisions(ctx)
+	if err != nil {
 		return nil, err
 	}
 	s, err := c.documents(ctx)
@@ -149,7 +152,8 @@ func overlay(cmd *cobra.Command, inForce []*ruleset.Document, files []yamldoc.Fi
 	for _, file := range files {
 		documents, diags := ruleset.ParseFile(file, nil)
 		printDiagnostics(cmd, diags)
-		edited, broken = append(edited, documents...), broken || diags.HasErrors()
+		edited = append(edited, documents...)
+		broken = broken || diags.HasErrors()
 	}
 	if broken {
 		return nil, errReported
@@ -158,7 +162,8 @@ func overlay(cmd *cobra.Command, inForce []*ruleset.Document, files []yamldoc.Fi
 		return slices.ContainsFunc(edited, func(d *ruleset.Document) bool { return d.ID == old.ID })
 	})
 	set, diags := ruleset.Build(append(kept, edited...))
-	if printDiagnostics(cmd, diags); diags.HasErrors() {
+	printDiagnostics(cmd, diags)
+	if diags.HasErrors() {
 		return nil, errReported
 	}
 	printDiagnostics(cmd, lint.Warnings(set))

@@ -32,7 +32,8 @@ var shipped = sync.OnceValue(rules.Devices)
 func (im *importer) device(d nfd.Imported) {
 	name := d.Metadata.Name
 	if taken, ok := im.specs[id{device.Kind, name}]; ok && taken != fingerprint(d.Spec) {
-		// It keeps the label that its name implied. With a suffix alone, the new name could imply another rule's label.
+		// The name is taken, so rename the Device and give it the old name's label explicitly.
+		// The new name gets a prefix, because with only a suffix its own label could be that of another rule.
 		labels := map[string]string{label.DevicePrefix + name: "true"}
 		maps.Copy(labels, d.Spec.Labels)
 		d.Spec.Labels, name = labels, nfdcustom.NamePrefix+strings.TrimPrefix(name, nfdcustom.NamePrefix)

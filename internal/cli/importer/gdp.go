@@ -51,7 +51,8 @@ func (im *importer) offer(r gdp.Resource, index int, group string) {
 		name += "-" + strconv.Itoa(index+1)
 		spec.Group, spec.Priority = group, len(r.Offers)-index
 	}
-	if spec.Expose.Device = im.deviceFor(r.At, gdpPrefix+name, offer.Match); spec.Expose.Device == "" {
+	spec.Expose.Device = im.deviceFor(r.At, gdpPrefix+name, offer.Match)
+	if spec.Expose.Device == "" {
 		return
 	}
 	if len(offer.Also) > 0 {

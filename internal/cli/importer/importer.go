@@ -32,7 +32,7 @@ type Result struct {
 
 type importer struct {
 	Result
-	// specs holds the JSON of what each name has been given to.
+	// specs holds the spec of each document written so far, as JSON.
 	specs   map[id]string
 	revived []nfdapi.Rule
 	plugins gdp.Inputs
@@ -49,7 +49,7 @@ type Options struct {
 // Import is Options.Import with the defaults.
 func Import(files []yamldoc.File) Result { return Options{}.Import(files) }
 
-// Import converts what it can. An error in one rule or document does not cost the others.
+// Import converts what it can. An error in one rule or document does not stop the others from being converted.
 func (o Options) Import(files []yamldoc.File) Result {
 	im := &importer{specs: map[id]string{}}
 	for _, file := range files {
@@ -76,7 +76,8 @@ func (im *importer) file(file yamldoc.File) {
 	first := len(im.Notes)
 	roots, diags := yamldoc.Nodes(file.Name, file.Data)
 	im.Notes = append(im.Notes, diags...)
-	if !im.documents(file.Name, roots) && !diags.HasErrors() {
+	recognised := im.documents(file.Name, roots)
+	if !recognised && !diags.HasErrors() {
 		im.Notes = im.Notes[:first]
 		im.Notes.Errorf(diag.Position{File: file.Name}, "nothing to import; expected NFD's rules (matchOn, matchFeatures or matchAny), a KMM Module, a %s or %s's devices",
 			sriov.Kind, gdp.Name)
@@ -90,14 +91,15 @@ func distinctByLine(notes diag.List) diag.List {
 	seen := map[diag.Diagnostic]bool{}
 	for _, note := range notes {
 		if !seen[note] {
-			seen[note], distinct = true, append(distinct, note)
+			seen[note] = true
+			distinct = append(distinct, note)
 		}
 	}
 	slices.SortStableFunc(distinct, func(a, b diag.Diagnostic) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	return distinct
 }
 
-// documents reports whether it knew any of them.
+// documents converts a file's documents, and reports whether it recognised any of them.
 func (im *importer) documents(file string, roots []*yaml.Node) bool {
 	known := false
 	for _, root := range roots {
@@ -106,7 +108,9 @@ func (im *importer) documents(file string, roots []*yaml.Node) bool {
 		name := text(metadata, "name")
 		switch items := yamldoc.Field(root, "items"); {
 		case strings.HasSuffix(kind, "List") && items != nil:
-			known = im.documents(file, items.Content) || known
+			if im.documents(file, items.Content) {
+				known = true
+			}
 			continue
 		case (kind == kmm.Kind || kind == sriov.Kind) && (spec == nil || name == ""):
 			im.Notes.Errorf(at, "a %s needs metadata.name and spec", kind)
@@ -114,12 +118,15 @@ func (im *importer) documents(file string, roots []*yaml.Node) bool {
 			im.module(at, name, text(metadata, "namespace"), spec)
 		case kind == sriov.Kind:
 			pool, notes := sriov.Convert(file, spec)
-			if im.Notes = append(im.Notes, notes...); pool != nil {
+			im.Notes = append(im.Notes, notes...)
+			if pool != nil {
 				emit(im, at, rule.PoolKind, name, pool)
 			}
 		default:
 			hasPlugin, notes := im.plugins.Add(file, root)
-			if im.Notes = append(im.Notes, notes...); !im.nfd(at, root) && !hasPlugin {
+			im.Notes = append(im.Notes, notes...)
+			hasNFDRules := im.nfd(at, root)
+			if !hasNFDRules && !hasPlugin {
 				im.Notes.Warnf(at, "this %s has nothing to import", cmp.Or(kind, "document"))
 				continue
 			}
@@ -131,7 +138,8 @@ func (im *importer) documents(file string, roots []*yaml.Node) bool {
 
 func (im *importer) module(at diag.Position, name, namespace string, node *yaml.Node) {
 	spec, notes := kmm.Convert(at.File, name, namespace, node)
-	if im.Notes = append(im.Notes, notes...); spec == nil {
+	im.Notes = append(im.Notes, notes...)
+	if spec == nil {
 		return
 	}
 	if given := emit(im, at, rule.Kind, name, spec); given != "" {

@@ -38,8 +38,9 @@ var (
 	noise = []string{"resources", "metadata", "labelsTemplate", "varsTemplate"}
 )
 
-// tidy takes text to be true where keys are the user's own, as in a map of labels.
-func tidy(n *yaml.Node, text bool) {
+// tidy drops needless quotes and empty fields, and switches to block style.
+// userKeys is true for a mapping whose keys are the user's own, such as labels, where an empty value must stay.
+func tidy(n *yaml.Node, userKeys bool) {
 	switch n.Kind {
 	case yaml.ScalarNode:
 		if word.MatchString(n.Value) && !ambiguous.MatchString(n.Value) {
@@ -51,7 +52,7 @@ func tidy(n *yaml.Node, text bool) {
 		for pair := range slices.Chunk(n.Content, 2) {
 			key, value := pair[0], pair[1]
 			empty := value.Value == "" && len(value.Content) == 0
-			if yamldoc.IsNull(value) || !text && empty && slices.Contains(noise, key.Value) {
+			if yamldoc.IsNull(value) || !userKeys && empty && slices.Contains(noise, key.Value) {
 				continue
 			}
 			tidy(key, false)

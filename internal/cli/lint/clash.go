@@ -50,7 +50,7 @@ func (l linter) clashes(a, b *offer) diag.List {
 	return diags
 }
 
-// deviceWarning points at the rule with the wider Device, since except would leave the other nothing.
+// deviceWarning is reported on the rule whose Device matches more, because an except on the other rule would leave it no devices.
 func deviceWarning(other, blamed *offer, sample match.Sample) diag.Diagnostic {
 	leavesNothing := covers(other.device, blamed.device)
 	if leavesNothing && !covers(blamed.device, other.device) {
@@ -65,10 +65,10 @@ func deviceWarning(other, blamed *offer, sample match.Sample) diag.Diagnostic {
 		"Rule %q (%s) also serves %s, so two pods could be given one device; %s", other.Name, other.ExposeAt.Device, describe(sample.Device), advice)}
 }
 
-// covers reports whether one Device means all that another does.
+// covers reports whether wide matches everything that narrow does.
 func covers(wide, narrow *match.Sampler) bool {
 	for sample := range narrow.Samples() {
-		// An interface that no entry names tells a whole device from one of its parts.
+		// Add an interface that no entry names. Only an entry for the whole device matches it.
 		sample.Interfaces = append(slices.Clone(sample.Interfaces), sysfs.Interface{Number: -1})
 		for _, in := range sample.Interfaces {
 			if narrow.Means(sample, in.Number, sample.NodeName) && !wide.Means(sample, in.Number, sample.NodeName) {

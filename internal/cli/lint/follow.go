@@ -15,7 +15,7 @@ type phase struct{ vendor, product, when string }
 // coralPhases are those of the USB Coral, which leaves the bus and comes back with other ids when it is first used.
 var coralPhases = []phase{{"1a6e", "089a", "before its firmware loads"}, {"18d1", "9302", "once its firmware has loaded"}}
 
-// givesTTY goes by nodes, or else by whether the Device matches one of the sticks that hwrules knows.
+// givesTTY reports whether pods get a tty. Without expose.nodes, it assumes so for the shipped Zigbee and Z-Wave sticks.
 func (l linter) givesTTY(o *offer) bool {
 	if nodes := o.Spec.Expose.Nodes; len(nodes) > 0 {
 		return slices.ContainsFunc(nodes, func(selector string) bool { return selector == "tty" || strings.HasPrefix(selector, "/dev/tty") })

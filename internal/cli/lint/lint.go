@@ -1,7 +1,8 @@
-// Package lint finds where a rule's expose is valid and cannot work.
+// Package lint warns of an expose that is valid but cannot work.
 //
 // It makes up hardware from the Devices' entries, puts that into a made-up node, and asks the real matcher and the real
-// evaluation what the node would get. So a warning is about a node that could exist, and no warning is not proof.
+// evaluation what the node would get. So every warning is about a node that could exist,
+// but the absence of warnings does not prove that a rule works.
 package lint
 
 import (
@@ -43,9 +44,10 @@ func Warnings(set *ruleset.Set) diag.List {
 		}
 		o := l.offerOf(r)
 		diags = append(diags, l.followWarnings(o)...)
-		// A rule that applies to no made-up node by itself will not do so beside another.
+		// Only a rule that applies to some made-up node can clash with another.
 		if sample, ok := l.servedByAll(o.device.Samples(), o); ok {
-			o.sample, offers = sample, append(offers, o)
+			o.sample = sample
+			offers = append(offers, o)
 		}
 	}
 	return append(diags, l.clashWarnings(offers)...)

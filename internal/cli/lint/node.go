@@ -37,7 +37,7 @@ func (l linter) labelsFor(rules []*ruleset.Rule) (map[string]string, bool) {
 		requirements, _ := r.Selector.Requirements()
 		for _, requirement := range requirements {
 			switch operator := requirement.Operator(); {
-			// These come only from hardware, since they go together: every conbee is a zigbee.
+			// Device labels are left to the made-up hardware, because they depend on each other: every conbee is also a zigbee.
 			case strings.HasPrefix(requirement.Key(), label.DevicePrefix):
 			case operator == selection.Exists:
 				labels[requirement.Key()] = "true"
@@ -61,7 +61,8 @@ func (l linter) applyTogether(rules []*ruleset.Rule, labels map[string]string, s
 	nodeName = labels[corev1.LabelHostname]
 	var hardware []sysfs.Device
 	for _, sample := range samples {
-		nodeName, hardware = cmp.Or(nodeName, sample.NodeName), append(hardware, sample.Hardware()...)
+		nodeName = cmp.Or(nodeName, sample.NodeName)
+		hardware = append(hardware, sample.Hardware()...)
 	}
 	return nodeName, l.allApply(rules, l.makeNode(nodeName, labels, hardware)) ||
 		l.allApply(rules, l.makeNode(nodeName, labels, append(hardware, l.namedHardware(rules)...)))
@@ -95,7 +96,7 @@ func (l linter) makeNode(name string, labels map[string]string, hardware []sysfs
 
 func (l linter) allApply(rules []*ruleset.Rule, node *corev1.Node) bool {
 	for _, verdict := range l.evaluator.Node(node).Verdicts {
-		// A rule that has no image for the made-up kernel has one for a real kernel.
+		// Unresolved counts as applying: a rule that has no image for the made-up kernel has one for some real kernel.
 		if slices.Contains(rules, verdict.Rule) && verdict.Reason != evaluate.Matches && verdict.Reason != evaluate.Unresolved {
 			return false
 		}

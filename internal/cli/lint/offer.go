@@ -8,7 +8,7 @@ import (
 	"github.com/hwrules/hwrules/internal/hardware/match"
 )
 
-// offer is what a rule hands to pods. The Devices of also are shared on purpose, and are no part of it.
+// offer is what a rule hands to pods. It leaves out the Devices under also, which are meant to be shared.
 type offer struct {
 	*ruleset.Rule
 	resource string

@@ -67,7 +67,7 @@ func (l List) HasErrors() bool {
 	return slices.ContainsFunc(l, func(d Diagnostic) bool { return !d.Warning })
 }
 
-// WithoutWarningsAtErrors leaves a place that has an error with the error alone.
+// WithoutWarningsAtErrors drops each warning whose position also has an error.
 func (l List) WithoutWarningsAtErrors() List {
 	faulty := map[Position]bool{}
 	for _, d := range l {

@@ -59,7 +59,7 @@ func clausesOf(c compiled) []clause {
 }
 
 // split compiles each operand from its own text, since CEL's tree records where operators are but not where operands end.
-// An operand that continues its parent's && or || is replaced by its own operands.
+// Chains are flattened: a && b && c gives three operands at one depth.
 func split(text string, depth int, parent string) []clause {
 	text = unparenthesized(text)
 	checked, issues := environment().Compile(text)
@@ -67,7 +67,7 @@ func split(text string, depth int, parent string) []clause {
 		return nil
 	}
 	root := checked.NativeRep().Expr()
-	program, err := plan(checked)
+	program, err := newProgram(checked)
 	if err != nil || depth > 0 && isConstant(root) {
 		return nil
 	}

@@ -61,9 +61,9 @@ var environment = sync.OnceValue(func() *cel.Env {
 	return env
 })
 
-// plan makes a checked expression runnable. Counting cost makes evaluation five times slower,
+// newProgram makes a checked expression runnable. Counting cost makes evaluation five times slower,
 // so it is left to expressions that might pass the limit.
-func plan(checked *cel.Ast) (cel.Program, error) {
+func newProgram(checked *cel.Ast) (cel.Program, error) {
 	cost, err := environment().EstimateCost(checked, nodeSizes{})
 	if err != nil {
 		return nil, err
@@ -75,7 +75,8 @@ func plan(checked *cel.Ast) (cel.Program, error) {
 	return environment().Program(checked, options...)
 }
 
-// leastCost tries a program on an empty node, since the estimate's lower bound is of no use. It is 0 if cost is not counted.
+// leastCost measures a program's cost on an empty node, because the lower bound that CEL estimates is too low to be useful.
+// It returns 0 for a program that does not count its cost.
 func leastCost(program cel.Program) int {
 	_, details, _ := program.Eval(&activation{})
 	if details == nil || details.ActualCost() == nil {

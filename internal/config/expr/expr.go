@@ -121,13 +121,14 @@ func (k *Compiler) compile(source string, want *cel.Type, at Locate) (compiled, 
 		return compiled{}, diags
 	}
 	mentions, diags := inspect(checked.NativeRep(), at)
-	program, err := plan(checked)
+	program, err := newProgram(checked)
 	if err != nil {
 		diags.Errorf(at(0), "%v", err)
 		return compiled{}, diags
 	}
 	cost := leastCost(program)
-	if k.Work += cost / 2; cost > MaxCost {
+	k.Work += cost / 2
+	if cost > MaxCost {
 		diags.Errorf(at(0), "the expression costs more than %d even on a node without labels; loop over less", MaxCost)
 	}
 	return compiled{source, program, mentions}, diags
@@ -148,7 +149,7 @@ func offsetOf(source string, issue *cel.Error) int {
 	return offset
 }
 
-// reword names what the author wrote when a name is unknown; for node.lables, CEL would blame "node".
+// reword improves the message for an unknown name. For node.lables, CEL itself would say that "node" is unknown.
 func reword(parsed *ast.AST, issue *cel.Error, offset int) (int, string) {
 	found := ast.MatchDescendants(ast.NavigateAST(parsed), func(e ast.NavigableExpr) bool { return e.ID() == issue.ExprID })
 	if len(found) == 0 || !strings.HasPrefix(issue.Message, "undeclared reference") {

@@ -119,11 +119,14 @@ func bind(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error)
 		if !ok {
 			return c, nil
 		}
-		if literals[i], ok = constant.Value().Value().(string); !ok {
+		text, ok := constant.Value().Value().(string)
+		if !ok {
 			return c, nil
 		}
+		literals[i] = text
 	}
-	c.literal, c.literalKey, c.literalSecond = true, fn.key(literals[0], literals[1]), literals[1]
+	c.literal = true
+	c.literalKey, c.literalSecond = fn.key(literals[0], literals[1]), literals[1]
 	return c, nil
 }
 

@@ -49,7 +49,7 @@ type read struct {
 	offset int
 }
 
-// inspect finds what type-checks but cannot be meant.
+// inspect collects what an expression names, and reports what type-checks but is surely a mistake.
 func inspect(tree *ast.AST, at Locate) (Mentions, diag.List) {
 	in := &inspector{tree: tree, at: at, guarded: map[access]bool{}}
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(in.visit))

@@ -79,7 +79,7 @@ func (m visible) Contains(key ref.Val) ref.Val {
 	return types.Bool(isText && ok)
 }
 
-// Iterator goes in order, or a var that takes the first fitting key would change revision at random.
+// Iterator sorts the keys. Otherwise a variable that takes the first matching key would change the revision at random.
 func (m visible) Iterator() traits.Iterator {
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(m)), label.WrittenByController)
 	return types.NewStringList(types.DefaultTypeAdapter, keys).Iterator()

@@ -10,7 +10,7 @@ import (
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
-// These warnings are of expressions that evaluate without error, but never as meant.
+// This file warns of expressions that evaluate without an error, but never do what their author meant.
 
 // unameArches maps what uname -m prints to what a node reports.
 var unameArches = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}

@@ -9,12 +9,13 @@ import (
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 )
 
-// admit brings into force every changed file that it can, and says why not for the others that are valid alone.
+// admit brings into force every changed file that it can. For each file that is valid alone
+// but conflicts with the others, it returns the errors.
 func (s *State) admit() (*State, map[string]diag.List) {
 	for {
 		candidates := slices.DeleteFunc(s.bad(), func(v *version) bool { return v.diags.HasErrors() })
 		next, rejections := s.admitTogether(candidates)
-		// A file may have been blamed for a clash with one that was rejected in its turn.
+		// A file may have been rejected for a conflict with one that was later rejected too, so try each file alone.
 		for i := 0; next == nil && len(candidates) > 1 && i < len(candidates); i++ {
 			next, _ = s.admitTogether(candidates[i : i+1])
 		}
@@ -62,11 +63,12 @@ func (s *State) try(candidates []*version) *trial {
 	for _, v := range candidates {
 		for _, d := range v.documents {
 			if !d.Equal(inForce[d.ID]) {
-				t.changed[d], changed = v, append(changed, d)
+				t.changed[d] = v
+				changed = append(changed, d)
 			}
 		}
 	}
-	// Changes go last, so that of two documents with one name it is the newcomer that is at fault.
+	// Changed documents go last, so that when two documents have one name, the error is reported on the new one.
 	unchanged := slices.DeleteFunc(t.state.Documents(), func(d *ruleset.Document) bool { return t.changed[d] != nil })
 	_, faults := ruleset.Check(append(unchanged, changed...))
 	t.errors = slices.DeleteFunc(faults, func(f ruleset.Fault) bool { return f.Warning })
@@ -82,18 +84,18 @@ func (t *trial) blame() map[*version]diag.List {
 	for _, fault := range t.errors {
 		if suspects := t.suspects(fault); len(suspects) > 0 && t.inOneFile(suspects) {
 			v := t.changed[suspects[0]]
-			blamed[v] = append(blamed[v], placed(fault, suspects[0]))
+			blamed[v] = append(blamed[v], reportedAt(fault, suspects[0]))
 		}
 	}
 	if len(blamed) == 0 {
 		// Several files share the blame, so drop one and look again.
 		culprit := t.suspects(t.errors[0])[0]
-		blamed[t.changed[culprit]] = diag.List{placed(t.errors[0], culprit)}
+		blamed[t.changed[culprit]] = diag.List{reportedAt(t.errors[0], culprit)}
 	}
 	return blamed
 }
 
-// suspects returns the changed documents that bring a fault in. There is one at least, since the base state is valid.
+// suspects returns the changed documents that may have caused a fault. There is at least one, since the base state is valid.
 func (t *trial) suspects(fault ruleset.Fault) []*ruleset.Document {
 	suspects := slices.DeleteFunc(slices.Clone(fault.Documents), func(d *ruleset.Document) bool { return t.changed[d] == nil })
 	if len(suspects) > 0 {
@@ -119,14 +121,15 @@ func (t *trial) inOneFile(documents []*ruleset.Document) bool {
 	return !slices.ContainsFunc(documents, func(d *ruleset.Document) bool { return t.changed[d] != t.changed[documents[0]] })
 }
 
-// placed reports a fault in the culprit's file, where its author will look.
-func placed(fault ruleset.Fault, culprit *ruleset.Document) diag.Diagnostic {
+// reportedAt moves a fault to the file of the document that caused it, where its author will look.
+func reportedAt(fault ruleset.Fault, culprit *ruleset.Document) diag.Diagnostic {
 	if fault.Documents[0] == culprit {
 		return fault.Diagnostic
 	}
 	return diag.Diagnostic{Position: culprit.Pos, Message: fmt.Sprintf("%s %q would break %s", culprit.Kind, culprit.Name, fault.Diagnostic)}
 }
 
+// blameSize returns the candidate that grew most, if the state is too large to store.
 func (t *trial) blameSize() map[*version]diag.List {
 	if t.state.fits() {
 		return nil

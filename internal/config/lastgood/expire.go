@@ -10,19 +10,23 @@ import (
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 )
 
-// findHeirs notes which bad files may be a deleted document's own under a new name.
-func (s *State) findHeirs(before *State) {
+// trackRenames records, for each deleted document, the bad files that may be its old file under a new name:
+// those that appeared in the same read in which the old file disappeared.
+func (s *State) trackRenames(before *State) {
 	bad := s.bad()
 	for id, d := range s.deleted {
-		justWent := before.good[d.from.Name] != nil && s.seen[d.from.Name] == nil
-		var heirs []string
+		justDisappeared := before.good[d.from.Name] != nil && s.seen[d.from.Name] == nil
+		var names []string
 		for _, v := range bad {
-			justCame := before.seen[v.Name] == nil
-			if s.good[v.Name] == nil && (justWent && justCame || slices.Contains(d.heirs, v.Name)) {
-				heirs = append(heirs, v.Name)
+			if s.good[v.Name] != nil {
+				continue
+			}
+			justAppeared := before.seen[v.Name] == nil
+			if justDisappeared && justAppeared || slices.Contains(d.heirs, v.Name) {
+				names = append(names, v.Name)
 			}
 		}
-		d.heirs = heirs
+		d.heirs = names
 		s.deleted[id] = d
 	}
 }
@@ -35,7 +39,7 @@ func (s *State) mayBeIn(d deletion, v *version) bool {
 	if v.holds(d.document.ID) {
 		return true
 	}
-	// A file without errors of its own has shown all that it holds.
+	// A file that is valid alone was parsed in full, so the document is not in it.
 	if !v.diags.HasErrors() {
 		return false
 	}
@@ -46,8 +50,9 @@ func (s *State) mayBeIn(d deletion, v *version) bool {
 	return regexp.MustCompile(`(^|[^-\w])` + d.document.Name + `($|[^-\w])`).Match(v.Data)
 }
 
-// expire removes the deleted documents that nothing keeps, and says what keeps the others.
-func (s *State) expire(now time.Time, grace time.Duration, running func(string) bool) (notes diag.List, recheck time.Time, lapsed bool) {
+// expire removes the deleted documents whose grace period is over, and warns of those that must stay all the same.
+// It returns when the next grace period ends, and whether it removed anything.
+func (s *State) expire(now time.Time, grace time.Duration, running func(string) bool) (notes diag.List, recheck time.Time, removed bool) {
 	bad := s.bad()
 	reasons := map[ruleset.ID]string{}
 	overdue := map[ruleset.ID]*ruleset.Document{}
@@ -71,25 +76,25 @@ func (s *State) expire(now time.Time, grace time.Duration, running func(string) 
 		}
 		s.deleted[id] = d
 	}
-	s.keepNamed(overdue, reasons)
+	s.keepReferenced(overdue, reasons)
 
 	for _, id := range s.deletedIDs() {
 		if reason, kept := reasons[id]; kept {
 			notes.Warnf(s.deleted[id].document.Pos, "%s %q was deleted, but stays in force because %s", id.Kind, id.Name, reason)
 		} else if overdue[id] != nil {
 			delete(s.deleted, id)
-			lapsed = true
+			removed = true
 		}
 	}
-	return notes, recheck, lapsed
+	return notes, recheck, removed
 }
 
 func hasDaemon(d *ruleset.Document) bool {
 	return d.Rule != nil && d.Rule.Spec.Driver != nil && d.Rule.Spec.Driver.Daemon != nil
 }
 
-// keepNamed adds a reason for each overdue document that one which stays still needs, directly or through others.
-func (s *State) keepNamed(overdue map[ruleset.ID]*ruleset.Document, reasons map[ruleset.ID]string) {
+// keepReferenced adds a reason to stay for each overdue document that a remaining document refers to, directly or through others.
+func (s *State) keepReferenced(overdue map[ruleset.ID]*ruleset.Document, reasons map[ruleset.ID]string) {
 	if len(overdue) == 0 {
 		return
 	}

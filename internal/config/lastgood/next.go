@@ -20,7 +20,7 @@ type Result struct {
 // Next returns the state after reading all of the files.
 //
 // A bad file leaves its last good version in force. A deleted document stays for grace, and then for as long as
-// a document in force names it, or it is a rule with a driver.daemon and running says so. Call Next again at
+// a document in force names it, or it is a rule whose driver.daemon is still running. Call Next again at
 // Result.Recheck, and when running's answer changes.
 func Next(prev *State, files []File, now time.Time, grace time.Duration, running func(rule string) bool) (*State, Result) {
 	before := prev.clone()
@@ -34,21 +34,24 @@ func Next(prev *State, files []File, now time.Time, grace time.Duration, running
 	next := before.with(nil, gone)
 	next.seen = versions
 
-	// A document that lapses can let in a file that clashed with it, which can delete more.
+	// Removing an expired document can admit a file that conflicted with it, and that file can delete more documents.
 	for {
 		var rejections map[string]diag.List
 		next, rejections = next.admit()
-		next.findHeirs(before)
-		notes, recheck, lapsed := next.expire(now, grace, running)
-		if lapsed {
+		next.trackRenames(before)
+		notes, recheck, removed := next.expire(now, grace, running)
+		if removed {
 			continue
 		}
 		var diags diag.List
 		for _, v := range byName(versions) {
-			diags = append(append(diags, v.diags...), rejections[v.Name]...)
+			diags = append(diags, v.diags...)
+			diags = append(diags, rejections[v.Name]...)
 		}
 		set, warnings := ruleset.Build(next.Documents())
-		return next, Result{Set: set, Diagnostics: append(append(diags, warnings...), notes...), Recheck: recheck}
+		diags = append(diags, warnings...)
+		diags = append(diags, notes...)
+		return next, Result{Set: set, Diagnostics: diags, Recheck: recheck}
 	}
 }
 

@@ -22,7 +22,7 @@ type State struct {
 	good map[string]*version
 	// deleted are the documents in force that no good file holds.
 	deleted map[ruleset.ID]deletion
-	// seen is each file as last read. It spares parsing, and is not stored.
+	// seen is each file as last read. It avoids parsing a file again, and is not stored.
 	seen map[string]*version
 }
 
@@ -38,7 +38,7 @@ type deletion struct {
 	from     *version
 	// since is when the grace period began. It is zero while a bad file may hold the document.
 	since time.Time
-	// heirs are the bad files that appeared just as the document's file went, and so may be it, renamed.
+	// heirs are the bad files that may be the document's file under a new name. See trackRenames.
 	heirs []string
 }
 

@@ -56,7 +56,8 @@ func (s *State) plain() []byte {
 		d := s.deleted[id]
 		i := slices.Index(versions, d.from)
 		if i < 0 {
-			i, versions = len(versions), append(versions, d.from)
+			i = len(versions)
+			versions = append(versions, d.from)
 			files = append(files, storedFile{Name: d.from.Name, Size: len(d.from.Data)})
 		}
 		files[i].Deleted = append(files[i].Deleted, storedDeletion{id, d.since, d.heirs})
@@ -105,14 +106,14 @@ func (s *State) restore(stored []byte) error {
 		return err
 	}
 	line, rest, _ := bytes.Cut(plain, []byte("\n"))
-	var stock index
-	if err := json.Unmarshal(line, &stock); err != nil {
+	var header index
+	if err := json.Unmarshal(line, &header); err != nil {
 		return err
 	}
-	if stock.Version != formatVersion {
-		return fmt.Errorf("the format is version %d; this release reads version %d", stock.Version, formatVersion)
+	if header.Version != formatVersion {
+		return fmt.Errorf("the format is version %d; this release reads version %d", header.Version, formatVersion)
 	}
-	for _, file := range stock.Files {
+	for _, file := range header.Files {
 		if file.Size < 0 || file.Size > len(rest) {
 			return fmt.Errorf("%s is cut short", file.Name)
 		}

@@ -26,8 +26,8 @@ type Draft struct {
 	keys    []string
 }
 
-// IDs returns those of the values that are ids of so many digits, spelt as in sysfs, and warns of the rest.
-// NFD compares text, so it matched nothing else.
+// IDs returns the values that are hex ids with that number of digits, spelt as in sysfs, and warns of the rest.
+// NFD compares ids as text, so the rest never matched anything.
 func (d *Draft) IDs(at diag.Position, field string, values []string, digits int) device.Values {
 	var ids device.Values
 	for _, value := range values {
@@ -54,7 +54,8 @@ func (d *Draft) Add(at diag.Position, devices []device.Match, node device.Match)
 	// Alternatives can become the same, as those for a loaded and an enabled module do.
 	if key, _ := json.Marshal(entry); !slices.Contains(d.keys, string(key)) {
 		d.keys = append(d.keys, string(key))
-		d.entries, d.places = append(d.entries, entry), append(d.places, at)
+		d.entries = append(d.entries, entry)
+		d.places = append(d.places, at)
 	}
 }
 

@@ -36,7 +36,8 @@ type finder struct {
 }
 
 func (f *finder) walk(n *yaml.Node, embedding int) {
-	switch f.visited++; {
+	f.visited++
+	switch {
 	case f.diags.HasErrors():
 	case f.visited > 2*yamldoc.MaxValues:
 		f.diags.Errorf(yamldoc.At(f.file, n), "with the YAML embedded in it, the document has more than %d values", yamldoc.MaxValues)
@@ -48,7 +49,7 @@ func (f *finder) walk(n *yaml.Node, embedding int) {
 		f.rules = append(f.rules, n)
 		f.visited += yamldoc.Size(n)
 	case n.Kind == yaml.SequenceNode && slices.ContainsFunc(n.Content, isRule):
-		// Its neighbours are rules too, however odd, and must be accounted for.
+		// If one item of a list is a rule, take all of them for rules, so that a malformed one is reported and not lost.
 		f.rules = append(f.rules, n.Content...)
 		f.visited += yamldoc.Size(n)
 	default:

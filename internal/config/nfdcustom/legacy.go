@@ -91,33 +91,45 @@ func ConvertLegacy(file string, node *yaml.Node) (dev *device.Device, rest Legac
 }
 
 func (d *Draft) addLegacy(at diag.Position, m Matcher) {
-	possible := true
-	ids := func(field string, values []string, digits int) device.Values {
-		kept := d.IDs(at, field, values, digits)
-		possible = possible && (len(values) == 0 || len(kept) > 0)
-		return kept
+	// An entry can never match if it names no id at all, or if none of a field's ids is valid.
+	canMatch := true
+	validIDs := func(field string, values []string, digits int) device.Values {
+		valid := d.IDs(at, field, values, digits)
+		if len(values) > 0 && len(valid) == 0 {
+			canMatch = false
+		}
+		return valid
 	}
 	var devices []device.Match
 	if p := m.PCIID; p != nil {
-		possible = len(p.Vendor)+len(p.Device)+len(p.Class) > 0
+		if len(p.Vendor)+len(p.Device)+len(p.Class) == 0 {
+			canMatch = false
+		}
 		devices = append(devices, device.Match{PCI: &device.PCI{
-			Vendor: ids("vendor", p.Vendor, 4), Product: ids("device", p.Device, 4), Class: ids("class", p.Class, 4),
+			Vendor:  validIDs("vendor", p.Vendor, 4),
+			Product: validIDs("device", p.Device, 4),
+			Class:   validIDs("class", p.Class, 4),
 		}})
 	}
 	if u := m.USBID; u != nil {
-		possible = possible && len(u.Vendor)+len(u.Device)+len(u.Class)+len(u.Serial) > 0
+		if len(u.Vendor)+len(u.Device)+len(u.Class)+len(u.Serial) == 0 {
+			canMatch = false
+		}
 		devices = append(devices, device.Match{USB: &device.USB{
-			Vendor: ids("vendor", u.Vendor, 4), Product: ids("device", u.Device, 4), Class: ids("class", u.Class, 2), Serial: orNil(u.Serial),
+			Vendor:  validIDs("vendor", u.Vendor, 4),
+			Product: validIDs("device", u.Device, 4),
+			Class:   validIDs("class", u.Class, 2),
+			Serial:  orNil(u.Serial),
 		}})
 	}
-	if !possible {
+	if !canMatch {
 		d.Diags.Warnf(at, "this entry could match no device, and is left out")
 		return
 	}
 	d.Add(at, devices, device.Match{Modules: orNil(m.LoadedKMod), NodeNamePattern: orNil(m.Nodename)})
 }
 
-// orNil is needed because NFD took an empty list for any value, and a Device refuses one.
+// orNil turns an empty list into nil. To NFD an empty list meant any value, but in a Device it is an error.
 func orNil(values []string) device.Values {
 	if len(values) == 0 {
 		return nil

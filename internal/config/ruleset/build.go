@@ -37,7 +37,8 @@ func Load(files []yamldoc.File) (*Set, diag.List) {
 	var diags diag.List
 	for _, file := range files {
 		parsed, problems := ParseFile(file, nil)
-		documents, diags = append(documents, parsed...), append(diags, problems...)
+		documents = append(documents, parsed...)
+		diags = append(diags, problems...)
 	}
 	broken := diags.HasErrors()
 	set, faults := Check(documents)
@@ -60,7 +61,7 @@ type builder struct {
 	// rules is by the rule's name, which for a Pool is not the document's.
 	rules  map[string]*Document
 	groups map[string][]string
-	// attributes is filled as Devices are asked about.
+	// attributes caches the attribute names of each Device that an expression asks about.
 	attributes map[string][]string
 }
 
@@ -106,7 +107,7 @@ func (b *builder) add(d *Document) {
 	switch {
 	case d.Device != nil:
 		if _, shipped := b.set.Devices[d.Name]; shipped {
-			b.errorf(d.Pos, []*Document{d}, "Device %q replaces the shipped one of that name", d.Name).Warning = true
+			b.warnf(d.Pos, []*Document{d}, "Device %q replaces the shipped one of that name", d.Name)
 		}
 		b.set.Devices[d.Name] = d.Device.Spec
 		b.set.UserDevices = append(b.set.UserDevices, d.Device)
@@ -121,6 +122,10 @@ func (b *builder) add(d *Document) {
 	if group := d.Group(); group != "" {
 		b.groups[group] = append(b.groups[group], d.Rule.Name)
 	}
+}
+
+func (b *builder) warnf(at diag.Position, involved []*Document, format string, args ...any) {
+	b.errorf(at, involved, format, args...).Warning = true
 }
 
 func (b *builder) errorf(at diag.Position, involved []*Document, format string, args ...any) *Fault {

@@ -66,7 +66,7 @@ func (c *checker) count(at path, value *intstr.IntOrString, least int) {
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// sorted puts diagnostics in the order of reading, and drops those that an alias repeats.
+// sorted orders diagnostics by position, and drops the duplicates that a YAML alias causes.
 func sorted(diags diag.List) diag.List {
 	slices.SortStableFunc(diags, func(a, b diag.Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
@@ -74,7 +74,7 @@ func sorted(diags diag.List) diag.List {
 	return slices.Compact(diags)
 }
 
-// shortened keeps as many diagnostics as anyone would read, errors before warnings.
+// shortened cuts the list to about MaxErrors. If it is too long and has errors, the warnings are dropped first.
 func shortened(diags diag.List) diag.List {
 	if diags = sorted(diags); len(diags) > yamldoc.MaxErrors && diags.HasErrors() {
 		diags = slices.DeleteFunc(diags, func(d diag.Diagnostic) bool { return d.Warning })

@@ -13,6 +13,7 @@ import (
 // maxWork is how much one file may have compiled, in characters of CEL. It takes about half a second.
 const maxWork = 100_000
 
+// affordable reports whether the file is still within maxWork, and adds an error if it is the first thing wrong.
 func (c *checker) affordable(at path) bool {
 	if c.compiler.Work > maxWork && !c.diags.HasErrors() {
 		c.errorf(at, "the file has more than %d characters of CEL, or their like in loops and regular expressions; split it", maxWork)
@@ -34,7 +35,8 @@ func (c *checker) regexp(at path, pattern string) *regexp.Regexp {
 		return nil
 	}
 	// A step of a regular expression takes a tenth of the time that a character of CEL does.
-	if c.compiler.Work += steps(parsed) / 10; !c.affordable(at) {
+	c.compiler.Work += steps(parsed) / 10
+	if !c.affordable(at) {
 		return nil
 	}
 	return regexp.MustCompile(pattern)
@@ -54,7 +56,8 @@ func (c *checker) condition(at path, source string) *expr.Condition {
 		return nil
 	}
 	compiled, diags := c.compiler.Condition(source, c.locate(at))
-	if c.diags = append(c.diags, diags...); compiled != nil {
+	c.diags = append(c.diags, diags...)
+	if compiled != nil {
 		c.mention(at, compiled.Mentions())
 	}
 	return compiled
@@ -65,7 +68,8 @@ func (c *checker) text(at path, source string) *expr.Text {
 		return nil
 	}
 	compiled, diags := c.compiler.Text(source, c.locate(at))
-	if c.diags = append(c.diags, diags...); compiled != nil {
+	c.diags = append(c.diags, diags...)
+	if compiled != nil {
 		c.mention(at, compiled.Mentions())
 	}
 	return compiled

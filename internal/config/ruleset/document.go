@@ -94,21 +94,25 @@ func (c *checker) check() {
 	d := c.document
 	switch d.Kind {
 	case device.Kind:
-		if d.Device, c.diags = match.Decode(c.source); !c.diags.HasErrors() {
+		d.Device, c.diags = match.Decode(c.source)
+		if !c.diags.HasErrors() {
 			c.fingerprint(d.Device.Spec)
 		}
 	case rule.Kind:
-		if r := new(rule.Rule); c.decode(r) {
+		r := new(rule.Rule)
+		if c.decode(r) {
 			d.Rule = c.rule(&r.Spec)
 			c.fingerprint(r.Spec)
 		}
 	case rule.WorkloadModeKind:
-		if m := new(rule.WorkloadMode); c.decode(m) {
+		m := new(rule.WorkloadMode)
+		if c.decode(m) {
 			d.Mode = c.mode(&m.Spec)
 			c.fingerprint(m.Spec)
 		}
 	case rule.PoolKind:
-		if p := new(rule.Pool); c.decode(p) {
+		p := new(rule.Pool)
+		if c.decode(p) {
 			d.Pool = c.pool(&p.Spec)
 			d.Rule = rdmaRule(d.Pool)
 			c.fingerprint(p.Spec)

@@ -16,8 +16,8 @@ var (
 )
 
 func (c *checker) driver(at path, d *rule.Driver, pod *podNames) []*regexp.Regexp {
-	vendors := d.Installer != nil || d.Daemon != nil
-	if len(d.Modules) == 0 && len(d.Remove) == 0 && !vendors {
+	hasInstallerOrDaemon := d.Installer != nil || d.Daemon != nil
+	if len(d.Modules) == 0 && len(d.Remove) == 0 && !hasInstallerOrDaemon {
 		c.errorf(at, "driver needs at least one of modules, remove, installer and daemon")
 	}
 	hasImage := slices.ContainsFunc(d.KernelMappings, func(m rule.KernelMapping) bool { return m.Image != "" })
@@ -25,12 +25,16 @@ func (c *checker) driver(at path, d *rule.Driver, pod *podNames) []*regexp.Regex
 	for i, name := range d.Remove {
 		c.moduleName(at.in("remove", i), name)
 		// With an image, this is how an in-tree module is replaced by one of the same name.
-		if loaded[canonical(name)] && !hasImage && !vendors {
+		if loaded[canonical(name)] && !hasImage && !hasInstallerOrDaemon {
 			c.errorf(at.in("remove", i), "module %q is both loaded and removed", name)
 		}
 	}
 	for _, dir := range []struct{ field, value string }{{"dirName", d.DirName}, {"firmwarePath", d.FirmwarePath}} {
-		if dir.value != "" && c.absolute(at.in(dir.field), dir.value) && !hasImage {
+		if dir.value == "" {
+			continue
+		}
+		valid := c.absolute(at.in(dir.field), dir.value)
+		if valid && !hasImage {
 			c.warnf(at.in(dir.field), "%s has no effect without an image in kernelMappings", dir.field)
 		}
 	}

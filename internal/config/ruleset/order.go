@@ -19,7 +19,7 @@ func (b *builder) checkGroups() {
 			if winner := first[priority]; winner == nil {
 				first[priority] = member
 			} else if group != rdmaGroup {
-				b.errorf(member.groupPos, []*Document{member, winner}, "%q and %q both have priority %d in group %q; where both match, %[1]q wins", winner.Name, name, priority, group).Warning = true
+				b.warnf(member.groupPos, []*Document{member, winner}, "%q and %q both have priority %d in group %q; where both match, %[1]q wins", winner.Name, name, priority, group)
 			}
 		}
 	}
@@ -40,7 +40,7 @@ func (b *builder) order() {
 	}
 }
 
-// visit is given the chain of rules that led to d.
+// visit adds d's dependencies to the set, and then d. chain holds the rules that led to d, for finding cycles.
 func (b *builder) visit(d *Document, chain []*Document) {
 	if b.set.rules[d.Rule.Name] != nil {
 		return

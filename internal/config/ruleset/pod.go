@@ -107,6 +107,7 @@ func (c *checker) volume(at path, volume corev1.Volume, taken *podNames) {
 	}
 }
 
+// claim checks the name of a container or a volume, and adds it to those taken.
 func (c *checker) claim(at path, what, name string, taken map[string]path) {
 	switch first, clash := taken[name]; {
 	case name == "":

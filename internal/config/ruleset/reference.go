@@ -20,9 +20,9 @@ type reference struct {
 	optional bool
 	// pci marks a Device that must be on that bus.
 	pci bool
-	// attribute should be one of the Device's. Another reference stands for the Device itself.
+	// attribute, if set, should be one of the Device's. Whether the Device exists is checked by a separate reference.
 	attribute *string
-	// required tells requires from after.
+	// required is true for a name under requires, and false for one under after.
 	required bool
 	// value must be one of the WorkloadMode's.
 	value *string
@@ -94,7 +94,7 @@ func (b *builder) checkReference(from *Document, r reference) {
 }
 
 func (b *builder) checkAttribute(from *Document, r reference, spec device.Spec) {
-	// A Device without entries is a missing one. Nobody reads more faults than MaxErrors.
+	// A Device without entries does not exist, which is reported elsewhere. Past MaxErrors, more warnings would not be read.
 	if len(spec.Match) == 0 || len(b.faults) >= yamldoc.MaxErrors {
 		return
 	}
@@ -106,7 +106,7 @@ func (b *builder) checkAttribute(from *Document, r reference, spec device.Spec) 
 		}
 	}
 	if known := b.attributes[r.Name]; !slices.Contains(known, *r.attribute) {
-		b.errorf(r.pos, []*Document{from}, "Device %q has no attribute %q%s", r.Name, *r.attribute, yamldoc.DidYouMean(*r.attribute, known)).Warning = true
+		b.warnf(r.pos, []*Document{from}, "Device %q has no attribute %q%s", r.Name, *r.attribute, yamldoc.DidYouMean(*r.attribute, known))
 	}
 }
 
@@ -119,11 +119,12 @@ func (b *builder) modeNames() []string {
 }
 
 func (b *builder) missing(from *Document, r reference, what string, known func() []string) {
-	// Only as many faults of one document, and as many suggestions, are made as anyone would read.
-	suggestion := ""
+	// Stop after MaxErrors errors in one document.
 	if last := len(b.faults) - yamldoc.MaxErrors; last >= 0 && b.faults[last].Documents[0] == from && !b.faults[last].Warning {
 		return
 	}
+	// Finding a suggestion is slow, so only the first faults get one.
+	suggestion := ""
 	if len(b.faults) < yamldoc.MaxErrors {
 		suggestion = yamldoc.DidYouMean(r.Name, known())
 	}

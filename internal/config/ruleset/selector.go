@@ -21,7 +21,7 @@ func (c *checker) selector(at path, s *metav1.LabelSelector) labels.Selector {
 		c.errorf(at, "the selector has %d requirements; expected at most %d", n, maxRequirements)
 		return nil
 	}
-	// An empty selector picks every node, which half-typed text must not.
+	// An empty selector selects every node, so a key that was left without a value must be an error.
 	for _, field := range []string{"matchLabels", "matchExpressions"} {
 		if n := c.source.Lookup(at.in(field)...); n != nil && yamldoc.IsNull(n) {
 			c.errorf(at.in(field), "%s is empty; give it entries, or write nodeSelector: {} for every node", field)

@@ -63,7 +63,7 @@ type Rule struct {
 	After []string
 	// Vars is by name.
 	Vars []Var
-	// Kernels has one expression per kernel mapping. A literal's lacks its trailing +.
+	// Kernels has one regular expression per kernel mapping. That of a literal leaves out any trailing +.
 	Kernels []*regexp.Regexp
 	// Drain and Timeout have their defaults applied.
 	Drain   rule.Drain
@@ -74,7 +74,7 @@ type Rule struct {
 	ExposeAt ExposePositions
 }
 
-// ExposePositions has Device's position for a Resource that is not written.
+// ExposePositions holds the position of each field. If the rule has no resource, Resource is the position of device.
 type ExposePositions struct{ Device, Resource, Follow, Path diag.Position }
 
 // Var is a compiled variable.

@@ -43,12 +43,8 @@ func (c *checker) vars(at path, vars map[string]rule.Var) []Var {
 
 func (c *checker) variable(at path, name string, v rule.Var) Var {
 	compiled := Var{Name: name}
-	// The pattern is first compiled alone, since one like a)|(b would break out of the anchors.
-	if v.Pattern != "" && c.regexp(at.in("pattern"), v.Pattern) != nil {
-		var err error
-		if compiled.Pattern, err = regexp.Compile(`^(?:` + v.Pattern + `)$`); err != nil {
-			c.errorf(at.in("pattern"), `invalid regular expression; end each \Q with \E`)
-		}
+	if v.Pattern != "" {
+		compiled.Pattern = c.anchoredRegexp(at.in("pattern"), v.Pattern)
 	}
 	switch {
 	case (v.Value == nil) == (v.Expression == ""):
@@ -67,7 +63,21 @@ func (c *checker) variable(at path, name string, v rule.Var) Var {
 	return compiled
 }
 
-// substituted checks text that the kubelet does not expand, and returns it without its variables.
+// anchoredRegexp compiles a pattern that must match a whole value. It returns nil after an error.
+func (c *checker) anchoredRegexp(at path, pattern string) *regexp.Regexp {
+	// The pattern is first compiled alone, since one like a)|(b would break out of the anchors.
+	if c.regexp(at, pattern) == nil {
+		return nil
+	}
+	anchored, err := regexp.Compile(`^(?:` + pattern + `)$`)
+	if err != nil {
+		c.errorf(at, `invalid regular expression; end each \Q with \E`)
+	}
+	return anchored
+}
+
+// substituted checks that every $(NAME) in a text is a known variable, and returns the text without them.
+// It is not for fields that the kubelet expands too, where a name may be one of the container's own.
 func (c *checker) substituted(at path, text string) string {
 	for _, span := range substitution.FindAllStringIndex(text, yamldoc.MaxErrors) {
 		name, isVariable := strings.CutPrefix(text[span[0]:span[1]-1], "$(")

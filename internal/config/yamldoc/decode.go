@@ -69,7 +69,7 @@ func fill(file string, n *yaml.Node, into any) *decoder {
 type decoder struct {
 	file  string
 	diags diag.List
-	// blanks are apart from diags, whose number ends the decoding.
+	// blanks are the warnings about keys without a value. They are kept out of diags so that they do not count towards MaxErrors.
 	blanks diag.List
 }
 
@@ -77,7 +77,7 @@ func (d *decoder) errorf(n *yaml.Node, format string, args ...any) {
 	d.diags.Errorf(At(d.file, n), format, args...)
 }
 
-// blank notes a key without a value, which is more often half-typed than meant. Only creationTimestamp is kubectl's doing.
+// blank warns of a key without a value, which is usually an oversight. creationTimestamp is exempt, since kubectl writes it as null.
 func (d *decoder) blank(key, value *yaml.Node, format, name string) {
 	if IsNull(value) && key.Value != "creationTimestamp" && len(d.blanks) < MaxErrors {
 		d.blanks.Warnf(At(d.file, key), format, name)
@@ -179,7 +179,8 @@ func Fields(t reflect.Type) map[string]reflect.StructField {
 	return fields
 }
 
-// mappingOf names a struct's fields where they are few, which shows the way from modules: [apex] to [{name: apex}].
+// mappingOf describes the mapping that was expected, and lists a struct's fields if they are few.
+// That tells someone who wrote modules: [apex] to write [{name: apex}].
 func mappingOf(t reflect.Type) string {
 	const most = 8
 	if t.Kind() != reflect.Struct || len(Fields(t)) > most {

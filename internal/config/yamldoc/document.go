@@ -80,7 +80,8 @@ func (r *reader) configMap(src *source, configMap *yaml.Node) []*Document {
 		if data == nil || IsNull(data) {
 			continue
 		}
-		if empty = false; data.Kind != yaml.MappingNode {
+		empty = false
+		if data.Kind != yaml.MappingNode {
 			r.errorf(src.at(data), "%s is %s; expected a file of documents under each key", field, describe(data))
 			continue
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/hwrules/hwrules/internal/config/diag"
 )
 
-// Embedded reads the YAML in a scalar, and gives it places in the file around it.
+// Embedded parses the YAML inside a scalar, and gives its nodes positions in the outer file.
 func Embedded(file string, scalar *yaml.Node) ([]*yaml.Node, diag.List) {
 	// Only a literal block keeps its lines, and its indentation is lost.
 	outerLine := func(line int) int {
@@ -24,7 +24,8 @@ func Embedded(file string, scalar *yaml.Node) ([]*yaml.Node, diag.List) {
 	move = func(nodes []*yaml.Node) {
 		for _, n := range nodes {
 			if !moved[n] {
-				moved[n], n.Line, n.Column = true, outerLine(n.Line), 0
+				moved[n] = true
+				n.Line, n.Column = outerLine(n.Line), 0
 				move(n.Content)
 			}
 		}

@@ -36,7 +36,9 @@ func exclamationMarks(text []byte) map[[2]int]bool {
 		if previous == '!' && (c == ' ' || c == '\t' || c == '\n') {
 			marks[[2]int{line, column}] = true
 		}
-		if column, previous = column+1, c; c == '\n' {
+		column++
+		previous = c
+		if c == '\n' {
 			line, column = line+1, 0
 		}
 	}
@@ -125,7 +127,8 @@ func (f *flattener) merge(n *yaml.Node) {
 			}
 		}
 	}
-	if n.Content = content; len(content) > 2*MaxKeys {
+	n.Content = content
+	if len(content) > 2*MaxKeys {
 		f.refuse(f.src.at(n), "more than %d keys in one mapping", MaxKeys)
 	}
 }

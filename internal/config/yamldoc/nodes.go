@@ -47,7 +47,7 @@ type reader struct {
 	refused   bool
 }
 
-// shift moves places in a block scalar to the file around it.
+// shift is the offset from a position in a block scalar to the same position in the outer file.
 type shift struct{ lines, columns int }
 
 func (r *reader) open(file string, data []byte) *source {
@@ -92,7 +92,8 @@ func (r *reader) roots(src *source, text []byte, by shift) []*yaml.Node {
 }
 
 func (r *reader) count(at diag.Position) {
-	if r.documents++; r.documents > MaxDocuments {
+	r.documents++
+	if r.documents > MaxDocuments {
 		r.refuse(at, "more than %d documents in one file; split it", MaxDocuments)
 	}
 }

@@ -63,7 +63,7 @@ func syntaxError(decoder *yaml.Decoder, text []byte, err error) (line, column in
 	return line, column, "invalid YAML: " + problem
 }
 
-// pasted names what copying from a web page leaves on a line, or on the one before, where the fault often is.
+// pasted returns advice if the line, or the one before it, has a leftover of copying from a web page.
 func pasted(src *source, line int) string {
 	if strings.HasPrefix(strings.TrimSpace(string(src.line(line))), "```") {
 		return "remove the Markdown fence"

@@ -13,13 +13,13 @@ import (
 const (
 	// settle lets an editor finish saving before the directory is read.
 	settle = 100 * time.Millisecond
-	// recheck is how soon a directory is noticed that appears, or replaces the watched one.
+	// recheck is how often to look whether the directory has appeared or been replaced.
 	recheck = time.Second
 )
 
 // Watch calls onChange after the directory's files may have changed, until ctx ends. A burst of changes makes one call.
 // It also calls onChange once the watch has begun, so that nothing falls between a first read and the watch.
-// The directory need not exist, and may be replaced. Watch fails only if the system has no watcher to give.
+// The directory need not exist, and may be replaced. Watch fails only if the system cannot create a watcher.
 func Watch(ctx context.Context, dir string, onChange func()) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {

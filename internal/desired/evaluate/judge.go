@@ -18,36 +18,36 @@ import (
 type Evaluator struct {
 	set   *ruleset.Set
 	index map[string]int
-	// resolvers and modeNames run parallel to the set's rules.
+	// resolvers and modeNames have one item for each of the set's rules, in the same order.
 	resolvers []*resolve.Resolver
 	modeNames [][]string
-	// groups hold indexes of rules, best first.
+	// groups holds the indexes of each group's rules, highest priority first.
 	groups map[string][]int
 }
 
-// New prepares a set for judging many nodes.
+// New prepares a set for evaluation on many nodes.
 func New(set *ruleset.Set) *Evaluator {
-	j := &Evaluator{set: set, index: map[string]int{}, groups: map[string][]int{}}
+	e := &Evaluator{set: set, index: map[string]int{}, groups: map[string][]int{}}
 	for i, r := range set.Rules {
-		j.index[r.Name] = i
-		j.resolvers = append(j.resolvers, resolve.New(r))
-		j.modeNames = append(j.modeNames, slices.Sorted(maps.Keys(r.Spec.Mode)))
+		e.index[r.Name] = i
+		e.resolvers = append(e.resolvers, resolve.New(r))
+		e.modeNames = append(e.modeNames, slices.Sorted(maps.Keys(r.Spec.Mode)))
 		if r.Spec.Group != "" {
-			j.groups[r.Spec.Group] = append(j.groups[r.Spec.Group], i)
+			e.groups[r.Spec.Group] = append(e.groups[r.Spec.Group], i)
 		}
 	}
-	for _, members := range j.groups {
+	for _, members := range e.groups {
 		slices.SortFunc(members, func(a, b int) int {
 			first, second := set.Rules[a], set.Rules[b]
 			return cmp.Or(cmp.Compare(second.Spec.Priority, first.Spec.Priority), cmp.Compare(first.Name, second.Name))
 		})
 	}
-	return j
+	return e
 }
 
 // Index returns where a rule's verdict is among the Verdicts.
-func (j *Evaluator) Index(rule string) (i int, inForce bool) {
-	i, inForce = j.index[rule]
+func (e *Evaluator) Index(rule string) (i int, inForce bool) {
+	i, inForce = e.index[rule]
 	return i, inForce
 }
 
@@ -61,9 +61,9 @@ func Facts(node *corev1.Node) *expr.Node {
 }
 
 // Pools returns every pool that selects the node.
-func (j *Evaluator) Pools(node *corev1.Node) []*ruleset.Pool {
+func (e *Evaluator) Pools(node *corev1.Node) []*ruleset.Pool {
 	var pools []*ruleset.Pool
-	for _, pool := range j.set.Pools {
+	for _, pool := range e.set.Pools {
 		if pool.Selector.Matches(labels.Set(node.Labels)) {
 			pools = append(pools, pool)
 		}
@@ -71,38 +71,54 @@ func (j *Evaluator) Pools(node *corev1.Node) []*ruleset.Pool {
 	return pools
 }
 
-// Node judges every rule on a node.
-func (j *Evaluator) Node(node *corev1.Node) *Evaluation {
+// Node evaluates every rule on a node.
+func (e *Evaluator) Node(node *corev1.Node) *Evaluation {
 	facts := Facts(node)
-	result := &Evaluation{Verdicts: make([]Verdict, len(j.set.Rules)), Pools: j.Pools(node)}
-	for _, mode := range j.set.Modes {
+	result := &Evaluation{Pools: e.Pools(node)}
+	for _, mode := range e.set.Modes {
 		result.Modes = append(result.Modes, chooseMode(mode, facts))
 	}
-	skipAll := firstTrue(facts, label.Skip)
-	for i, r := range j.set.Rules {
-		verdict := &result.Verdicts[i]
-		verdict.Rule, verdict.SkippedBy = r, skipAll
-		verdict.Reason, verdict.Detail = j.match(i, facts, result)
-		for _, name := range j.modeNames[i] {
-			verdict.SkippedBy = cmp.Or(verdict.SkippedBy, result.Mode(name).SkippedBy)
+
+	// First, each rule by itself.
+	verdicts := make([]Verdict, len(e.set.Rules))
+	for i, r := range e.set.Rules {
+		reason, detail := e.match(i, facts, result)
+		verdicts[i] = Verdict{Rule: r, Reason: reason, Detail: detail, SkippedBy: e.skipLabel(i, facts, result)}
+	}
+
+	// Then what rules mean for each other. The set lists each rule after its dependencies.
+	for _, members := range e.groups {
+		chooseGroupWinner(members, verdicts)
+	}
+	for i := range verdicts {
+		if verdicts[i].Reason == Matches {
+			e.checkDependencies(&verdicts[i], verdicts)
 		}
-		verdict.SkippedBy = cmp.Or(verdict.SkippedBy, firstTrue(facts, label.SkipPrefix+r.Name))
-	}
-	for _, members := range j.groups {
-		settleGroup(members, result.Verdicts)
-	}
-	for i := range result.Verdicts {
-		if verdict := &result.Verdicts[i]; verdict.Reason == Matches {
-			j.findNeeds(verdict, result.Verdicts)
-			j.resolve(i, facts, result.Verdicts)
+		if verdicts[i].Reason == Matches {
+			e.resolveRevision(i, facts, verdicts)
 		}
 	}
+	result.Verdicts = verdicts
 	return result
 }
 
-// match lets a definite no win over an error, as && does in CEL.
-func (j *Evaluator) match(i int, node *expr.Node, result *Evaluation) (Reason, string) {
-	r := j.set.Rules[i]
+// skipLabel returns the label that skips rule i on the node, or "": the one for all rules, a mode's, or the rule's own.
+func (e *Evaluator) skipLabel(i int, node *expr.Node, result *Evaluation) string {
+	if node.Labels[label.Skip] == "true" {
+		return label.Skip
+	}
+	for _, name := range e.modeNames[i] {
+		if key := result.Mode(name).SkippedBy; key != "" {
+			return key
+		}
+	}
+	return firstTrue(node, label.SkipPrefix+e.set.Rules[i].Name)
+}
+
+// match tests rule i's nodeSelector, when and mode. If one is false and another fails with an error,
+// the rule does not match and the error is dropped, as with && in CEL.
+func (e *Evaluator) match(i int, node *expr.Node, result *Evaluation) (Reason, string) {
+	r := e.set.Rules[i]
 	if r.Selector != nil && !r.Selector.Matches(labels.Set(node.Labels)) {
 		return SelectorFalse, ""
 	}
@@ -115,7 +131,7 @@ func (j *Evaluator) match(i int, node *expr.Node, result *Evaluation) (Reason, s
 			return WhenFalse, ""
 		}
 	}
-	for _, name := range j.modeNames[i] {
+	for _, name := range e.modeNames[i] {
 		switch mode := result.Mode(name); {
 		case mode.Err != nil:
 			reason, detail = CELError, mode.Err.Error()
@@ -129,8 +145,9 @@ func (j *Evaluator) match(i int, node *expr.Node, result *Evaluation) (Reason, s
 	return reason, detail
 }
 
-// settleGroup lets a skipped rule win too: a runner-up would change a host that is to be left as it is.
-func settleGroup(members []int, verdicts []Verdict) {
+// chooseGroupWinner leaves only the first member that matches, or might. A skipped rule can win too,
+// because otherwise the runner-up would change a host that is meant to be left as it is.
+func chooseGroupWinner(members []int, verdicts []Verdict) {
 	var best *Verdict
 	for _, i := range members {
 		switch verdict := &verdicts[i]; {

@@ -73,7 +73,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestModeGoesBySkipLabelChooseDefault(t *testing.T) {
-	judge := New(docs.Set(t, docs.Document("WorkloadMode", "m",
+	evaluator := New(docs.Set(t, docs.Document("WorkloadMode", "m",
 		`values: [a, b, c], default: a, label: example.com/mode, skipLabel: example.com/skip, choose: "label('choice') == 'fail' ? node.labels['absent'] : label('choice')"`)))
 	const ignored = `gives "x", which counts as unset; the modes of m are a, b, c`
 	for _, c := range []struct {
@@ -88,11 +88,11 @@ func TestModeGoesBySkipLabelChooseDefault(t *testing.T) {
 		{set{"example.com/skip": "true"}, Mode{Value: "a", Source: "default", SkippedBy: "example.com/skip"}},
 	} {
 		c.want.Name = "m"
-		if diff := cmp.Diff(c.want, judge.Node(node(c.labels)).Modes[0]); diff != "" {
+		if diff := cmp.Diff(c.want, evaluator.Node(node(c.labels)).Modes[0]); diff != "" {
 			t.Errorf("%v: %s", c.labels, diff)
 		}
 	}
-	if mode := judge.Node(node(set{"choice": "fail"})).Modes[0]; mode.Err == nil || mode.Value != "" {
+	if mode := evaluator.Node(node(set{"choice": "fail"})).Modes[0]; mode.Err == nil || mode.Value != "" {
 		t.Errorf("a failing choose gave %+v; it must not fall back to the default", mode)
 	}
 }

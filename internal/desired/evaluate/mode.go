@@ -25,35 +25,33 @@ type Mode struct {
 	Err error
 }
 
+// chooseMode takes the first valid value among the node's label, the mode's choose expression, and its default.
 func chooseMode(m *ruleset.Mode, node *expr.Node) Mode {
 	mode := Mode{Name: m.Name, SkippedBy: firstTrue(node, label.Skip, m.Spec.SkipLabel)}
-	accept := func(value, source string) bool {
-		if slices.Contains(m.Spec.Values, value) {
-			mode.Value, mode.Source = value, source
-			return true
-		}
-		if value != "" && mode.Ignored == "" {
-			mode.Ignored = fmt.Sprintf("%s gives %.63q, which counts as unset; the modes of %s are %s",
-				source, value, m.Name, strings.Join(m.Spec.Values, ", "))
-		}
-		return false
-	}
-
-	if accept(node.Labels[m.Label], m.Label) {
-		return mode
-	}
-	if m.Choose != nil {
+	mode.setIfValid(m, node.Labels[m.Label], m.Label)
+	if mode.Source == "" && m.Choose != nil {
 		value, err := m.Choose.Eval(node)
 		if err != nil {
 			mode.Err = fmt.Errorf("choose of WorkloadMode %s: %w", m.Name, err)
 			return mode
 		}
-		if accept(value, "choose") {
-			return mode
-		}
+		mode.setIfValid(m, value, "choose")
 	}
-	accept(m.Spec.Default, "default")
+	if mode.Source == "" {
+		mode.setIfValid(m, m.Spec.Default, "default")
+	}
 	return mode
+}
+
+// setIfValid sets Value and Source if the WorkloadMode has that value. It records the first invalid value in Ignored.
+func (mode *Mode) setIfValid(m *ruleset.Mode, value, source string) {
+	switch {
+	case slices.Contains(m.Spec.Values, value):
+		mode.Value, mode.Source = value, source
+	case value != "" && mode.Ignored == "":
+		mode.Ignored = fmt.Sprintf("%s gives %.63q, which counts as unset; the modes of %s are %s",
+			source, value, m.Name, strings.Join(m.Spec.Values, ", "))
+	}
 }
 
 // firstTrue returns the first of the labels that is exactly "true" on the node.

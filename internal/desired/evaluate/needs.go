@@ -7,16 +7,16 @@ import (
 	"github.com/hwrules/hwrules/internal/config/expr"
 )
 
-// findNeeds settles requires and after for a matching rule. Its dependencies are already judged.
-func (j *Evaluator) findNeeds(verdict *Verdict, verdicts []Verdict) {
+// checkDependencies applies requires and after to a matching rule. The verdicts of the rules that they name are final.
+func (e *Evaluator) checkDependencies(verdict *Verdict, verdicts []Verdict) {
 	var undecided string
 	for n, alternatives := range verdict.Rule.Requires {
-		switch need := j.firstCandidate(alternatives, verdicts); {
+		switch need := e.firstCandidate(alternatives, verdicts); {
 		case need == nil:
 			verdict.Reason, verdict.Detail, verdict.Needs = RequirementUnmet, verdict.Rule.Spec.Requires[n], nil
-			// What a skipped rule has left on the host may still be in this one's use.
+			// If a required rule is skipped, skip this one too: it may still be using what that rule left on the host.
 			for _, name := range alternatives {
-				verdict.SkippedBy = cmp.Or(verdict.SkippedBy, verdicts[j.index[name]].SkippedBy)
+				verdict.SkippedBy = cmp.Or(verdict.SkippedBy, verdicts[e.index[name]].SkippedBy)
 			}
 			return
 		case need.Undecided():
@@ -28,7 +28,7 @@ func (j *Evaluator) findNeeds(verdict *Verdict, verdicts []Verdict) {
 		}
 	}
 	for _, name := range verdict.Rule.After {
-		switch other := &verdicts[j.index[name]]; {
+		switch other := &verdicts[e.index[name]]; {
 		case other.Applies():
 			verdict.Needs = append(verdict.Needs, name)
 		case other.Undecided() && other.SkippedBy == "":
@@ -40,25 +40,24 @@ func (j *Evaluator) findNeeds(verdict *Verdict, verdicts []Verdict) {
 	}
 }
 
-// firstCandidate returns the one of the rules that matches, or might.
-func (j *Evaluator) firstCandidate(names []string, verdicts []Verdict) *Verdict {
+// firstCandidate returns the verdict of the first named rule that matches or is undecided, or nil.
+func (e *Evaluator) firstCandidate(names []string, verdicts []Verdict) *Verdict {
 	for _, name := range names {
-		if verdict := &verdicts[j.index[name]]; verdict.Reason == Matches || verdict.Undecided() {
+		if verdict := &verdicts[e.index[name]]; verdict.Reason == Matches || verdict.Undecided() {
 			return verdict
 		}
 	}
 	return nil
 }
 
-func (j *Evaluator) resolve(i int, node *expr.Node, verdicts []Verdict) {
+// resolveRevision sets the Revision of rule i, which matches, or marks the rule Unresolved.
+func (e *Evaluator) resolveRevision(i int, node *expr.Node, verdicts []Verdict) {
 	verdict := &verdicts[i]
-	if verdict.Reason != Matches {
-		return
-	}
-	// Only a rule with host state leaves a record to wait on, so look through the others to theirs.
+	// Only a rule that changes the host writes a record that a pod can wait for.
+	// For any other dependency, wait for what that dependency itself waits for.
 	var waitFor []string
 	for _, name := range verdict.Needs {
-		if need := verdicts[j.index[name]].Revision; need.HostState != "" {
+		if need := verdicts[e.index[name]].Revision; need.HostState != "" {
 			waitFor = append(waitFor, name)
 		} else {
 			waitFor = append(waitFor, need.WaitFor...)
@@ -66,8 +65,10 @@ func (j *Evaluator) resolve(i int, node *expr.Node, verdicts []Verdict) {
 	}
 	slices.Sort(waitFor)
 
-	var err error
-	if verdict.Revision, err = j.resolvers[i].On(node, slices.Compact(waitFor)); err != nil {
+	rev, err := e.resolvers[i].On(node, slices.Compact(waitFor))
+	if err != nil {
 		verdict.Reason, verdict.Detail = Unresolved, err.Error()
+		return
 	}
+	verdict.Revision = rev
 }

@@ -1,5 +1,5 @@
 // Package evaluate decides what a node should have: its modes, its pools, and a verdict on every rule.
-// It knows nothing of what the node has now; package plan gets the node from there to here.
+// It knows nothing of what the node has now; package rollout gets the node from there to here.
 package evaluate
 
 import (
@@ -9,10 +9,10 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/revision"
 )
 
-// Reason is the ground for a verdict.
+// Reason says why a rule does or does not apply.
 type Reason uint8
 
-// The values of Reason. From CELError on they leave the question open, and the node keeps what it has.
+// The values of Reason. CELError and those after it mean that the rule is undecided, and the node keeps what it has.
 const (
 	Matches Reason = iota
 	SelectorFalse
@@ -56,7 +56,7 @@ type Verdict struct {
 // Applies reports whether the node should run the rule.
 func (v *Verdict) Applies() bool { return v.Reason == Matches && v.SkippedBy == "" }
 
-// Undecided reports whether broken input hides the answer.
+// Undecided reports whether an error makes it impossible to tell if the rule applies.
 func (v *Verdict) Undecided() bool { return v.Reason >= CELError }
 
 // Message gives the reason in words.
@@ -75,10 +75,10 @@ type Evaluation struct {
 }
 
 // Mode returns the node's choice for a WorkloadMode of the set.
-func (j *Evaluation) Mode(name string) *Mode {
-	for i := range j.Modes {
-		if j.Modes[i].Name == name {
-			return &j.Modes[i]
+func (e *Evaluation) Mode(name string) *Mode {
+	for i := range e.Modes {
+		if e.Modes[i].Name == name {
+			return &e.Modes[i]
 		}
 	}
 	return nil

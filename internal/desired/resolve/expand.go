@@ -38,7 +38,7 @@ func newExpander(kernel, arch string) *expander {
 }
 
 // expand makes one pass, so a value that looks like a reference stays text.
-func (e *expander) expand(text, escape string, spell func(name, value string) string) string {
+func (e *expander) expand(text, escape string, format func(name, value string) string) string {
 	return reference.ReplaceAllStringFunc(text, func(found string) string {
 		if found == "$$" {
 			return escape
@@ -49,7 +49,7 @@ func (e *expander) expand(text, escape string, spell func(name, value string) st
 			return found
 		}
 		e.usedKernel = e.usedKernel || strings.HasPrefix(name, "KERNEL_")
-		return spell(name, value)
+		return format(name, value)
 	})
 }
 
@@ -62,7 +62,7 @@ func (e *expander) forKubelet(text string) string {
 	return e.expand(text, "$$", func(_, value string) string { return strings.ReplaceAll(value, "$", "$$") })
 }
 
-// image respells the kernel release, because a tag cannot hold the + of 6.6.31+rpt-rpi-v8.
+// image rewrites the kernel release, because an image tag cannot hold the + of 6.6.31+rpt-rpi-v8.
 func (e *expander) image(text string) string {
 	return e.expand(text, "$", func(name, value string) string {
 		if name == fullVersion {

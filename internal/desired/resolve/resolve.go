@@ -14,21 +14,21 @@ import (
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// maxRemembered bounds a Resolver's memory when every node resolves differently.
-const maxRemembered = 1024
+// maxCached bounds a Resolver's memory when every node resolves differently.
+const maxCached = 1024
 
-// Resolver resolves one rule. It remembers results, since most nodes are alike, and is not safe for concurrent use.
+// Resolver resolves one rule. It caches results, since most nodes are alike, and is not safe for concurrent use.
 type Resolver struct {
-	rule       *ruleset.Rule
-	remembered map[inputs]*revision.Revision
+	rule  *ruleset.Rule
+	cache map[cacheKey]*revision.Revision
 }
 
-// inputs is all that a revision depends on besides the rule.
-type inputs struct{ kernel, arch, values, waitFor string }
+// cacheKey is all that a revision depends on besides the rule.
+type cacheKey struct{ kernel, arch, values, waitFor string }
 
 // New returns the resolver of a rule.
 func New(r *ruleset.Rule) *Resolver {
-	return &Resolver{rule: r, remembered: map[inputs]*revision.Revision{}}
+	return &Resolver{rule: r, cache: map[cacheKey]*revision.Revision{}}
 }
 
 // On resolves the rule for a node. waitFor becomes Content.WaitFor.
@@ -37,11 +37,11 @@ func (r *Resolver) On(node *expr.Node, waitFor []string) (*revision.Revision, er
 	if err != nil {
 		return nil, err
 	}
-	key := inputs{kernel: node.Kernel, arch: node.Arch, waitFor: strings.Join(waitFor, ",")}
+	key := cacheKey{kernel: node.Kernel, arch: node.Arch, waitFor: strings.Join(waitFor, ",")}
 	for _, value := range values {
 		key.values += strconv.Quote(value)
 	}
-	if rev, ok := r.remembered[key]; ok {
+	if rev, ok := r.cache[key]; ok {
 		return rev, nil
 	}
 
@@ -54,11 +54,11 @@ func (r *Resolver) On(node *expr.Node, waitFor []string) (*revision.Revision, er
 		return nil, err
 	}
 	content.WaitFor = waitFor
-	if len(r.remembered) >= maxRemembered {
-		clear(r.remembered)
+	if len(r.cache) >= maxCached {
+		clear(r.cache)
 	}
-	r.remembered[key] = revision.New(content)
-	return r.remembered[key], nil
+	r.cache[key] = revision.New(content)
+	return r.cache[key], nil
 }
 
 // Values gives the rule's variables on a node, in the order of its Vars.
@@ -97,7 +97,7 @@ func (r *Resolver) content(e *expander, kernel string) (revision.Content, error)
 	}, nil
 }
 
-// driver must be e's first use, so that usedKernel speaks of the driver alone.
+// driver must be called before e expands anything else, so that e.usedKernel tells whether the driver depends on the kernel.
 func (r *Resolver) driver(e *expander, kernel string) (*revision.Driver, error) {
 	spec := r.rule.Spec.Driver
 	if spec == nil {

@@ -8,7 +8,7 @@ import (
 	"fmt"
 )
 
-// New names a Content.
+// New returns the revision of a Content, with its hashes.
 func New(content Content) *Revision {
 	rev := &Revision{Content: content, ID: hash(content)}
 	if content.HostActions != (HostActions{}) {
@@ -35,7 +35,7 @@ func (c *Content) HasDaemon() bool {
 	return c.Driver != nil && c.Driver.Daemon != nil
 }
 
-// hash is frozen: any change to it rolls every fleet. It covers JSON with sorted keys and without
+// hash is frozen: any change to it would restart the rules on every node. It covers JSON with sorted keys and without
 // nulls and empty objects, which Kubernetes' types gain and lose from one version to the next.
 func hash(content Content) string {
 	decoder := json.NewDecoder(bytes.NewReader(mustMarshal(content)))
@@ -56,7 +56,8 @@ func prune(tree any) any {
 		}
 	case map[string]any:
 		for key, value := range node {
-			if node[key] = prune(value); node[key] == nil {
+			node[key] = prune(value)
+			if node[key] == nil {
 				delete(node, key)
 			}
 		}

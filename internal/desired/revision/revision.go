@@ -7,7 +7,7 @@ import (
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// Revision is a Content with its names. It is never modified once made.
+// Revision is a Content with its hashes. It is never modified once made.
 type Revision struct {
 	Content
 	// ID is the hash of the whole Content.
@@ -20,7 +20,7 @@ type Revision struct {
 // Its JSON is stored in clusters and hashed, so a new field must be omitted when unset.
 //
 // In containers, substituted values already have $ escaped for the kubelet. Elsewhere they are plain text.
-// Devices appear by name alone, so that a better catalog never drains a fleet.
+// Devices appear by name alone, so that an update to the shipped Devices never drains nodes.
 type Content struct {
 	Rule string `json:"rule"`
 	HostActions

@@ -45,9 +45,14 @@ func (p place) in(steps ...any) place { return place{p.at, slices.Concat(p.path,
 func (p place) pos() diag.Position    { return p.at(p.path...) }
 
 func (c *checker) entry(m *device.Match, here place) {
-	buses := slices.DeleteFunc([]bool{m.USB != nil, m.PCI != nil, m.Platform != nil, m.Dev != nil}, func(set bool) bool { return !set })
-	if len(buses) != 1 {
-		c.Errorf(here.pos(), "an entry has exactly one of usb, pci, platform and dev; this one has %d", len(buses))
+	buses := 0
+	for _, isSet := range []bool{m.USB != nil, m.PCI != nil, m.Platform != nil, m.Dev != nil} {
+		if isSet {
+			buses++
+		}
+	}
+	if buses != 1 {
+		c.Errorf(here.pos(), "an entry has exactly one of usb, pci, platform and dev; this one has %d", buses)
 		return
 	}
 	bus, fields := fieldsOf(m)

@@ -15,7 +15,7 @@ func Decode(doc *yamldoc.Document) (*device.Device, diag.List) {
 	diags := doc.Decode(d)
 	if diags.HasErrors() {
 		explainSplitKeys(doc.Node, diags)
-		// What a misspelt field leaves empty would be reported a second time.
+		// Skip Check, which would report a misspelt field a second time, as a missing one.
 		return nil, diags
 	}
 	diags = append(diags, Check(d, doc.At)...).WithoutWarningsAtErrors()
@@ -28,7 +28,8 @@ func Decode(doc *yamldoc.Document) (*device.Device, diag.List) {
 	return d, diags
 }
 
-// survivesJSON guards the one file in which the controller hands all Devices to the source.
+// survivesJSON reports whether the Device can be read back as YAML after it is written as JSON.
+// The controller hands all Devices to the source in one such file, so one bad Device would break them all.
 // JSON leaves some characters bare that YAML accepts only as escapes.
 func survivesJSON(d *device.Device) bool {
 	data, err := json.Marshal(d)
@@ -42,7 +43,7 @@ func Parse(file string, data []byte) ([]*device.Device, diag.List) {
 	var devices []*device.Device
 	for _, doc := range docs {
 		if doc.Kind != device.Kind {
-			// A slip of the finger must not pass for a deleted Device.
+			// Report a misspelt kind, or the Device would look as if it had been deleted.
 			if hint := yamldoc.DidYouMean(doc.Kind, []string{device.Kind}); hint != "" && doc.Lookup("spec", "match") != nil {
 				diags.Errorf(doc.At("kind"), "unknown kind %q%s", doc.Kind, hint)
 			}

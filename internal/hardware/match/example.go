@@ -8,13 +8,14 @@ import (
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 )
 
-// exemplar turns a field's value into texts that a device could have, and gives a device one of them.
+// exemplar fills in one field of a sample: examples turns a value from an entry into texts that a device could have,
+// and set writes one of them to the device.
 type exemplar struct {
 	examples func(value string) []string
 	set      func(d *sysfs.Device, text string)
 }
 
-// exemplars is by the field's name. It lacks usb.interface, which picks a part of a device and not a kind.
+// exemplars is keyed by the field's name in fieldsOf. It lacks usb.interface, which selects a part of a device and not a kind of device.
 var exemplars = map[string]exemplar{
 	"vendor":           {rangeEnds, func(d *sysfs.Device, text string) { d.Vendor = text }},
 	"product":          {rangeEnds, func(d *sysfs.Device, text string) { d.Product = text }},
@@ -33,7 +34,8 @@ var exemplars = map[string]exemplar{
 func setAddress(d *sysfs.Device, text string) { d.Address = text }
 
 func setClass(d *sysfs.Device, text string) {
-	if d.Class = text; d.Bus == sysfs.USB {
+	d.Class = text
+	if d.Bus == sysfs.USB {
 		d.Class = text[:2]
 	}
 }

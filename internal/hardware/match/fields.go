@@ -137,7 +137,8 @@ func anyOf(values device.Values, parse syntax) (test, error) {
 	tests := make([]test, len(values))
 	for i, value := range values {
 		var err error
-		if _, tests[i], err = parse(value); err != nil {
+		_, tests[i], err = parse(value)
+		if err != nil {
 			return nil, err
 		}
 	}

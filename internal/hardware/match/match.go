@@ -46,7 +46,7 @@ type Found struct {
 }
 
 // Find returns those of a node's devices that fit, in their order.
-// It disregards modules, which hold back labels only: a rule that loads one needs the devices first.
+// It ignores an entry's modules, which only delay labels: a rule that loads a module must find the devices before that.
 func (m *Matcher) Find(all []sysfs.Device, nodeName string) []Found {
 	var found []Found
 	entries := m.entriesFor(all, nodeName)
@@ -124,7 +124,8 @@ func compileAll(matches []device.Match) ([]entry, error) {
 	entries := make([]entry, len(matches))
 	for i := range matches {
 		var err error
-		if entries[i], err = compile(&matches[i]); err != nil {
+		entries[i], err = compile(&matches[i])
+		if err != nil {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-// These warnings are of exact text in a form that the kernel and Kubernetes never use, so that it silently fits nothing.
+// This file warns of values that are valid but can never match, because the kernel and Kubernetes never spell them that way.
 
 var spellings = map[string]struct {
 	form     *regexp.Regexp
@@ -112,7 +112,7 @@ func (c *checker) absentNode(glob string, here place) {
 	}
 }
 
-// vetoBus catches an entry under except that is tried only on devices of another bus.
+// vetoBus warns of an entry under except that names another bus than its parent, and so excludes nothing.
 func (c *checker) vetoBus(m, veto *device.Match, here place) {
 	bus, _ := fieldsOf(m)
 	if other, _ := fieldsOf(veto); other != "" && other != bus {
@@ -120,7 +120,7 @@ func (c *checker) vetoBus(m, veto *device.Match, here place) {
 	}
 }
 
-// vetoInterface catches an attempt to leave out one interface.
+// vetoInterface warns of an attempt to exclude one interface, since except always excludes whole devices.
 func (c *checker) vetoInterface(veto *device.Match, here place) {
 	if u := veto.USB; u != nil && len(u.Interface) > 0 && reflect.DeepEqual(*u, device.USB{Interface: u.Interface}) {
 		c.Warnf(here.pos(), "this vetoes the whole of each device that has the interface; list the interfaces that you want in the entry's own usb.interface")

@@ -78,7 +78,14 @@ func (s *Sampler) Shared(other *Sampler) iter.Seq[Sample] {
 	return func(yield func(Sample) bool) {
 		for i := range s.sketches {
 			for j := range other.sketches {
-				if a, b := &s.sketches[i], &other.sketches[j]; a.meets(b) && (!a.draw(b, yield) || !b.draw(a, yield)) {
+				a, b := &s.sketches[i], &other.sketches[j]
+				if !a.meets(b) {
+					continue
+				}
+				if !a.draw(b, yield) {
+					return
+				}
+				if !b.draw(a, yield) {
 					return
 				}
 			}
@@ -98,7 +105,7 @@ func (s *Sampler) WithUSBIDs(vendor, product string) iter.Seq[Sample] {
 
 // Means reports whether the Device matches one interface of a sample.
 func (s *Sampler) Means(sample Sample, number int, nodeName string) bool {
-	// A path tells the sample from its companions, which have none.
+	// Only the sample gets a path, so that it can be told from its companions in the result.
 	sample.Path = "sample"
 	found := s.matcher.Find(sample.Hardware(), nodeName)
 	if len(found) == 0 || found[0].Path != sample.Path {

@@ -10,10 +10,10 @@ import (
 // maxExamples bounds the values of one field that are tried.
 const maxExamples = 64
 
-// sketch is an entry with examples of its values.
+// sketch is a compiled entry with example values for its fields, from which samples are generated.
 type sketch struct {
 	*entry
-	// choices has one item for each field of the bus, so that two sketches' run parallel.
+	// choices has one item for each field of the bus, so two templates of one bus can be compared index by index.
 	choices    []choice
 	nodeNames  []string
 	companions []sysfs.Device
@@ -26,22 +26,22 @@ type choice struct {
 }
 
 func newSketch(m *device.Match, e *entry) sketch {
-	k := sketch{entry: e, nodeNames: slices.Concat(examplesOf(m.NodeName, itself), examplesOf(m.NodeNamePattern, patternExample))}
+	t := sketch{entry: e, nodeNames: slices.Concat(examplesOf(m.NodeName, itself), examplesOf(m.NodeNamePattern, patternExample))}
 	_, fields := fieldsOf(m)
 	for _, f := range fields {
 		if x, ok := exemplars[f.name]; ok {
 			accepts, _ := anyOf(*f.values, f.syntax) // The entry has compiled.
-			k.choices = append(k.choices, choice{examplesOf(*f.values, x.examples), accepts, x.set})
+			t.choices = append(t.choices, choice{examplesOf(*f.values, x.examples), accepts, x.set})
 		}
 	}
 	for i := range m.With {
 		companion := newSketch(&m.With[i], &e.with[i])
 		companion.draw(&companion, func(s Sample) bool {
-			k.companions = append(k.companions, s.Device)
+			t.companions = append(t.companions, s.Device)
 			return false
 		})
 	}
-	return k
+	return t
 }
 
 func examplesOf(values device.Values, examples func(string) []string) []string {
@@ -52,12 +52,12 @@ func examplesOf(values device.Values, examples func(string) []string) []string {
 	return all
 }
 
-// meets rules out most pairs of entries without making anything.
-func (k *sketch) meets(other *sketch) bool {
-	if k.bus != other.bus {
+// meets is a quick test that rules out most pairs of entries, without generating a sample.
+func (t *sketch) meets(other *sketch) bool {
+	if t.bus != other.bus {
 		return false
 	}
-	for i, mine := range k.choices {
+	for i, mine := range t.choices {
 		theirs := other.choices[i]
 		if len(mine.examples) > 0 && !slices.ContainsFunc(mine.examples, theirs.accepts) && !slices.ContainsFunc(theirs.examples, mine.accepts) {
 			return false
@@ -66,53 +66,81 @@ func (k *sketch) meets(other *sketch) bool {
 	return true
 }
 
-// draw yields devices that have the fields of k and fit other too. It reports whether to go on.
-func (k *sketch) draw(other *sketch, yield func(Sample) bool) bool {
-	common, rounds := make([][]string, len(k.choices)), 1
-	for i, mine := range k.choices {
-		if len(mine.examples) == 0 {
+// draw yields samples that have the fields of t and fit other too. It returns false once yield has.
+func (t *sketch) draw(other *sketch, yield func(Sample) bool) bool {
+	values := t.sharedValues(other)
+	rounds := 1
+	for _, texts := range values {
+		rounds = max(rounds, len(texts))
+	}
+
+	// Each value is tried once, since except may exclude some. Trying every combination would take too long.
+	s := t.baseSample(other)
+	for round := range rounds {
+		for i, texts := range values {
+			if len(texts) > 0 {
+				t.choices[i].set(&s.Device, texts[round%len(texts)])
+			}
+		}
+		d, fits := t.withSRIOVRole(s.Device, s.NodeName)
+		if !fits || !other.fits(&d, s.NodeName) {
 			continue
 		}
-		for _, text := range slices.Concat(mine.examples, other.choices[i].examples) {
-			if mine.accepts(text) && other.choices[i].accepts(text) && !slices.Contains(common[i], text) {
-				common[i] = append(common[i], text)
-			}
-		}
-		rounds = max(rounds, len(common[i]))
-	}
-	s := Sample{Device: sysfs.Device{Bus: k.bus}, With: slices.Concat(k.companions, other.companions)}
-	if k == other {
-		s.With = k.companions
-	}
-	names := slices.Concat(k.nodeNames, other.nodeNames)
-	if i := slices.IndexFunc(names, func(name string) bool { return k.onNode(name) && other.onNode(name) }); i >= 0 {
-		s.NodeName = names[i]
-	}
-	// Whatever the bus, interface 0 stands for the parts of the device that no entry names.
-	for _, number := range slices.Compact(slices.Sorted(slices.Values(slices.Concat([]int{0}, k.interfaces, other.interfaces)))) {
-		s.Interfaces = append(s.Interfaces, sysfs.Interface{Number: number})
-	}
-	// Each value gets a turn, since except may veto some. Every combination would be too many.
-	for round := range rounds {
-		for i, texts := range common {
-			if len(texts) > 0 {
-				k.choices[i].set(&s.Device, texts[round%len(texts)])
-			}
-		}
-		if k.chooseRole(&s) && other.fits(&s.Device, s.NodeName) && !yield(s) {
+		if !yield(Sample{Device: d, With: s.With, NodeName: s.NodeName}) {
 			return false
 		}
 	}
 	return true
 }
 
-// roles are the parts that a function can play in SR-IOV.
-var roles = []sysfs.Device{{}, {TotalVFs: 1}, {TotalVFs: 1, NumVFs: 1}, {PhysFn: "0000:00:00.0"}}
+// sharedValues returns, for each field that t sets, the examples that both entries accept.
+func (t *sketch) sharedValues(other *sketch) [][]string {
+	values := make([][]string, len(t.choices))
+	for i, mine := range t.choices {
+		if len(mine.examples) == 0 {
+			continue
+		}
+		theirs := other.choices[i]
+		for _, text := range slices.Concat(mine.examples, theirs.examples) {
+			if mine.accepts(text) && theirs.accepts(text) && !slices.Contains(values[i], text) {
+				values[i] = append(values[i], text)
+			}
+		}
+	}
+	return values
+}
 
-// chooseRole gives a sample the first role in which it fits the entry, and reports whether there is one.
-func (k *sketch) chooseRole(s *Sample) bool {
-	return slices.ContainsFunc(roles, func(role sysfs.Device) bool {
-		s.TotalVFs, s.NumVFs, s.PhysFn = role.TotalVFs, role.NumVFs, role.PhysFn
-		return k.fits(&s.Device, s.NodeName)
-	})
+// baseSample returns what all samples of two entries share: the bus, the companion devices, the node's name and the interfaces.
+func (t *sketch) baseSample(other *sketch) Sample {
+	s := Sample{Device: sysfs.Device{Bus: t.bus}, With: t.companions}
+	if t != other {
+		s.With = slices.Concat(t.companions, other.companions)
+	}
+	for _, name := range slices.Concat(t.nodeNames, other.nodeNames) {
+		if t.onNode(name) && other.onNode(name) {
+			s.NodeName = name
+			break
+		}
+	}
+	// Whatever the bus, interface 0 stands for the parts of the device that no entry names.
+	numbers := slices.Concat([]int{0}, t.interfaces, other.interfaces)
+	slices.Sort(numbers)
+	for _, number := range slices.Compact(numbers) {
+		s.Interfaces = append(s.Interfaces, sysfs.Interface{Number: number})
+	}
+	return s
+}
+
+// sriovRoles are what a PCI function can be: without SR-IOV, capable of it, with virtual functions enabled, or a virtual function.
+var sriovRoles = []sysfs.Device{{}, {TotalVFs: 1}, {TotalVFs: 1, NumVFs: 1}, {PhysFn: "0000:00:00.0"}}
+
+// withSRIOVRole returns the device in the first role in which it fits the entry, and whether there is one.
+func (t *sketch) withSRIOVRole(d sysfs.Device, nodeName string) (sysfs.Device, bool) {
+	for _, role := range sriovRoles {
+		d.TotalVFs, d.NumVFs, d.PhysFn = role.TotalVFs, role.NumVFs, role.PhysFn
+		if t.fits(&d, nodeName) {
+			return d, true
+		}
+	}
+	return d, false
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-// These warnings are of mistakes that recur in people's published rules.
+// This file warns of mistakes that are common in people's published rules.
 
 // knownProducts maps product ids that get written under vendor to their real vendors.
 var knownProducts = map[string][]string{

@@ -13,13 +13,13 @@ import (
 var (
 	// identifier finds UUIDs and MAC addresses. The kernel names directories for them: mediated devices, VMBus, enx001122334455.
 	identifier = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{2}([-:][0-9a-f]{2}){5}|\b(en|wl|ww)x[0-9a-f]{12}`)
-	// distinctive tells a serial that is surely one from a model's name, or a 0001, that a maker has put in its place.
+	// distinctive matches a serial with six digits or more. A shorter one may be a model's name, or a placeholder such as 0001.
 	distinctive = regexp.MustCompile(`^(\D*\d){6}`)
 	// usbStrings are free text, in which some devices repeat their serial.
 	usbStrings = []string{"manufacturer", "product", "interface"}
 )
 
-// standIns numbers private texts in the order in which they come.
+// standIns gives each private text a number, in order of first appearance.
 type standIns map[string]int
 
 func (s standIns) of(prefix, private string) string {
@@ -29,13 +29,14 @@ func (s standIns) of(prefix, private string) string {
 	return fmt.Sprintf("%s-%03d", prefix, s[private])
 }
 
-// anonymous replaces what tells one machine from another of its kind. Equal texts stay equal, and others stay apart.
+// anonymous replaces serial numbers, UUIDs and MAC addresses. Equal values stay equal, and different ones stay different.
 func anonymous(entries []sysfs.Entry) (_ []sysfs.Entry, serialCount int) {
 	entries = slices.Clone(entries)
 	serials, serialOf := standIns{}, map[string]string{}
 	for i, e := range entries {
 		if path.Base(e.Path) == "serial" && e.Type.IsRegular() && e.Text != "" {
-			entries[i].Text, serialOf[path.Dir(e.Path)] = serials.of("SERIAL", e.Text), e.Text
+			serialOf[path.Dir(e.Path)] = e.Text
+			entries[i].Text = serials.of("SERIAL", e.Text)
 		}
 	}
 	identifiers := standIns{}

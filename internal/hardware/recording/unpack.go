@@ -44,7 +44,7 @@ func Unpack(r io.Reader, dir string) error {
 	} else if err != nil {
 		return err
 	}
-	// Links come last, when their directories exist, so that nothing lies below one and each one's text tells where it leads.
+	// Links are created last, so that no file is written through one, and the check of each link's target stays true.
 	for _, link := range links {
 		if err := root.Symlink(link.Linkname, link.Name); err != nil {
 			return err
@@ -67,7 +67,8 @@ func unpackFiles(archive *tar.Reader, root *os.Root) (links []*tar.Header, err e
 			return nil, err
 		}
 		// A sparse file is larger than what is read for it.
-		if size += min(header.Size, maxBytes+1); size > maxBytes {
+		size += min(header.Size, maxBytes+1)
+		if size > maxBytes {
 			return nil, fmt.Errorf("it unpacks to more than %d MiB", maxBytes>>20)
 		}
 		header.Name = path.Clean(header.Name)

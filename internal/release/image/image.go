@@ -98,7 +98,8 @@ func (f File) write(w *tar.Writer, dirs map[string]bool) error {
 	}
 	var err error
 	if f.Source != "" {
-		if f.Content, err = os.ReadFile(f.Source); err != nil {
+		f.Content, err = os.ReadFile(f.Source)
+		if err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// source is what reflection cannot tell of the document types.
+// source holds what reflection cannot tell about the document types, read from their Go files.
 type source struct {
 	// comments is keyed like rule.Spec and rule.Spec.When.
 	comments map[string]string

@@ -14,7 +14,7 @@ import (
 
 const serialByID = "/dev/serial/by-id"
 
-// maxWords bounds the number of readings.
+// maxWords bounds the number of ways to split a name into maker and product.
 const maxWords = 20
 
 var (
@@ -78,7 +78,7 @@ func entry(usb device.USB, maker, product []string, pattern func(words []string)
 	case len(product) > 1 || !hexID.MatchString(product[0]):
 		usb.ProductName = device.Values{pattern(product)}
 	case usb.Serial == nil || !longSerial.MatchString(usb.Serial[0]):
-		// Beside a long serial it is not needed, and may be the end of a name, such as Mega 2560.
+		// With a long serial the product id is left out: it is not needed, and the digits may be the end of a name, such as Mega 2560.
 		usb.Product = product
 	}
 	return device.Match{USB: &usb}

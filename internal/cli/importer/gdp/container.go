@@ -25,7 +25,8 @@ type container struct {
 	complete bool
 }
 
-// isContainer takes named to say that the document has the plugin's name, since values may leave the image to their chart.
+// isContainer reports whether a mapping is the plugin's container. named says that the plugin's name is somewhere
+// in the document, which helps with Helm values that leave the image to their chart.
 func isContainer(n *yaml.Node, named bool) bool {
 	repository, _ := image(n)
 	return strings.Contains(repository, Name) || slices.ContainsFunc(flags(n), func(f flag) bool {
@@ -39,7 +40,8 @@ func (f *finder) container(n *yaml.Node, s surroundings) {
 	for _, flag := range flags(n) {
 		switch flag.name {
 		case "--device":
-			c.hasDevices, c.devices = true, append(c.devices, f.devices([]*yaml.Node{flag.value}, s)...)
+			c.hasDevices = true
+			c.devices = append(c.devices, f.devices([]*yaml.Node{flag.value}, s)...)
 		case "--domain":
 			c.domain = flag.value
 		case "--config":
@@ -62,7 +64,7 @@ type flag struct {
 	value *yaml.Node
 }
 
-// flags keeps the place of each value, which a flag library would lose. Every flag of a running plugin takes one.
+// flags parses a container's arguments by hand, to keep each value's position. Every flag of a running plugin takes a value.
 func flags(container *yaml.Node) []flag {
 	var found []flag
 	args := slices.Concat(items(field(container, "command")), items(field(container, "args")))
@@ -72,7 +74,8 @@ func flags(container *yaml.Node) []flag {
 		}
 		value := *args[i]
 		name, rest, joined := strings.Cut(value.Value, "=")
-		if value.Value = rest; !joined && i+1 < len(args) && !strings.ContainsAny(name, " \n") {
+		value.Value = rest
+		if !joined && i+1 < len(args) && !strings.ContainsAny(name, " \n") {
 			i++
 			value = *args[i]
 		}

@@ -44,7 +44,8 @@ func (in *Inputs) Convert(domain string) ([]Resource, diag.List) {
 	plugins, notes := in.plugins()
 	for _, p := range plugins {
 		converted, more := p.convert(domain)
-		resources, notes = append(resources, converted...), append(notes, more...)
+		resources = append(resources, converted...)
+		notes = append(notes, more...)
 	}
 	return resources, notes
 }
@@ -100,7 +101,7 @@ func (c *converter) resource(n *yaml.Node, domain string) (Resource, bool) {
 		groupNode, first := field(n, "groups").Content[i], len(c.notes)
 		offers, err := c.group(group, groupNode)
 		if err != nil {
-			// How it would have differed no longer matters.
+			// The group is left out, so drop the warnings about how it would have behaved.
 			c.notes = c.notes[:first]
 			c.warnf(groupNode, "this group of %q is left out: %v", r.Name, err)
 		}

@@ -15,7 +15,8 @@ import (
 // The plugin looks in /dev, and hwrules in sysfs, which has only the kernel's own names for nodes.
 // Without the host at hand, a path's name is all that tells a node from a link or a directory.
 
-// directory is one that the plugin hands over whole. One node in it must stand for it, so that it counts once.
+// directory is a directory in /dev that the plugin hands over whole. The Device matches only its node first,
+// so that the directory counts as one device, and contents comes with it.
 type directory struct{ glob, first, contents string }
 
 var directories = []directory{
@@ -34,7 +35,7 @@ var directories = []directory{
 	{"/dev/vfio", "vfio", "*"},
 }
 
-// directoryAt takes a glob of directories for none, since it would hand all of them to each unit.
+// directoryAt returns the known directory at a path. A glob never counts as one, since each pod would get every directory that it matches.
 func directoryAt(p string) (directory, bool) {
 	i := slices.IndexFunc(directories, func(d directory) bool { return fits(d.glob, p) })
 	if i < 0 || isGlob(p) {

@@ -19,7 +19,7 @@ const (
 
 var commitTag = regexp.MustCompile(`^(\w+-)?[0-9a-f]{7,40}$`)
 
-// domain returns the domain of the plugin's resources, or "" after an error. fallback is the user's word on it, if any.
+// domain returns the domain of the plugin's resources, or "" after an error. fallback is the value of --device-domain, if any.
 func (p plugin) domain(fallback string) (string, diag.List) {
 	var notes diag.List
 	file, set := p.domainSetting()
@@ -38,7 +38,7 @@ func (p plugin) domain(fallback string) (string, diag.List) {
 	return "", notes
 }
 
-// domainSetting has the plugin's order: the flag, the variable, the config file.
+// domainSetting looks where the plugin does, in order: the flag, the environment variable, the config file.
 func (p plugin) domainSetting() (file string, value *yaml.Node) {
 	switch pod, _ := p.pod(); {
 	case p.container != nil && p.container.domain != nil:

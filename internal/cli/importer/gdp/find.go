@@ -50,7 +50,8 @@ type surroundings struct {
 func (in *Inputs) Add(file string, root *yaml.Node) (bool, diag.List) {
 	f := finder{named: mentions(root, Name)}
 	f.walk(root, surroundings{file: file, root: root, fileName: filepath.Base(file)})
-	in.containers, in.configs = append(in.containers, f.containers...), append(in.configs, f.configs...)
+	in.containers = append(in.containers, f.containers...)
+	in.configs = append(in.configs, f.configs...)
 	return len(f.containers)+len(f.configs)+len(f.notes) > 0, f.notes
 }
 
@@ -92,7 +93,7 @@ func (f *finder) mapping(n *yaml.Node, s surroundings) {
 		case key == "annotations":
 			// kubectl keeps a copy of the object here, as it was before any later edit.
 		case (strings.EqualFold(key, "devices") || strings.EqualFold(key, "device")) && slices.ContainsFunc(items(value), isDevice):
-			// Its neighbours are devices too, however odd, and must be accounted for.
+			// If one item of the list is a device, take all of them for devices, so that a malformed one is reported and not lost.
 			f.configs = append(f.configs, &config{s, yamldoc.At(s.file, pair[0]), f.devices(items(value), s), field(n, "domain")})
 		case value.Kind == yaml.ScalarNode:
 			under := s
@@ -145,7 +146,8 @@ func isDevice(n *yaml.Node) bool {
 // text looks into a scalar that may hold a config file or Helm values.
 func (f *finder) text(n *yaml.Node, s surroundings) {
 	hasDevices := isDevice(n) && devicesKey.MatchString(n.Value)
-	if s.embedding++; s.embedding > maxEmbedding || !hasDevices && !strings.Contains(n.Value, "/"+Name) {
+	s.embedding++
+	if s.embedding > maxEmbedding || !hasDevices && !strings.Contains(n.Value, "/"+Name) {
 		return
 	}
 	roots, diags := f.parse(n, s)
@@ -158,7 +160,7 @@ func (f *finder) text(n *yaml.Node, s surroundings) {
 	}
 }
 
-// devices parses those that are given as text.
+// devices returns the nodes, with each one that is text replaced by the YAML in it.
 func (f *finder) devices(nodes []*yaml.Node, s surroundings) []*yaml.Node {
 	var devices []*yaml.Node
 	for _, n := range nodes {
@@ -170,12 +172,14 @@ func (f *finder) devices(nodes []*yaml.Node, s surroundings) []*yaml.Node {
 		if len(roots)+len(diags) == 0 {
 			diags.Errorf(yamldoc.At(s.file, n), "the device is empty; expected name and groups")
 		}
-		devices, f.notes = append(devices, roots...), append(f.notes, diags...)
+		devices = append(devices, roots...)
+		f.notes = append(f.notes, diags...)
 	}
 	return devices
 }
 
-// parse keeps aliases in many small texts from multiplying the limit on a file. It returns no roots after an error.
+// parse reads the YAML in a scalar, and returns no roots after an error. All of a document's scalars share one limit
+// on values, so that aliases in many small ones cannot multiply it.
 func (f *finder) parse(n *yaml.Node, s surroundings) ([]*yaml.Node, diag.List) {
 	var roots []*yaml.Node
 	var diags diag.List
@@ -192,7 +196,7 @@ func (f *finder) parse(n *yaml.Node, s surroundings) ([]*yaml.Node, diag.List) {
 	return roots, diags
 }
 
-// hasPlaceholder knows the variables of Flux, of the kubelet and of Helm.
+// hasPlaceholder reports whether a value has a variable that Flux, the kubelet or Helm would fill in.
 func hasPlaceholder(value string) bool {
 	return strings.Contains(value, "${") || strings.Contains(value, "$(") || strings.Contains(value, "{{")
 }

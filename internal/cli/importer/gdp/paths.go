@@ -54,7 +54,7 @@ func (c *converter) paths(specs []pathSpec, list *yaml.Node) ([]Offer, error) {
 		}
 		return []Offer{offer}, nil
 	}
-	// Any one of the paths makes a unit, so each in turn is the first that is present.
+	// All paths are optional, so any one of them is enough. Make one offer for each path, for nodes where it is the first present.
 	var offers []Offer
 	for i := range members {
 		members[i].Optional = false
@@ -118,7 +118,8 @@ func (c *converter) member(spec pathSpec, n *yaml.Node) (member, error) {
 	if p := spec.Permissions; p != "" && (!strings.Contains(p, "r") || !strings.Contains(p, "w")) {
 		c.warnf(n, "permissions %q is not carried over: pods can read and write %s", p, m.Path)
 	}
-	if m.rename = spec.MountPath; strings.HasSuffix(m.rename, "/") {
+	m.rename = spec.MountPath
+	if strings.HasSuffix(m.rename, "/") {
 		m.rename = path.Join(m.rename, path.Base(m.Path))
 		if m.rename != m.Path && isGlob(path.Base(m.Path)) {
 			return m, fmt.Errorf("a Rule gives a node one fixed name, and cannot move each match of %s to %s", m.Path, spec.MountPath)
@@ -136,7 +137,8 @@ func (c *converter) member(spec pathSpec, n *yaml.Node) (member, error) {
 	case path.Dir(m.Path) == serialByID:
 		// The container has no udev, so the link's name must be given to the node itself.
 		m.nodes, m.rename = device.Values{"tty"}, cmp.Or(m.rename, m.Path)
-		if m.match, err = serialEntries(path.Base(m.Path)); err == nil {
+		m.match, err = serialEntries(path.Base(m.Path))
+		if err == nil {
 			c.warnf(n, "this link is not in sysfs, so the stick is matched by the strings in its name; check them against `hwrules scan`")
 		}
 	case isDirectory && m.rename != "":

@@ -19,7 +19,8 @@ func (s surroundings) selector() (*metav1.LabelSelector, diag.List) {
 		var required corev1.NodeSelector
 		notes = append(notes, yamldoc.DecodeNode(s.file, n, &required)...)
 		var ok bool
-		if selector.MatchExpressions, ok = requirements(required); !ok {
+		selector.MatchExpressions, ok = requirements(required)
+		if !ok {
 			notes.Warnf(yamldoc.At(s.file, n), "this affinity is not carried over, so every node with the device offers it: "+
 				"a nodeSelector has no alternatives, matchFields, Gt or Lt; add the condition to each Rule's when")
 		}

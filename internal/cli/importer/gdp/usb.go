@@ -11,7 +11,7 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-// coral has a USB Coral's ids before and after its firmware loads. Under one alone, it would vanish on first use.
+// coral has a USB Coral's ids before and after its firmware loads. A Device with only one pair would lose the Coral on first use.
 var coral = []usbSpec{{Vendor: "1a6e", Product: "089a"}, {Vendor: "18d1", Product: "9302"}}
 
 // usb converts a group whose pods get raw nodes in /dev/bus/usb.
@@ -19,10 +19,12 @@ func (c *converter) usb(specs []usbSpec, list *yaml.Node) ([]Offer, error) {
 	offer := Offer{Nodes: device.Values{"usb"}, Follow: true}
 	for i, spec := range specs {
 		var err error
-		if spec.Vendor, err = c.usbID(list.Content[i], "vendor"); err != nil {
+		spec.Vendor, err = c.usbID(list.Content[i], "vendor")
+		if err != nil {
 			return nil, err
 		}
-		if spec.Product, err = c.usbID(list.Content[i], "product"); err != nil {
+		spec.Product, err = c.usbID(list.Content[i], "product")
+		if err != nil {
 			return nil, err
 		}
 		if hasPlaceholder(spec.Serial) {

@@ -83,7 +83,7 @@ func (r *Result) legacy(file string, node *yaml.Node) {
 func (r *Result) current(at diag.Position, rule *nfd.Rule, referenced map[string]bool) {
 	var draft nfdcustom.Draft
 	labels, err := staticLabels(rule, referenced)
-	// That a rule is about something else is the more useful reason.
+	// If both fail, report why the conditions cannot be converted, which is the more useful reason.
 	if matchErr := addAlternatives(&draft, at, rule); matchErr != nil {
 		err = matchErr
 	}

@@ -47,7 +47,7 @@ func (c *conjunction) pci(term nfd.FeatureMatcherTerm) error {
 
 func (c *conjunction) usb(term nfd.FeatureMatcherTerm) error {
 	for name, e := range expressions(term) {
-		// NFD asks whether some interface has another class, which a veto cannot say.
+		// NFD asks whether some interface has another class, which except cannot express.
 		if name == "class" && e.Op == nfd.MatchNotIn {
 			return unsupported(term, name, e)
 		}
@@ -62,34 +62,48 @@ func (c *conjunction) usb(term nfd.FeatureMatcherTerm) error {
 	})
 }
 
-// device adds the entry for a term. other converts what is not an id, if it can.
+// device adds the entry for a term. convertOther is given each attribute that is not an id, and reports whether it could convert it.
 func (c *conjunction) device(term nfd.FeatureMatcherTerm, blank func() device.Match, fields map[string]idField,
-	other func(*device.Match, string, nfd.MatchExpression) bool) error {
-	m, narrowed, never := blank(), false, false
+	convertOther func(*device.Match, string, nfd.MatchExpression) bool) error {
+	m := blank()
+	narrowed, neverMatches := false, false
 	for name, e := range expressions(term) {
 		field, isID := fields[name]
-		switch hasValue := len(e.Value) > 0; {
-		case !isID && other(&m, name, e):
-			narrowed = true
-		case isID && !hasValue && (e.Op == nfd.MatchExists || e.Op == nfd.MatchAny):
-		case isID && hasValue && e.Op == nfd.MatchIn:
-			*field.of(&m) = c.draft.IDs(c.at, name, e.Value, field.digits)
-			narrowed, never = true, never || *field.of(&m) == nil
-		case isID && hasValue && e.Op == nfd.MatchNotIn:
-			veto := blank()
-			if *field.of(&veto) = c.draft.IDs(c.at, name, e.Value, field.digits); *field.of(&veto) != nil {
-				m.Except = append(m.Except, veto)
-			}
-		case isID && hasValue && e.Op == nfd.MatchInRegexp:
-			if *field.of(&m) = ranges(e.Value, field.digits); *field.of(&m) == nil {
+		if !isID {
+			if !convertOther(&m, name, e) {
 				return unsupported(term, name, e)
 			}
+			narrowed = true
+			continue
+		}
+		switch hasValue := len(e.Value) > 0; {
+		case !hasValue && (e.Op == nfd.MatchExists || e.Op == nfd.MatchAny):
+		// Every device has each id.
+		case hasValue && e.Op == nfd.MatchIn:
+			ids := c.draft.IDs(c.at, name, e.Value, field.digits)
+			if ids == nil {
+				neverMatches = true
+			}
+			*field.of(&m) = ids
+			narrowed = true
+		case hasValue && e.Op == nfd.MatchNotIn:
+			if ids := c.draft.IDs(c.at, name, e.Value, field.digits); ids != nil {
+				except := blank()
+				*field.of(&except) = ids
+				m.Except = append(m.Except, except)
+			}
+		case hasValue && e.Op == nfd.MatchInRegexp:
+			ids := ranges(e.Value, field.digits)
+			if ids == nil {
+				return unsupported(term, name, e)
+			}
+			*field.of(&m) = ids
 			narrowed = true
 		default:
 			return unsupported(term, name, e)
 		}
 	}
-	if never {
+	if neverMatches {
 		return errNever
 	}
 	if !narrowed {

@@ -58,7 +58,8 @@ func kernelConfig(options []string) nfd.MatchExpressionSet {
 	lists := map[string][]string{}
 	for _, option := range options {
 		name, value, hasValue := strings.Cut(option, "=")
-		if lists[name] = []string{value}; !hasValue || value == "true" {
+		lists[name] = []string{value}
+		if !hasValue || value == "true" {
 			lists[name] = []string{"y", "m"}
 		}
 	}
