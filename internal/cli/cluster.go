@@ -67,10 +67,10 @@ func (c *cluster) nodes(ctx context.Context) ([]*corev1.Node, error) {
 	return nodes, nil
 }
 
-var generated = metav1.ListOptions{LabelSelector: render.RuleLabel}
+var managedByHwrules = metav1.ListOptions{LabelSelector: render.RuleLabel}
 
 func (c *cluster) daemonSets(ctx context.Context) ([]appsv1.DaemonSet, error) {
-	list, err := c.AppsV1().DaemonSets(c.namespace).List(ctx, generated)
+	list, err := c.AppsV1().DaemonSets(c.namespace).List(ctx, managedByHwrules)
 	if err != nil {
 		return nil, fmt.Errorf("listing DaemonSets: %w", err)
 	}
@@ -91,7 +91,7 @@ func (c *cluster) revisions(ctx context.Context) (map[string]*revision.Revision,
 
 // podsByNode returns the generated pods.
 func (c *cluster) podsByNode(ctx context.Context) (map[string][]*corev1.Pod, error) {
-	list, err := c.CoreV1().Pods(c.namespace).List(ctx, generated)
+	list, err := c.CoreV1().Pods(c.namespace).List(ctx, managedByHwrules)
 	if err != nil {
 		return nil, fmt.Errorf("listing pods: %w", err)
 	}

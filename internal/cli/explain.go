@@ -24,7 +24,7 @@ It takes the same input as plan. Without --nodes or --cluster, NODE is a name fo
   hwrules explain worker-3 coral --cluster -f edited.yaml
   hwrules explain this-machine -f rules/`,
 	}
-	flags, output := addWorldFlags(cmd), addOutputFlag(cmd)
+	flags, output := addPlanFlags(cmd), addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		args = flags.files.takeYAMLArgs(args)
 		if len(args) != 1 && len(args) != 2 {
@@ -69,18 +69,18 @@ func findNode(nodes []*corev1.Node, name string) (*corev1.Node, error) {
 	return nil, fmt.Errorf("no node is named %q%s", name, yamldoc.DidYouMean(name, names))
 }
 
-func onlyRule(rules []ruleStory, name string) ([]ruleStory, error) {
+func onlyRule(rules []ruleExplanation, name string) ([]ruleExplanation, error) {
 	var names []string
 	for _, r := range rules {
 		if r.Rule == name {
-			return []ruleStory{r}, nil
+			return []ruleExplanation{r}, nil
 		}
 		names = append(names, r.Rule)
 	}
 	return nil, fmt.Errorf("no Rule is named %q%s", name, yamldoc.DidYouMean(name, names))
 }
 
-func (s nodeStory) text() string {
+func (s nodeExplanation) text() string {
 	var out strings.Builder
 	line := func(depth int, format string, args ...any) {
 		out.WriteString(strings.Repeat("  ", depth) + printable(fmt.Sprintf(format, args...)) + "\n")
@@ -114,7 +114,7 @@ func (s nodeStory) text() string {
 	return out.String()
 }
 
-func (m modeStory) text() string {
+func (m modeExplanation) text() string {
 	text := m.Value + ", from " + m.Source
 	if m.Error != "" {
 		text = m.Error
@@ -128,7 +128,7 @@ func (m modeStory) text() string {
 	return text
 }
 
-func (r ruleStory) headline() string {
+func (r ruleExplanation) headline() string {
 	where := ""
 	if r.Source != "" {
 		where = "(" + r.Source + ") "
@@ -142,7 +142,7 @@ func (r ruleStory) headline() string {
 	return where + "does not apply: " + r.Message
 }
 
-func (r ruleStory) facts() []string {
+func (r ruleExplanation) facts() []string {
 	var facts []string
 	if r.Group != "" {
 		facts = append(facts, "group "+r.Group+": "+r.Winner+" wins")

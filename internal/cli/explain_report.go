@@ -19,19 +19,19 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
-// nodeStory is the JSON of `explain`.
-type nodeStory struct {
-	Node   string      `json:"node"`
-	Kernel string      `json:"kernel"`
-	Arch   string      `json:"arch"`
-	Pools  []string    `json:"pools"`
-	Modes  []modeStory `json:"modes"`
+// nodeExplanation is the JSON of `explain`.
+type nodeExplanation struct {
+	Node   string            `json:"node"`
+	Kernel string            `json:"kernel"`
+	Arch   string            `json:"arch"`
+	Pools  []string          `json:"pools"`
+	Modes  []modeExplanation `json:"modes"`
 	// Step is set while the node holds a slot.
-	Step  state.Step  `json:"step,omitempty"`
-	Rules []ruleStory `json:"rules"`
+	Step  state.Step        `json:"step,omitempty"`
+	Rules []ruleExplanation `json:"rules"`
 }
 
-type modeStory struct {
+type modeExplanation struct {
 	Name      string `json:"name"`
 	Value     string `json:"value"`
 	Source    string `json:"source"`
@@ -40,7 +40,7 @@ type modeStory struct {
 	Error     string `json:"error,omitempty"`
 }
 
-type ruleStory struct {
+type ruleExplanation struct {
 	ruleVerdict
 	Held     bool            `json:"held,omitempty"`
 	Source   string          `json:"source,omitempty"`
@@ -67,14 +67,14 @@ type variable struct {
 	Value string `json:"value"`
 }
 
-func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resourceReport) nodeStory {
+func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resourceReport) nodeExplanation {
 	facts := evaluate.Facts(node)
-	explanation := nodeStory{Node: node.Name, Kernel: facts.Kernel, Arch: facts.Arch, Pools: []string{}, Modes: []modeStory{}, Rules: []ruleStory{}}
+	explanation := nodeExplanation{Node: node.Name, Kernel: facts.Kernel, Arch: facts.Arch, Pools: []string{}, Modes: []modeExplanation{}, Rules: []ruleExplanation{}}
 	for _, pool := range forecast.Pools {
 		explanation.Pools = append(explanation.Pools, pool.Name)
 	}
 	for _, mode := range forecast.Modes {
-		explained := modeStory{Name: mode.Name, Value: mode.Value, Source: mode.Source, SkippedBy: mode.SkippedBy, Ignored: mode.Ignored}
+		explained := modeExplanation{Name: mode.Name, Value: mode.Value, Source: mode.Source, SkippedBy: mode.SkippedBy, Ignored: mode.Ignored}
 		if mode.Err != nil {
 			explained.Error = mode.Err.Error()
 		}
@@ -88,8 +88,8 @@ func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resou
 		explanation.Rules = append(explanation.Rules, explainRule(&forecast.Verdicts[i], facts, forecast))
 	}
 	for _, outcome := range forecast.Outcomes {
-		if !slices.ContainsFunc(explanation.Rules, func(r ruleStory) bool { return r.Rule == outcome.Rule }) {
-			explanation.Rules = append(explanation.Rules, ruleStory{ruleVerdict: ruleVerdict{Rule: outcome.Rule, Reason: "Deleted", Message: "no document has that name"}})
+		if !slices.ContainsFunc(explanation.Rules, func(r ruleExplanation) bool { return r.Rule == outcome.Rule }) {
+			explanation.Rules = append(explanation.Rules, ruleExplanation{ruleVerdict: ruleVerdict{Rule: outcome.Rule, Reason: "Deleted", Message: "no document has that name"}})
 		}
 	}
 	for i := range explanation.Rules {
@@ -107,9 +107,9 @@ func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resou
 	return explanation
 }
 
-func explainRule(verdict *evaluate.Verdict, node *expr.Node, forecast rollout.Forecast) ruleStory {
+func explainRule(verdict *evaluate.Verdict, node *expr.Node, forecast rollout.Forecast) ruleExplanation {
 	r, outcome := verdict.Rule, outcomeOf(forecast, verdict.Rule.Name)
-	explanation := ruleStory{
+	explanation := ruleExplanation{
 		ruleVerdict: describeVerdict(verdict, outcome),
 		Held:        outcome.Hold.Phase != "", Source: r.Pos.String(),
 		Clauses: clauses(r, node, forecast.Evaluation), Needs: verdict.Needs,

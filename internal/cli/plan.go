@@ -25,14 +25,14 @@ labels that nodes have now, so it does not foresee what an edited Device will ma
   hwrules plan -f edited.yaml --cluster
   hwrules plan -f rules/ -o json | jq .daemonSets`,
 	}
-	flags, output := addWorldFlags(cmd), addOutputFlag(cmd)
+	flags, output := addPlanFlags(cmd), addOutputFlag(cmd)
 	cmd.Args = flags.files.takeArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		input, err := flags.load(cmd, "")
 		if err != nil {
 			return err
 		}
-		report, err := planWorld(input, output.json)
+		report, err := newPlanReport(input, output.json)
 		if err != nil {
 			return err
 		}
@@ -43,7 +43,7 @@ labels that nodes have now, so it does not foresee what an edited Device will ma
 }
 
 func planText(report *planReport, withChanges bool) string {
-	var results, holds, changes nodeGroups
+	var results, holds, changes nodeTable
 	for _, node := range report.Nodes {
 		var modes []string
 		for _, name := range slices.Sorted(maps.Keys(node.Modes)) {

@@ -43,7 +43,7 @@ the rest of its file. Where a Rule and a Device share a name, write rule/NAME or
 		if len(args) == 0 {
 			return output.write(cmd, showReport{documents}, func() string { return shippedTable(documents) })
 		}
-		found := slices.DeleteFunc(slices.Clone(documents), func(d shippedDocument) bool { return !d.answersTo(args[0]) })
+		found := slices.DeleteFunc(slices.Clone(documents), func(d shippedDocument) bool { return !d.hasName(args[0]) })
 		if len(found) == 0 {
 			return fmt.Errorf("nothing shipped is named %q%s", args[0],
 				cmp.Or(yamldoc.DidYouMean(args[0], shippedNames(documents)), "; `hwrules show` lists what is"))
@@ -71,7 +71,7 @@ type shippedDocument struct {
 	file string
 }
 
-func (d shippedDocument) answersTo(name string) bool {
+func (d shippedDocument) hasName(name string) bool {
 	return name == d.Name || strings.EqualFold(name, d.Kind+"/"+d.Name) || d.Kind != device.Kind && name+".yaml" == d.file
 }
 

@@ -45,7 +45,7 @@ has failed or a rule file has errors. Nodes that are switched off, skipped or la
 
 		switch {
 		case *wait:
-			report, err := c.await(cmd, *timeout)
+			report, err := c.waitForRollout(cmd, *timeout)
 			if report != nil {
 				err = errors.Join(show(report), err)
 			}
@@ -90,8 +90,8 @@ func (c *cluster) watch(ctx context.Context, out io.Writer, table bool, show fun
 	return err
 }
 
-// await prints progress to standard error until the rollout is over, and returns the last report.
-func (c *cluster) await(cmd *cobra.Command, timeout time.Duration) (*statusReport, error) {
+// waitForRollout prints progress to standard error until the rollout is over, and returns the last report.
+func (c *cluster) waitForRollout(cmd *cobra.Command, timeout time.Duration) (*statusReport, error) {
 	ctx := cmd.Context()
 	if timeout > 0 {
 		var cancel context.CancelFunc

@@ -72,7 +72,7 @@ func (s *statusReport) countsText() string {
 }
 
 func (s *statusReport) waitsText(all bool) string {
-	waits := nodeGroups{expanded: all}
+	waits := nodeTable{expanded: all}
 	// Messages may name a node's own pod, and so all differ. Show only the first few for each rule, phase and reason.
 	shown := map[ruleStatus][]string{}
 	for _, node := range s.Nodes {

@@ -48,7 +48,7 @@ its devices, draining nodes within their pools' budgets. Skipped and held nodes 
 			return err
 		}
 		if *undo {
-			if err := c.withdraw(cmd, *timeout); err != nil {
+			if err := c.undoRules(cmd, *timeout); err != nil {
 				return fmt.Errorf("%w\nRun this again to go on, or put the rules back with: kubectl delete configmap -n %s %s", err, c.namespace, objects.Withdraw)
 			}
 		}
@@ -63,13 +63,13 @@ its devices, draining nodes within their pools' budgets. Skipped and held nodes 
 	return cmd
 }
 
-// withdraw has the controller undo every rule, and waits for it.
-func (c *cluster) withdraw(cmd *cobra.Command, timeout time.Duration) error {
+// undoRules has the controller undo every rule, and waits for it.
+func (c *cluster) undoRules(cmd *cobra.Command, timeout time.Duration) error {
 	request := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: objects.Withdraw}}
 	if _, err := c.CoreV1().ConfigMaps(c.namespace).Create(cmd.Context(), request, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	report, err := c.await(cmd, timeout)
+	report, err := c.waitForRollout(cmd, timeout)
 	if report == nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (c *cluster) withdraw(cmd *cobra.Command, timeout time.Duration) error {
 		cmd.PrintErr(report.text(false))
 		return err
 	}
-	var left nodeGroups
+	var left nodeTable
 	for _, node := range report.Nodes {
 		for _, r := range node.Rules {
 			left.add(node.Name, r.Name, r.Message)
@@ -120,11 +120,11 @@ func (c *cluster) stopController(ctx context.Context) error {
 			return fmt.Errorf("stopping the controller: %w", err)
 		}
 	}
-	return c.awaitLeaseEnd(ctx)
+	return c.waitForLeaseEnd(ctx)
 }
 
-// awaitLeaseEnd returns once no controller runs, and the lease is released or no longer renewed.
-func (c *cluster) awaitLeaseEnd(ctx context.Context) error {
+// waitForLeaseEnd returns once no controller runs, and the lease is released or no longer renewed.
+func (c *cluster) waitForLeaseEnd(ctx context.Context) error {
 	var renewed *metav1.MicroTime
 	seen := time.Now()
 	err := wait.PollUntilContextTimeout(ctx, followPeriod/2, time.Minute, true, func(ctx context.Context) (bool, error) {

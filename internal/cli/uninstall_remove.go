@@ -24,10 +24,10 @@ func (c *cluster) removeGenerated(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := c.AppsV1().DaemonSets(c.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, generated); err != nil {
+	if err := c.AppsV1().DaemonSets(c.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, managedByHwrules); err != nil {
 		return fmt.Errorf("deleting DaemonSets: %w", err)
 	}
-	if err := c.CoreV1().Pods(c.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, generated); err != nil {
+	if err := c.CoreV1().Pods(c.namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, managedByHwrules); err != nil {
 		return fmt.Errorf("deleting pods: %w", err)
 	}
 

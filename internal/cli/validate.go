@@ -39,7 +39,7 @@ Errors and warnings go to standard error. Warnings alone exit 0.`,
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "valid: %s\n", inventory(set))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "valid: %s\n", countDocuments(set))
 		return err
 	}
 	return cmd
@@ -57,7 +57,7 @@ func validateJSON(cmd *cobra.Command, files *fileFlag) error {
 	return err
 }
 
-func inventory(set *ruleset.Set) string {
+func countDocuments(set *ruleset.Set) string {
 	written := slices.DeleteFunc(slices.Clone(set.Rules), func(r *ruleset.Rule) bool { return r.Pool != "" })
 	var parts []string
 	add := func(n int, kind string) {

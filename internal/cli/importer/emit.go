@@ -31,7 +31,7 @@ var shipped = sync.OnceValue(rules.Devices)
 
 func (im *importer) device(d nfd.Imported) {
 	name := d.Metadata.Name
-	if taken, ok := im.specs[id{device.Kind, name}]; ok && taken != fingerprint(d.Spec) {
+	if taken, ok := im.written[id{device.Kind, name}]; ok && taken != fingerprint(d.Spec) {
 		// The name is taken, so rename the Device and give it the old name's label explicitly.
 		// The new name gets a prefix, because with only a suffix its own label could be that of another rule.
 		labels := map[string]string{label.DevicePrefix + name: "true"}
@@ -47,13 +47,13 @@ func (im *importer) device(d nfd.Imported) {
 // emit adds a document under a name that is valid and free, and returns that name, or "" after an error.
 // A repeat of an earlier document is not added again.
 func emit[Spec any](im *importer, at diag.Position, kind, wanted string, spec Spec) string {
-	if len(im.specs) >= yamldoc.MaxDocuments {
+	if len(im.written) >= yamldoc.MaxDocuments {
 		im.Notes.Errorf(at, "the input gives more than %d documents; import it in parts", yamldoc.MaxDocuments)
 		return ""
 	}
 	name, content := validName(wanted, ""), fingerprint(spec)
-	for n := 2; im.specs[id{kind, name}] != ""; n++ {
-		if im.specs[id{kind, name}] == content {
+	for n := 2; im.written[id{kind, name}] != ""; n++ {
+		if im.written[id{kind, name}] == content {
 			return name
 		}
 		name = validName(wanted, "-"+strconv.Itoa(n))
@@ -74,7 +74,7 @@ func emit[Spec any](im *importer, at diag.Position, kind, wanted string, spec Sp
 	if name != wanted {
 		im.Notes.Warnf(at, "%q becomes the %s %s, since names are unique DNS labels of at most %d characters", wanted, kind, name, yamldoc.MaxNameLength)
 	}
-	im.specs[id{kind, name}] = content
+	im.written[id{kind, name}] = content
 	im.Documents = append(im.Documents, data...)
 	return name
 }

@@ -23,7 +23,7 @@ func (im *importer) resources(domain string) {
 	var grouped []string
 	for _, r := range resources {
 		name := r.Domain + "/" + r.Name
-		before, group := len(im.specs), ""
+		before, group := len(im.written), ""
 		if len(r.Offers) > 1 {
 			if !slices.Contains(grouped, name) {
 				grouped = append(grouped, name)
@@ -34,7 +34,7 @@ func (im *importer) resources(domain string) {
 		for i := range r.Offers {
 			im.offer(r, i, group)
 		}
-		if earlier, ok := served[name]; ok && len(im.specs) > before {
+		if earlier, ok := served[name]; ok && len(im.written) > before {
 			im.Notes.Warnf(r.At, "%s is also defined at %s; make sure that no node matches the Rules of both", name, earlier)
 		}
 		served[name] = r.At
@@ -72,7 +72,7 @@ func (im *importer) offer(r gdp.Resource, index int, group string) {
 // deviceFor returns the name of a shipped Device with just these entries, or else of a new one, or "" after an error.
 func (im *importer) deviceFor(at diag.Position, wanted string, entries []device.Match) string {
 	for _, s := range shipped() {
-		_, replaced := im.specs[id{device.Kind, s.Metadata.Name}]
+		_, replaced := im.written[id{device.Kind, s.Metadata.Name}]
 		if !replaced && len(s.Spec.Match) == len(entries) && slices.Equal(fingerprints(s.Spec.Match), fingerprints(entries)) {
 			return s.Metadata.Name
 		}

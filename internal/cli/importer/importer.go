@@ -32,10 +32,10 @@ type Result struct {
 
 type importer struct {
 	Result
-	// specs holds the spec of each document written so far, as JSON.
-	specs   map[id]string
-	revived []nfdapi.Rule
-	plugins gdp.Inputs
+	// written holds the spec of each document written so far, as JSON.
+	written  map[id]string
+	nfdRules []nfdapi.Rule
+	plugins  gdp.Inputs
 }
 
 type id struct{ kind, name string }
@@ -51,15 +51,15 @@ func Import(files []yamldoc.File) Result { return Options{}.Import(files) }
 
 // Import converts what it can. An error in one rule or document does not stop the others from being converted.
 func (o Options) Import(files []yamldoc.File) Result {
-	im := &importer{specs: map[id]string{}}
+	im := &importer{written: map[id]string{}}
 	for _, file := range files {
 		im.file(file)
 	}
 	im.resources(o.DeviceDomain)
-	if len(im.revived) > 0 {
+	if len(im.nfdRules) > 0 {
 		var err error
 		im.NodeFeatureRule, err = render(document[nfdapi.NodeFeatureRuleSpec]{
-			nfdapi.SchemeGroupVersion.String(), "NodeFeatureRule", device.Metadata{Name: "legacy-rules"}, nfdapi.NodeFeatureRuleSpec{Rules: im.revived},
+			nfdapi.SchemeGroupVersion.String(), "NodeFeatureRule", device.Metadata{Name: "legacy-rules"}, nfdapi.NodeFeatureRuleSpec{Rules: im.nfdRules},
 		})
 		if err != nil {
 			im.Notes.Errorf(diag.Position{File: files[0].Name}, "writing the NodeFeatureRule: %v", err)
@@ -150,7 +150,7 @@ func (im *importer) module(at diag.Position, name, namespace string, node *yaml.
 func (im *importer) nfd(at diag.Position, root *yaml.Node) bool {
 	result, recognised := nfd.Convert(at.File, root)
 	im.Notes = append(im.Notes, result.Notes...)
-	im.revived = append(im.revived, result.Revived...)
+	im.nfdRules = append(im.nfdRules, result.Modernized...)
 	for _, d := range result.Devices {
 		im.device(d)
 	}

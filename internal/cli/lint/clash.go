@@ -71,7 +71,7 @@ func covers(wide, narrow *match.Sampler) bool {
 		// Add an interface that no entry names. Only an entry for the whole device matches it.
 		sample.Interfaces = append(slices.Clone(sample.Interfaces), sysfs.Interface{Number: -1})
 		for _, in := range sample.Interfaces {
-			if narrow.Means(sample, in.Number, sample.NodeName) && !wide.Means(sample, in.Number, sample.NodeName) {
+			if narrow.Matches(sample, in.Number, sample.NodeName) && !wide.Matches(sample, in.Number, sample.NodeName) {
 				return false
 			}
 		}

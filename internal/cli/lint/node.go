@@ -65,10 +65,10 @@ func (l linter) applyTogether(rules []*ruleset.Rule, labels map[string]string, s
 		hardware = append(hardware, sample.Hardware()...)
 	}
 	return nodeName, l.allApply(rules, l.makeNode(nodeName, labels, hardware)) ||
-		l.allApply(rules, l.makeNode(nodeName, labels, append(hardware, l.namedHardware(rules)...)))
+		l.allApply(rules, l.makeNode(nodeName, labels, append(hardware, l.mentionedHardware(rules)...)))
 }
 
-func (l linter) namedHardware(rules []*ruleset.Rule) []sysfs.Device {
+func (l linter) mentionedHardware(rules []*ruleset.Rule) []sysfs.Device {
 	var hardware []sysfs.Device
 	for _, r := range rules {
 		if r.When == nil {

@@ -28,8 +28,8 @@ func (l linter) offerOf(r *ruleset.Rule) *offer {
 
 // serves reports whether pods would get this interface of a sample.
 func (o *offer) serves(sample match.Sample, number int, nodeName string) bool {
-	means := func(d *match.Sampler) bool { return d.Means(sample, number, nodeName) }
-	return means(o.device) && !slices.ContainsFunc(o.except, means)
+	matches := func(d *match.Sampler) bool { return d.Matches(sample, number, nodeName) }
+	return matches(o.device) && !slices.ContainsFunc(o.except, matches)
 }
 
 // servedByAll returns one of the samples if, on some node, the offers all apply and all serve one interface of it.

@@ -48,7 +48,7 @@ var functions = map[string]function{
 	"kernelAtLeast": {types.BoolType, []int{1}, firstArgument, kernelAtLeast},
 }
 
-func valueOr(entries visible, key, fallback string) ref.Val {
+func valueOr(entries filteredMap, key, fallback string) ref.Val {
 	if value, ok := entries.lookup(key); ok {
 		return types.String(value)
 	}

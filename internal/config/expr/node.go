@@ -34,9 +34,9 @@ func (a *activation) ResolveName(name string) (any, bool) {
 	case "node.name":
 		return types.String(a.Name), true
 	case "node.labels":
-		return visible(a.Labels), true
+		return filteredMap(a.Labels), true
 	case "node.annotations":
-		return visible(a.Annotations), true
+		return filteredMap(a.Annotations), true
 	case "node.kernel":
 		return types.String(a.Kernel), true
 	case "node.arch":
@@ -47,17 +47,17 @@ func (a *activation) ResolveName(name string) (any, bool) {
 	return nil, false
 }
 
-// visible is a CEL map without the controller's keys. Looking a key up copies nothing.
-type visible map[string]string
+// filteredMap is a CEL map without the controller's keys. Looking a key up copies nothing.
+type filteredMap map[string]string
 
-var _ traits.Mapper = visible{}
+var _ traits.Mapper = filteredMap{}
 
-func (m visible) lookup(key string) (string, bool) {
+func (m filteredMap) lookup(key string) (string, bool) {
 	value, ok := m[key]
 	return value, ok && !label.WrittenByController(key)
 }
 
-func (m visible) Find(key ref.Val) (ref.Val, bool) {
+func (m filteredMap) Find(key ref.Val) (ref.Val, bool) {
 	if key, ok := key.(types.String); ok {
 		if value, ok := m.lookup(string(key)); ok {
 			return types.String(value), true
@@ -66,26 +66,26 @@ func (m visible) Find(key ref.Val) (ref.Val, bool) {
 	return nil, false
 }
 
-func (m visible) Get(key ref.Val) ref.Val {
+func (m filteredMap) Get(key ref.Val) ref.Val {
 	if value, ok := m.Find(key); ok {
 		return value
 	}
 	return types.NewErr("no such key: %v", key)
 }
 
-func (m visible) Contains(key ref.Val) ref.Val {
+func (m filteredMap) Contains(key ref.Val) ref.Val {
 	text, isText := key.(types.String)
 	_, ok := m.lookup(string(text))
 	return types.Bool(isText && ok)
 }
 
 // Iterator sorts the keys. Otherwise a variable that takes the first matching key would change the revision at random.
-func (m visible) Iterator() traits.Iterator {
+func (m filteredMap) Iterator() traits.Iterator {
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(m)), label.WrittenByController)
 	return types.NewStringList(types.DefaultTypeAdapter, keys).Iterator()
 }
 
-func (m visible) Size() ref.Val {
+func (m filteredMap) Size() ref.Val {
 	size := 0
 	for key := range m {
 		if !label.WrittenByController(key) {
@@ -95,14 +95,16 @@ func (m visible) Size() ref.Val {
 	return types.Int(size)
 }
 
-func (m visible) copied() traits.Mapper {
+func (m filteredMap) copied() traits.Mapper {
 	entries := maps.Clone(m)
 	maps.DeleteFunc(entries, func(key, _ string) bool { return label.WrittenByController(key) })
 	return types.NewStringStringMap(types.DefaultTypeAdapter, entries)
 }
 
-func (m visible) ConvertToNative(to reflect.Type) (any, error) { return m.copied().ConvertToNative(to) }
-func (m visible) ConvertToType(to ref.Type) ref.Val            { return m.copied().ConvertToType(to) }
-func (m visible) Equal(other ref.Val) ref.Val                  { return m.copied().Equal(other) }
-func (m visible) Type() ref.Type                               { return types.MapType }
-func (m visible) Value() any                                   { return m.copied().Value() }
+func (m filteredMap) ConvertToNative(to reflect.Type) (any, error) {
+	return m.copied().ConvertToNative(to)
+}
+func (m filteredMap) ConvertToType(to ref.Type) ref.Val { return m.copied().ConvertToType(to) }
+func (m filteredMap) Equal(other ref.Val) ref.Val       { return m.copied().Equal(other) }
+func (m filteredMap) Type() ref.Type                    { return types.MapType }
+func (m filteredMap) Value() any                        { return m.copied().Value() }

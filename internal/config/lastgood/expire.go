@@ -22,11 +22,11 @@ func (s *State) trackRenames(before *State) {
 				continue
 			}
 			justAppeared := before.seen[v.Name] == nil
-			if justDisappeared && justAppeared || slices.Contains(d.heirs, v.Name) {
+			if justDisappeared && justAppeared || slices.Contains(d.maybeRenamedTo, v.Name) {
 				names = append(names, v.Name)
 			}
 		}
-		d.heirs = names
+		d.maybeRenamedTo = names
 		s.deleted[id] = d
 	}
 }
@@ -44,7 +44,7 @@ func (s *State) mayBeIn(d deletion, v *version) bool {
 		return false
 	}
 	renamed := v.Name != d.from.Name && hashSuffix.ReplaceAllString(v.Name, "/") == hashSuffix.ReplaceAllString(d.from.Name, "/")
-	if neverRead := v.Err != nil && s.good[v.Name] == nil; neverRead || renamed || slices.Contains(d.heirs, v.Name) {
+	if neverRead := v.Err != nil && s.good[v.Name] == nil; neverRead || renamed || slices.Contains(d.maybeRenamedTo, v.Name) {
 		return true
 	}
 	return regexp.MustCompile(`(^|[^-\w])` + d.document.Name + `($|[^-\w])`).Match(v.Data)

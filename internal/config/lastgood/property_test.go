@@ -75,7 +75,7 @@ func checkStep(t *rapid.T, h *history, lastHeld map[ruleset.ID]time.Time) {
 		blamed[d.File] = blamed[d.File] || !d.Warning
 	}
 	for name, text := range h.files {
-		if h.state.good[name].is(File{Data: []byte(text)}) == blamed[name] {
+		if h.state.good[name].hasContentOf(File{Data: []byte(text)}) == blamed[name] {
 			t.Fatalf("file %s must be either in force or blamed: %v", name, h.result.Diagnostics)
 		}
 	}

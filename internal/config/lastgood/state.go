@@ -38,8 +38,8 @@ type deletion struct {
 	from     *version
 	// since is when the grace period began. It is zero while a bad file may hold the document.
 	since time.Time
-	// heirs are the bad files that may be the document's file under a new name. See trackRenames.
-	heirs []string
+	// maybeRenamedTo lists the bad files that may be the document's file under a new name. See trackRenames.
+	maybeRenamedTo []string
 }
 
 func (s *State) clone() *State {
@@ -108,9 +108,9 @@ func (s *State) read(files []File) map[string]*version {
 	earlier := s.Documents()
 	for _, file := range files {
 		switch {
-		case s.good[file.Name].is(file):
+		case s.good[file.Name].hasContentOf(file):
 			versions[file.Name] = s.good[file.Name]
-		case s.seen[file.Name].is(file):
+		case s.seen[file.Name].hasContentOf(file):
 			versions[file.Name] = s.seen[file.Name]
 		default:
 			versions[file.Name] = parse(file, earlier)
@@ -119,7 +119,7 @@ func (s *State) read(files []File) map[string]*version {
 	return versions
 }
 
-func (v *version) is(file File) bool {
+func (v *version) hasContentOf(file File) bool {
 	return v != nil && v.Err == nil && file.Err == nil && bytes.Equal(v.Data, file.Data)
 }
 
@@ -135,5 +135,5 @@ func (v *version) holds(id ruleset.ID) bool {
 
 // Holds reports whether the file, as it is now, is in force.
 func (s *State) Holds(file File) bool {
-	return s != nil && s.good[file.Name].is(file)
+	return s != nil && s.good[file.Name].hasContentOf(file)
 }

@@ -38,7 +38,8 @@ type storedFile struct {
 type storedDeletion struct {
 	ruleset.ID
 	Since time.Time `json:"since,omitzero"`
-	Heirs []string  `json:"heirs,omitempty"`
+	// Heirs is deletion.maybeRenamedTo.
+	Heirs []string `json:"heirs,omitempty"`
 }
 
 // Marshal returns the stored form. Equal states give equal bytes.
@@ -60,7 +61,7 @@ func (s *State) plain() []byte {
 			versions = append(versions, d.from)
 			files = append(files, storedFile{Name: d.from.Name, Size: len(d.from.Data)})
 		}
-		files[i].Deleted = append(files[i].Deleted, storedDeletion{id, d.since, d.heirs})
+		files[i].Deleted = append(files[i].Deleted, storedDeletion{id, d.since, d.maybeRenamedTo})
 	}
 	var plain bytes.Buffer
 	// Neither these types nor a buffer can make encoding fail.

@@ -28,7 +28,7 @@ func Build(documents []*Document) (*Set, diag.List) {
 	for _, fault := range faults {
 		diags = append(diags, fault.Diagnostic)
 	}
-	return set, sorted(diags)
+	return set, sortDiagnostics(diags)
 }
 
 // Load parses and builds files that must all be good. It returns no Set if there are errors.
@@ -51,7 +51,7 @@ func Load(files []yamldoc.File) (*Set, diag.List) {
 	if broken {
 		set = nil
 	}
-	return set, sorted(diags)
+	return set, sortDiagnostics(diags)
 }
 
 type builder struct {

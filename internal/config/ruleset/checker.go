@@ -66,17 +66,17 @@ func (c *checker) count(at path, value *intstr.IntOrString, least int) {
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// sorted orders diagnostics by position, and drops the duplicates that a YAML alias causes.
-func sorted(diags diag.List) diag.List {
+// sortDiagnostics orders diagnostics by position, and drops the duplicates that a YAML alias causes.
+func sortDiagnostics(diags diag.List) diag.List {
 	slices.SortStableFunc(diags, func(a, b diag.Diagnostic) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	return slices.Compact(diags)
 }
 
-// shortened cuts the list to about MaxErrors. If it is too long and has errors, the warnings are dropped first.
-func shortened(diags diag.List) diag.List {
-	if diags = sorted(diags); len(diags) > yamldoc.MaxErrors && diags.HasErrors() {
+// truncateDiagnostics cuts the list to about MaxErrors. If it is too long and has errors, the warnings are dropped first.
+func truncateDiagnostics(diags diag.List) diag.List {
+	if diags = sortDiagnostics(diags); len(diags) > yamldoc.MaxErrors && diags.HasErrors() {
 		diags = slices.DeleteFunc(diags, func(d diag.Diagnostic) bool { return d.Warning })
 	}
 	if len(diags) <= yamldoc.MaxErrors+1 {

@@ -13,8 +13,8 @@ import (
 // maxWork is how much one file may have compiled, in characters of CEL. It takes about half a second.
 const maxWork = 100_000
 
-// affordable reports whether the file is still within maxWork, and adds an error if it is the first thing wrong.
-func (c *checker) affordable(at path) bool {
+// withinWorkLimit reports whether the file is still within maxWork, and adds an error if it is the first thing wrong.
+func (c *checker) withinWorkLimit(at path) bool {
 	if c.compiler.Work > maxWork && !c.diags.HasErrors() {
 		c.errorf(at, "the file has more than %d characters of CEL, or their like in loops and regular expressions; split it", maxWork)
 	}
@@ -36,7 +36,7 @@ func (c *checker) regexp(at path, pattern string) *regexp.Regexp {
 	}
 	// A step of a regular expression takes a tenth of the time that a character of CEL does.
 	c.compiler.Work += steps(parsed) / 10
-	if !c.affordable(at) {
+	if !c.withinWorkLimit(at) {
 		return nil
 	}
 	return regexp.MustCompile(pattern)
@@ -52,25 +52,25 @@ func steps(re *syntax.Regexp) int {
 }
 
 func (c *checker) condition(at path, source string) *expr.Condition {
-	if !c.affordable(at) {
+	if !c.withinWorkLimit(at) {
 		return nil
 	}
 	compiled, diags := c.compiler.Condition(source, c.locate(at))
 	c.diags = append(c.diags, diags...)
 	if compiled != nil {
-		c.mention(at, compiled.Mentions())
+		c.addMentions(at, compiled.Mentions())
 	}
 	return compiled
 }
 
 func (c *checker) text(at path, source string) *expr.Text {
-	if !c.affordable(at) {
+	if !c.withinWorkLimit(at) {
 		return nil
 	}
 	compiled, diags := c.compiler.Text(source, c.locate(at))
 	c.diags = append(c.diags, diags...)
 	if compiled != nil {
-		c.mention(at, compiled.Mentions())
+		c.addMentions(at, compiled.Mentions())
 	}
 	return compiled
 }
@@ -79,12 +79,12 @@ func (c *checker) locate(at path) expr.Locate {
 	return func(offset int) diag.Position { return c.source.Within(offset, at...) }
 }
 
-func (c *checker) mention(at path, mentions expr.Mentions) {
+func (c *checker) addMentions(at path, mentions expr.Mentions) {
 	c.document.labelKeys = append(c.document.labelKeys, mentions.Strings...)
 	for _, name := range mentions.Devices {
-		c.refer(reference{ID: ID{device.Kind, name.Value}, pos: c.source.Within(name.Offset, at...), optional: true})
+		c.addReference(reference{ID: ID{device.Kind, name.Value}, pos: c.source.Within(name.Offset, at...), optional: true})
 	}
 	for _, a := range mentions.Attributes {
-		c.refer(reference{ID: ID{device.Kind, a.Device}, pos: c.source.Within(a.Name.Offset, at...), attribute: &a.Name.Value})
+		c.addReference(reference{ID: ID{device.Kind, a.Device}, pos: c.source.Within(a.Name.Offset, at...), attribute: &a.Name.Value})
 	}
 }

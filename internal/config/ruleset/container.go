@@ -13,7 +13,7 @@ import (
 
 func (c *checker) installer(at path, container *corev1.Container) {
 	if container.Name != "" {
-		c.claim(at.in("name"), "container", container.Name, map[string]path{})
+		c.uniqueName(at.in("name"), "container", container.Name, map[string]path{})
 	}
 	if len(container.VolumeMounts) > 0 {
 		c.errorf(at.in("volumeMounts"), "an installer has no volumes to mount; it finds the host at /host")

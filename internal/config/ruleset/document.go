@@ -78,7 +78,7 @@ func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) 
 		}
 		documents = append(documents, c.document)
 	}
-	return documents, shortened(diags)
+	return documents, truncateDiagnostics(diags)
 }
 
 func (d *Document) keepPrograms(earlier *Document) {

@@ -85,7 +85,7 @@ func (c *checker) parameter(at path, name, value string) {
 	if !parameterName.MatchString(name) {
 		c.errorf(at, "invalid parameter name %q; expected name: value, with a name of letters, digits and _", name)
 	}
-	c.substituted(at, value)
+	c.checkVariables(at, value)
 	// The kernel's parser has no way to escape these.
 	if strings.ContainsFunc(value, func(r rune) bool { return r == '"' || unicode.IsControl(r) }) {
 		c.errorf(at, "parameter %s is %q; expected one line without double quotes", name, value)

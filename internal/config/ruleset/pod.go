@@ -41,7 +41,7 @@ func (c *checker) pod(at path, template *corev1.PodTemplateSpec, taken *podNames
 		volumes[volume.Name] = true
 	}
 	for here, container := range containers(at, pod) {
-		c.claim(here.in("name"), "container", container.Name, taken.containers)
+		c.uniqueName(here.in("name"), "container", container.Name, taken.containers)
 		c.container(here, container)
 		c.mounts(here.in("volumeMounts"), container.VolumeMounts, volumes)
 	}
@@ -88,7 +88,7 @@ func (c *checker) placement(at path, pod *corev1.PodSpec) {
 }
 
 func (c *checker) volume(at path, volume corev1.Volume, taken *podNames) {
-	c.claim(at.in("name"), "volume", volume.Name, taken.volumes)
+	c.uniqueName(at.in("name"), "volume", volume.Name, taken.volumes)
 	sources := 0
 	for _, source := range reflect.ValueOf(volume.VolumeSource).Fields() {
 		if !source.IsZero() {
@@ -107,8 +107,8 @@ func (c *checker) volume(at path, volume corev1.Volume, taken *podNames) {
 	}
 }
 
-// claim checks the name of a container or a volume, and adds it to those taken.
-func (c *checker) claim(at path, what, name string, taken map[string]path) {
+// uniqueName checks the name of a container or a volume, and adds it to those taken.
+func (c *checker) uniqueName(at path, what, name string, taken map[string]path) {
 	switch first, clash := taken[name]; {
 	case name == "":
 		c.errorf(at, "the %s has no name", what)

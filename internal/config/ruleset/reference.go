@@ -28,13 +28,13 @@ type reference struct {
 	value *string
 }
 
-func (c *checker) refer(r reference) { c.document.references = append(c.document.references, r) }
+func (c *checker) addReference(r reference) { c.document.references = append(c.document.references, r) }
 
 func (c *checker) device(at path, name string, pci bool) {
 	if name == "" {
 		c.errorf(at, "device is missing; expected the name of a Device")
 	}
-	c.refer(reference{ID: ID{device.Kind, name}, pos: c.source.At(at...), pci: pci})
+	c.addReference(reference{ID: ID{device.Kind, name}, pos: c.source.At(at...), pci: pci})
 }
 
 // Names reports whether d names other, or reads a label that other publishes. It disregards groups.

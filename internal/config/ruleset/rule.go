@@ -72,19 +72,19 @@ func (c *checker) when(at path, s *rule.Spec) *expr.Condition {
 // relations records what a rule says of other rules and of modes, for Build to check.
 func (c *checker) relations(s *rule.Spec) {
 	for i, name := range s.Requires {
-		c.refer(reference{ID: ID{rule.Kind, name}, pos: c.source.At("spec", "requires", i), required: true})
+		c.addReference(reference{ID: ID{rule.Kind, name}, pos: c.source.At("spec", "requires", i), required: true})
 	}
 	for i, name := range s.After {
-		c.refer(reference{ID: ID{rule.Kind, name}, pos: c.source.At("spec", "after", i)})
+		c.addReference(reference{ID: ID{rule.Kind, name}, pos: c.source.At("spec", "after", i)})
 	}
 	for _, name := range sortedKeys(s.Mode) {
 		at, mode := spec.in("mode", name), ID{rule.WorkloadModeKind, name}
 		if len(s.Mode[name]) == 0 {
 			c.errorf(at, "mode %q has no values; expected those in which the rule applies", name)
 		}
-		c.refer(reference{ID: mode, pos: c.source.AtKey(at...)})
+		c.addReference(reference{ID: mode, pos: c.source.AtKey(at...)})
 		for i, value := range s.Mode[name] {
-			c.refer(reference{ID: mode, pos: c.source.At(at.in(i)...), value: &value})
+			c.addReference(reference{ID: mode, pos: c.source.At(at.in(i)...), value: &value})
 		}
 	}
 	c.document.groupPos = c.source.At("spec", "group")

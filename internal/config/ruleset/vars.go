@@ -76,9 +76,9 @@ func (c *checker) anchoredRegexp(at path, pattern string) *regexp.Regexp {
 	return anchored
 }
 
-// substituted checks that every $(NAME) in a text is a known variable, and returns the text without them.
+// checkVariables checks that every $(NAME) in a text is a known variable, and returns the text without them.
 // It is not for fields that the kubelet expands too, where a name may be one of the container's own.
-func (c *checker) substituted(at path, text string) string {
+func (c *checker) checkVariables(at path, text string) string {
 	for _, span := range substitution.FindAllStringIndex(text, yamldoc.MaxErrors) {
 		name, isVariable := strings.CutPrefix(text[span[0]:span[1]-1], "$(")
 		if isVariable && !slices.Contains(c.variables, name) {
@@ -90,7 +90,7 @@ func (c *checker) substituted(at path, text string) string {
 }
 
 func (c *checker) image(at path, image string) {
-	switch rest := c.substituted(at, image); {
+	switch rest := c.checkVariables(at, image); {
 	case image == "":
 		c.errorf(at, "the container has no image")
 	case strings.Contains(rest, "$"):

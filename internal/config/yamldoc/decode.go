@@ -77,8 +77,8 @@ func (d *decoder) errorf(n *yaml.Node, format string, args ...any) {
 	d.diags.Errorf(At(d.file, n), format, args...)
 }
 
-// blank warns of a key without a value, which is usually an oversight. creationTimestamp is exempt, since kubectl writes it as null.
-func (d *decoder) blank(key, value *yaml.Node, format, name string) {
+// warnIfBlank warns of a key without a value, which is usually an oversight. creationTimestamp is exempt, since kubectl writes it as null.
+func (d *decoder) warnIfBlank(key, value *yaml.Node, format, name string) {
 	if IsNull(value) && key.Value != "creationTimestamp" && len(d.blanks) < MaxErrors {
 		d.blanks.Warnf(At(d.file, key), format, name)
 	}
@@ -122,7 +122,7 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, name string) {
 	for i := 0; i < len(n.Content) && len(d.diags) < MaxErrors; i += 2 {
 		key, value := n.Content[i], n.Content[i+1]
 		if field, ok := fields[key.Value]; ok {
-			d.blank(key, value, "%s is empty, so it counts as absent; give it a value, or remove it", key.Value)
+			d.warnIfBlank(key, value, "%s is empty, so it counts as absent; give it a value, or remove it", key.Value)
 			d.decode(value, v.FieldByIndex(field.Index), key.Value)
 			continue
 		}
@@ -134,7 +134,7 @@ func (d *decoder) mapping(n *yaml.Node, v reflect.Value) {
 	v.Set(reflect.MakeMapWithSize(v.Type(), len(n.Content)/2))
 	for i := 0; i < len(n.Content); i += 2 {
 		key, value := n.Content[i].Value, reflect.New(v.Type().Elem()).Elem()
-		d.blank(n.Content[i], n.Content[i+1], `%s is empty; give it a value, which for empty text is ""`, quote(key))
+		d.warnIfBlank(n.Content[i], n.Content[i+1], `%s is empty; give it a value, which for empty text is ""`, quote(key))
 		d.decode(n.Content[i+1], value, quote(key))
 		v.SetMapIndex(reflect.ValueOf(key).Convert(v.Type().Key()), value)
 	}

@@ -64,11 +64,11 @@ const maxQuantity = 32
 
 func (d *decoder) viaJSON(n *yaml.Node, v reflect.Value, name string) {
 	format, known := formats[v.Type().Name()]
-	if v.Type().Name() == "Quantity" && !modest(n.Value) {
+	if v.Type().Name() == "Quantity" && !isSmallQuantity(n.Value) {
 		d.mismatch(n, name, format)
 		return
 	}
-	data, err := json.Marshal(plain(n))
+	data, err := json.Marshal(jsonValue(n))
 	if err == nil {
 		err = json.Unmarshal(data, v.Addr().Interface())
 	}
@@ -79,24 +79,24 @@ func (d *decoder) viaJSON(n *yaml.Node, v reflect.Value, name string) {
 	}
 }
 
-func modest(quantity string) bool {
+func isSmallQuantity(quantity string) bool {
 	_, exponent, _ := strings.Cut(strings.ToLower(quantity), "e")
 	return len(quantity) <= maxQuantity && len(strings.TrimLeft(exponent, "+-")) <= 2
 }
 
-// plain turns a tree into what encoding/json writes. Numbers keep their digits.
-func plain(n *yaml.Node) any {
+// jsonValue turns a tree into what encoding/json writes. Numbers keep their digits.
+func jsonValue(n *yaml.Node) any {
 	switch tag := n.ShortTag(); {
 	case n.Kind == yaml.MappingNode:
 		entries := map[string]any{}
 		for i := 0; i < len(n.Content); i += 2 {
-			entries[n.Content[i].Value] = plain(n.Content[i+1])
+			entries[n.Content[i].Value] = jsonValue(n.Content[i+1])
 		}
 		return entries
 	case n.Kind == yaml.SequenceNode:
 		items := make([]any, len(n.Content))
 		for i, item := range n.Content {
-			items[i] = plain(item)
+			items[i] = jsonValue(item)
 		}
 		return items
 	case tag == "!!null":

@@ -57,14 +57,14 @@ func syntaxError(decoder *yaml.Decoder, text []byte, err error) (line, column in
 		problem += fmt.Sprintf(" for the bracket opened on line %d", opened)
 	}
 	line, column = place(mark)
-	if hint := cmp.Or(pasted(&source{text: text}, line), advice[problem]); hint != "" {
+	if hint := cmp.Or(copyPasteAdvice(&source{text: text}, line), advice[problem]); hint != "" {
 		problem += "; " + hint
 	}
 	return line, column, "invalid YAML: " + problem
 }
 
-// pasted returns advice if the line, or the one before it, has a leftover of copying from a web page.
-func pasted(src *source, line int) string {
+// copyPasteAdvice returns advice if the line, or the one before it, has a leftover of copying from a web page.
+func copyPasteAdvice(src *source, line int) string {
 	if strings.HasPrefix(strings.TrimSpace(string(src.line(line))), "```") {
 		return "remove the Markdown fence"
 	}

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// settle lets an editor finish saving before the directory is read.
-	settle = 100 * time.Millisecond
-	// recheck is how often to look whether the directory has appeared or been replaced.
-	recheck = time.Second
+	// debounceDelay lets an editor finish saving before the directory is read.
+	debounceDelay = 100 * time.Millisecond
+	// recheckPeriod is how often to look whether the directory has appeared or been replaced.
+	recheckPeriod = time.Second
 )
 
 // Watch calls onChange after the directory's files may have changed, until ctx ends. A burst of changes makes one call.
@@ -29,7 +29,7 @@ func Watch(ctx context.Context, dir string, onChange func()) error {
 	w := &dirWatch{watcher: watcher, dir: filepath.Clean(dir)}
 	w.attach()
 
-	ticker := time.NewTicker(recheck)
+	ticker := time.NewTicker(recheckPeriod)
 	defer ticker.Stop()
 	due := time.After(0)
 	for {
@@ -50,7 +50,7 @@ func Watch(ctx context.Context, dir string, onChange func()) error {
 			// Events were lost, so anything may have changed.
 		}
 		if due == nil {
-			due = time.After(settle)
+			due = time.After(debounceDelay)
 		}
 	}
 }

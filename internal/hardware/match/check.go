@@ -13,7 +13,7 @@ import (
 // device as product, and label keys in full. at locates a field by its keys and indexes.
 func Check(d *device.Device, at func(path ...any) diag.Position) diag.List {
 	c := checker{device: d}
-	spec := place{at: at}.in("spec")
+	spec := fieldPath{at: at}.in("spec")
 	if len(d.Spec.Match) == 0 {
 		c.Errorf(spec.in("match").pos(), "a Device needs at least one entry under spec.match")
 	}
@@ -21,9 +21,9 @@ func Check(d *device.Device, at func(path ...any) diag.Position) diag.List {
 		m, here := &d.Spec.Match[i], spec.in("match", i)
 		c.entry(m, here)
 		c.attributes(m, here.in("attributes"))
-		c.slips(m, here)
+		c.commonMistakes(m, here)
 		for j := range m.With {
-			c.inner(&m.With[j], here.in("with", j))
+			c.nestedEntry(&m.With[j], here.in("with", j))
 		}
 	}
 	c.labels(spec.in("labels"))
@@ -35,16 +35,16 @@ type checker struct {
 	device *device.Device
 }
 
-// place is a path into the document.
-type place struct {
+// fieldPath is a path into the document.
+type fieldPath struct {
 	at   func(path ...any) diag.Position
 	path []any
 }
 
-func (p place) in(steps ...any) place { return place{p.at, slices.Concat(p.path, steps)} }
-func (p place) pos() diag.Position    { return p.at(p.path...) }
+func (p fieldPath) in(steps ...any) fieldPath { return fieldPath{p.at, slices.Concat(p.path, steps)} }
+func (p fieldPath) pos() diag.Position        { return p.at(p.path...) }
 
-func (c *checker) entry(m *device.Match, here place) {
+func (c *checker) entry(m *device.Match, here fieldPath) {
 	buses := 0
 	for _, isSet := range []bool{m.USB != nil, m.PCI != nil, m.Platform != nil, m.Dev != nil} {
 		if isSet {
@@ -74,21 +74,21 @@ func (c *checker) entry(m *device.Match, here place) {
 	c.values("nodeNamePattern", m.NodeNamePattern, pattern, here.in("nodeNamePattern"))
 	c.values("modules", m.Modules, exact, here.in("modules"))
 	for i := range m.Except {
-		c.inner(&m.Except[i], here.in("except", i))
-		c.vetoBus(m, &m.Except[i], here.in("except", i))
-		c.vetoInterface(&m.Except[i], here.in("except", i))
+		c.nestedEntry(&m.Except[i], here.in("except", i))
+		c.exceptOnOtherBus(m, &m.Except[i], here.in("except", i))
+		c.exceptOnInterface(&m.Except[i], here.in("except", i))
 	}
 }
 
-// inner checks an entry under except or with, which only describes a device.
-func (c *checker) inner(m *device.Match, here place) {
+// nestedEntry checks an entry under except or with, which only describes a device.
+func (c *checker) nestedEntry(m *device.Match, here fieldPath) {
 	c.entry(m, here)
 	if len(m.Attributes)+len(m.With)+len(m.Modules) > 0 {
 		c.Errorf(here.pos(), "attributes, modules and with have no effect here; put them on the entry under spec.match")
 	}
 }
 
-func (c *checker) values(name string, values device.Values, parse syntax, here place) {
+func (c *checker) values(name string, values device.Values, parse syntax, here fieldPath) {
 	if values != nil && len(values) == 0 {
 		c.Errorf(here.pos(), "%s is empty; give a value or leave the field out", name)
 	}
@@ -97,8 +97,8 @@ func (c *checker) values(name string, values device.Values, parse syntax, here p
 		switch {
 		case value == "":
 			c.Errorf(here.in(i).pos(), "%s is empty; give a value or leave the field out", name)
-		case i > 0 && continues(name, values[i-1], value):
-			c.split(name, values[i-1], value, here.in(i-1))
+		case i > 0 && isSplitValue(name, values[i-1], value):
+			c.reportSplitValue(name, values[i-1], value, here.in(i-1))
 		case err != nil:
 			c.Errorf(here.in(i).pos(), "%s: %v", name, err)
 		default:
@@ -112,7 +112,7 @@ func (c *checker) values(name string, values device.Values, parse syntax, here p
 	}
 }
 
-func (c *checker) alias(product, alias *device.Values, here place) {
+func (c *checker) alias(product, alias *device.Values, here fieldPath) {
 	if *alias == nil {
 		return
 	}
@@ -122,7 +122,7 @@ func (c *checker) alias(product, alias *device.Values, here place) {
 	*product, *alias = *alias, nil
 }
 
-func (c *checker) attributes(m *device.Match, here place) {
+func (c *checker) attributes(m *device.Match, here fieldPath) {
 	for _, name := range slices.Sorted(maps.Keys(m.Attributes)) {
 		if name == countAttribute {
 			c.Errorf(here.in(name).pos(), "the attribute %q is reserved for the number of devices; choose another name", name)
@@ -132,7 +132,7 @@ func (c *checker) attributes(m *device.Match, here place) {
 	}
 }
 
-func (c *checker) labels(here place) {
+func (c *checker) labels(here fieldPath) {
 	written := c.device.Spec.Labels
 	if len(written) == 0 {
 		return

@@ -23,9 +23,9 @@ var (
 	legalForm      = regexp.MustCompile(`(?i)^(inc|ltd|llc|co|corp|gmbh|limited)\.?$`)
 )
 
-// continues reports whether the second of two neighbours in a list is the rest of the first.
+// isSplitValue reports whether the second of two neighbours in a list is the rest of the first.
 // It goes by their text, not their spacing, since a formatter may have rewritten the list.
-func continues(name, first, second string) bool {
+func isSplitValue(name, first, second string) bool {
 	switch name {
 	case "compatible":
 		return makerPrefix.MatchString(first) && !slices.Contains(makerlessWords, first) && second != "" && !strings.Contains(second, ",")
@@ -37,7 +37,7 @@ func continues(name, first, second string) bool {
 	return false
 }
 
-func (c *checker) split(name, first, second string, here place) {
+func (c *checker) reportSplitValue(name, first, second string, here fieldPath) {
 	report := c.Warnf
 	if name == "path" {
 		// The second piece is no path, so the Device would not compile.

@@ -42,8 +42,8 @@ func fieldsOf(m *device.Match) (sysfs.Bus, []field) {
 			{"class", &u.Class, usbClass.syntax, anyUSBClass},
 			{"serial", &u.Serial, exact, func(d *sysfs.Device, t test) bool { return t(d.Serial) }},
 			{"port", &u.Port, exact, address},
-			{"manufacturer", &u.Manufacturer, caseBlind, func(d *sysfs.Device, t test) bool { return t(d.Manufacturer) }},
-			{"productName", &u.ProductName, caseBlind, func(d *sysfs.Device, t test) bool { return t(d.ProductName) }},
+			{"manufacturer", &u.Manufacturer, caseInsensitive, func(d *sysfs.Device, t test) bool { return t(d.Manufacturer) }},
+			{"productName", &u.ProductName, caseInsensitive, func(d *sysfs.Device, t test) bool { return t(d.ProductName) }},
 			{"interface", &u.Interface, interfaceNumber, anyInterface},
 		}
 	case m.PCI != nil:
@@ -121,7 +121,7 @@ func pattern(value string) (string, test, error) {
 	return value, re.MatchString, nil
 }
 
-func caseBlind(value string) (string, test, error) {
+func caseInsensitive(value string) (string, test, error) {
 	_, accepts, err := pattern("(?i)" + value)
 	if err != nil {
 		// Report the author's text, without the flag.

@@ -117,7 +117,7 @@ func (e *entry) fits(d *sysfs.Device, nodeName string) bool {
 			return false
 		}
 	}
-	return e.onNode(nodeName) && !slices.ContainsFunc(e.except, func(veto entry) bool { return veto.fits(d, nodeName) })
+	return e.onNode(nodeName) && !slices.ContainsFunc(e.except, func(except entry) bool { return except.fits(d, nodeName) })
 }
 
 func compileAll(matches []device.Match) ([]entry, error) {

@@ -25,8 +25,8 @@ func (s Sample) Hardware() []sysfs.Device { return append([]sysfs.Device{s.Devic
 // A sample has only the fields that one entry gives. Two entries' fields are never put together, or an
 // NPU that is named by its ids would seem to be a GPU that is named by its class.
 type Sampler struct {
-	matcher  *Matcher
-	sketches []sketch
+	matcher   *Matcher
+	templates []sampleTemplate
 }
 
 // Samplers returns a sampler for each Device of the set, by name.
@@ -41,7 +41,7 @@ func (s *Set) Samplers() map[string]*Sampler {
 func newSampler(spec device.Spec, m *Matcher) *Sampler {
 	s := &Sampler{matcher: m}
 	for i := range m.entries {
-		s.sketches = append(s.sketches, newSketch(&spec.Match[i], &m.entries[i]))
+		s.templates = append(s.templates, newSampleTemplate(&spec.Match[i], &m.entries[i]))
 	}
 	return s
 }
@@ -62,8 +62,8 @@ func (s *Set) NamedModules() map[string]bool {
 // Samples yields hardware of each entry.
 func (s *Sampler) Samples() iter.Seq[Sample] {
 	return func(yield func(Sample) bool) {
-		for i := range s.sketches {
-			if !s.sketches[i].draw(&s.sketches[i], yield) {
+		for i := range s.templates {
+			if !s.templates[i].generate(&s.templates[i], yield) {
 				return
 			}
 		}
@@ -76,16 +76,16 @@ func (s *Sampler) Shared(other *Sampler) iter.Seq[Sample] {
 		return s.Samples()
 	}
 	return func(yield func(Sample) bool) {
-		for i := range s.sketches {
-			for j := range other.sketches {
-				a, b := &s.sketches[i], &other.sketches[j]
-				if !a.meets(b) {
+		for i := range s.templates {
+			for j := range other.templates {
+				a, b := &s.templates[i], &other.templates[j]
+				if !a.mayOverlap(b) {
 					continue
 				}
-				if !a.draw(b, yield) {
+				if !a.generate(b, yield) {
 					return
 				}
-				if !b.draw(a, yield) {
+				if !b.generate(a, yield) {
 					return
 				}
 			}
@@ -103,8 +103,8 @@ func (s *Sampler) WithUSBIDs(vendor, product string) iter.Seq[Sample] {
 	return s.Shared(newSampler(spec, m))
 }
 
-// Means reports whether the Device matches one interface of a sample.
-func (s *Sampler) Means(sample Sample, number int, nodeName string) bool {
+// Matches reports whether the Device matches one interface of a sample.
+func (s *Sampler) Matches(sample Sample, number int, nodeName string) bool {
 	// Only the sample gets a path, so that it can be told from its companions in the result.
 	sample.Path = "sample"
 	found := s.matcher.Find(sample.Hardware(), nodeName)

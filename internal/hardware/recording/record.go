@@ -22,7 +22,7 @@ func Write(w io.Writer, root string) (serials int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	entries, serials = anonymous(entries)
+	entries, serials = anonymize(entries)
 	return serials, pack(w, entries)
 }
 

@@ -47,17 +47,17 @@ func serialEntries(name string) ([]device.Match, error) {
 	withSerial.Serial = device.Values{last}
 	switch {
 	case len(front) < 2 || plainWord.MatchString(last):
-		return readings(base, words), nil
+		return possibleSplits(base, words), nil
 	case longSerial.MatchString(last):
 		// The first word is surely the maker's, and the last the product's.
 		maker, product := front[:1], front[len(front)-1:]
 		return []device.Match{entry(withSerial, maker, product, func(w []string) string { return regexp.QuoteMeta(w[0]) })}, nil
 	}
-	return append(readings(withSerial, front), readings(base, words)...), nil
+	return append(possibleSplits(withSerial, front), possibleSplits(base, words)...), nil
 }
 
-// readings returns an entry for each place at which the maker's words may end.
-func readings(base device.USB, words []string) []device.Match {
+// possibleSplits returns an entry for each place at which the maker's words may end.
+func possibleSplits(base device.USB, words []string) []device.Match {
 	var entries []device.Match
 	for i := 1; i < len(words); i++ {
 		entries = append(entries, entry(base, words[:i], words[i:], wholeString))

@@ -13,7 +13,7 @@ import (
 
 // container is the plugin's container, or Helm values that name its image.
 type container struct {
-	surroundings
+	enclosing
 	at diag.Position
 	// hasDevices holds even if no --device could be parsed.
 	hasDevices bool
@@ -34,8 +34,8 @@ func isContainer(n *yaml.Node, named bool) bool {
 	})
 }
 
-func (f *finder) container(n *yaml.Node, s surroundings) {
-	c := container{surroundings: s, at: yamldoc.At(s.file, n), complete: len(flags(n)) > 0 && field(n, "envFrom") == nil}
+func (f *finder) container(n *yaml.Node, s enclosing) {
+	c := container{enclosing: s, at: yamldoc.At(s.file, n), complete: len(flags(n)) > 0 && field(n, "envFrom") == nil}
 	_, c.tag = image(n)
 	for _, flag := range flags(n) {
 		switch flag.name {

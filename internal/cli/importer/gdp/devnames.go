@@ -37,7 +37,7 @@ var directories = []directory{
 
 // directoryAt returns the known directory at a path. A glob never counts as one, since each pod would get every directory that it matches.
 func directoryAt(p string) (directory, bool) {
-	i := slices.IndexFunc(directories, func(d directory) bool { return fits(d.glob, p) })
+	i := slices.IndexFunc(directories, func(d directory) bool { return matchesGlob(d.glob, p) })
 	if i < 0 || isGlob(p) {
 		return directory{}, false
 	}
@@ -75,7 +75,7 @@ func (c *converter) checkNode(p string, n *yaml.Node) error {
 		return fmt.Errorf("%s is a name from macOS or BSD, which no Linux node has", p)
 	case strings.HasPrefix(p, "/dev/nvidia"):
 		return fmt.Errorf("NVIDIA's driver does not list %s in sysfs; use NVIDIA's device plugin", p)
-	case slices.ContainsFunc(directories, func(d directory) bool { return fits(d.glob, p) || d.contents == "*/*" && path.Dir(p) == d.glob }):
+	case slices.ContainsFunc(directories, func(d directory) bool { return matchesGlob(d.glob, p) || d.contents == "*/*" && path.Dir(p) == d.glob }):
 		return fmt.Errorf("%s is a glob of directories, and a Rule cannot make a unit of each; expose the USB or PCI device that has the nodes", p)
 	case staticNodes[p] != "":
 		c.warnf(n, "%s is found only while the module %s is loaded or built in; load it at boot, or from a Rule's driver", p, staticNodes[p])
@@ -95,7 +95,7 @@ func isKernelName(p string) bool {
 		})
 }
 
-func fits(glob, p string) bool {
+func matchesGlob(glob, p string) bool {
 	ok, _ := path.Match(glob, p) // The globs are this file's own.
 	return ok
 }

@@ -24,14 +24,14 @@ type Inputs struct {
 
 // config is a config file, or Helm values of the same shape.
 type config struct {
-	surroundings
+	enclosing
 	at      diag.Position
 	devices []*yaml.Node
 	domain  *yaml.Node
 }
 
-// surroundings is what the mappings above a container or a config say about it.
-type surroundings struct {
+// enclosing is what the mappings above a container or a config say about it.
+type enclosing struct {
 	file string
 	root *yaml.Node
 	// fileName is that of the input, or the key that the text was under.
@@ -49,7 +49,7 @@ type surroundings struct {
 // between a DaemonSet, a ConfigMap, each chart's values and each tool that holds those.
 func (in *Inputs) Add(file string, root *yaml.Node) (bool, diag.List) {
 	f := finder{named: mentions(root, Name)}
-	f.walk(root, surroundings{file: file, root: root, fileName: filepath.Base(file)})
+	f.walk(root, enclosing{file: file, root: root, fileName: filepath.Base(file)})
 	in.containers = append(in.containers, f.containers...)
 	in.configs = append(in.configs, f.configs...)
 	return len(f.containers)+len(f.configs)+len(f.notes) > 0, f.notes
@@ -64,7 +64,7 @@ type finder struct {
 	embedded int
 }
 
-func (f *finder) walk(n *yaml.Node, s surroundings) {
+func (f *finder) walk(n *yaml.Node, s enclosing) {
 	switch n.Kind {
 	case yaml.ScalarNode:
 		f.text(n, s)
@@ -82,7 +82,7 @@ func (f *finder) walk(n *yaml.Node, s surroundings) {
 	}
 }
 
-func (f *finder) mapping(n *yaml.Node, s surroundings) {
+func (f *finder) mapping(n *yaml.Node, s enclosing) {
 	isContainer := isContainer(n, f.named)
 	if isContainer {
 		f.container(n, s)
@@ -106,7 +106,7 @@ func (f *finder) mapping(n *yaml.Node, s surroundings) {
 }
 
 // within adds what a mapping says. The keys are those of a pod's spec, of bjw-s' library chart, and of the plugin's charts.
-func (s surroundings) within(n *yaml.Node) surroundings {
+func (s enclosing) within(n *yaml.Node) enclosing {
 	if text(n, "kind") == "ConfigMap" {
 		s.configMap = text(n, "metadata", "name")
 	}
@@ -144,7 +144,7 @@ func isDevice(n *yaml.Node) bool {
 }
 
 // text looks into a scalar that may hold a config file or Helm values.
-func (f *finder) text(n *yaml.Node, s surroundings) {
+func (f *finder) text(n *yaml.Node, s enclosing) {
 	hasDevices := isDevice(n) && devicesKey.MatchString(n.Value)
 	s.embedding++
 	if s.embedding > maxEmbedding || !hasDevices && !strings.Contains(n.Value, "/"+Name) {
@@ -161,7 +161,7 @@ func (f *finder) text(n *yaml.Node, s surroundings) {
 }
 
 // devices returns the nodes, with each one that is text replaced by the YAML in it.
-func (f *finder) devices(nodes []*yaml.Node, s surroundings) []*yaml.Node {
+func (f *finder) devices(nodes []*yaml.Node, s enclosing) []*yaml.Node {
 	var devices []*yaml.Node
 	for _, n := range nodes {
 		if n.Kind != yaml.ScalarNode {
@@ -180,7 +180,7 @@ func (f *finder) devices(nodes []*yaml.Node, s surroundings) []*yaml.Node {
 
 // parse reads the YAML in a scalar, and returns no roots after an error. All of a document's scalars share one limit
 // on values, so that aliases in many small ones cannot multiply it.
-func (f *finder) parse(n *yaml.Node, s surroundings) ([]*yaml.Node, diag.List) {
+func (f *finder) parse(n *yaml.Node, s enclosing) ([]*yaml.Node, diag.List) {
 	var roots []*yaml.Node
 	var diags diag.List
 	if f.embedded <= yamldoc.MaxValues {

@@ -9,7 +9,7 @@ import (
 )
 
 // selector returns the nodes that the plugin's pod is confined to, or nil for all.
-func (s surroundings) selector() (*metav1.LabelSelector, diag.List) {
+func (s enclosing) selector() (*metav1.LabelSelector, diag.List) {
 	var selector metav1.LabelSelector
 	var notes diag.List
 	if s.nodeSelector != nil {

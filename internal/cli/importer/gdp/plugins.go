@@ -79,11 +79,11 @@ func (in *Inputs) configsOf(c *container) []*config {
 }
 
 // pod returns what is known of the plugin's pod, and the place that stands for the plugin.
-func (p plugin) pod() (surroundings, diag.Position) {
+func (p plugin) pod() (enclosing, diag.Position) {
 	if p.container != nil {
-		return p.container.surroundings, p.container.at
+		return p.container.enclosing, p.container.at
 	}
-	return p.config.surroundings, p.config.at
+	return p.config.enclosing, p.config.at
 }
 
 // devices returns those that the plugin serves. Its flags replace its config file's list, and do not add to it.

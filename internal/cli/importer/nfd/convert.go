@@ -21,8 +21,8 @@ import (
 type Result struct {
 	// Devices may share names.
 	Devices []Imported
-	// Revived are the legacy rules that are not about devices, in the form that NFD now reads.
-	Revived []nfd.Rule
+	// Modernized are the legacy rules that are not about devices, in the form that NFD now reads.
+	Modernized []nfd.Rule
 	// Notes name each rule that is left to NFD, and whatever will behave differently.
 	Notes diag.List
 }
@@ -49,7 +49,7 @@ func Convert(file string, root *yaml.Node) (Result, bool) {
 			continue
 		}
 		rule := currentRule{at: yamldoc.At(file, node)}
-		diags := yamldoc.DecodeNode(file, longhand(node), &rule.Rule)
+		diags := yamldoc.DecodeNode(file, expandShortForms(node), &rule.Rule)
 		r.Notes = append(r.Notes, diags...)
 		if !diags.HasErrors() {
 			current = append(current, rule)
@@ -70,12 +70,12 @@ func (r *Result) legacy(file string, node *yaml.Node) {
 	if len(rest.MatchOn) == 0 {
 		return
 	}
-	rule := revive(rest)
+	rule := modernize(rest)
 	if len(rule.MatchAny) < len(rest.MatchOn) {
 		r.Notes.Warnf(at, "rule %q: an entry of matchOn is empty, and is left out", rest.Name)
 	}
 	if len(rule.MatchAny) > 0 {
-		r.Revived = append(r.Revived, rule)
+		r.Modernized = append(r.Modernized, rule)
 		r.Notes.Warnf(at, "rule %q is not only about devices, so it is left to NFD, as a NodeFeatureRule to give to kubectl apply", rest.Name)
 	}
 }

@@ -18,16 +18,16 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-// worldFlags choose the documents and nodes that plan and explain work on.
-type worldFlags struct {
+// planFlags choose the documents and nodes that plan and explain work on.
+type planFlags struct {
 	files               *fileFlag
 	cluster             *clusterFlags
 	nodesFile, sysfs    string
 	useCluster, replace bool
 }
 
-func addWorldFlags(cmd *cobra.Command) *worldFlags {
-	f := &worldFlags{files: addFileFlag(cmd), cluster: addClusterFlags(cmd)}
+func addPlanFlags(cmd *cobra.Command) *planFlags {
+	f := &planFlags{files: addFileFlag(cmd), cluster: addClusterFlags(cmd)}
 	cmd.Flags().StringVar(&f.nodesFile, "nodes", "", "a `file` from kubectl get nodes -o yaml or -o json, or - for standard input")
 	cmd.Flags().StringVar(&f.sysfs, "sysfs", "/sys", "plan for a machine with the devices in this `directory`, or in a file from scan --record")
 	cmd.Flags().BoolVar(&f.useCluster, "cluster", false, "use the cluster's nodes, and its documents with those of -f laid over them")
@@ -53,7 +53,7 @@ func (input *world) forecast(node *corev1.Node) (rollout.Forecast, error) {
 }
 
 // load reads what the flags name. If the node to plan for is this machine, machine is its name; "" means the host name.
-func (f *worldFlags) load(cmd *cobra.Command, machine string) (*world, error) {
+func (f *planFlags) load(cmd *cobra.Command, machine string) (*world, error) {
 	for _, flag := range []string{"replace", "kubeconfig", "context"} {
 		if cmd.Flags().Changed(flag) && !f.useCluster {
 			return nil, usagef("--%s needs --cluster", flag)
@@ -85,7 +85,7 @@ func (f *worldFlags) load(cmd *cobra.Command, machine string) (*world, error) {
 }
 
 // filesOr returns the files of -f, else the fallback, else the shipped Rules.
-func (f *worldFlags) filesOr(cmd *cobra.Command, fallback []yamldoc.File) []yamldoc.File {
+func (f *planFlags) filesOr(cmd *cobra.Command, fallback []yamldoc.File) []yamldoc.File {
 	switch {
 	case f.files.given():
 		return f.files.read(cmd)
@@ -95,7 +95,7 @@ func (f *worldFlags) filesOr(cmd *cobra.Command, fallback []yamldoc.File) []yaml
 	return shippedFiles("*.yaml")
 }
 
-func (f *worldFlags) loadOffline(cmd *cobra.Command, input *world, machine string) (*ruleset.Set, error) {
+func (f *planFlags) loadOffline(cmd *cobra.Command, input *world, machine string) (*ruleset.Set, error) {
 	set, err := loadFiles(cmd, f.filesOr(cmd, nil))
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (f *worldFlags) loadOffline(cmd *cobra.Command, input *world, machine strin
 	return set, err
 }
 
-func (f *worldFlags) loadCluster(cmd *cobra.Command, input *world) (*ruleset.Set, error) {
+func (f *planFlags) loadCluster(cmd *cobra.Command, input *world) (*ruleset.Set, error) {
 	ctx := cmd.Context()
 	c, err := f.cluster.connect()
 	if err != nil {

@@ -19,27 +19,27 @@ var (
 	usbStrings = []string{"manufacturer", "product", "interface"}
 )
 
-// standIns gives each private text a number, in order of first appearance.
-type standIns map[string]int
+// placeholders gives each private text a number, in order of first appearance.
+type placeholders map[string]int
 
-func (s standIns) of(prefix, private string) string {
+func (s placeholders) of(prefix, private string) string {
 	if s[private] == 0 {
 		s[private] = len(s) + 1
 	}
 	return fmt.Sprintf("%s-%03d", prefix, s[private])
 }
 
-// anonymous replaces serial numbers, UUIDs and MAC addresses. Equal values stay equal, and different ones stay different.
-func anonymous(entries []sysfs.Entry) (_ []sysfs.Entry, serialCount int) {
+// anonymize replaces serial numbers, UUIDs and MAC addresses. Equal values stay equal, and different ones stay different.
+func anonymize(entries []sysfs.Entry) (_ []sysfs.Entry, serialCount int) {
 	entries = slices.Clone(entries)
-	serials, serialOf := standIns{}, map[string]string{}
+	serials, serialOf := placeholders{}, map[string]string{}
 	for i, e := range entries {
 		if path.Base(e.Path) == "serial" && e.Type.IsRegular() && e.Text != "" {
 			serialOf[path.Dir(e.Path)] = e.Text
 			entries[i].Text = serials.of("SERIAL", e.Text)
 		}
 	}
-	identifiers := standIns{}
+	identifiers := placeholders{}
 	hide := func(text string) string {
 		return identifier.ReplaceAllStringFunc(text, func(private string) string { return identifiers.of("hidden", private) })
 	}

@@ -8,15 +8,15 @@ import (
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 )
 
-// exemplar fills in one field of a sample: examples turns a value from an entry into texts that a device could have,
+// sampleField fills in one field of a sample: examples turns a value from an entry into texts that a device could have,
 // and set writes one of them to the device.
-type exemplar struct {
+type sampleField struct {
 	examples func(value string) []string
 	set      func(d *sysfs.Device, text string)
 }
 
-// exemplars is keyed by the field's name in fieldsOf. It lacks usb.interface, which selects a part of a device and not a kind of device.
-var exemplars = map[string]exemplar{
+// sampleFields is keyed by the field's name in fieldsOf. It lacks usb.interface, which selects a part of a device and not a kind of device.
+var sampleFields = map[string]sampleField{
 	"vendor":           {rangeEnds, func(d *sysfs.Device, text string) { d.Vendor = text }},
 	"product":          {rangeEnds, func(d *sysfs.Device, text string) { d.Product = text }},
 	"subsystemVendor":  {rangeEnds, func(d *sysfs.Device, text string) { d.SubsystemVendor = text }},

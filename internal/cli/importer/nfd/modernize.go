@@ -8,8 +8,8 @@ import (
 	"github.com/hwrules/hwrules/internal/config/nfdcustom"
 )
 
-// revive rewrites a legacy rule in the form that NFD now reads. Empty entries are left out.
-func revive(legacy nfdcustom.Legacy) nfd.Rule {
+// modernize rewrites a legacy rule in the form that NFD now reads. Empty entries are left out.
+func modernize(legacy nfdcustom.Legacy) nfd.Rule {
 	rule := nfd.Rule{Name: legacy.Name, Labels: legacy.Labels()}
 	for _, m := range legacy.MatchOn {
 		var terms nfd.FeatureMatcher

@@ -10,33 +10,33 @@ import (
 // maxExamples bounds the values of one field that are tried.
 const maxExamples = 64
 
-// sketch is a compiled entry with example values for its fields, from which samples are generated.
-type sketch struct {
+// sampleTemplate is a compiled entry with example values for its fields, from which samples are generated.
+type sampleTemplate struct {
 	*entry
-	// choices has one item for each field of the bus, so two templates of one bus can be compared index by index.
-	choices    []choice
+	// fields has one item for each field of the bus, so two templates of one bus can be compared index by index.
+	fields     []fieldExamples
 	nodeNames  []string
 	companions []sysfs.Device
 }
 
-type choice struct {
+type fieldExamples struct {
 	examples []string
 	accepts  test
 	set      func(*sysfs.Device, string)
 }
 
-func newSketch(m *device.Match, e *entry) sketch {
-	t := sketch{entry: e, nodeNames: slices.Concat(examplesOf(m.NodeName, itself), examplesOf(m.NodeNamePattern, patternExample))}
+func newSampleTemplate(m *device.Match, e *entry) sampleTemplate {
+	t := sampleTemplate{entry: e, nodeNames: slices.Concat(examplesOf(m.NodeName, itself), examplesOf(m.NodeNamePattern, patternExample))}
 	_, fields := fieldsOf(m)
 	for _, f := range fields {
-		if x, ok := exemplars[f.name]; ok {
+		if x, ok := sampleFields[f.name]; ok {
 			accepts, _ := anyOf(*f.values, f.syntax) // The entry has compiled.
-			t.choices = append(t.choices, choice{examplesOf(*f.values, x.examples), accepts, x.set})
+			t.fields = append(t.fields, fieldExamples{examplesOf(*f.values, x.examples), accepts, x.set})
 		}
 	}
 	for i := range m.With {
-		companion := newSketch(&m.With[i], &e.with[i])
-		companion.draw(&companion, func(s Sample) bool {
+		companion := newSampleTemplate(&m.With[i], &e.with[i])
+		companion.generate(&companion, func(s Sample) bool {
 			t.companions = append(t.companions, s.Device)
 			return false
 		})
@@ -52,13 +52,13 @@ func examplesOf(values device.Values, examples func(string) []string) []string {
 	return all
 }
 
-// meets is a quick test that rules out most pairs of entries, without generating a sample.
-func (t *sketch) meets(other *sketch) bool {
+// mayOverlap is a quick test that rules out most pairs of entries, without generating a sample.
+func (t *sampleTemplate) mayOverlap(other *sampleTemplate) bool {
 	if t.bus != other.bus {
 		return false
 	}
-	for i, mine := range t.choices {
-		theirs := other.choices[i]
+	for i, mine := range t.fields {
+		theirs := other.fields[i]
 		if len(mine.examples) > 0 && !slices.ContainsFunc(mine.examples, theirs.accepts) && !slices.ContainsFunc(theirs.examples, mine.accepts) {
 			return false
 		}
@@ -66,8 +66,8 @@ func (t *sketch) meets(other *sketch) bool {
 	return true
 }
 
-// draw yields samples that have the fields of t and fit other too. It returns false once yield has.
-func (t *sketch) draw(other *sketch, yield func(Sample) bool) bool {
+// generate yields samples that have the fields of t and fit other too. It returns false once yield has.
+func (t *sampleTemplate) generate(other *sampleTemplate, yield func(Sample) bool) bool {
 	values := t.sharedValues(other)
 	rounds := 1
 	for _, texts := range values {
@@ -79,7 +79,7 @@ func (t *sketch) draw(other *sketch, yield func(Sample) bool) bool {
 	for round := range rounds {
 		for i, texts := range values {
 			if len(texts) > 0 {
-				t.choices[i].set(&s.Device, texts[round%len(texts)])
+				t.fields[i].set(&s.Device, texts[round%len(texts)])
 			}
 		}
 		d, fits := t.withSRIOVRole(s.Device, s.NodeName)
@@ -94,13 +94,13 @@ func (t *sketch) draw(other *sketch, yield func(Sample) bool) bool {
 }
 
 // sharedValues returns, for each field that t sets, the examples that both entries accept.
-func (t *sketch) sharedValues(other *sketch) [][]string {
-	values := make([][]string, len(t.choices))
-	for i, mine := range t.choices {
+func (t *sampleTemplate) sharedValues(other *sampleTemplate) [][]string {
+	values := make([][]string, len(t.fields))
+	for i, mine := range t.fields {
 		if len(mine.examples) == 0 {
 			continue
 		}
-		theirs := other.choices[i]
+		theirs := other.fields[i]
 		for _, text := range slices.Concat(mine.examples, theirs.examples) {
 			if mine.accepts(text) && theirs.accepts(text) && !slices.Contains(values[i], text) {
 				values[i] = append(values[i], text)
@@ -111,7 +111,7 @@ func (t *sketch) sharedValues(other *sketch) [][]string {
 }
 
 // baseSample returns what all samples of two entries share: the bus, the companion devices, the node's name and the interfaces.
-func (t *sketch) baseSample(other *sketch) Sample {
+func (t *sampleTemplate) baseSample(other *sampleTemplate) Sample {
 	s := Sample{Device: sysfs.Device{Bus: t.bus}, With: t.companions}
 	if t != other {
 		s.With = slices.Concat(t.companions, other.companions)
@@ -135,7 +135,7 @@ func (t *sketch) baseSample(other *sketch) Sample {
 var sriovRoles = []sysfs.Device{{}, {TotalVFs: 1}, {TotalVFs: 1, NumVFs: 1}, {PhysFn: "0000:00:00.0"}}
 
 // withSRIOVRole returns the device in the first role in which it fits the entry, and whether there is one.
-func (t *sketch) withSRIOVRole(d sysfs.Device, nodeName string) (sysfs.Device, bool) {
+func (t *sampleTemplate) withSRIOVRole(d sysfs.Device, nodeName string) (sysfs.Device, bool) {
 	for _, role := range sriovRoles {
 		d.TotalVFs, d.NumVFs, d.PhysFn = role.TotalVFs, role.NumVFs, role.PhysFn
 		if t.fits(&d, nodeName) {

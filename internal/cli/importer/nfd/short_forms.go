@@ -8,22 +8,22 @@ import (
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
 
-// longhand returns a copy of a rule without the short forms that nfd-worker's config allows under matchExpressions.
-func longhand(n *yaml.Node) *yaml.Node {
+// expandShortForms returns a copy of a rule without the short forms that nfd-worker's config allows under matchExpressions.
+func expandShortForms(n *yaml.Node) *yaml.Node {
 	out := *n
 	out.Content = make([]*yaml.Node, len(n.Content))
 	for i, child := range n.Content {
 		if n.Kind == yaml.MappingNode && i%2 == 1 && n.Content[i-1].Value == "matchExpressions" {
-			out.Content[i] = longSet(child)
+			out.Content[i] = expandExpressions(child)
 		} else {
-			out.Content[i] = longhand(child)
+			out.Content[i] = expandShortForms(child)
 		}
 	}
 	return &out
 }
 
-// longSet expands [name, name=value], and {name: value-or-list}.
-func longSet(set *yaml.Node) *yaml.Node {
+// expandExpressions expands [name, name=value], and {name: value-or-list}.
+func expandExpressions(set *yaml.Node) *yaml.Node {
 	if set.Kind == yaml.ScalarNode {
 		return set
 	}

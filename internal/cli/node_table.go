@@ -9,21 +9,21 @@ import (
 // maxRows is the longest table of nodes that is printed in full. In a longer one, nodes with identical cells share a row.
 const maxRows = 20
 
-// nodeGroups is a table with a row for each node in a small cluster, and for each kind of node in a large one.
-type nodeGroups struct {
+// nodeTable is a table with a row for each node in a small cluster, and for each kind of node in a large one.
+type nodeTable struct {
 	rows [][]string
 	// expanded keeps a row for each node however many there are.
 	expanded bool
 }
 
-func (g *nodeGroups) add(node string, cells ...string) {
+func (g *nodeTable) add(node string, cells ...string) {
 	g.rows = append(g.rows, append([]string{node}, cells...))
 }
 
-func (g *nodeGroups) empty() bool { return len(g.rows) == 0 }
+func (g *nodeTable) empty() bool { return len(g.rows) == 0 }
 
 // text is "" for a table without rows.
-func (g *nodeGroups) text(header ...string) string {
+func (g *nodeTable) text(header ...string) string {
 	if g.empty() {
 		return ""
 	}
@@ -34,7 +34,7 @@ func (g *nodeGroups) text(header ...string) string {
 	return tableText(slices.Insert(rows, 0, header))
 }
 
-func (g *nodeGroups) merged() [][]string {
+func (g *nodeTable) merged() [][]string {
 	var merged [][]string
 	index := map[string]int{}
 	var others []int

@@ -21,7 +21,7 @@ var serialBridges = []struct{ vendor, product, chip string }{
 	{"0403", "6001", "FT232"}, {"0403", "6015", "FT230X"},
 }
 
-func (c *checker) slips(m *device.Match, here place) {
+func (c *checker) commonMistakes(m *device.Match, here fieldPath) {
 	switch {
 	case m.USB != nil:
 		c.productUnderVendor(m.USB.Vendor, m.USB.Product, here.in("usb", "vendor"))
@@ -30,11 +30,11 @@ func (c *checker) slips(m *device.Match, here place) {
 	case m.PCI != nil:
 		c.productUnderVendor(m.PCI.Vendor, m.PCI.Product, here.in("pci", "vendor"))
 		c.vendorPair(m.PCI.Vendor, here.in("pci", "vendor"))
-		c.doubtfulClass(m.PCI, here.in("pci", "class"))
+		c.suspiciousClass(m.PCI, here.in("pci", "class"))
 	}
 }
 
-func (c *checker) productUnderVendor(vendors, products device.Values, here place) {
+func (c *checker) productUnderVendor(vendors, products device.Values, here fieldPath) {
 	for i, id := range vendors {
 		for _, owner := range knownProducts[id] {
 			if slices.Contains(vendors, owner) || slices.Contains(products, owner) {
@@ -45,7 +45,7 @@ func (c *checker) productUnderVendor(vendors, products device.Values, here place
 }
 
 // vendorPair catches vendor-product, which reads as a range. A real range of vendors is a whole block, such as 0000-ffff.
-func (c *checker) vendorPair(vendors device.Values, here place) {
+func (c *checker) vendorPair(vendors device.Values, here fieldPath) {
 	for i, value := range vendors {
 		if r, err := idFormat16.parse(value); err == nil && r.low != r.high && (!strings.HasSuffix(r.low, "0") || !strings.HasSuffix(r.high, "f")) {
 			c.Warnf(here.in(i).pos(), "%s is read as every vendor from %s to %s; if it is one device, move %[3]s to product", value, r.low, r.high)
@@ -53,7 +53,7 @@ func (c *checker) vendorPair(vendors device.Values, here place) {
 	}
 }
 
-func (c *checker) vagueUSB(m *device.Match, here place) {
+func (c *checker) vagueUSB(m *device.Match, here fieldPath) {
 	u := m.USB
 	if len(u.Serial)+len(u.Port)+len(u.Manufacturer)+len(u.ProductName) > 0 {
 		return
@@ -68,7 +68,7 @@ func (c *checker) vagueUSB(m *device.Match, here place) {
 	}
 }
 
-func (c *checker) doubtfulClass(p *device.PCI, here place) {
+func (c *checker) suspiciousClass(p *device.PCI, here fieldPath) {
 	for i, class := range p.Class {
 		// The PCI-SIG has assigned base classes up to 13, and 40 and ff.
 		if r, err := pciClass.parse(class); err == nil && r.low == r.high {

@@ -22,7 +22,7 @@ var spellings = map[string]struct {
 	"modules":    {regexp.MustCompile(`^[-\w]+$`), "a module's name, without .ko"},
 }
 
-func (c *checker) spelling(name, value string, here place) {
+func (c *checker) spelling(name, value string, here fieldPath) {
 	if s, ok := spellings[name]; ok && !s.form.MatchString(value) {
 		c.Warnf(here.pos(), "%s %q can never match; expected %s", name, value, s.expected)
 	}
@@ -41,7 +41,7 @@ var (
 )
 
 // copiedFromByID catches text from /dev/serial/by-id, where udev joins a device's strings and writes _ for each space.
-func (c *checker) copiedFromByID(name, value string, here place) {
+func (c *checker) copiedFromByID(name, value string, here fieldPath) {
 	if wholeByIDName.MatchString(value) {
 		c.Warnf(here.pos(), "%s %q can never match: a name in /dev/serial/by-id joins the manufacturer, product name and serial; "+
 			"write the %[1]s alone, as `hwrules scan -o json` prints it", name, value)
@@ -94,7 +94,7 @@ var absentNodes = []struct {
 	{regexp.MustCompile(`^(.*\S)\s+$`), "it ends in a space; write $1"},
 }
 
-func (c *checker) absentNode(glob string, here place) {
+func (c *checker) absentNode(glob string, here fieldPath) {
 	for _, absent := range absentNodes {
 		if absent.form.MatchString(glob) {
 			if absent.advice != "" {
@@ -112,17 +112,17 @@ func (c *checker) absentNode(glob string, here place) {
 	}
 }
 
-// vetoBus warns of an entry under except that names another bus than its parent, and so excludes nothing.
-func (c *checker) vetoBus(m, veto *device.Match, here place) {
+// exceptOnOtherBus warns of an entry under except that names another bus than its parent, and so excludes nothing.
+func (c *checker) exceptOnOtherBus(m, except *device.Match, here fieldPath) {
 	bus, _ := fieldsOf(m)
-	if other, _ := fieldsOf(veto); other != "" && other != bus {
+	if other, _ := fieldsOf(except); other != "" && other != bus {
 		c.Warnf(here.pos(), "this vetoes nothing: it is tried on the %s devices that its entry fits, and asks for %s", bus, other)
 	}
 }
 
-// vetoInterface warns of an attempt to exclude one interface, since except always excludes whole devices.
-func (c *checker) vetoInterface(veto *device.Match, here place) {
-	if u := veto.USB; u != nil && len(u.Interface) > 0 && reflect.DeepEqual(*u, device.USB{Interface: u.Interface}) {
+// exceptOnInterface warns of an attempt to exclude one interface, since except always excludes whole devices.
+func (c *checker) exceptOnInterface(except *device.Match, here fieldPath) {
+	if u := except.USB; u != nil && len(u.Interface) > 0 && reflect.DeepEqual(*u, device.USB{Interface: u.Interface}) {
 		c.Warnf(here.pos(), "this vetoes the whole of each device that has the interface; list the interfaces that you want in the entry's own usb.interface")
 	}
 }
