@@ -68,12 +68,12 @@ func newPlanReport(input *world, withVerdicts bool) (*planReport, error) {
 	for _, node := range input.nodes {
 		forecast, err := input.forecast(node)
 		if err != nil {
-			return nil, fmt.Errorf("node %s: %input", node.Name, err)
+			return nil, fmt.Errorf("node %s: %w", node.Name, err)
 		}
 		planned := planNode(node.Name, forecast, withVerdicts)
 		planned.Resources, err = input.resources(node.Name, forecast)
 		if err != nil {
-			return nil, fmt.Errorf("node %s: %input", node.Name, err)
+			return nil, fmt.Errorf("node %s: %w", node.Name, err)
 		}
 		report.Nodes = append(report.Nodes, planned)
 		for _, outcome := range forecast.Outcomes {

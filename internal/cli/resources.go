@@ -43,7 +43,7 @@ func (input *world) resources(node string, forecast rollout.Forecast) ([]resourc
 				report.Devices, err = previewDevices(resource, input.sysfs, node)
 			}
 			if err != nil {
-				return nil, fmt.Errorf("rule %s: %input", outcome.Rule, err)
+				return nil, fmt.Errorf("rule %s: %w", outcome.Rule, err)
 			}
 		}
 		reports = append(reports, report)
