@@ -14,7 +14,7 @@ func newPlan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show where nodes end up, and what getting there changes",
-		Long: `Show which rules each node results up with. Nothing is changed.
+		Long: `Show which rules each node ends up with. Nothing is changed.
 
 By default the node is this machine, and the documents are the shipped Rules. For this machine, or the
 one of --sysfs, the plan also shows the device nodes that a pod would get. With --cluster, the plan
