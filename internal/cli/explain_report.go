@@ -80,7 +80,7 @@ func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resou
 		}
 		explanation.Modes = append(explanation.Modes, explained)
 	}
-	if change := forecast.State.Change; change != nil {
+	if change := forecast.State.Disruption; change != nil {
 		explanation.Step = change.Step
 	}
 

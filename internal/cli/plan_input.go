@@ -36,8 +36,8 @@ func addPlanFlags(cmd *cobra.Command) *planFlags {
 	return f
 }
 
-// world is the documents, nodes and pods that the planner runs on, read once.
-type world struct {
+// planInput is the documents, nodes and pods that the planner runs on, read once.
+type planInput struct {
 	planner *rollout.Planner
 	// nodes are sorted by name.
 	nodes     []*corev1.Node
@@ -48,12 +48,12 @@ type world struct {
 	sysfs string
 }
 
-func (input *world) forecast(node *corev1.Node) (rollout.Forecast, error) {
+func (input *planInput) forecast(node *corev1.Node) (rollout.Forecast, error) {
 	return input.planner.Forecast(rollout.Input{Node: rollout.Read(node), ManagedPods: input.pods[node.Name], Revisions: input.revisions, Now: time.Now()})
 }
 
 // load reads what the flags name. If the node to plan for is this machine, machine is its name; "" means the host name.
-func (f *planFlags) load(cmd *cobra.Command, machine string) (*world, error) {
+func (f *planFlags) load(cmd *cobra.Command, machine string) (*planInput, error) {
 	for _, flag := range []string{"replace", "kubeconfig", "context"} {
 		if cmd.Flags().Changed(flag) && !f.useCluster {
 			return nil, usagef("--%s needs --cluster", flag)
@@ -66,7 +66,7 @@ func (f *planFlags) load(cmd *cobra.Command, machine string) (*world, error) {
 		return nil, usagef("--nodes and -f cannot both read standard input")
 	}
 
-	input := &world{}
+	input := &planInput{}
 	var set *ruleset.Set
 	var err error
 	if f.useCluster {
@@ -95,7 +95,7 @@ func (f *planFlags) filesOr(cmd *cobra.Command, fallback []yamldoc.File) []yamld
 	return shippedFiles("*.yaml")
 }
 
-func (f *planFlags) loadOffline(cmd *cobra.Command, input *world, machine string) (*ruleset.Set, error) {
+func (f *planFlags) loadOffline(cmd *cobra.Command, input *planInput, machine string) (*ruleset.Set, error) {
 	set, err := loadFiles(cmd, f.filesOr(cmd, nil))
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func (f *planFlags) loadOffline(cmd *cobra.Command, input *world, machine string
 	return set, err
 }
 
-func (f *planFlags) loadCluster(cmd *cobra.Command, input *world) (*ruleset.Set, error) {
+func (f *planFlags) loadCluster(cmd *cobra.Command, input *planInput) (*ruleset.Set, error) {
 	ctx := cmd.Context()
 	c, err := f.cluster.connect()
 	if err != nil {

@@ -62,7 +62,7 @@ const (
 	slotYes   = "yes"
 )
 
-func newPlanReport(input *world, withVerdicts bool) (*planReport, error) {
+func newPlanReport(input *planInput, withVerdicts bool) (*planReport, error) {
 	report := &planReport{Nodes: []nodePlan{}, DaemonSets: []*appsv1.DaemonSet{}, Installers: []*corev1.Pod{}}
 	daemonSets := map[string]*appsv1.DaemonSet{}
 	for _, node := range input.nodes {

@@ -29,7 +29,7 @@ type deviceReport struct {
 }
 
 // resources returns what the node's rules will offer to pods. It asks the device plugin's own code, so the two agree.
-func (input *world) resources(node string, forecast rollout.Forecast) ([]resourceReport, error) {
+func (input *planInput) resources(node string, forecast rollout.Forecast) ([]resourceReport, error) {
 	reports := []resourceReport{}
 	for _, outcome := range forecast.Outcomes {
 		if outcome.Revision == nil || outcome.Revision.Expose == nil {

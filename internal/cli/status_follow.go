@@ -38,7 +38,7 @@ func (c *cluster) status(ctx context.Context, nodes []*corev1.Node) (*statusRepo
 	if err != nil {
 		return nil, err
 	}
-	return newStatusReport(&world{planner: rollout.New(set, render.Options{}), nodes: nodes, revisions: revisions}, s), nil
+	return newStatusReport(&planInput{planner: rollout.New(set, render.Options{}), nodes: nodes, revisions: revisions}, s), nil
 }
 
 // follow calls visit with a fresh report every second, until it is done or fails.

@@ -67,7 +67,7 @@ type poolStatus struct {
 
 var notSeenYet = state.Status{Phase: state.Waiting, Reason: "Controller", Message: "the controller has not acted on the latest change yet"}
 
-func newStatusReport(w *world, s clusterDocuments) *statusReport {
+func newStatusReport(w *planInput, s clusterDocuments) *statusReport {
 	report := &statusReport{Rules: []ruleCounts{}, Nodes: []nodeStatus{}, Problems: append([]string{}, s.problems...), Unread: s.unread(), Withdrawn: s.withdrawn}
 	counts := map[string]map[state.Phase]int{}
 	for _, r := range w.planner.Set().Rules {
@@ -121,7 +121,7 @@ func (s clusterDocuments) unread() []string {
 
 // statusOf takes the node's stored word, except where the documents have moved on from it.
 // Otherwise `status --wait`, run straight after an edit, would report on the state before it.
-func statusOf(w *world, node *corev1.Node) nodeStatus {
+func statusOf(w *planInput, node *corev1.Node) nodeStatus {
 	status := nodeStatus{Name: node.Name, Rules: []ruleStatus{}, down: !rollout.Up(node)}
 	forecast, err := w.forecast(node)
 	if err != nil {
@@ -131,8 +131,8 @@ func statusOf(w *world, node *corev1.Node) nodeStatus {
 	stored := forecast.State
 	status.Modes, status.Notes = stored.Modes, stored.Notes
 	var targets map[string]string
-	if stored.Change != nil {
-		status.Step, targets = stored.Change.Step, stored.Change.Targets
+	if stored.Disruption != nil {
+		status.Step, targets = stored.Disruption.Step, stored.Disruption.Targets
 	}
 
 	for _, outcome := range forecast.Outcomes {

@@ -19,7 +19,7 @@ import (
 
 // statusWith reports on nodes that run the one rule, each in the status that the function gives it.
 func statusWith(t *testing.T, nodes int, status func(i int, entry *state.Rule)) *statusReport {
-	w := &world{planner: rollout.New(docs.Set(t, docs.Rule("app", `when: "true"`, docs.Workload)), render.Options{})}
+	w := &planInput{planner: rollout.New(docs.Set(t, docs.Rule("app", `when: "true"`, docs.Workload)), render.Options{})}
 	forecast, err := w.forecast(&corev1.Node{})
 	if err != nil {
 		t.Fatal(err)
@@ -92,7 +92,7 @@ func TestStatusFailsOnceTheControllerHasRefusedAFile(t *testing.T) {
 		for _, d := range result.Diagnostics {
 			s.problems = append(s.problems, d.String())
 		}
-		if report := newStatusReport(&world{planner: rollout.New(result.Set, render.Options{})}, s); report.Result != want {
+		if report := newStatusReport(&planInput{planner: rollout.New(result.Set, render.Options{})}, s); report.Result != want {
 			t.Errorf("%q gives %s, want %s", s.problems, report.Result, want)
 		}
 	}

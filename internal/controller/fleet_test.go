@@ -72,7 +72,7 @@ func (f *testFleet) wantSlot(name string, want bool) *step {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	if got := s.State.Change != nil; got != want {
+	if got := s.State.Disruption != nil; got != want {
 		f.t.Fatalf("%s has the slot: %t, want %t; its state is %s", name, got, want, s.State)
 	}
 	return s

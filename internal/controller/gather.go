@@ -21,7 +21,7 @@ func (l *leader) gather(ctx context.Context, node rollout.Node) (rollout.Input, 
 	inCache := l.caches.generatedPods(node.Name)
 	slices.SortFunc(inCache, byName)
 	in := rollout.Input{Node: node, ManagedPods: inCache, Now: time.Now()}
-	if node.State.Change == nil && !l.fleet.cacheLags(node.Name) {
+	if node.State.Disruption == nil && !l.fleet.cacheLags(node.Name) {
 		return in, nil
 	}
 

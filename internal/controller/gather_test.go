@@ -18,7 +18,7 @@ func TestPodsDoNotGoBackInTimeWhenAChangeEnds(t *testing.T) {
 	}
 	l, _ := scriptedLeader(t, &script{pods: []corev1.Pod{*pod("2")}})
 	settled := outdatedNode("a")
-	changing := rollout.WithState(settled, state.Node{Change: &state.Change{}})
+	changing := rollout.WithState(settled, state.Node{Disruption: &state.Disruption{}})
 	for _, round := range []struct {
 		what         string
 		node         *corev1.Node

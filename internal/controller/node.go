@@ -45,7 +45,7 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 	}
 
 	if s.next != nil {
-		if stored, err := l.storeNode(ctx, node, s, seen.State.Change == nil && s.State.Change != nil); !stored {
+		if stored, err := l.storeNode(ctx, node, s, seen.State.Disruption == nil && s.State.Disruption != nil); !stored {
 			return err
 		}
 	} else if s.inDoubt {

@@ -12,7 +12,7 @@ import (
 // admission is the result of phase 3: whether the node holds a slot from now on, and for which rules.
 type admission struct {
 	// disruption is set while the node holds a slot.
-	disruption *state.Change
+	disruption *state.Disruption
 	// targets maps the rules in the disruption to the revisions that they are to get, "" being none.
 	targets map[string]string
 	// denied is set when some rules need a slot, and a gate is closed.
@@ -25,7 +25,7 @@ type admission struct {
 // admitDisruption is phase 3. It takes a slot, keeps it, gives it back, or starts the disruption over with other rules.
 func (g gatekeeper) admitDisruption() admission {
 	node := g.node
-	disruption, targets := node.stored.Change.Clone(), disruptionTargets(node, g.rules)
+	disruption, targets := node.stored.Disruption.Clone(), disruptionTargets(node, g.rules)
 	if len(targets) == 0 {
 		// The slot is given back, once no one-shot pod may still be changing the host under it.
 		running, killedAt := tasksUnderSlot(node)
@@ -75,8 +75,8 @@ func disruptionTargets(node *snapshot, rules ruleList) map[string]string {
 }
 
 // startDisruption returns a disruption at its first step. former is the one that it starts over, or nil.
-func startDisruption(former *state.Change, targets map[string]string, now time.Time) *state.Change {
-	next := &state.Change{Step: state.StepDrain, Targets: targets, Began: now, Since: now}
+func startDisruption(former *state.Disruption, targets map[string]string, now time.Time) *state.Disruption {
+	next := &state.Disruption{Step: state.StepDrain, Targets: targets, Began: now, Since: now}
 	if former != nil {
 		next.Attempt, next.Began = former.Attempt+1, former.Began
 		next.Committed, next.Dependents = former.Committed, former.Dependents

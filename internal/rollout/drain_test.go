@@ -43,8 +43,8 @@ func changingDriver(t *testing.T, drain string, step state.Step, residents ...*c
 		docs.Rule("plugin", `when: "true"`, `requires: driver`, `expose: {device: conbee}`)), render.Options{})
 	target := p.evaluator.Node(nodeIn(state.Node{})).Verdicts[0].Revision.ID
 	node := nodeIn(state.Node{
-		Rules:  map[string]state.Rule{"driver": {Revision: "old", HostState: "old", AppliedIn: "boot", Stopped: step != state.StepDrain}},
-		Change: &state.Change{Step: step, Since: noon, Targets: map[string]string{"driver": target}, Committed: step != state.StepDrain},
+		Rules:      map[string]state.Rule{"driver": {Revision: "old", HostState: "old", AppliedIn: "boot", Stopped: step != state.StepDrain}},
+		Disruption: &state.Disruption{Step: step, Since: noon, Targets: map[string]string{"driver": target}, Committed: step != state.StepDrain},
 	})
 	decision, err := p.Plan(Input{Node: Read(node), OtherPods: residents, Now: noon}, budget.NewLedger())
 	if err != nil {
@@ -99,8 +99,8 @@ func TestNothingIsUndoneWhileAUserRemains(t *testing.T) {
 		`{metadata: {` + ofADaemonSet + `}, spec: {` + affinityPrefix + `Exists}]}, {matchFields: []}]}}}}}`: state.StepUndo,
 		`{metadata: {` + ofADaemonSet + `}}`:                                                                 state.StepUndo,
 	} {
-		if got := changingDriver(t, "DeviceUsers", state.StepLeave, parsePod(t, "p", text)); got.State.Change.Step != want || len(got.Evict) > 0 {
-			t.Errorf("%s: step %s and %d evictions, want step %s", text, got.State.Change.Step, len(got.Evict), want)
+		if got := changingDriver(t, "DeviceUsers", state.StepLeave, parsePod(t, "p", text)); got.State.Disruption.Step != want || len(got.Evict) > 0 {
+			t.Errorf("%s: step %s and %d evictions, want step %s", text, got.State.Disruption.Step, len(got.Evict), want)
 		}
 	}
 }

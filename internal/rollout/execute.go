@@ -13,7 +13,7 @@ import (
 type execution struct {
 	Actions
 	// disruption and backoff are as they are to be stored.
-	disruption *state.Change
+	disruption *state.Disruption
 	backoff    *state.Backoff
 	// blocker is what the whole disruption waits for. It is the status of each rule in it.
 	blocker *cause

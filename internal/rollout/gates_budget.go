@@ -71,7 +71,7 @@ func takesStartingBudget(node *snapshot, asked purpose, r *ruleState) bool {
 	switch asked {
 	case keepSlot:
 		// A rule that was already in the disruption has its share.
-		return node.stored.Change.Targets[r.name] == ""
+		return node.stored.Disruption.Targets[r.name] == ""
 	case startRule:
 		// A workload that replaces nothing that works can break nothing, so it starts everywhere at once.
 		return r.desired.HostState != "" || r.entry.Ready

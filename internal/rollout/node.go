@@ -18,14 +18,14 @@ import (
 type Node struct {
 	*corev1.Node
 	State state.Node
-	// StateErr is why the annotation could not be decoded. Progress is then empty.
+	// StateErr is why the annotation could not be decoded. State is then empty.
 	StateErr error
 }
 
 // Read decodes a node's state.
 func Read(node *corev1.Node) Node {
-	progress, err := state.Parse(node.Annotations[label.StateAnnotation])
-	return Node{node, progress, err}
+	stored, err := state.Parse(node.Annotations[label.StateAnnotation])
+	return Node{node, stored, err}
 }
 
 // Up reports whether a node can be expected to run pods.
@@ -43,9 +43,9 @@ func Tainted(node *corev1.Node) bool {
 }
 
 // WithState returns the node with the annotation, labels and taint that a state calls for, and all else as it was.
-func WithState(node *corev1.Node, progress state.Node) *corev1.Node {
+func WithState(node *corev1.Node, stored state.Node) *corev1.Node {
 	next := *node
-	next.Labels = progress.Labels()
+	next.Labels = stored.Labels()
 	for key, value := range node.Labels {
 		if !label.WrittenByController(key) {
 			next.Labels[key] = value
@@ -55,12 +55,12 @@ func WithState(node *corev1.Node, progress state.Node) *corev1.Node {
 	next.Annotations = map[string]string{}
 	maps.Copy(next.Annotations, node.Annotations)
 	delete(next.Annotations, label.StateAnnotation)
-	if text := progress.String(); text != "" {
+	if text := stored.String(); text != "" {
 		next.Annotations[label.StateAnnotation] = text
 	}
 
 	// A taint that is already right keeps its place in the list, so that no write is needed.
-	if draining := progress.Change != nil; !draining || !slices.Contains(node.Spec.Taints, drain.Taint) {
+	if draining := stored.Disruption != nil; !draining || !slices.Contains(node.Spec.Taints, drain.Taint) {
 		next.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isDraining)
 		if draining {
 			next.Spec.Taints = append(next.Spec.Taints, drain.Taint)

@@ -99,8 +99,8 @@ func (s *snapshot) storedEntries() map[string]state.Rule {
 			}
 		}
 	}
-	if s.stored.Change != nil {
-		for name := range s.stored.Change.Targets {
+	if s.stored.Disruption != nil {
+		for name := range s.stored.Disruption.Targets {
 			entries[name] = state.Rule{}
 		}
 	}
@@ -155,7 +155,7 @@ func (s *snapshot) labelsLost() bool { return s.stored.Scanned && !s.scanned }
 
 // committedTarget returns the revision that a disruption past its drain is taking a rule to, "" being none.
 func (s *snapshot) committedTarget(rule string) (id string, ok bool) {
-	if disruption := s.stored.Change; disruption != nil && disruption.Committed {
+	if disruption := s.stored.Disruption; disruption != nil && disruption.Committed {
 		id, ok = disruption.Targets[rule]
 	}
 	return id, ok

@@ -49,7 +49,7 @@ func (p *Planner) Usage(node Node) budget.Usage {
 	stored := node.State
 	if node.StateErr != nil && Tainted(node.Node) {
 		// The state cannot be read, but the taint shows that the node holds a slot.
-		stored.Change = &state.Change{}
+		stored.Disruption = &state.Disruption{}
 	}
 	// Labels count too. Otherwise a DaemonSet could be deleted before a node that lost its annotation has been adopted.
 	var labelled budget.Usage

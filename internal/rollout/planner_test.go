@@ -62,7 +62,7 @@ func TestRejectedDaemonSetIsHeldAndTold(t *testing.T) {
 
 func TestStateOfALaterReleaseIsLeftAloneButCounted(t *testing.T) {
 	p := New(docs.Set(t), render.Options{})
-	node := nodeIn(state.Node{Change: &state.Change{}})
+	node := nodeIn(state.Node{Disruption: &state.Disruption{}})
 	node.Annotations[label.StateAnnotation] = `{"version":2}`
 	ledger := budget.NewLedger()
 	ledger.Set("n", p.Usage(Read(node)))
@@ -72,7 +72,7 @@ func TestStateOfALaterReleaseIsLeftAloneButCounted(t *testing.T) {
 }
 
 func TestPatchTouchesOnlyWhatIsOurs(t *testing.T) {
-	node := nodeIn(state.Node{Modes: map[string]string{"m": "a"}, Change: &state.Change{}})
+	node := nodeIn(state.Node{Modes: map[string]string{"m": "a"}, Disruption: &state.Disruption{}})
 	node.ResourceVersion, node.Labels["theirs"], node.Spec.Unschedulable = "7", "x", true
 	const cleared = `{"metadata":{"resourceVersion":"7","labels":{"mode.hwrules.io/m":null},"annotations":{"hwrules.io/state":null}},"spec":{"taints":`
 	for _, c := range []struct {

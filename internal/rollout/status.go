@@ -37,13 +37,13 @@ func applyFailed(report protocol.Report) cause { return cause{state.ApplyFailed,
 // decide is phase 5. It puts together the state that is to be stored, and the events that its changes call for.
 func decide(node *snapshot, rules ruleList, result execution) Decision {
 	next := state.Node{
-		Scanned: node.stored.Scanned || node.scanned,
-		Retry:   node.retry,
-		Modes:   reachedModes(node, rules),
-		Notes:   modeNotes(node),
-		Rules:   map[string]state.Rule{},
-		Change:  result.disruption,
-		Backoff: result.backoff,
+		Scanned:    node.stored.Scanned || node.scanned,
+		Retry:      node.retry,
+		Modes:      reachedModes(node, rules),
+		Notes:      modeNotes(node),
+		Rules:      map[string]state.Rule{},
+		Disruption: result.disruption,
+		Backoff:    result.backoff,
 	}
 	decision := Decision{Actions: result.Actions}
 	for _, r := range rules {

@@ -30,7 +30,7 @@ func events(before, after state.Node) []Event {
 		}
 	}
 
-	switch old, now := before.Change, after.Change; {
+	switch old, now := before.Disruption, after.Disruption; {
 	case old == nil && now != nil:
 		all = append(all, Event{Reason: "SlotTaken", Message: "tainted the node to change " + targetNames(now)})
 	case old != nil && now == nil:
@@ -41,6 +41,6 @@ func events(before, after state.Node) []Event {
 	return all
 }
 
-func targetNames(change *state.Change) string {
+func targetNames(change *state.Disruption) string {
 	return strings.Join(slices.Sorted(maps.Keys(change.Targets)), ", ")
 }

@@ -60,7 +60,7 @@ func (e *executor) step() step {
 
 // advanceDisruption takes the transition that the present step's exit asks for.
 func (e *executor) advanceDisruption() {
-	if e.node.stored.Change == nil {
+	if e.node.stored.Disruption == nil {
 		// The slot is being taken in this very plan. The node has no taint yet, and its other pods were not listed.
 		return
 	}

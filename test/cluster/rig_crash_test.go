@@ -119,8 +119,8 @@ func stepOf(patch []byte) state.Step {
 	if json.Unmarshal(patch, &node) != nil {
 		return ""
 	}
-	if progress, _ := state.Parse(node.Annotations[label.StateAnnotation]); progress.Change != nil {
-		return progress.Change.Step
+	if progress, _ := state.Parse(node.Annotations[label.StateAnnotation]); progress.Disruption != nil {
+		return progress.Disruption.Step
 	}
 	if bytes.Contains(patch, []byte(`"taints"`)) {
 		return slotFreed

@@ -94,7 +94,7 @@ func TestRDMAModeThatCannotTakeEffectFailsAfterOneReboot(t *testing.T) {
 }
 
 func (n node) failedAndHoldingSlot() error {
-	if change := n.progress().Change; change == nil || change.Step != state.StepApply || change.RebootRule != "" {
+	if change := n.progress().Disruption; change == nil || change.Step != state.StepApply || change.RebootRule != "" {
 		return fmt.Errorf("the node's change is %+v, want one that stays at %s", change, state.StepApply)
 	}
 	return nil

@@ -123,7 +123,7 @@ func (n node) awaitWarning(rule string, phase state.Phase, reason state.Reason, 
 }
 
 func (n node) undisturbed() error {
-	if change := n.progress().Change; change != nil || draining(n.object()) {
+	if change := n.progress().Disruption; change != nil || draining(n.object()) {
 		return fmt.Errorf("the node is tainted or holds a slot: %+v", change)
 	}
 	return nil

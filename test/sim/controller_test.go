@@ -129,7 +129,7 @@ func (c *controller) due(n *node) bool {
 func (c *controller) input(n *node) rollout.Input {
 	v := c.views[n]
 	in := rollout.Input{Node: n.read(v.object), ManagedPods: v.pods, EvictionErrors: v.refusals, Revisions: c.w.daemonSets, Now: c.w.now}
-	if in.Node.State.Change != nil {
+	if in.Node.State.Disruption != nil {
 		in.ManagedPods = generated(n)
 		if user := n.userPod(); user != nil {
 			in.OtherPods = []*corev1.Pod{user.object}
@@ -231,8 +231,8 @@ func (c *controller) revisionOn(n *node, rule string) *revision.Revision {
 
 func summary(progress state.Node) string {
 	text := ""
-	if progress.Change != nil {
-		text = " at " + string(progress.Change.Step)
+	if progress.Disruption != nil {
+		text = " at " + string(progress.Disruption.Step)
 	}
 	for _, name := range slices.Sorted(maps.Keys(progress.Rules)) {
 		text += " " + name + ":" + cmp.Or(string(progress.Rules[name].Reason), string(progress.Rules[name].Phase))

@@ -18,7 +18,7 @@ func TestARuleThatWaitsBehindASkippedOneSaysSoAndHoldsNoSlot(t *testing.T) {
 		s.put(daemonAfter("driver, vfio"))
 		s.setLabel(n, mode, "vm")
 		if skippedAt != "" {
-			s.stepUntil(n, func() bool { return n.state().Change != nil && n.state().Change.Step == skippedAt })
+			s.stepUntil(n, func() bool { return n.state().Disruption != nil && n.state().Disruption.Step == skippedAt })
 		}
 		s.setLabel(n, label.SkipPrefix+"driver", "true")
 		s.settle()
@@ -56,7 +56,7 @@ func TestAChangeUnderWayFinishesInTheOldModeIfTheNewOneCannotStart(t *testing.T)
 	n := s.nodes[0]
 	s.setAnnotation(n, "example.com/sandbox", "x")
 	s.setAnnotation(n, "example.com/version", "2")
-	s.stepUntil(n, func() bool { return n.state().Change != nil && n.state().Change.Step == state.StepUndo })
+	s.stepUntil(n, func() bool { return n.state().Disruption != nil && n.state().Disruption.Step == state.StepUndo })
 	s.setLabel(n, mode, "vm")
 	s.settle()
 	s.expect("deeds", s.deeds(), []string{"n0: evict infer-n0", "n0: displace driver: Done"})

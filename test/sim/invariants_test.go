@@ -23,10 +23,10 @@ var (
 // checkWrite looks at each write of the controller to a node.
 func (w *world) checkWrite(n *node, before *corev1.Node) {
 	after, old := n.object, n.read(before).State
-	if rollout.Tainted(after) != (n.state().Change != nil) {
+	if rollout.Tainted(after) != (n.state().Disruption != nil) {
 		w.violate(n, "the taint and the slot disagree")
 	}
-	if rollout.Tainted(after) && old.Change == nil {
+	if rollout.Tainted(after) && old.Disruption == nil {
 		w.checkBudget(n)
 	}
 	w.checkPace(n, old)
@@ -59,7 +59,7 @@ func (w *world) checkWrite(n *node, before *corev1.Node) {
 		w.checkStop(n, p)
 		skipped := slices.ContainsFunc(slices.Collect(maps.Keys(after.Labels)), func(key string) bool { return strings.Contains(key, "skip") })
 		deleted := len(w.controller.planner.Set().Rules) < len(old.Rules) || w.controller.planner.Set().Rule(p.revision.Rule) == nil
-		if after.Labels[label.Scanned] == "" && old.Scanned && old.Change == nil && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
+		if after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
 			w.violate(n, "%s left because NFD's labels did", p.revision.Rule)
 		}
 	}
@@ -90,7 +90,7 @@ func (w *world) checkBudget(n *node) {
 	for _, other := range w.nodes {
 		if slices.Contains(poolsOf(other), pools[0]) {
 			members++
-			if other.state().Change != nil {
+			if other.state().Disruption != nil {
 				disrupted++
 			}
 		}
@@ -105,7 +105,7 @@ func (w *world) checkPace(n *node, old state.Node) {
 	trying := func(r state.Rule) bool {
 		return r.Running() && r.Unproven && (r.Phase == state.Starting || r.Phase == state.Failed)
 	}
-	if old.Change != nil || old.Rules["driver"].Running() || !trying(n.state().Rules["driver"]) {
+	if old.Disruption != nil || old.Rules["driver"].Running() || !trying(n.state().Rules["driver"]) {
 		return
 	}
 	nodes := slices.DeleteFunc(slices.Clone(w.nodes), func(other *node) bool { return !trying(other.state().Rules["driver"]) })
@@ -117,7 +117,7 @@ func (w *world) checkPace(n *node, old state.Node) {
 // checkHold looks at a node that is labelled to keep what it has.
 func (w *world) checkHold(n *node, old state.Node) {
 	newKernel := func(r state.Rule) bool { return r.Kernel != n.object.Status.NodeInfo.KernelVersion }
-	if n.object.Labels[label.Hold] == "" || old.Change != nil || slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), newKernel) {
+	if n.object.Labels[label.Hold] == "" || old.Disruption != nil || slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), newKernel) {
 		return
 	}
 	for name, rule := range n.state().Rules {

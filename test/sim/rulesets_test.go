@@ -78,7 +78,7 @@ func TestRuleSets(t *testing.T) {
 				}
 			}
 			// A held revision that has started cannot stop waiting for a rule that is then skipped, so that change times out.
-			if change := n.state().Change; change != nil && (change.Step != state.StepVerify || n.object.Labels[label.Hold] == "" || !skips()) {
+			if change := n.state().Disruption; change != nil && (change.Step != state.StepVerify || n.object.Labels[label.Hold] == "" || !skips()) {
 				w.violate(n, "a slot is kept at rest")
 			}
 		}

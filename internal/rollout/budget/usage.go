@@ -15,22 +15,22 @@ func UsageOf(node state.Node, pools []string, up bool) Usage {
 	var keys []Key
 	for _, pool := range pools {
 		keys = append(keys, Key{Kind: PoolMember, Name: pool})
-		if node.Change != nil {
+		if node.Disruption != nil {
 			keys = append(keys, Key{Kind: PoolSlot, Name: pool})
 		}
 	}
 	for name, rule := range node.Rules {
 		keys = append(keys, Key{Kind: RuleMember, Name: name}, Key{RulePhase, name, string(rule.Phase)})
 		// A disruption may stop a rule only to start it again, so its DaemonSet must stay.
-		if rule.Running() || (rule.Revision != "" && node.Change != nil) {
+		if rule.Running() || (rule.Revision != "" && node.Disruption != nil) {
 			keys = append(keys, Key{RevisionUser, name, rule.Revision})
 		}
 		if CountsAsStarting(rule, up) {
 			keys = append(keys, Key{Kind: RuleStarting, Name: name})
 		}
 	}
-	if node.Change != nil {
-		for name, id := range node.Change.Targets {
+	if node.Disruption != nil {
+		for name, id := range node.Disruption.Targets {
 			if id != "" {
 				keys = append(keys, Key{RevisionUser, name, id}, Key{Kind: RuleStarting, Name: name})
 			}

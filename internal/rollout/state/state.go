@@ -29,9 +29,9 @@ type Node struct {
 	// Notes are faults that stop nothing, such as a mode label with an unknown value.
 	Notes []string        `json:"notes,omitempty"`
 	Rules map[string]Rule `json:"rules,omitempty"`
-	// Change is set exactly while the node holds a slot of its pool.
-	Change  *Change  `json:"change,omitempty"`
-	Backoff *Backoff `json:"backoff,omitempty"`
+	// Disruption is set exactly while the node holds a slot of its pool.
+	Disruption *Disruption `json:"change,omitempty"`
+	Backoff    *Backoff    `json:"backoff,omitempty"`
 }
 
 // Rule is one rule's progress on a node.
@@ -46,7 +46,7 @@ type Rule struct {
 	Unproven bool `json:"unproven,omitempty"`
 	// Kernel is the one for which the revision was last found right. A hold ends when it changes.
 	Kernel string `json:"kernel,omitempty"`
-	// HostState, VFIO and Daemon say what leaving involves, even once the revision's DaemonSet is gone.
+	// HostState, TakesDevices and Daemon say what leaving involves, even once the revision's DaemonSet is gone.
 	HostState    string `json:"hostState,omitempty"`
 	TakesDevices bool   `json:"vfio,omitempty"`
 	Daemon       bool   `json:"daemon,omitempty"`
@@ -60,25 +60,25 @@ type Rule struct {
 // Running reports whether the node carries the rule's label.
 func (r Rule) Running() bool { return r.Revision != "" && !r.Stopped }
 
-// Change is a disruption under way.
-type Change struct {
+// Disruption is a change of host state under a slot, with the node tainted and drained.
+type Disruption struct {
 	Step Step `json:"step"`
 	// Targets maps each rule involved to the revision it is to get, or to "" if it is to leave.
 	Targets map[string]string `json:"targets"`
-	// Attempt counts how often the change began again, for new targets or a retry.
+	// Attempt counts how often the disruption began again, for new targets or a retry.
 	Attempt int `json:"attempt,omitempty"`
 	// Began is when the slot was taken, and Since when the step began.
 	Began time.Time `json:"began"`
 	Since time.Time `json:"since"`
-	// Committed means that pods have been stopped, so the change can no longer simply be dropped.
+	// Committed means that pods have been stopped, so the disruption can no longer simply be dropped.
 	Committed bool `json:"committed,omitempty"`
-	// Dependents were ready when the change stopped them, and must be again before it ends.
+	// Dependents were ready when the disruption stopped them, and must be again before it ends.
 	Dependents []string `json:"dependents,omitempty"`
 	// RebootRule is the rule that StepReboot is for.
 	RebootRule string `json:"rebootRule,omitempty"`
 }
 
-// Step is where a Change stands.
+// Step is where a Disruption stands.
 type Step string
 
 // The steps, in order. StepReboot is a detour from StepApply, and returns to it.
@@ -122,7 +122,7 @@ func Parse(text string) (Node, error) {
 
 // String is the annotation's value, or "" when there is nothing to remember.
 func (n Node) String() string {
-	if !n.Scanned && n.Retry == "" && len(n.Modes)+len(n.Notes)+len(n.Rules) == 0 && n.Change == nil && n.Backoff == nil {
+	if !n.Scanned && n.Retry == "" && len(n.Modes)+len(n.Notes)+len(n.Rules) == 0 && n.Disruption == nil && n.Backoff == nil {
 		return ""
 	}
 	data, err := json.Marshal(versioned{Version: version, Node: n})
@@ -150,11 +150,11 @@ func (n Node) Labels() map[string]string {
 }
 
 // Clone returns a copy that can be changed freely.
-func (c *Change) Clone() *Change {
-	if c == nil {
+func (d *Disruption) Clone() *Disruption {
+	if d == nil {
 		return nil
 	}
-	clone := *c
-	clone.Targets, clone.Dependents = maps.Clone(c.Targets), slices.Clone(c.Dependents)
+	clone := *d
+	clone.Targets, clone.Dependents = maps.Clone(d.Targets), slices.Clone(d.Dependents)
 	return &clone
 }

@@ -31,7 +31,7 @@ func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
 			},
 			"plugin": {Status: Status{Phase: Ready}, Revision: "9876543210", Ready: true},
 		},
-		Change: &Change{
+		Disruption: &Disruption{
 			Step: StepReboot, Targets: map[string]string{"driver": "1111111111", "old": ""}, Attempt: 1,
 			Began: minute(0), Since: minute(1), Committed: true, Dependents: []string{"plugin"}, RebootRule: "driver",
 		},
