@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/node/apply/records"
@@ -15,7 +14,7 @@ func (h Host) Converge(ctx context.Context, spec protocol.Spec) error {
 	return h.converge(ctx, spec, false)
 }
 
-// Displace is Converge under a slot.
+// Displace is Converge during a disruption: the node has a slot, so what is in the way may be displaced.
 func (h Host) Displace(ctx context.Context, spec protocol.Spec) error {
 	if err := h.checkBoot(spec.Task); err != nil {
 		return err
@@ -23,129 +22,73 @@ func (h Host) Displace(ctx context.Context, spec protocol.Spec) error {
 	return h.converge(ctx, spec, true)
 }
 
-func (h Host) converge(ctx context.Context, spec protocol.Spec, slot bool) error {
+func (h Host) converge(ctx context.Context, spec protocol.Spec, hasSlot bool) error {
 	if err := h.checkKernel(spec); err != nil {
 		return err
 	}
-	return h.locked(ctx, func(boot *records.Boot) error {
-		if err := h.withdraw(boot, spec.Rule); err != nil {
+	return h.withLock(ctx, func(boot *records.Boot) error {
+		if err := h.clearVerified(boot, spec.Rule); err != nil {
 			return err
 		}
-		f, err := h.observe(spec, boot)
+		o, actions, err := h.observe(spec, boot, hasSlot)
 		if err != nil {
 			return err
 		}
-		p, err := h.prepare(f, slot)
+		p, err := planConverge(o, actions)
 		if err != nil {
 			return err
 		}
-		if len(p.displaced) > 0 && !slot && !p.granted(f) {
-			return haltf(protocol.NeedsSlot, "%s", strings.Join(p.displaced, "; "))
+		if len(p.displaced) > 0 && !hasSlot && !grantCovers(o, p) {
+			return outcomef(protocol.NeedsSlot, "%s", strings.Join(p.displaced, "; "))
 		}
-		// This is the last look at the context: a change that has begun runs to its end.
+		// The context is not checked after this: a change that has begun runs to its end.
 		if ctx.Err() != nil {
 			return errStopped
 		}
 
-		if p.busy != nil {
-			err = &busyError{p.busy, p.reloading}
-		} else {
-			err = h.carryOut(f, p, slot)
-		}
+		err = h.execute(o, actions, p)
 		if busy, ok := errors.AsType[*busyError](err); ok {
-			return h.whenBusy(f, p, busy, slot)
+			return h.handleBusy(o, p, busy)
 		}
 		if err != nil {
 			return err
 		}
-		if err := h.settleGrant(f, p, slot); err != nil || !f.installerDue {
+		if err := h.updateGrant(o, p); err != nil {
 			return err
 		}
-		return haltf(protocol.NeedsInstaller, "the installer has not run in this boot")
+		if o.installerDue {
+			return outcomef(protocol.NeedsInstaller, "the installer has not run in this boot")
+		}
+		return nil
 	})
 }
 
-// prepare returns a plan that no other rule's claim opposes, and whose modules have all been read.
-func (h Host) prepare(f *facts, slot bool) (*plan, error) {
-	if err := h.observeWants(f); err != nil {
-		return nil, err
+// handleBusy asks for whatever may free what is in use: first a slot, which brings a drain, and then a reboot.
+func (h Host) handleBusy(o *observation, p *plan, busy *busyError) error {
+	if !o.hasSlot {
+		return outcomef(protocol.NeedsSlot, "%s", busy)
 	}
-	p, err := decide(f, slot)
-	// Each round strikes something from the records, so this ends.
-	for err == nil && len(p.conflicts) > 0 {
-		standing := slices.DeleteFunc(slices.Clone(p.conflicts), func(c conflict) bool {
-			return slot && !slices.Contains(f.spec.Task.Incumbents, c.rule)
-		})
-		if len(standing) > 0 {
-			return nil, heldBy(standing)
-		}
-		for _, c := range p.conflicts {
-			takeOver(f, c)
-		}
-		p, err = decide(f, slot)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if f.catalog != nil && len(f.ousted) > 0 {
-		if f.catalog.config, err = h.readConfig(f); err != nil {
-			return nil, err
-		}
-	}
-	for _, w := range p.load {
-		if _, err := f.catalog.file(w.Name); err != nil && w.required {
-			return nil, err
-		}
-	}
-	return p, nil
-}
-
-// busyError is a module that would not unload.
-type busyError struct {
-	error
-	reloading bool
-}
-
-func (h Host) whenBusy(f *facts, p *plan, busy *busyError, slot bool) error {
-	switch {
-	case !slot:
-		// A drain may free it.
-		return haltf(protocol.NeedsSlot, "%s", busy)
-	case !f.spec.Persist || !busy.reloading:
+	if !o.spec.Persist || !busy.rebootHelps {
 		return busy
 	}
-	if err := h.persist(f, p, slot); err != nil {
+	if err := h.persistParameters(o, p.claim); err != nil {
 		return err
 	}
-	if err := h.Records.SaveBoot(f.boot); err != nil {
+	if err := h.Records.SaveBoot(o.boot); err != nil {
 		return err
 	}
-	if err := h.settleGrant(f, p, slot); err != nil {
+	if err := h.updateGrant(o, p); err != nil {
 		return err
 	}
-	return haltf(protocol.NeedsReboot, "%s, but %s. If a reboot does not help, the module loads from the initramfs: rebuild that, or use the kernel's command line",
+	return outcomef(protocol.NeedsReboot, "%s, but %s. If a reboot does not help, the module loads from the initramfs: rebuild that, or use the kernel's command line",
 		strings.Join(p.displaced, "; "), busy)
 }
 
-// settleGrant notes a slot that was used, and forgets the grant of a state that has been left.
-func (h Host) settleGrant(f *facts, p *plan, slot bool) error {
-	grant, exists := f.lasting.Grants[f.spec.Rule]
-	switch {
-	case slot:
-		f.lasting.Grants[f.spec.Rule] = records.Grant{HostState: f.spec.HostState, Addresses: p.claim.Addresses}
-	case exists && grant.HostState != f.spec.HostState:
-		delete(f.lasting.Grants, f.spec.Rule)
-	default:
-		return nil
-	}
-	return h.Records.SaveLasting(f.lasting)
-}
-
-// withdraw makes dependents wait until the rule's watcher has looked again.
-func (h Host) withdraw(boot *records.Boot, rule string) error {
+// clearVerified makes the rules that depend on this one wait until its watcher has checked the host again.
+func (h Host) clearVerified(boot *records.Boot, rule string) error {
 	if !boot.Claims[rule].Verified {
 		return nil
 	}
-	boot.Change(rule, func(c *records.Claim) { c.Verified = false })
+	boot.UpdateClaim(rule, func(c *records.Claim) { c.Verified = false })
 	return h.Records.SaveBoot(boot)
 }

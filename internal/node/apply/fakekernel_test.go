@@ -21,7 +21,7 @@ func (m *machine) Load(file *kmod.File, arguments string) error {
 		return err
 	}
 	for _, dependency := range file.Depends {
-		if !kmod.Look(m.Sys, dependency).Loaded {
+		if !kmod.ReadLive(m.Sys, dependency).Loaded {
 			return syscall.ENOENT
 		}
 	}
@@ -57,7 +57,7 @@ func (m *machine) Unload(name string) error {
 	if err := m.call("unload " + name); err != nil {
 		return err
 	}
-	if live := kmod.Look(m.Sys, name); len(live.Holders)+live.Users > 0 {
+	if live := kmod.ReadLive(m.Sys, name); len(live.Holders)+live.Users > 0 {
 		return syscall.EAGAIN
 	}
 	m.rmmod(name)

@@ -11,16 +11,16 @@ import (
 func (h Host) BeforeInstall(ctx context.Context, spec protocol.Spec) error {
 	return h.install(ctx, spec, func(boot *records.Boot) error {
 		if boot.Installed[spec.Rule] == spec.HostState {
-			return haltf(protocol.Done, "the installer has already run in this boot")
+			return outcomef(protocol.Done, "the installer has already run in this boot")
 		}
 		// Whatever an earlier installer did is about to be overwritten, even if this one fails.
 		boot.Installed[spec.Rule] = ""
-		boot.Change(spec.Rule, func(c *records.Claim) { c.Applied, c.Verified = false, false })
+		boot.UpdateClaim(spec.Rule, func(c *records.Claim) { c.Applied, c.Verified = false, false })
 		return h.Records.SaveBoot(boot)
 	})
 }
 
-// AfterInstall records that the installer ran. It ignores a stop, which would only make the installer run twice.
+// AfterInstall records that the installer ran. It ignores cancellation, since without the record the installer would run again.
 func (h Host) AfterInstall(ctx context.Context, spec protocol.Spec) error {
 	return h.install(context.WithoutCancel(ctx), spec, func(boot *records.Boot) error {
 		boot.Installed[spec.Rule] = spec.HostState
@@ -35,5 +35,5 @@ func (h Host) install(ctx context.Context, spec protocol.Spec, step func(*record
 	if err := h.checkKernel(spec); err != nil {
 		return err
 	}
-	return h.locked(ctx, step)
+	return h.withLock(ctx, step)
 }

@@ -61,7 +61,8 @@ func (m *machine) boot(devices ...sysfs.Device) {
 func (m *machine) plug(devices ...sysfs.Device) {
 	m.must(m.tree.Plug(devices...))
 	for _, d := range devices {
-		if m.native[d.Address] = d.Driver; d.Driver != "" {
+		m.native[d.Address] = d.Driver
+		if d.Driver != "" {
 			m.write(m.Sys, "bus/pci/drivers/"+d.Driver+"/unbind", "")
 		}
 	}

@@ -1,134 +1,88 @@
 package apply
 
 import (
-	"time"
+	"maps"
+	"slices"
 
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/apply/firmware"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
-	"github.com/hwrules/hwrules/internal/node/apply/vfio"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// observe reads the records and what they speak of.
-func (h Host) observe(spec protocol.Spec, boot *records.Boot) (*facts, error) {
-	lasting, err := h.Records.Lasting()
+// observation is what all the actions of one command share: the request, the records, and what was read from the host.
+type observation struct {
+	spec protocol.Spec
+	// hasSlot is true for Displace, which runs during a disruption and may displace what is in its way.
+	hasSlot    bool
+	boot       *records.Boot
+	persistent *records.Persistent
+	// overriddenRules have had a claim taken over in this run. Their files in modprobe.d have yet to be deleted.
+	overriddenRules []string
+	// installerDue is true until the rule's installer has run for this boot and host state. Nothing is applied before
+	// then, since the installer may be what provides the modules and the firmware.
+	installerDue bool
+
+	// devices is all the hardware, and matched is the part that each Device matches, by the Device's name.
+	// Both are empty for a rule that names no Device.
+	devices []sysfs.Device
+	matched map[string][]sysfs.Device
+
+	// The rest is written by one action and read by another; see newActions.
+
+	// extraModules are loaded for other actions. The rule does not claim them, since other devices may come to use them.
+	extraModules []string
+	// liveModules is what sysfs shows of each module that the rule wants, removes or held, and of their holders.
+	liveModules map[string]kmod.Live
+	// firmwareFiles are those of the driver image, and firmwareSearchPath is the kernel's setting.
+	firmwareFiles      []firmware.File
+	firmwareSearchPath string
+}
+
+// observe reads the records and the host. It returns the actions too, each ready to plan.
+func (h Host) observe(spec protocol.Spec, boot *records.Boot, hasSlot bool) (*observation, []action, error) {
+	persistent, err := h.Records.Persistent()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	f := &facts{spec: spec, boot: boot, lasting: lasting, live: map[string]kmod.Live{}, drivers: map[string]string{}}
-	for _, module := range f.earlier().Modules {
-		h.look(f, module.Name)
+	o := &observation{
+		spec:         spec,
+		hasSlot:      hasSlot,
+		boot:         boot,
+		persistent:   persistent,
+		installerDue: spec.Installer && boot.Installed[spec.Rule] != spec.HostState,
+		liveModules:  map[string]kmod.Live{},
 	}
-	for _, address := range f.earlier().Addresses {
-		if driver, present := h.pci().DriverOf(address); present {
-			f.drivers[address] = driver
+	actions := newActions(h, o)
+	if err := h.scanDevices(o, actions); err != nil {
+		return nil, nil, err
+	}
+	for _, a := range slices.Backward(actions) {
+		if err := a.observe(); err != nil {
+			return nil, nil, err
 		}
 	}
-	return f, nil
+	return o, actions, nil
 }
 
-// observeWants adds what the rule asks for. It fails on what no slot could mend.
-func (h Host) observeWants(f *facts) (err error) {
-	spec := f.spec
-	f.installerDue = spec.Installer && f.boot.Installed[spec.Rule] != spec.HostState
-	if f.hardware, err = h.scan(spec); err != nil {
-		return err
-	}
-	if spec.VFIO != nil {
-		if f.selected, err = vfio.Select(f.all, f.matched[spec.VFIO.Device], spec.VFIO.AllowBootDisplay); err != nil {
-			return err
-		}
-	}
-	if !f.installerDue {
-		if err := h.observeModules(f); err != nil {
-			return err
-		}
-		if err := h.observeFirmware(f); err != nil {
-			return err
-		}
-	}
-	for _, name := range spec.Remove {
-		if err := kmod.CheckName(name); err != nil {
-			return err
-		}
-		// A module that is both removed and loaded is an in-tree one to be replaced, which loading sees to.
-		if w, _ := f.wanted(kmod.Name(name)); !w.required {
-			f.remove = append(f.remove, kmod.Name(name))
-			h.look(f, kmod.Name(name))
-		}
-	}
-	return nil
+// earlierClaim returns the rule's claim in the record. Until a plan is executed, that is the one from an earlier run.
+func (o *observation) earlierClaim() records.Claim { return o.boot.Claims[o.spec.Rule] }
+
+// sameHostState reports whether the earlier claim is for the host state that the rule asks for now.
+func (o *observation) sameHostState() bool { return o.earlierClaim().HostState == o.spec.HostState }
+
+// upgradesInstaller reports whether the installer is due on a host where another version of it has run in this boot.
+func (o *observation) upgradesInstaller() bool {
+	return o.installerDue && o.boot.Installed[o.spec.Rule] != ""
 }
 
-func (h Host) observeModules(f *facts) error {
-	needsVFIO := len(f.selected) > 0 && !h.pci().Has(vfio.Driver)
-	if len(f.spec.Modules) == 0 && !needsVFIO {
-		return nil
-	}
-	config, err := h.readConfig(f)
-	if err != nil {
-		return err
-	}
-	if f.catalog, err = h.readCatalog(f.spec, config); err != nil {
-		return err
-	}
-	c := closure{catalog: f.catalog, image: f.spec.Image}
-	if c.named, err = h.named(f.spec, f.catalog, f.matched); err != nil {
-		return err
-	}
-	for _, module := range c.named {
-		if err := c.add(module.Name, true); err != nil {
-			return err
-		}
-	}
-	if needsVFIO {
-		if err := c.add(vfio.Module, false); err != nil {
-			return err
-		}
-	}
-	f.want = c.list
-	for _, w := range f.want {
-		h.awaitInit(w.Name)
-		delete(f.live, w.Name)
-		h.look(f, w.Name)
-	}
-	return nil
+// otherRules returns the keys of a map by rule, sorted and without the rule itself.
+func otherRules[V any](byRule map[string]V, rule string) []string {
+	return without(slices.Sorted(maps.Keys(byRule)), rule)
 }
 
-// awaitInit gives a module that udev is still loading some time. One that hangs then fails verification.
-func (h Host) awaitInit(name string) {
-	for looks := 0; looks < 15 && kmod.Look(h.Sys, name).Coming; looks++ {
-		time.Sleep(h.Interval)
-	}
-}
-
-// readConfig leaves out the persisted files that are about to change.
-func (h Host) readConfig(f *facts) (*kmod.Config, error) {
-	ignored := []string{kmod.PersistedName(f.spec.Rule)}
-	for _, rule := range f.ousted {
-		ignored = append(ignored, kmod.PersistedName(rule))
-	}
-	return kmod.ReadConfig(h.Root, h.CommandLine, ignored...)
-}
-
-func (h Host) observeFirmware(f *facts) (err error) {
-	if f.spec.FirmwarePath == "" {
-		return nil
-	}
-	if f.searchPath, err = firmware.SearchPath(h.Sys); err != nil {
-		return err
-	}
-	f.firmware, err = firmware.List(h.ImageRoot, f.spec.FirmwarePath, h.Root, f.searchPath)
-	return err
-}
-
-// look notes a module, and those that would have to go before it.
-func (h Host) look(f *facts, name string) {
-	if _, done := f.live[name]; !done {
-		f.live[name] = kmod.Look(h.Sys, name)
-		for _, holder := range f.live[name].Holders {
-			h.look(f, holder)
-		}
-	}
+// without deletes an item from a list, in place.
+func without(list []string, item string) []string {
+	return slices.DeleteFunc(list, func(s string) bool { return s == item })
 }

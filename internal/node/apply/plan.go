@@ -4,119 +4,92 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hwrules/hwrules/internal/hardware/sysfs"
-	"github.com/hwrules/hwrules/internal/node/apply/firmware"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
-	"github.com/hwrules/hwrules/internal/node/apply/vfio"
 )
 
-// plan is what a command would do, and what stands in its way.
+// plan is what the actions decide together: what the rule will hold, and what is in the way.
+// Each action keeps its own steps.
 type plan struct {
 	claim records.Claim
 
-	// The steps, in order.
-	release []string
-	unload  []string
-	copy    []firmware.File
-	load    []wanted
-	bind    []sysfs.Device
+	// keepEarlier tells planRelease to add what the rule no longer needs to the new claim, rather than release it.
+	// That way an unplugged device or an edited Device does not cause a drain.
+	keepEarlier bool
+	// keepDriver tells planRelease to leave the rule's driver on the host. It is set for an undo without unload.
+	keepDriver bool
 
-	// displaced says what the steps take from whoever may be using it.
+	// displaced describes each thing that the plan takes from whoever may be using it. Any entry needs a slot or a grant.
 	displaced []string
-	conflicts []conflict
-	// busy is the first module that cannot be unloaded, and reloading says that a reboot would get round it.
-	busy      error
-	reloading bool
+	// exceedsGrant is set by an action that displaces something which the rule's grant does not cover.
+	exceedsGrant bool
+	conflicts    []conflict
+	// busy is set if the plan is known to fail because something is in use.
+	busy *busyError
+}
+
+// busyError says that something cannot be released because it is in use.
+type busyError struct {
+	error
+	// rebootHelps is true if it only had to go in order to come back with other settings, which a reboot also achieves.
+	rebootHelps bool
 }
 
 func (p *plan) displaces(format string, args ...any) {
 	p.displaced = append(p.displaced, fmt.Sprintf(format, args...))
 }
 
-// decide plans the way from the facts to the rule's host state. With tidy it also gives back what the same state no longer needs.
-func decide(f *facts, tidy bool) (*plan, error) {
-	p := &plan{claim: records.Claim{
-		HostState: f.spec.HostState, Remove: f.remove, Modaliases: f.modaliases, Addresses: addresses(f.selected),
-	}}
-	for _, w := range f.want {
-		if w.claimed {
-			p.claim.Modules = append(p.claim.Modules, w.Module)
-		}
+// markBusy keeps the first error, except that one which a reboot cannot fix replaces one which it can.
+func (p *plan) markBusy(err error, rebootHelps bool) {
+	if p.busy == nil || p.busy.rebootHelps && !rebootHelps {
+		p.busy = &busyError{err, rebootHelps}
 	}
-	p.conflicts = conflicts(f, p.claim)
+}
 
-	if err := p.planRemovals(f); err != nil {
+// planConverge plans the way to the rule's host state. It fails if another rule's claim is in the way and must stay.
+func planConverge(o *observation, actions []action) (*plan, error) {
+	p, err := planClaim(o, actions)
+	if err != nil {
 		return nil, err
 	}
-	if err := p.planReloads(f); err != nil {
-		return nil, err
-	}
-	if tidy || f.earlier().HostState != f.spec.HostState {
-		p.planRelease(f)
-		p.planLeftovers(f)
-	} else {
-		p.keepEarlier(f)
-	}
-	if f.installerDue {
-		if f.boot.Installed[f.spec.Rule] != "" {
-			p.displaces("another version's installer has run in this boot")
+	// Each takeover deletes something from the records, so this loop ends.
+	for len(p.conflicts) > 0 {
+		if err := takeOver(o, p.conflicts); err != nil {
+			return nil, err
 		}
+		p, err = planClaim(o, actions)
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	if o.upgradesInstaller() {
+		p.displaces("another version's installer has run in this boot")
+	}
+	if o.installerDue {
 		return p, nil
 	}
-	p.planFirmware(f)
-	p.planLoads(f)
-	for _, d := range f.selected {
-		if d.Driver != vfio.Driver {
-			p.bind = append(p.bind, d)
-		}
-		if d.Driver != vfio.Driver && d.Driver != "" {
-			p.displaces("%s must be taken from %s", d.Address, d.Driver)
+	for _, a := range actions {
+		if err := a.planApply(p); err != nil {
+			return nil, err
 		}
 	}
 	return p, nil
 }
 
-// planRelease gives back the functions that hwrules bound for the rule, and that it no longer claims.
-func (p *plan) planRelease(f *facts) {
-	for _, address := range f.earlier().Addresses {
-		_, bound := f.boot.Bound[address]
-		if _, present := f.drivers[address]; bound && present && !slices.Contains(p.claim.Addresses, address) {
-			p.release = append(p.release, address)
-			p.displaces("%s must be released from %s", address, vfio.Driver)
+// planClaim starts a plan with what the rule will hold, and with what has to be released first.
+func planClaim(o *observation, actions []action) (*plan, error) {
+	p := &plan{
+		claim:       records.Claim{HostState: o.spec.HostState},
+		keepEarlier: o.sameHostState() && !o.hasSlot,
+	}
+	for _, a := range actions {
+		if err := a.claim(p); err != nil {
+			return nil, err
 		}
 	}
-}
-
-// keepEarlier goes on holding what an unplugged device or an edited Device left behind, so that neither drains a node.
-func (p *plan) keepEarlier(f *facts) {
-	for _, module := range f.earlier().Modules {
-		if _, claimed := p.claim.Module(module.Name); !claimed && f.live[module.Name].Loaded {
-			p.claim.Modules = append(p.claim.Modules, records.Module{Name: module.Name, Dependency: true})
-		}
+	for _, a := range slices.Backward(actions) {
+		a.planRelease(p)
 	}
-	for _, address := range f.earlier().Addresses {
-		if f.drivers[address] == vfio.Driver && !slices.Contains(p.claim.Addresses, address) {
-			p.claim.Addresses = append(p.claim.Addresses, address)
-		}
-	}
-}
-
-func (p *plan) planFirmware(f *facts) {
-	for _, file := range f.firmware {
-		if file.Same {
-			continue
-		}
-		p.copy = append(p.copy, file)
-		if file.Exists && !slices.Contains(f.lasting.Firmware[f.spec.Rule], file.Path) {
-			p.displaces("the host's firmware %s must be replaced", file.Path)
-		}
-	}
-}
-
-// granted reports whether an earlier slot covers what the plan displaces.
-func (p *plan) granted(f *facts) bool {
-	grant := f.lasting.Grants[f.spec.Rule]
-	return grant.HostState == f.spec.HostState && len(p.release) == 0 && !slices.ContainsFunc(p.bind, func(d sysfs.Device) bool {
-		return d.Driver != "" && !slices.Contains(grant.Addresses, d.Address)
-	})
+	sortConflicts(p.conflicts)
+	return p, nil
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// Reboot orders a reboot, in the task's boot only: the kubelet may start the pod again in the next.
+// Reboot asks the host to reboot. It acts only in the boot that the task names, because the kubelet may start
+// the pod again after the reboot.
 func (h Host) Reboot(ctx context.Context, spec protocol.Spec) error {
 	task := spec.Task
 	if err := h.checkBoot(task); err != nil {

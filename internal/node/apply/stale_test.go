@@ -86,8 +86,8 @@ func TestSecondInstallerNeverRunsOverASharedModule(t *testing.T) {
 	m.do(Host.AfterInstall, spec).is(protocol.Done)
 	m.converge(spec).is(protocol.Done, "load gasket")
 	m.converge(dependent).is(protocol.Done, "load apex")
-	if lasting, err := m.Records.Lasting(); err != nil || lasting.Grants["dependent"].HostState == "" {
-		t.Errorf("the dependent has lost its grant: %v, %v", lasting.Grants, err)
+	if persistent, err := m.Records.Persistent(); err != nil || persistent.Grants["dependent"].HostState == "" {
+		t.Errorf("the dependent has lost its grant: %v, %v", persistent.Grants, err)
 	}
 }
 

@@ -2,67 +2,67 @@ package apply
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// Undo takes back what the records say was done for a rule, and forgets the rule.
+// Undo reverts what the records say was done for a rule, and deletes the rule's claim.
 func (h Host) Undo(ctx context.Context, spec protocol.Spec) error {
 	if err := h.checkBoot(spec.Task); err != nil {
 		return err
 	}
-	return h.locked(ctx, func(boot *records.Boot) error {
-		f, err := h.observe(spec, boot)
+	return h.withLock(ctx, func(boot *records.Boot) error {
+		// To the actions, this is a rule that now asks for nothing.
+		o, actions, err := h.observe(protocol.Spec{Rule: spec.Rule, Task: spec.Task}, boot, false)
 		if err != nil {
 			return err
 		}
-		p := decideUndo(f)
+		p := &plan{keepDriver: !spec.Task.Unload}
+		for _, a := range slices.Backward(actions) {
+			a.planRelease(p)
+		}
 		if ctx.Err() != nil {
 			return errStopped
 		}
 
-		// Before anything can fail, so that a reboot never brings the state back.
-		if err := h.withdraw(boot, spec.Rule); err != nil {
+		// This comes before anything that can refuse the undo, so that a reboot never brings the state back.
+		if err := h.preventRestore(o); err != nil {
 			return err
 		}
-		delete(f.lasting.Grants, spec.Rule)
-		if err := h.writePersisted(f, nil); err != nil {
-			return err
-		}
-		if len(p.displaced) > 0 && !spec.Task.Slot {
-			return haltf(protocol.NeedsSlot, "%s", strings.Join(p.displaced, "; "))
-		}
-		if len(p.conflicts) > 0 {
-			return heldBy(p.conflicts)
-		}
-		if p.busy != nil {
+		switch {
+		case len(p.displaced) > 0 && !spec.Task.Slot:
+			return outcomef(protocol.NeedsSlot, "%s", strings.Join(p.displaced, "; "))
+		case len(p.conflicts) > 0:
+			return conflictError(p.conflicts)
+		case p.busy != nil:
 			return p.busy
 		}
-
-		boot.Change(spec.Rule, func(c *records.Claim) { c.Applied = false })
-		if err := h.giveBack(f, p); err != nil {
-			return err
-		}
-		if spec.Task.Unload {
-			if err := h.holdFirmware(f, nil); err != nil {
-				return err
-			}
-		}
-		for _, address := range f.earlier().Addresses {
-			delete(boot.Bound, address) // What is left was unplugged.
-		}
-		delete(boot.Claims, spec.Rule)
-		return h.Records.SaveBoot(boot)
+		return h.executeUndo(o, actions, p)
 	})
 }
 
-func decideUndo(f *facts) *plan {
-	p := &plan{}
-	p.planRelease(f)
-	if f.spec.Task.Unload {
-		p.planLeftovers(f)
+// preventRestore marks the rule as not verified, and deletes its grant and its file in modprobe.d.
+func (h Host) preventRestore(o *observation) error {
+	if err := h.clearVerified(o.boot, o.spec.Rule); err != nil {
+		return err
 	}
-	return p
+	delete(o.persistent.Grants, o.spec.Rule)
+	return h.writeParameters(o, nil)
+}
+
+func (h Host) executeUndo(o *observation, actions []action, p *plan) error {
+	o.boot.UpdateClaim(o.spec.Rule, func(c *records.Claim) { c.Applied = false })
+	if err := releaseAll(actions, p); err != nil {
+		return err
+	}
+	for _, a := range slices.Backward(actions) {
+		if err := a.undo(); err != nil {
+			return err
+		}
+	}
+	delete(o.boot.Claims, o.spec.Rule)
+	return h.Records.SaveBoot(o.boot)
 }

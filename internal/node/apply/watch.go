@@ -13,31 +13,34 @@ import (
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// Watch keeps a rule verified in the record until the host drifts or the context ends.
+// Watch checks the host at every interval, and marks the rule as verified in the record, until the host drifts or the context ends.
 func (h Host) Watch(ctx context.Context, spec protocol.Spec) error {
 	suspected := false
 	for {
 		drift, err := h.verify(ctx, spec)
 		switch {
 		case ctx.Err() != nil:
-			return h.retire(ctx, spec)
+			return h.clearVerifiedOnExit(ctx, spec)
 		case err != nil:
-			return errors.Join(err, h.retire(ctx, spec))
+			return errors.Join(err, h.clearVerifiedOnExit(ctx, spec))
 		case drift != "" && suspected:
-			return haltf(protocol.Drifted, "%s", drift)
+			return outcomef(protocol.Drifted, "%s", drift)
 		}
-		// A device that is being unplugged loses its driver first, so drift needs a second look.
+		// A device that is being unplugged loses its driver first, so drift counts only if a second check confirms it.
+		suspected = drift != ""
 		delay := h.Interval
-		if suspected = drift != ""; suspected {
+		if suspected {
 			delay /= 8
 		}
 		sleep(ctx, delay)
 	}
 }
 
+// verify checks the host once, and records the result.
 func (h Host) verify(ctx context.Context, spec protocol.Spec) (drift string, err error) {
-	err = h.locked(ctx, func(boot *records.Boot) (err error) {
-		if drift, err = h.drift(spec, boot); err != nil {
+	err = h.withLock(ctx, func(boot *records.Boot) (err error) {
+		drift, err = h.drift(spec, boot)
+		if err != nil {
 			return err
 		}
 		return h.setVerified(boot, spec, drift == "")
@@ -45,19 +48,20 @@ func (h Host) verify(ctx context.Context, spec protocol.Spec) (drift string, err
 	return drift, err
 }
 
-// retire ends the verdict, since nobody will check it, and a daemon's driver leaves with the pod.
-func (h Host) retire(ctx context.Context, spec protocol.Spec) error {
+// clearVerifiedOnExit marks the rule as not verified when its watcher stops. Nothing checks the host after that,
+// and a driver that a daemon provides goes away with the pod.
+func (h Host) clearVerifiedOnExit(ctx context.Context, spec protocol.Spec) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	return h.locked(ctx, func(boot *records.Boot) error { return h.setVerified(boot, spec, false) })
+	return h.withLock(ctx, func(boot *records.Boot) error { return h.setVerified(boot, spec, false) })
 }
 
-// setVerified leaves another host state's claim to its own watcher.
+// setVerified does nothing if the claim is for another host state, since that state has its own watcher.
 func (h Host) setVerified(boot *records.Boot, spec protocol.Spec, verified bool) error {
 	if claim := boot.Claims[spec.Rule]; claim.HostState != spec.HostState || claim.Verified == verified {
 		return nil
 	}
-	boot.Change(spec.Rule, func(c *records.Claim) { c.Verified = verified })
+	boot.UpdateClaim(spec.Rule, func(c *records.Claim) { c.Verified = verified })
 	return h.Records.SaveBoot(boot)
 }
 

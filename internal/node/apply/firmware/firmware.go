@@ -30,7 +30,8 @@ type File struct {
 	Exists, Same bool
 }
 
-// SearchPathFile is the kernel's one extra place for firmware, which every tool on the host shares.
+// SearchPathFile returns the attribute that holds the kernel's extra firmware directory.
+// There is only one, so every tool on the host shares it.
 func SearchPathFile(sys string) string {
 	return filepath.Join(sys, "module/firmware_class/parameters/path")
 }
@@ -67,7 +68,8 @@ func list(imageRoot, from, hostRoot, to string) ([]File, error) {
 	var files []File
 	for _, entry := range entries {
 		name, file := path.Join(from, entry.Name()), File{Path: path.Join(to, entry.Name())}
-		if file.source, err = securejoin.SecureJoin(imageRoot, name); err != nil {
+		file.source, err = securejoin.SecureJoin(imageRoot, name)
+		if err != nil {
 			return nil, err
 		}
 		if info, err := os.Stat(file.source); err == nil && info.IsDir() {
@@ -103,7 +105,7 @@ func (f *File) compare(hostRoot string) error {
 	return err
 }
 
-// Copy puts the file on the host, whole or not at all.
+// Copy puts the file on the host atomically.
 func (f File) Copy(hostRoot string) error {
 	data, err := os.ReadFile(f.source)
 	if err != nil {
@@ -116,7 +118,7 @@ func (f File) Copy(hostRoot string) error {
 	if err = os.MkdirAll(filepath.Dir(target), 0o755); err == nil {
 		err = renameio.WriteFile(target, data, 0o644, renameio.WithTempDir(filepath.Dir(target)))
 	}
-	// The path is a temporary file's, and would make every report differ.
+	// Leave out the error's path: it is a random temporary name, and would make every report differ.
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("cannot write the host's %s: %w; point firmware_class.path at a writable directory", f.Path, cause.Err)
 	}

@@ -13,20 +13,20 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 )
 
-// configDirs are in modprobe's order: a file hides those of its name further on.
+// configDirs are in modprobe's order: a file hides those of the same name in later directories.
 var configDirs = []string{"/etc/modprobe.d", "/run/modprobe.d", "/usr/local/lib/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d"}
 
 var escaped = regexp.MustCompile(`\\(.)`)
 
-// Config is what the host says of modules, in modprobe.d and on the kernel's command line.
+// Config is the host's configuration of modules, from modprobe.d and on the kernel's command line.
 type Config struct {
-	options   map[string][]string
-	booted    map[string]string
-	blacklist map[string]bool
-	pre, post map[string][]string
+	options     map[string][]string
+	commandLine map[string]string
+	blacklist   map[string]bool
+	pre, post   map[string][]string
 }
 
-// ReadConfig reads a host's configuration, but for the files with the ignored names.
+// ReadConfig reads a host's configuration, except for the files with the ignored names.
 func ReadConfig(root, commandLine string, ignored ...string) (*Config, error) {
 	files := map[string]string{}
 	for _, dir := range slices.Backward(configDirs) {
@@ -54,7 +54,7 @@ func ReadConfig(root, commandLine string, ignored ...string) (*Config, error) {
 
 func newConfig() *Config {
 	return &Config{
-		options: map[string][]string{}, booted: map[string]string{}, blacklist: map[string]bool{},
+		options: map[string][]string{}, commandLine: map[string]string{}, blacklist: map[string]bool{},
 		pre: map[string][]string{}, post: map[string][]string{},
 	}
 }
@@ -90,7 +90,7 @@ func (c *Config) parse(text string) {
 func (c *Config) parseCommandLine(commandLine string) {
 	for _, word := range words(commandLine) {
 		if word == "--" {
-			return // The rest is init's.
+			return // The remaining words are arguments for init.
 		}
 		key, value, _ := strings.Cut(word, "=")
 		module, parameter, dotted := strings.Cut(key, ".")
@@ -101,12 +101,13 @@ func (c *Config) parseCommandLine(commandLine string) {
 			}
 		case dotted:
 			c.options[Name(module)] = append(c.options[Name(module)], word[len(module)+1:])
-			c.booted[Name(module)+"."+Name(parameter)] = strings.Trim(value, `"`)
+			c.commandLine[Name(module)+"."+Name(parameter)] = strings.Trim(value, `"`)
 		}
 	}
 }
 
-// Arguments returns what a module is loaded with: the host's options, but for those that the clean parameters override.
+// Arguments returns what a module is loaded with: the host's options, then the given parameters, which override them.
+// The parameters must have passed CleanParameters.
 func (c *Config) Arguments(module string, parameters map[string]string) string {
 	kept := slices.DeleteFunc(slices.Clone(c.options[module]), func(option string) bool {
 		key, _, _ := strings.Cut(option, "=")
@@ -117,16 +118,16 @@ func (c *Config) Arguments(module string, parameters map[string]string) string {
 	return strings.TrimSpace(strings.Join(append(kept, Format(parameters)), " "))
 }
 
-// Booted returns a parameter's value on the kernel's command line.
-func (c *Config) Booted(module, parameter string) (string, bool) {
-	value, ok := c.booted[module+"."+parameter]
+// FromCommandLine returns a parameter's value on the kernel's command line.
+func (c *Config) FromCommandLine(module, parameter string) (string, bool) {
+	value, ok := c.commandLine[module+"."+parameter]
 	return value, ok
 }
 
 // Blacklisted reports whether the host keeps a module from being loaded for a device.
 func (c *Config) Blacklisted(module string) bool { return c.blacklist[module] }
 
-// readFile follows links as the owner of root would. A missing file is empty.
+// readFile resolves symbolic links as if root were /. A missing file is empty.
 func readFile(root, name string) (string, error) {
 	file, err := securejoin.SecureJoin(root, name)
 	if err != nil {

@@ -27,7 +27,7 @@ type File struct {
 	Depends []string
 	// Parameters are those it declares, sorted.
 	Parameters []string
-	// stripped says that there may be more parameters.
+	// stripped says that the module has parameters but no symbols for them, so Parameters may be incomplete.
 	stripped bool
 }
 
@@ -39,7 +39,8 @@ func (x *Index) Read(name string) (*File, error) {
 		return nil, err
 	}
 	f := &File{Name: name, Path: file, Compressed: path.Ext(shown) != ".ko"}
-	if f.Data, err = os.ReadFile(file); err == nil {
+	f.Data, err = os.ReadFile(file)
+	if err == nil {
 		f.Data, err = decompress(f.Data, path.Ext(shown))
 	}
 	if err == nil {
@@ -111,7 +112,7 @@ func (f *File) inspect() error {
 	return nil
 }
 
-// Takes reports whether the module may know a parameter. The kernel ignores an unknown one, with only a log line.
-func (f *File) Takes(parameter string) bool {
+// Accepts reports whether the module may know a parameter. The kernel ignores an unknown one, with only a log line.
+func (f *File) Accepts(parameter string) bool {
 	return f.stripped || slices.Contains(f.Parameters, parameter) || parameter == "dyndbg" || parameter == "async_probe"
 }

@@ -42,7 +42,7 @@ func HostIndex(root, kernel string) (*Index, error) {
 	return ReadIndex(root, path.Join(hostDirs[0], kernel))
 }
 
-// ReadIndex reads the modules in dir, following links as the owner of root would.
+// ReadIndex reads the modules in dir, resolving symbolic links as if root were /.
 func ReadIndex(root, dir string) (*Index, error) {
 	text := map[string]string{}
 	for _, kind := range []string{"dep", "builtin", "alias", "softdep"} {
@@ -124,7 +124,7 @@ func (x *Index) Soft(name string, host *Config) (pre, post []string) {
 	return slices.Concat(host.pre[name], x.soft.pre[name]), slices.Concat(host.post[name], x.soft.post[name])
 }
 
-// Resolve returns the modules that answer to an alias, such as a device's modalias, sorted.
+// Resolve returns the modules that match an alias, such as a device's modalias, sorted.
 func (x *Index) Resolve(alias string) []string {
 	// To path.Match a slash is special, and to modprobe it is not.
 	plain := strings.NewReplacer("/", "\x00", "-", "_")

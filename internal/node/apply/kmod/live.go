@@ -12,8 +12,8 @@ import (
 type Live struct {
 	// Loaded is false for a built-in module.
 	Loaded bool
-	// Coming is true while a loaded module's init function still runs.
-	Coming bool
+	// Initializing is true while a loaded module's init function still runs.
+	Initializing bool
 	// Builtin is true only for the built-in modules that sysfs shows: those with a parameter or a version.
 	Builtin bool
 	Inode   uint64
@@ -24,15 +24,15 @@ type Live struct {
 	Parameters map[string]string
 }
 
-// Look reads a module's directory. What cannot be read is absent, since modules come and go meanwhile.
-func Look(sys, name string) Live {
+// ReadLive reads a module's directory. What cannot be read counts as absent, since the module may be unloaded meanwhile.
+func ReadLive(sys, name string) Live {
 	dir := filepath.Join(sys, "module", name)
 	info, err := os.Stat(dir)
 	if err != nil {
 		return Live{}
 	}
 	state, loadable := attribute(dir, "initstate")
-	live := Live{Loaded: loadable && state != "going", Coming: state == "coming", Builtin: !loadable, Parameters: map[string]string{}}
+	live := Live{Loaded: loadable && state != "going", Initializing: state == "coming", Builtin: !loadable, Parameters: map[string]string{}}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		live.Inode = stat.Ino
 	}

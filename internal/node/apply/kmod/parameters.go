@@ -29,7 +29,7 @@ func CheckName(name string) error {
 	return nil
 }
 
-// CleanParameters returns a copy with normal names. It refuses text that the kernel could read as further parameters.
+// CleanParameters returns a copy with the names normalised by Name. It refuses text that the kernel could read as further parameters.
 func CleanParameters(parameters map[string]string) (map[string]string, error) {
 	clean := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(parameters)) {
@@ -45,7 +45,7 @@ func CleanParameters(parameters map[string]string) (map[string]string, error) {
 	return clean, nil
 }
 
-// Format spells clean parameters for the kernel.
+// Format returns the kernel's argument string for parameters that have passed CleanParameters.
 func Format(parameters map[string]string) string {
 	var words []string
 	for _, key := range slices.Sorted(maps.Keys(parameters)) {

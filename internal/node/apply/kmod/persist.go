@@ -19,7 +19,8 @@ func PersistedName(rule string) string {
 	return "zz-hwrules-" + rule + ".conf"
 }
 
-// Persist makes the host's modprobe use these clean parameters, by module. Without any it removes the rule's file.
+// Persist makes the host's modprobe use these parameters, which are by module and have passed CleanParameters.
+// Without any, it removes the rule's file.
 func Persist(root, rule string, parameters map[string]map[string]string) error {
 	dir, err := securejoin.SecureJoin(root, configDirs[0])
 	if err != nil {
@@ -44,7 +45,7 @@ func Persist(root, rule string, parameters map[string]map[string]string) error {
 	if err = os.MkdirAll(dir, 0o755); err == nil {
 		err = renameio.WriteFile(file, []byte(text), 0o644, renameio.WithTempDir(dir))
 	}
-	// The path is a temporary file's, and would make every report differ.
+	// Leave out the error's path: it is a random temporary name, and would make every report differ.
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("cannot write to the host's %s: %w; set the parameters in the host's own configuration, and drop rebootIfNeeded", configDirs[0], cause.Err)
 	}

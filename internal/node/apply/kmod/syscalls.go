@@ -14,7 +14,7 @@ func (Syscalls) Load(f *File, arguments string) error {
 	if f.Compressed {
 		return unix.InitModule(f.Data, arguments)
 	}
-	// By descriptor where possible, which LoadPin and IMA insist on.
+	// Load from a file descriptor where possible, because LoadPin and IMA require it.
 	file, err := os.Open(f.Path)
 	if err != nil {
 		return err

@@ -61,7 +61,7 @@ func enterAndRun(command []string) error {
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = []string{"PATH=" + hostPath}
 	output, err := cmd.CombinedOutput()
-	// The shutdown may reach the command before it returns.
+	// The shutdown may kill the command before it returns, which counts as success.
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && !exit.Exited() {
 		if status, ok := exit.Sys().(syscall.WaitStatus); ok && status.Signal() == unix.SIGTERM {
 			return nil

@@ -12,7 +12,7 @@ type Boot struct {
 	BootID  string `json:"bootID"`
 	// Claims are by rule.
 	Claims map[string]Claim `json:"claims,omitempty"`
-	// Loaded holds the modules that hwrules loaded. No other is ever undone.
+	// Loaded holds the modules that hwrules loaded. An undo unloads no others.
 	Loaded map[string]Loaded `json:"loaded,omitempty"`
 	// Bound holds the PCI addresses that hwrules bound to vfio-pci, each with the driver that it had.
 	Bound map[string]string `json:"bound,omitempty"`
@@ -41,7 +41,7 @@ type Module struct {
 	// Image is the driver image that it must come from; "" means the host's.
 	Image      string            `json:"image,omitempty"`
 	Parameters map[string]string `json:"parameters,omitempty"`
-	// Dependency says that the rule holds it only for another module's sake.
+	// Dependency says that the rule holds it only because another module needs it.
 	Dependency bool `json:"dependency,omitempty"`
 	// Builtin says that it is part of the kernel, which sysfs does not always show.
 	Builtin bool `json:"builtin,omitempty"`
@@ -55,7 +55,7 @@ type Loaded struct {
 	Parameters map[string]string `json:"parameters,omitempty"`
 }
 
-// Pinned reports whether the module's origin matters. For a dependency on the host's, any build will do.
+// Pinned reports whether the module must be a particular build. For a dependency that is not from an image, any will do.
 func (m Module) Pinned() bool {
 	return !m.Dependency || m.Image != ""
 }
@@ -69,7 +69,7 @@ func (c Claim) Module(name string) (Module, bool) {
 	return c.Modules[i], true
 }
 
-// Holders returns the rules but one that hold a module, sorted.
+// Holders returns the rules that hold a module, sorted and without the rule except.
 func (b *Boot) Holders(module, except string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.Claims)), func(rule string) bool {
 		_, holds := b.Claims[rule].Module(module)
@@ -77,8 +77,8 @@ func (b *Boot) Holders(module, except string) []string {
 	})
 }
 
-// Change edits a rule's claim, if it has one.
-func (b *Boot) Change(rule string, edit func(*Claim)) {
+// UpdateClaim edits a rule's claim, if it has one.
+func (b *Boot) UpdateClaim(rule string, edit func(*Claim)) {
 	if claim, ok := b.Claims[rule]; ok {
 		edit(&claim)
 		b.Claims[rule] = claim

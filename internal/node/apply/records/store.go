@@ -37,7 +37,7 @@ func (s Store) Lock(ctx context.Context) (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
-// Boot reads this boot's record. One from an earlier boot, where /run is a disk, counts as empty.
+// Boot reads this boot's record. Where /run is on a disk, the file may be from an earlier boot, and then counts as empty.
 func (s Store) Boot() (*Boot, error) {
 	var boot Boot
 	if err := read(s.bootFile(), &boot); err != nil {
@@ -51,27 +51,29 @@ func (s Store) Boot() (*Boot, error) {
 	return &boot, nil
 }
 
-// Lasting reads the record that outlasts boots.
-func (s Store) Lasting() (*Lasting, error) {
-	lasting := Lasting{Version: version}
-	if err := read(s.lastingFile(), &lasting); err != nil {
+// Persistent reads the record that survives a reboot.
+func (s Store) Persistent() (*Persistent, error) {
+	persistent := Persistent{Version: version}
+	if err := read(s.persistentFile(), &persistent); err != nil {
 		return nil, err
 	}
-	lasting.Grants, lasting.Persisted = orEmpty(lasting.Grants), orEmpty(lasting.Persisted)
-	lasting.Firmware = orEmpty(lasting.Firmware)
-	return &lasting, nil
+	persistent.Grants, persistent.Persisted = orEmpty(persistent.Grants), orEmpty(persistent.Persisted)
+	persistent.Firmware = orEmpty(persistent.Firmware)
+	return &persistent, nil
 }
 
-// SaveBoot replaces this boot's record. The caller has held the lock since reading it.
+// SaveBoot replaces this boot's record. The caller must have held the lock since reading it.
 func (s Store) SaveBoot(boot *Boot) error { return write(s.bootFile(), boot) }
 
-// SaveLasting replaces the lasting record. The caller has held the lock since reading it.
-func (s Store) SaveLasting(lasting *Lasting) error { return write(s.lastingFile(), lasting) }
+// SavePersistent replaces the persistent record. The caller must have held the lock since reading it.
+func (s Store) SavePersistent(persistent *Persistent) error {
+	return write(s.persistentFile(), persistent)
+}
 
-func (s Store) bootFile() string    { return filepath.Join(s.RunDir, "boot.json") }
-func (s Store) lastingFile() string { return filepath.Join(s.StateDir, "lasting.json") }
+func (s Store) bootFile() string       { return filepath.Join(s.RunDir, "boot.json") }
+func (s Store) persistentFile() string { return filepath.Join(s.StateDir, "lasting.json") }
 
-func read[T Boot | Lasting](file string, record *T) error {
+func read[T Boot | Persistent](file string, record *T) error {
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -94,7 +96,7 @@ func read[T Boot | Lasting](file string, record *T) error {
 	return nil
 }
 
-func write[T Boot | Lasting](file string, record *T) error {
+func write[T Boot | Persistent](file string, record *T) error {
 	data, err := json.MarshalIndent(record, "", "  ")
 	if err != nil {
 		return err
@@ -103,7 +105,8 @@ func write[T Boot | Lasting](file string, record *T) error {
 	if old, err := os.ReadFile(file); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
-	// Dependents read it as nobody, and the container has no other place for a temporary file.
+	// The mode lets hwrules-wait, which runs as the user nobody, read the file.
+	// The temporary file goes beside it, because the container's own root is read-only.
 	return renameio.WriteFile(file, data, 0o644, renameio.WithTempDir(filepath.Dir(file)), renameio.WithStaticPermissions(0o644))
 }
 

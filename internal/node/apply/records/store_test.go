@@ -25,7 +25,7 @@ func TestVersion1(t *testing.T) {
 		Bound:     map[string]string{address[0]: "e1000e"},
 		Installed: map[string]string{"coral": "abc"},
 	}
-	wantLasting := &Lasting{
+	wantPersistent := &Persistent{
 		Version:   1,
 		Grants:    map[string]Grant{"coral": {HostState: "abc", Addresses: address}},
 		Persisted: map[string]Persisted{"coral": {BootID: "boot-1", Parameters: map[string]map[string]string{"apex": level}}},
@@ -34,14 +34,14 @@ func TestVersion1(t *testing.T) {
 
 	fixtures := Store{RunDir: "testdata/v1", StateDir: "testdata/v1", BootID: "boot-1"}
 	boot, bootErr := fixtures.Boot()
-	lasting, lastingErr := fixtures.Lasting()
-	if diff := cmp.Diff(wantBoot, boot) + cmp.Diff(wantLasting, lasting); diff != "" {
-		t.Errorf("reading (%v, %v):\n%s", bootErr, lastingErr, diff)
+	persistent, persistentErr := fixtures.Persistent()
+	if diff := cmp.Diff(wantBoot, boot) + cmp.Diff(wantPersistent, persistent); diff != "" {
+		t.Errorf("reading (%v, %v):\n%s", bootErr, persistentErr, diff)
 	}
 
 	dir := t.TempDir()
 	store := Store{RunDir: dir, StateDir: dir}
-	if err := errors.Join(store.SaveBoot(wantBoot), store.SaveLasting(wantLasting)); err != nil {
+	if err := errors.Join(store.SaveBoot(wantBoot), store.SavePersistent(wantPersistent)); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"boot.json", "lasting.json"} {
@@ -62,10 +62,10 @@ func TestEarlierBootIsEmpty(t *testing.T) {
 
 func TestUnknownVersionIsAnError(t *testing.T) {
 	store := Store{StateDir: t.TempDir()}
-	if err := os.WriteFile(store.lastingFile(), []byte(`{"version":2,"grants":[]}`), 0o644); err != nil {
+	if err := os.WriteFile(store.persistentFile(), []byte(`{"version":2,"grants":[]}`), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := store.Lasting(); !errors.Is(err, ErrVersion) {
+	if _, err := store.Persistent(); !errors.Is(err, ErrVersion) {
 		t.Errorf("got %v", err)
 	}
 }

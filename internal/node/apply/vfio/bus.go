@@ -37,7 +37,7 @@ func (b Bus) Bind(address string) error {
 	if err := b.reprobe(address); err != nil {
 		return err
 	}
-	// A probe that fails is not an error to the writer.
+	// Writing to drivers_probe succeeds even if the probe fails, so check the result.
 	if driver, _ := b.DriverOf(address); driver != Driver {
 		return fmt.Errorf("%s did not take %s, which has %s; the node's kernel log says why (enabled SR-IOV functions are one cause)",
 			Driver, address, cmp.Or(driver, "no driver"))
@@ -60,7 +60,8 @@ func (b Bus) Release(address, former string) error {
 	if err := b.reprobe(address); err != nil {
 		return err
 	}
-	switch driver, _ = b.DriverOf(address); {
+	driver, _ = b.DriverOf(address)
+	switch {
 	case driver == Driver:
 		return fmt.Errorf("%s took %s again; remove its ids from the host's vfio-pci.ids", Driver, address)
 	case driver == "" && former != "" && b.Has(former):

@@ -23,7 +23,8 @@ func Endpoints(devices []sysfs.Device) []sysfs.Device {
 	})
 }
 
-// Select returns the matched functions and their companions, by address, or says why a whole IOMMU group cannot be given away.
+// Select returns the matched functions and their companions, sorted by address.
+// It fails if their IOMMU groups cannot be passed to a VM whole.
 func Select(all, matched []sysfs.Device, allowBootDisplay bool) ([]sysfs.Device, error) {
 	all, matched = Endpoints(all), Endpoints(matched)
 	var selected []sysfs.Device
@@ -31,19 +32,19 @@ func Select(all, matched []sysfs.Device, allowBootDisplay bool) ([]sysfs.Device,
 		if d.IOMMUGroup == "" {
 			return nil, fmt.Errorf("%s has no IOMMU group, so the IOMMU is off; turn on VT-d or AMD-Vi in the firmware, and boot with intel_iommu=on on Intel", d.Address)
 		}
-		var strangers []string
+		var unmatched []string
 		for _, member := range all {
 			switch {
 			case member.IOMMUGroup != d.IOMMUGroup:
 			case slices.ContainsFunc(matched, func(m sysfs.Device) bool { return m.Address == member.Address || companion(m, member) }):
 				selected = append(selected, member)
 			default:
-				strangers = append(strangers, fmt.Sprintf("%s (%s:%s, %s)", member.Address, member.Vendor, member.Product, cmp.Or(member.Driver, "no driver")))
+				unmatched = append(unmatched, fmt.Sprintf("%s (%s:%s, %s)", member.Address, member.Vendor, member.Product, cmp.Or(member.Driver, "no driver")))
 			}
 		}
-		if len(strangers) > 0 {
+		if len(unmatched) > 0 {
 			return nil, fmt.Errorf("%s shares its IOMMU group, and a VM takes a whole group; move the card to another slot, turn on ACS, or add the neighbours to the Device: %s",
-				d.Address, strings.Join(strangers, ", "))
+				d.Address, strings.Join(unmatched, ", "))
 		}
 	}
 	slices.SortFunc(selected, func(a, b sysfs.Device) int { return cmp.Compare(a.Address, b.Address) })
@@ -56,8 +57,9 @@ func Select(all, matched []sysfs.Device, allowBootDisplay bool) ([]sysfs.Device,
 	return selected, nil
 }
 
-// companion reports whether other is a lesser function of main's card, as a GPU's audio is.
-// A chipset's functions share a slot too, and the host may live on a second port or disk controller.
+// companion reports whether other is a secondary function of main's card, as a GPU's audio is.
+// Bridges have no companions, and storage and network controllers are never companions: a chipset's functions
+// share a slot too, and the host may depend on a second port or disk controller.
 func companion(main, other sysfs.Device) bool {
 	slot, first := strings.CutSuffix(main.Address, ".0")
 	return first && strings.HasPrefix(other.Address, slot+".") && main.IOMMUGroup == other.IOMMUGroup &&

@@ -12,15 +12,15 @@ import (
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// named returns the modules that a rule asks for itself, by name or through a Device, in order.
-func (h Host) named(spec protocol.Spec, c *catalog, matched map[string][]sysfs.Device) ([]records.Module, error) {
+// namedModules returns the modules that a rule asks for itself, by name or through a Device, in order.
+func (h Host) namedModules(spec protocol.Spec, c *catalog, matched map[string][]sysfs.Device) ([]records.Module, error) {
 	var list []records.Module
 	for _, entry := range spec.Modules {
 		names, err := h.namesOf(entry, spec, c, matched[entry.Device])
 		if err != nil {
 			return nil, err
 		}
-		parameters, err := h.shareOut(entry.Parameters, names, c)
+		parameters, err := h.assignParameters(entry.Parameters, names, c)
 		if err != nil {
 			return nil, err
 		}
@@ -36,13 +36,14 @@ func (h Host) named(spec protocol.Spec, c *catalog, matched map[string][]sysfs.D
 			list = append(list, module)
 		}
 	}
-	// Falling back on the host for everything would verify the very driver that the image should replace.
+	// If every module came from the host, the rule would report success with the driver that the image should replace.
 	if c.image != nil && !c.image.Empty() && len(list) > 0 && !slices.ContainsFunc(list, func(m records.Module) bool { return m.Image != "" }) {
 		return nil, fmt.Errorf("the image %s has no module %s for kernel %s; check the name, and what the image holds", spec.Image, list[0].Name, h.Release)
 	}
 	return list, nil
 }
 
+// namesOf returns the modules that one entry of a rule's modules stands for.
 func (h Host) namesOf(entry protocol.Module, spec protocol.Spec, c *catalog, devices []sysfs.Device) ([]string, error) {
 	if entry.Device == "" {
 		if err := kmod.CheckName(entry.Name); err != nil {
@@ -65,8 +66,8 @@ func (h Host) namesOf(entry protocol.Module, spec protocol.Spec, c *catalog, dev
 			removed := slices.ContainsFunc(spec.Remove, func(r string) bool { return kmod.Name(r) == name })
 			return (removed || c.config.Blacklisted(name)) && !c.inImage(name)
 		})
-		// A built-in driver has no alias to be found by.
-		if len(found) == 0 && !driven(d) {
+		// A built-in driver has no entry in modules.alias, so finding nothing is an error only for a device without a driver.
+		if len(found) == 0 && !hasDriver(d) {
 			return nil, fmt.Errorf("no module of kernel %s takes %s (%s:%s), or it is blacklisted; use a newer kernel, or name a driver image in kernelMappings",
 				h.Release, d.Address, d.Vendor, d.Product)
 		}
@@ -76,37 +77,42 @@ func (h Host) namesOf(entry protocol.Module, spec protocol.Spec, c *catalog, dev
 	return slices.Compact(names), nil
 }
 
-// shareOut gives each parameter to those of the modules that know it, and refuses one that none knows.
-func (h Host) shareOut(given map[string]string, names []string, c *catalog) (map[string]map[string]string, error) {
+// assignParameters gives each parameter to those of the modules that know it, and refuses one that none knows.
+func (h Host) assignParameters(given map[string]string, names []string, c *catalog) (map[string]map[string]string, error) {
 	parameters, err := kmod.CleanParameters(given)
 	if err != nil {
 		return nil, err
 	}
-	shares := map[string]map[string]string{}
+	byModule := map[string]map[string]string{}
 	for _, name := range names {
-		shares[name] = map[string]string{}
+		byModule[name] = map[string]string{}
 	}
 	for _, key := range slices.Sorted(maps.Keys(parameters)) {
-		taken := len(names) == 0
-		var known []string
+		// A Device that matches nothing gives no modules, and that is no error.
+		assigned := len(names) == 0
+		var declared []string
 		for _, name := range names {
-			if _, shown := kmod.Look(h.Sys, name).Parameters[key]; (!shown || c.inImage(name)) && c.index(name).Has(name) {
+			// A parameter that the host's module shows in sysfs exists, so its file need not be read.
+			_, shown := kmod.ReadLive(h.Sys, name).Parameters[key]
+			if (!shown || c.inImage(name)) && c.index(name).Has(name) {
 				file, err := c.file(name)
 				if err != nil {
 					return nil, err
 				}
-				if known = append(known, file.Parameters...); !file.Takes(key) {
+				declared = append(declared, file.Parameters...)
+				if !file.Accepts(key) {
 					continue
 				}
 			}
-			shares[name][key], taken = parameters[key], true
+			byModule[name][key] = parameters[key]
+			assigned = true
 		}
-		if !taken {
+		if !assigned {
 			return nil, fmt.Errorf("module %s has no parameter %s; correct or remove it. It has: %s",
-				strings.Join(names, " or "), key, strings.Join(orNone(known), ", "))
+				strings.Join(names, " or "), key, strings.Join(orNone(declared), ", "))
 		}
 	}
-	return shares, nil
+	return byModule, nil
 }
 
 func orNone(names []string) []string {
@@ -114,4 +120,13 @@ func orNone(names []string) []string {
 		return []string{"none"}
 	}
 	return names
+}
+
+// hasDriver reports whether a driver is bound to a device. On USB only the drivers of interfaces count.
+// A device that is known only by its node always has one, since a driver created the node.
+func hasDriver(d sysfs.Device) bool {
+	if d.Bus == sysfs.USB {
+		return slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return in.Driver != "" })
+	}
+	return d.Driver != "" || d.Bus == sysfs.Dev
 }

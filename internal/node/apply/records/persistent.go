@@ -1,7 +1,7 @@
 package records
 
-// Lasting is the record that outlasts a boot. Its maps are by rule.
-type Lasting struct {
+// Persistent is the record that survives a reboot. Its maps are by rule.
+type Persistent struct {
 	Version   int                  `json:"version"`
 	Grants    map[string]Grant     `json:"grants,omitempty"`
 	Persisted map[string]Persisted `json:"persisted,omitempty"`
@@ -9,7 +9,7 @@ type Lasting struct {
 	Firmware map[string][]string `json:"firmware,omitempty"`
 }
 
-// Grant says that a host state was once applied under a slot, so restoring it needs no other.
+// Grant says that a host state was once applied during a disruption, so restoring it needs no new slot.
 type Grant struct {
 	HostState string `json:"hostState"`
 	// Addresses are the only PCI functions that may be taken from their drivers.

@@ -21,11 +21,16 @@ type catalog struct {
 func (h Host) readCatalog(spec protocol.Spec, config *kmod.Config) (*catalog, error) {
 	c := &catalog{config: config, files: map[string]*kmod.File{}}
 	var err error
-	if c.host, err = kmod.HostIndex(h.Root, h.Release); err != nil || spec.Image == "" {
-		return c, err
+	c.host, err = kmod.HostIndex(h.Root, h.Release)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Image == "" {
+		return c, nil
 	}
 	dir := path.Join(spec.DirName, "lib/modules", h.Release)
-	if c.image, err = kmod.ReadIndex(h.ImageRoot, dir); err != nil {
+	c.image, err = kmod.ReadIndex(h.ImageRoot, dir)
+	if err != nil {
 		return nil, err
 	}
 	if c.image.Empty() && len(spec.Modules) > 0 && spec.FirmwarePath == "" {
@@ -63,7 +68,8 @@ func (c *catalog) file(name string) (*kmod.File, error) {
 	return file, err
 }
 
-// depends also asks an image's module itself, because depmod there may not have seen the host's modules.
+// depends returns a module's hard dependencies. For a module in the image it reads the module's file too,
+// because depmod in the image may not have seen the host's modules.
 func (c *catalog) depends(name string) ([]string, error) {
 	listed, indexed := c.index(name).Depends(name)
 	if !c.inImage(name) && (indexed || !c.host.Has(name)) {
@@ -76,7 +82,7 @@ func (c *catalog) depends(name string) ([]string, error) {
 	return slices.Concat(listed, file.Depends), nil
 }
 
-// resolve returns the modules that answer to an alias.
+// resolve returns the modules that match an alias.
 func (c *catalog) resolve(alias string) []string {
 	found := c.host.Resolve(alias)
 	if c.image != nil {
@@ -86,7 +92,7 @@ func (c *catalog) resolve(alias string) []string {
 	return slices.Compact(found)
 }
 
-// lookUp takes a name as modprobe does: for a module if there is one, else for an alias.
+// lookUp resolves a name as modprobe does: as a module's name if there is such a module, and otherwise as an alias.
 func (c *catalog) lookUp(name string) []string {
 	if c.has(kmod.Name(name)) {
 		return []string{kmod.Name(name)}

@@ -1,0 +1,117 @@
+package apply
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/node/apply/firmware"
+	"github.com/hwrules/hwrules/internal/node/apply/kmod"
+)
+
+// planReloads plans to unload each module that is loaded differently from what the rule wants.
+// Without the unload, loading it would report success and change nothing.
+func (a *modulesAction) planReloads(p *plan) error {
+	for _, w := range a.wanted {
+		if !w.claimed || !a.inKernel(w) {
+			continue
+		}
+		reason := a.reloadReason(w)
+		if reason == "" {
+			continue
+		}
+		switch {
+		case a.liveModules[w.Name].Loaded:
+			p.displaces("module %s must be reloaded: %s", w.Name, reason)
+			a.planUnload(p, w.Name, true)
+		case w.Image != "":
+			return fmt.Errorf("module %s is built into the kernel, and no image can replace it; map this kernel to no image", w.Name)
+		default:
+			return fmt.Errorf("module %s is built into the kernel, and %s; set it on the kernel's command line as %s.<parameter>=<value>", w.Name, reason, w.Name)
+		}
+	}
+	return nil
+}
+
+// inKernel reports whether a module is loaded or built in.
+func (a *modulesAction) inKernel(w wantedModule) bool {
+	live := a.liveModules[w.Name]
+	return live.Loaded || live.Builtin || w.Builtin
+}
+
+// reloadReason says how a module in the kernel differs from the wanted one, or returns "".
+func (a *modulesAction) reloadReason(w wantedModule) string {
+	loaded, _ := a.loadedByUs(w.Name)
+	if w.Pinned() && loaded.Image != w.Image {
+		if w.Image == "" {
+			return "it is not the host's own"
+		}
+		return "it is not from " + w.Image
+	}
+	if !w.Dependency && a.missedFirmware(w.Name) {
+		return "it was loaded before its firmware was in place"
+	}
+	for _, key := range slices.Sorted(maps.Keys(w.Parameters)) {
+		value, known := a.currentParameter(w.Name, key)
+		if !known {
+			return fmt.Sprintf("nothing shows that %s is %q", key, w.Parameters[key])
+		}
+		if !kmod.Shows(value, w.Parameters[key]) {
+			return fmt.Sprintf("%s is %q, not %q", key, value, w.Parameters[key])
+		}
+	}
+	earlier, _ := a.earlierClaim().Module(w.Name)
+	for _, key := range slices.Sorted(maps.Keys(earlier.Parameters)) {
+		_, wasSet := loaded.Parameters[key]
+		_, stillWanted := w.Parameters[key]
+		if wasSet && !stillWanted && len(a.boot.Holders(w.Name, a.spec.Rule)) == 0 {
+			return key + " is no longer set"
+		}
+	}
+	return ""
+}
+
+// missedFirmware reports whether a module may have been loaded before its firmware could be found.
+// A driver asks for firmware when it probes a device, and does not ask again.
+func (a *modulesAction) missedFirmware(name string) bool {
+	if len(a.firmwareFiles) == 0 || !a.liveModules[name].Loaded {
+		return false
+	}
+	outdated := func(file firmware.File) bool { return !file.Same }
+	if a.firmwareSearchPath == "" || slices.ContainsFunc(a.firmwareFiles, outdated) {
+		return true
+	}
+	// All is in place now. But a reboot keeps the files and resets the search path,
+	// so another rule may have set the path only after udev loaded the module.
+	_, setAtBoot := a.catalog.config.FromCommandLine("firmware_class", "path")
+	_, ours := a.loadedByUs(name)
+	return a.firmwareSearchPath == firmware.OwnDir && !setAtBoot && !ours && !a.sameHostState()
+}
+
+// currentParameter returns a parameter's value from sysfs. If sysfs hides it, the value follows from how the module was loaded.
+func (a *modulesAction) currentParameter(module, key string) (value string, known bool) {
+	if value, shown := a.liveModules[module].Parameters[key]; shown {
+		return value, true
+	}
+	if loaded, ours := a.loadedByUs(module); ours {
+		value, set := loaded.Parameters[key]
+		return value, set
+	}
+	if value, set := a.catalog.config.FromCommandLine(module, key); set {
+		return value, true
+	}
+	// The rule's file in modprobe.d counts only if it was written before this boot.
+	persisted := a.persistent.Persisted[a.spec.Rule]
+	value, set := persisted.Parameters[module][key]
+	return value, set && persisted.BootID != a.boot.BootID
+}
+
+// restoresSharedModule reports whether reloading a module only restores what this rule already shared with another.
+func (a *modulesAction) restoresSharedModule(otherRule, name string) bool {
+	w, wanted := a.findWanted(name)
+	_, heldEarlier := a.earlierClaim().Module(name)
+	theirs, _ := a.boot.Claims[otherRule].Module(name)
+	// This pod cannot load a build that is only in the other rule's image.
+	canLoadTheirs := theirs.Image == "" || theirs.Image == w.Image
+	return wanted && heldEarlier && a.sameHostState() && canLoadTheirs
+}
