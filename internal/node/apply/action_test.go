@@ -1,0 +1,133 @@
+package apply
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/resolve"
+	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/pkg/rule"
+)
+
+// actionSample is a Rule that asks for one host action. Its Device sample matches the PCI function card.
+type actionSample struct {
+	// spec is the Rule's spec, apart from its condition.
+	spec string
+	// prepare gives the machine what else the Rule needs. It may be nil.
+	prepare func(*machine)
+	// call is something that the action asks of the kernel for this Rule.
+	call string
+}
+
+// actionSamples must have a sample for each field of revision.HostActions, and for each entry of newActions.
+var actionSamples = map[string][]actionSample{
+	"Driver": {
+		{spec: `driver: {modules: [{name: xe}]}`, call: "load xe"},
+		{
+			spec:    `driver: {modules: [{name: xe}], firmwarePath: /firmware, kernelMappings: [{regexp: ".*", image: "firmware:1"}]}`,
+			prepare: func(m *machine) { m.write(m.ImageRoot, "firmware/fw.bin", "one") },
+			call:    "path /var/lib/hwrules/firmware",
+		},
+	},
+	"VFIO": {{spec: `vfio: {device: sample}`, call: "driver_override vfio-pci"}},
+}
+
+// A host action passes through ruleset, resolve, render and this package, and leaving it out of any of them would compile.
+func TestEveryHostActionGoesFromRuleToKernel(t *testing.T) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[revision.HostActions]()) {
+		if len(actionSamples[field.Name]) == 0 {
+			t.Errorf("actionSamples has no Rule for HostActions.%s", field.Name)
+		}
+		for _, sample := range actionSamples[field.Name] {
+			t.Run(field.Name, func(t *testing.T) {
+				spec := checkRendering(t, field.Name, sample)
+				checkApplying(t, spec, sample)
+			})
+		}
+	}
+}
+
+// checkRendering follows a sample from YAML to its pod, and returns the Spec that the apply container gets.
+func checkRendering(t *testing.T, field string, sample actionSample) protocol.Spec {
+	set := rulesettest.Set(t,
+		rulesettest.Document("Device", "sample", `match: [{pci: {vendor: "10de", device: "1234"}}]`),
+		rulesettest.Rule("r", `when: "true"`, sample.spec))
+	checked := set.Rule("r")
+	rev, err := resolve.New(checked).On(&expr.Node{Kernel: release, Arch: "amd64"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	// The same revision without the action. It keeps its host state, so that only the action can change its Spec.
+	bare := *rev
+	value := reflect.ValueOf(&bare.HostActions).Elem().FieldByName(field)
+	if value.IsZero() {
+		t.Fatalf("resolve does not set HostActions.%s", field)
+	}
+	value.SetZero()
+	if !reflect.ValueOf(bare.HostActions).IsZero() {
+		t.Fatalf("the sample must ask for %s alone", field)
+	}
+
+	options := render.Options{Devices: set.Devices}
+	container, spec := applyContainer(t, rev, options)
+	if _, bareSpec := applyContainer(t, &bare, options); reflect.DeepEqual(spec.State, bareSpec.State) {
+		t.Fatalf("render's stateSpec does not put %s into protocol.State", field)
+	}
+
+	effects := rev.Effects()
+	privileged := container.SecurityContext.Privileged != nil && *container.SecurityContext.Privileged
+	if privileged != effects.NeedsPrivilege {
+		t.Errorf("the apply container's privileged is %t, but Effects.NeedsPrivilege is %t", privileged, effects.NeedsPrivilege)
+	}
+	if effects.TakesDevices && checked.Drain != rule.DrainAll {
+		t.Errorf("%s takes devices, but ruleset's drainOf defaults to %s and not to All", field, checked.Drain)
+	}
+	return spec
+}
+
+func applyContainer(t *testing.T, rev *revision.Revision, options render.Options) (corev1.Container, protocol.Spec) {
+	t.Helper()
+	for _, container := range render.DaemonSet(rev, options).Spec.Template.Spec.InitContainers {
+		for _, env := range container.Env {
+			if container.Name != render.ApplyContainer || env.Name != protocol.SpecEnv {
+				continue
+			}
+			spec, err := protocol.ParseSpec(env.Value)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return container, spec
+		}
+	}
+	t.Fatal("the pod has no apply container with a Spec")
+	return corev1.Container{}, protocol.Spec{}
+}
+
+// checkApplying checks that some entry of newActions applies the Spec, finds no drift afterwards, and undoes it.
+func checkApplying(t *testing.T, spec protocol.Spec, sample actionSample) {
+	m := newMachine(t, function(card, "0300", "nouveau", "1"))
+	if sample.prepare != nil {
+		sample.prepare(m)
+	}
+	applied := m.displace(spec)
+	if applied.Outcome != protocol.Done {
+		t.Fatalf("applying gave %s: %s", applied.Outcome, applied.Message)
+	}
+	if !slices.Contains(applied.calls, sample.call) {
+		t.Fatalf("no entry of newActions asked the kernel for %q; the calls were %q", sample.call, applied.calls)
+	}
+	if drift, err := m.verify(t.Context(), spec); drift != "" || err != nil {
+		t.Errorf("verifying gave %q, %v", drift, err)
+	}
+	if undone := m.undo(spec.Rule, unload); undone.Outcome != protocol.Done || len(undone.calls) == 0 {
+		t.Errorf("undoing gave %s (%s), with the calls %q", undone.Outcome, undone.Message, undone.calls)
+	}
+}
