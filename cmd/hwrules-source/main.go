@@ -3,10 +3,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
@@ -15,7 +17,6 @@ import (
 
 	"github.com/hwrules/hwrules/internal/node/source"
 	"github.com/hwrules/hwrules/internal/node/source/featurefile"
-	"github.com/hwrules/hwrules/internal/node/source/probe"
 	"github.com/hwrules/hwrules/internal/version"
 )
 
@@ -57,7 +58,7 @@ func usage(problem string) {
 }
 
 func run(cfg source.Config, healthAddr string, log *slog.Logger) error {
-	// One loop does all the work, and the runtime keeps caches and threads for each processor.
+	// One loop does all the work, so more processors would only cost memory for the runtime's caches and threads.
 	runtime.GOMAXPROCS(1)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -76,8 +77,13 @@ func run(cfg source.Config, healthAddr string, log *slog.Logger) error {
 		if err != nil {
 			return fmt.Errorf("--health-addr: %w", err)
 		}
-		defer func() { _ = listener.Close() }()
-		go probe.Serve(listener, map[string]probe.Check{"/healthz": src.Live, "/readyz": src.Ready})
+		server := src.HealthServer()
+		defer func() { _ = server.Close() }()
+		go func() {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				log.Error("no longer answering probes", "error", err)
+			}
+		}()
 	}
 	return src.Run(ctx)
 }

@@ -13,7 +13,7 @@ func TestLinksNothingHeavy(t *testing.T) {
 		t.Fatalf("go list: %v\n%s", err, out)
 	}
 	for _, pkg := range strings.Fields(string(out)) {
-		for _, heavy := range []string{"net/http", "k8s.io/client-go", "k8s.io/api/", "k8s.io/apimachinery/pkg/runtime", "github.com/google/cel-go", "google.golang.org/"} {
+		for _, heavy := range []string{"k8s.io/client-go", "k8s.io/api/", "k8s.io/apimachinery/pkg/runtime", "github.com/google/cel-go", "google.golang.org/"} {
 			if strings.HasPrefix(pkg, heavy) {
 				t.Errorf("links %s", pkg)
 			}

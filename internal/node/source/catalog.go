@@ -15,7 +15,7 @@ import (
 	"github.com/hwrules/hwrules/rules"
 )
 
-// catalog is every Device in force: shipped, the users', and those made from NFD's legacy rules.
+// catalog is every Device in use: shipped, the users', and those made from NFD's legacy rules.
 type catalog struct {
 	shipped   []*device.Device
 	inputs    []*input
@@ -39,8 +39,8 @@ func newCatalog(cfg Config, log *slog.Logger) *catalog {
 	}
 	c := &catalog{
 		shipped: rules.Devices(),
-		// NFD passed over a faulty rule, so a config that has always worked may hold one.
-		nfdConfig: &input{read: fromPath(cfg.NFDConfig), parse: nfdcustom.LegacyDevices, log: log, salvage: true},
+		// NFD skipped an invalid rule, so a config that has always worked may contain one.
+		nfdConfig: &input{read: fromPath(cfg.NFDConfig), parse: nfdcustom.LegacyDevices, log: log, acceptPartial: true},
 	}
 	for _, path := range cfg.DevicePaths {
 		c.inputs = append(c.inputs, &input{read: fromPath(path), parse: match.Parse, log: log})
@@ -57,7 +57,9 @@ func (c *catalog) all() []*input { return append(slices.Clone(c.inputs), c.nfdCo
 func (c *catalog) reload() error {
 	changed := c.set == nil
 	for _, in := range c.all() {
-		changed = in.reload() || changed
+		if in.reload() {
+			changed = true
+		}
 	}
 	if !changed {
 		return nil
@@ -75,7 +77,8 @@ func (c *catalog) reload() error {
 		}
 	}
 	var err error
-	if c.set, err = match.NewSet(match.Override(c.shipped, users)); err != nil {
+	c.set, err = match.NewSet(match.Override(c.shipped, users))
+	if err != nil {
 		return err
 	}
 	c.legacy, err = match.NewSet(legacy)
@@ -94,8 +97,8 @@ func definitions(inputs ...*input) []definition {
 	return all
 }
 
-// choose picks one definition of each name: the one in force if it is still offered, else the first.
-func choose(offered []definition, inForce map[string]definition) (map[string]definition, []string) {
+// choose picks one definition of each name: the current one if it is still offered, and otherwise the first.
+func choose(offered []definition, current map[string]definition) (map[string]definition, []string) {
 	same := func(a, b definition) bool { return b.device != nil && reflect.DeepEqual(a.device.Spec, b.device.Spec) }
 	chosen := map[string]definition{}
 	var conflicts []string
@@ -105,14 +108,15 @@ func choose(offered []definition, inForce map[string]definition) (map[string]def
 		if taken && !same(def, first) {
 			conflicts = append(conflicts, fmt.Sprintf("Device %s differs between %s and %s; remove one", name, first.file, def.file))
 		}
-		if !taken || same(def, inForce[name]) {
+		if !taken || same(def, current[name]) {
 			chosen[name] = def
 		}
 	}
 	return chosen, conflicts
 }
 
-// labels gives a legacy rule the one label that NFD gave it, beside a Device of the same name rather than in its place.
+// labels matches all the Devices. A legacy rule adds only the one label that NFD gave it,
+// and does not replace a Device of the same name.
 func (c *catalog) labels(machine sysfs.Result, nodeName string) map[string]string {
 	labels := c.set.Labels(machine, nodeName)
 	for key, value := range c.legacy.Labels(machine, nodeName) {
@@ -123,12 +127,12 @@ func (c *catalog) labels(machine sysfs.Result, nodeName string) map[string]strin
 	return labels
 }
 
-func (c *catalog) blind() bool { return slices.ContainsFunc(c.all(), (*input).blind) }
+func (c *catalog) incomplete() bool { return slices.ContainsFunc(c.all(), (*input).incomplete) }
 
-func (c *catalog) faults() []string {
-	faults := slices.Clone(c.conflicts)
+func (c *catalog) errors() []string {
+	problems := slices.Clone(c.conflicts)
 	for _, in := range c.all() {
-		faults = append(faults, in.faults()...)
+		problems = append(problems, in.errors()...)
 	}
-	return faults
+	return problems
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/hwrules/hwrules/internal/hardware/match"
 )
 
-// holder delays the loss of labels. Gains pass at once.
-type holder struct {
-	grace  time.Duration
-	labels map[string]string
+// gracePeriod delays removing a label or lowering a count. New labels and higher counts are published at once.
+type gracePeriod struct {
+	duration time.Duration
+	labels   map[string]string
 	// inherited are the keys from before a restart that this process has not yet found for itself.
 	inherited map[string]bool
 	losses    map[string]loss
@@ -23,51 +23,51 @@ type loss struct {
 	found string
 }
 
-func newHolder(grace time.Duration, published map[string]string) *holder {
-	h := &holder{grace: grace, labels: published, inherited: map[string]bool{}}
+func newGracePeriod(grace time.Duration, published map[string]string) *gracePeriod {
+	g := &gracePeriod{duration: grace, labels: published, inherited: map[string]bool{}}
 	for key := range published {
-		h.inherited[key] = true
+		g.inherited[key] = true
 	}
-	return h
+	return g
 }
 
-// next returns the labels to publish, and when the first held one is due to go, or zero.
-// While blind, some input has never been read, and may be what explains the inherited labels.
-func (h *holder) next(found map[string]string, blind bool, now time.Time) (map[string]string, time.Time) {
+// next returns the labels to publish, and the time at which the first delayed change is due, or zero.
+// incomplete means that some input has never been read. Inherited labels then stay, since they may come from that input.
+func (g *gracePeriod) next(found map[string]string, incomplete bool, now time.Time) (map[string]string, time.Time) {
 	labels := maps.Clone(found)
 	losses := map[string]loss{}
 	var due time.Time
-	for key, old := range h.labels {
+	for key, old := range g.labels {
 		value, present := found[key]
-		if present && !fewer(key, value, old) {
-			delete(h.inherited, key)
+		if present && !isLowerCount(key, value, old) {
+			delete(g.inherited, key)
 			continue
 		}
-		if blind && h.inherited[key] {
+		if incomplete && g.inherited[key] {
 			labels[key] = old
 			continue
 		}
-		l, known := h.losses[key]
-		if !known || fewer(key, value, l.found) {
+		l, known := g.losses[key]
+		if !known || isLowerCount(key, value, l.found) {
 			// Each device that goes gets the whole period.
 			l.since = now
 		}
-		if end := l.since.Add(h.grace); now.Before(end) {
+		if end := l.since.Add(g.duration); now.Before(end) {
 			labels[key], losses[key] = old, loss{l.since, value}
 			due = earlier(due, end)
 		}
 	}
-	h.labels, h.losses = labels, losses
+	g.labels, g.losses = labels, losses
 	return labels, due
 }
 
-func fewer(key, value, than string) bool {
+func isLowerCount(key, value, than string) bool {
 	a, _ := strconv.Atoi(value) // an absent count is 0
 	b, _ := strconv.Atoi(than)
 	return match.IsCount(key) && a < b
 }
 
-// earlier takes the zero time for never.
+// earlier returns the earlier of two times, where the zero time means never.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// stallAfter is how far overdue a scan may be. A read of sysfs can hang on a wedged device.
+// stallAfter is how far overdue a scan may be. Reading sysfs can block forever on a device that has hung.
 const stallAfter = time.Minute
 
 // status is the outcome of the latest step.
@@ -14,14 +14,14 @@ type status struct {
 	at time.Time
 	// failures mean that the file may not describe the hardware.
 	failures []string
-	// faults are in the users' input. They do not make the pod unready, which may be nfd-worker's.
-	faults []string
+	// inputErrors are mistakes in Device files. They do not make the pod unready, because it may be nfd-worker's pod.
+	inputErrors []string
 }
 
-// report logs each problem when it begins and when it ends, not at every retry.
-func (s *Source) report(st *status) {
+// setStatus stores a step's outcome. It logs a problem when it first appears, and not at every retry.
+func (s *Source) setStatus(st *status) {
 	old := s.status.Swap(st)
-	before, after := slices.Concat(old.failures, old.faults), slices.Concat(st.failures, st.faults)
+	before, after := slices.Concat(old.failures, old.inputErrors), slices.Concat(st.failures, st.inputErrors)
 	for _, problem := range after {
 		if !slices.Contains(before, problem) {
 			s.log.Error("keeping the last good state", "error", problem)
@@ -43,7 +43,7 @@ func (s *Source) Ready() (bool, []string) {
 }
 
 func (s *Source) live(st *status) (bool, []string) {
-	problems := slices.Concat(st.failures, st.faults)
+	problems := slices.Concat(st.failures, st.inputErrors)
 	if age := time.Since(st.at); age > s.cfg.Interval+stallAfter {
 		return false, append(problems, fmt.Sprintf("no scan has finished for %s", age.Round(time.Second)))
 	}

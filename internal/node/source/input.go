@@ -13,13 +13,13 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-// input is a place that Devices come from. Each of its files keeps its last good version in force.
+// input is a place that Devices come from. When one of its files breaks, that file's last good version stays in use.
 type input struct {
 	read  func() ([]yamldoc.File, error)
 	parse func(name string, data []byte) ([]*device.Device, diag.List)
 	log   *slog.Logger
-	// salvage takes what is valid from a file that has had no good version.
-	salvage bool
+	// acceptPartial uses the valid Devices of a broken file, as long as that file has had no good version.
+	acceptPartial bool
 
 	files  []*inputFile
 	listed bool
@@ -30,8 +30,8 @@ type inputFile struct {
 	yamldoc.File
 	devices []*device.Device
 	// parsed is whether any version has been good.
-	parsed bool
-	fault  string
+	parsed  bool
+	problem string
 }
 
 // readPath reads a file or a directory. An absent one holds nothing.
@@ -50,8 +50,9 @@ func readPath(path string) ([]yamldoc.File, error) {
 
 // reload reports whether the Devices may have changed.
 func (in *input) reload() bool {
-	var read []yamldoc.File
-	if read, in.err = in.read(); in.err != nil {
+	read, err := in.read()
+	in.err = err
+	if err != nil {
 		return false
 	}
 	changed := len(read) != len(in.files)
@@ -72,41 +73,42 @@ func (in *input) reload() bool {
 }
 
 func (in *input) update(f *inputFile, file yamldoc.File) {
-	f.File, f.fault = file, ""
+	f.File, f.problem = file, ""
 	if file.Err != nil {
-		f.fault = file.Name + ": " + file.Err.Error()
+		f.problem = file.Name + ": " + file.Err.Error()
 		return
 	}
 	devices, diags := in.parse(file.Name, file.Data)
 	for _, d := range diags {
-		if f.fault == "" && !d.Warning {
-			f.fault = d.String()
+		if f.problem == "" && !d.Warning {
+			f.problem = d.String()
 			continue
 		}
 		in.log.Warn("check this input", "at", d.Position.String(), "reason", d.Message)
 	}
-	if f.fault == "" {
+	if f.problem == "" {
 		f.devices, f.parsed = devices, true
 		in.log.Info("loaded Devices", "file", file.Name, "count", len(devices))
-	} else if in.salvage && !f.parsed && len(devices) > 0 {
+	} else if in.acceptPartial && !f.parsed && len(devices) > 0 {
 		f.devices = devices
 	}
 }
 
-// blind reports whether there may be Devices that this process has never seen. A salvaged file has been seen: its fault may be for good.
-func (in *input) blind() bool {
+// incomplete reports whether there may be Devices that this process has never seen.
+// A partly accepted file counts as seen, because its error may never be fixed.
+func (in *input) incomplete() bool {
 	return !in.listed || slices.ContainsFunc(in.files, func(f *inputFile) bool { return !f.parsed && f.devices == nil })
 }
 
-func (in *input) faults() []string {
-	var faults []string
+func (in *input) errors() []string {
+	var problems []string
 	if in.err != nil {
-		faults = append(faults, in.err.Error())
+		problems = append(problems, in.err.Error())
 	}
 	for _, f := range in.files {
-		if f.fault != "" {
-			faults = append(faults, f.fault)
+		if f.problem != "" {
+			problems = append(problems, f.problem)
 		}
 	}
-	return faults
+	return problems
 }

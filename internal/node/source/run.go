@@ -13,10 +13,11 @@ import (
 )
 
 const (
-	// settle lets a USB device's interfaces follow it into sysfs, so that one plug is one write.
-	settle = 15 * time.Millisecond
-	// rest is the least time between scans, which turns a storm of events into a few scans a second.
-	rest = 100 * time.Millisecond
+	// debounce is the wait between an event and its scan. A USB device's interfaces appear in sysfs
+	// just after the device, and this makes plugging it in cause one write.
+	debounce = 15 * time.Millisecond
+	// minScanGap is the least time between scans, which turns a storm of events into a few scans a second.
+	minScanGap = 100 * time.Millisecond
 )
 
 // Pods starting and stopping make a stream of net and block events, which change no label.
@@ -30,7 +31,7 @@ func (s *Source) Rescan() {
 	}
 }
 
-// Run keeps the file up to date until ctx ends. Bad input and failed writes are reported and outlived.
+// Run keeps the file up to date until ctx ends. Bad input and failed writes are reported, and do not stop it.
 func (s *Source) Run(ctx context.Context) error {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
@@ -58,8 +59,9 @@ func (s *Source) loop(ctx context.Context, step func(time.Time) (time.Time, erro
 		if err != nil {
 			return err
 		}
-		rested := time.Now().Add(rest)
-		// The runtime would keep garbage resident for minutes. Just after a write, NFD and the next event need the processor more.
+		earliestScan := time.Now().Add(minScanGap)
+		// Return free memory now, since the runtime would keep it resident for minutes. Skip that when the next step
+		// is close, as just after a write, when NFD and the next event need the processor.
 		if time.Until(due) > featurefile.TouchDelay {
 			debug.FreeOSMemory()
 		}
@@ -68,9 +70,9 @@ func (s *Source) loop(ctx context.Context, step func(time.Time) (time.Time, erro
 			return nil
 		case <-time.After(time.Until(due)):
 		case <-s.wake:
-			time.Sleep(max(settle, time.Until(rested)))
+			time.Sleep(max(debounce, time.Until(earliestScan)))
 		}
-		// The coming scan answers every request made so far.
+		// Drop a pending request, since the next scan covers it.
 		select {
 		case <-s.wake:
 		default:

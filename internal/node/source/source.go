@@ -31,13 +31,13 @@ type Config struct {
 	Interval   time.Duration
 }
 
-// Source scans, matches and writes. Only Rescan, Live and Ready are for other goroutines than Run's.
+// Source scans, matches and writes. While Run is running, other goroutines may call only Rescan, Live and Ready.
 type Source struct {
 	cfg     Config
 	log     *slog.Logger
 	file    featurefile.File
 	catalog *catalog
-	holder  *holder
+	grace   *gracePeriod
 	scanner sysfs.Scanner
 	// buses holds the last good scan of each bus, and nodes that of the device nodes that Devices name.
 	buses     map[sysfs.Bus][]sysfs.Device
@@ -58,7 +58,7 @@ func New(cfg Config, log *slog.Logger) *Source {
 	maps.DeleteFunc(s.published, func(key, value string) bool {
 		return key != label.Scanned && match.CheckLabel(key, value) != nil
 	})
-	s.holder = newHolder(cfg.Grace, s.published)
+	s.grace = newGracePeriod(cfg.Grace, s.published)
 	s.status.Store(&status{at: time.Now(), failures: []string{"the first scan has not finished"}})
 	return s
 }
@@ -68,21 +68,21 @@ func (s *Source) step(now time.Time) (time.Time, error) {
 	if err := s.catalog.reload(); err != nil {
 		return now, err
 	}
-	st := &status{at: now, faults: s.catalog.faults()}
+	st := &status{at: now, inputErrors: s.catalog.errors()}
 	machine := s.scan()
 	if err := machine.Err(); err != nil {
 		st.failures = append(st.failures, err.Error())
 	}
 	found := s.catalog.labels(machine, s.cfg.NodeName)
-	// Scanned tells the controller that a missing label is a missing device.
+	// Scanned tells the controller that every bus was read, so a missing label means a missing device.
 	scanned := len(s.buses) == len(sysfs.Buses)
 	if scanned {
 		found[label.Scanned] = "true"
 	}
-	wanted, due := s.holder.next(found, !scanned || s.catalog.blind(), now)
+	wanted, due := s.grace.next(found, !scanned || s.catalog.incomplete(), now)
 	labels := featurefile.Fit(wanted, s.published)
 	if over := len(wanted) - len(labels); over > 0 {
-		st.faults = append(st.faults, fmt.Sprintf("%d labels are left out: NFD reads at most %d bytes", over, featurefile.MaxSize))
+		st.inputErrors = append(st.inputErrors, fmt.Sprintf("%d labels are left out: NFD reads at most %d bytes", over, featurefile.MaxSize))
 	}
 	if err := s.publish(labels, now); err != nil {
 		st.failures = append(st.failures, "writing the feature file: "+err.Error())
@@ -90,11 +90,11 @@ func (s *Source) step(now time.Time) (time.Time, error) {
 	if len(st.failures) > 0 {
 		due = earlier(due, now.Add(retryDelay))
 	}
-	s.report(st)
+	s.setStatus(st)
 	return earlier(earlier(due, s.touchAt), now.Add(s.cfg.Interval)), nil
 }
 
-// scan fills in a bus that fails with what it last held.
+// scan reads sysfs. For a bus that cannot be listed, it returns the devices of that bus's last good scan.
 func (s *Source) scan() sysfs.Result {
 	machine := s.scanner.Scan(sysfs.Scope{Buses: sysfs.Buses, DevPaths: s.catalog.set.DevPaths()})
 	fresh := map[sysfs.Bus][]sysfs.Device{}
@@ -108,7 +108,7 @@ func (s *Source) scan() sysfs.Result {
 		}
 		machine.Devices = append(machine.Devices, s.buses[bus]...)
 	}
-	// Nodes have no error of their own: they are unknown when sysfs as a whole is.
+	// Scanning device nodes reports no error, so keep the previous ones only if every bus failed.
 	if len(machine.Errors) < len(sysfs.Buses) {
 		s.nodes = fresh[sysfs.Dev]
 	}
@@ -120,7 +120,7 @@ func (s *Source) publish(labels map[string]string, now time.Time) error {
 	wrote, err := s.file.Sync(labels, now)
 	if wrote {
 		s.log.Info("wrote the feature file", "set", missingFrom(s.published, labels), "unset", missingFrom(labels, s.published), "seconds", time.Since(now).Seconds())
-		// The delay counts from the rename, which a slow disk puts well after now.
+		// The delay counts from the rename, which on a slow disk is well after the step began.
 		s.published, s.touchAt = labels, time.Now().Add(featurefile.TouchDelay)
 	}
 	if !s.touchAt.IsZero() && !now.Before(s.touchAt) {

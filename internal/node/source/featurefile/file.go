@@ -17,12 +17,12 @@ const (
 	// it discards the directory's events for up to a second, and does not look again.
 	TouchDelay = 1050 * time.Millisecond
 
-	// lifetime clears the labels after an uninstall, yet outlasts reboots, image pulls and repairs.
+	// lifetime is short enough to clear the labels after an uninstall, and long enough for reboots, image pulls and repairs.
 	lifetime   = 7 * 24 * time.Hour
 	renewAfter = 24 * time.Hour
 
 	// stagingDir is hidden, so NFD does not read it, and is a directory, so that
-	// writing in it does not use up the one event that NFD heeds in a second.
+	// writing in it causes no event in features.d, of which NFD handles only one a second.
 	stagingDir = ".hwrules"
 	// mode lets nfd-worker, which runs as nobody, read the file.
 	mode = 0o644
@@ -43,15 +43,16 @@ func (f File) Read() Content {
 
 // Sync makes the file hold these labels, and reports whether it had to write.
 func (f File) Sync(labels map[string]string, now time.Time) (bool, error) {
-	if info, err := os.Stat(f.path()); err == nil && info.Mode() == mode && f.Read().current(labels, now) {
+	if info, err := os.Stat(f.path()); err == nil && info.Mode() == mode && f.Read().upToDate(labels, now) {
 		return false, nil
 	}
 	err := f.replace(Content{Labels: labels, Expiry: now.Add(lifetime)}.encode())
 	return err == nil, err
 }
 
-// current allows for a clock that was set either way, as on boards without a battery.
-func (c Content) current(labels map[string]string, now time.Time) bool {
+// upToDate reports whether the file has these labels and needs no renewal yet.
+// It allows for a clock that has jumped forwards or backwards, as on boards without a battery.
+func (c Content) upToDate(labels map[string]string, now time.Time) bool {
 	age := lifetime - c.Expiry.Sub(now)
 	return maps.Equal(c.Labels, labels) && -renewAfter < age && age < renewAfter
 }

@@ -63,7 +63,8 @@ func Fit(labels, published map[string]string) map[string]string {
 	room := MaxSize - len(Content{}.encode())
 	fitted := map[string]string{}
 	for _, key := range keys {
-		if room -= len(key) + len(labels[key]) + len("=\n"); room < 0 {
+		room -= len(key) + len(labels[key]) + len("=\n")
+		if room < 0 {
 			break
 		}
 		fitted[key] = labels[key]

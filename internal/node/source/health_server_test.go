@@ -1,26 +1,36 @@
-package probe
+package source
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
 )
 
-func TestServe(t *testing.T) {
+// serveHealth returns the address of a server that runs until the test ends.
+func serveHealth(t *testing.T, checks healthChecks) string {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = listener.Close() }()
-	go Serve(listener, map[string]Check{
+	server := newHealthServer(checks, slog.New(slog.DiscardHandler))
+	t.Cleanup(func() { _ = server.Close() })
+	go func() { _ = server.Serve(listener) }()
+	return listener.Addr().String()
+}
+
+func TestHealthServer(t *testing.T) {
+	address := serveHealth(t, healthChecks{
 		"/good": func() (bool, []string) { return true, nil },
 		"/bad":  func() (bool, []string) { return false, []string{"disk full", "bus failed"} },
 	})
 	// A silent client must not hold up the others.
-	silent, err := net.Dial("tcp", listener.Addr().String())
+	silent, err := net.Dial("tcp", address)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +45,7 @@ func TestServe(t *testing.T) {
 		"DELETE /good":      "400 expected GET or HEAD\n",
 	} {
 		method, path, _ := strings.Cut(request, " ")
-		r, err := http.NewRequestWithContext(t.Context(), method, "http://"+listener.Addr().String()+path, nil)
+		r, err := http.NewRequestWithContext(t.Context(), method, "http://"+address+path, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -51,9 +61,17 @@ func TestServe(t *testing.T) {
 	}
 }
 
-func TestRequestIsBounded(t *testing.T) {
-	request := strings.NewReader(strings.Repeat("x", 1<<20))
-	if got := respond(request, nil); !strings.HasPrefix(got, "HTTP/1.1 400") || request.Len() < 1<<20-maxRequest {
-		t.Errorf("left %d bytes unread, and answered %q", request.Len(), got)
+func TestHealthRequestIsBounded(t *testing.T) {
+	conn, err := net.Dial("tcp", serveHealth(t, nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	// The line never ends, so only a server that stops reading at its limit answers this way.
+	if _, err := io.WriteString(conn, strings.Repeat("x", 2*maxHealthHeaderBytes)); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := bufio.NewReader(conn).ReadString('\n'); !strings.HasPrefix(got, "HTTP/1.1 431") {
+		t.Errorf("answered %q, %v", got, err)
 	}
 }
