@@ -32,7 +32,7 @@ var commands = map[protocol.Command]command{
 	protocol.CommandReboot:        apply.Host.Reboot,
 }
 
-// copySelf lends this binary to a driver image.
+// copySelf copies this binary to a shared volume, from which a container of the driver image runs it.
 func copySelf(apply.Host, context.Context, protocol.Spec) error {
 	self, err := os.ReadFile(protocol.Binary)
 	if err != nil {
@@ -64,7 +64,8 @@ func expose(h apply.Host, ctx context.Context, spec protocol.Spec) error {
 	return nil
 }
 
-// hotplug signals that devices may have changed. A bus announces a driver's binding after that has made its nodes.
+// hotplug signals that devices may have changed. Listening to the buses is enough for most device nodes,
+// because a bus sends its bind event after the driver has created them.
 func hotplug(ctx context.Context) <-chan struct{} {
 	events := make(chan struct{}, 1)
 	go func() {

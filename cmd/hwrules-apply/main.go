@@ -1,4 +1,4 @@
-// Command hwrules-apply runs inside generated pods. It reads a host.Spec from its environment,
+// Command hwrules-apply runs inside generated pods. It reads a protocol.Spec from its environment,
 // and reports through its termination message.
 package main
 
@@ -20,7 +20,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: hwrules-apply COMMAND\nIt runs in the pods that hwrules-controller generates; see docs/host.md.")
 		os.Exit(2)
 	}
-	// The signals stay caught until the exit, so that a second one cannot cut a change in half either.
+	// The signals stay caught until the exit, so that a second one cannot interrupt a change either.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	code := run(ctx, commands[protocol.Command(os.Args[1])])
 	stop()

@@ -8,17 +8,17 @@ import (
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// reserved starts the names of hwrules' containers and volumes.
-const reserved = "hwrules-"
+// namePrefix starts the names of hwrules' containers and volumes.
+const namePrefix = "hwrules-"
 
 const (
-	waitContainer   = reserved + "wait"
-	copyContainer   = reserved + "copy"
-	exposeContainer = reserved + "expose"
+	waitContainer   = namePrefix + "wait"
+	copyContainer   = namePrefix + "copy"
+	exposeContainer = namePrefix + "expose"
 )
 
-// own returns a container that runs hwrules-apply. The functions below give it its rights.
-func own(name string, command protocol.Command, spec protocol.Spec, o Options) corev1.Container {
+// hwrulesContainer returns a container that runs hwrules-apply. The functions below give it its rights.
+func hwrulesContainer(name string, command protocol.Command, spec protocol.Spec, o Options) corev1.Container {
 	return corev1.Container{
 		Name:            name,
 		Image:           o.Image,
@@ -39,7 +39,8 @@ func own(name string, command protocol.Command, spec protocol.Spec, o Options) c
 	}
 }
 
-// asRoot gives no capability. It spells out the user, because the pod's securityContext is the workload's.
+// asRoot runs a container as root with no capabilities. It sets the user explicitly,
+// because the pod's securityContext comes from the workload and may name another.
 func asRoot(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
 	c.VolumeMounts = mounts
 	c.SecurityContext = &corev1.SecurityContext{
@@ -89,8 +90,8 @@ func privileged(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Contain
 	return c
 }
 
-// inDriverImage moves a container into the revision's driver image, if it has one,
-// after a container that lends it the binary.
+// inDriverImage moves a container into the revision's driver image, if it has one.
+// It then puts a container before it, which copies hwrules-apply into a shared volume.
 func inDriverImage(c corev1.Container, rev *revision.Revision, o Options) []corev1.Container {
 	if rev.Driver == nil || rev.Driver.Image == "" {
 		return []corev1.Container{c}
@@ -99,10 +100,11 @@ func inDriverImage(c corev1.Container, rev *revision.Revision, o Options) []core
 	c.ImagePullPolicy = rev.ImagePullPolicy
 	c.Command[0] = protocol.CopyDir + protocol.Binary
 	c.VolumeMounts = append(c.VolumeMounts, readOnly(copyMount))
-	return []corev1.Container{asNobody(own(copyContainer, protocol.CommandCopy, protocol.Spec{Rule: rev.Rule}, o), copyMount), c}
+	return []corev1.Container{asNobody(hwrulesContainer(copyContainer, protocol.CommandCopy, protocol.Spec{Rule: rev.Rule}, o), copyMount), c}
 }
 
-// hideToken keeps the workload's API token from hwrules' containers: admission leaves a path that is taken alone.
+// hideToken keeps the workload's API token from hwrules' containers. It mounts an empty directory at the
+// token's path, since the ServiceAccount admission plugin skips a container that already has a mount there.
 func hideToken(containers []corev1.Container) {
 	for i := range containers {
 		containers[i].VolumeMounts = append(containers[i].VolumeMounts, readOnly(noTokenMount))

@@ -22,7 +22,7 @@ func DaemonSet(rev *revision.Revision, o Options) *appsv1.DaemonSet {
 
 	template := podTemplate(rev, o)
 	template.Labels = overlay(template.Labels, labels)
-	// On a user's template this label would pass the pod off as a one-shot.
+	// On a user's template this label would make the pod look like a one-shot pod.
 	delete(template.Labels, TaskLabel)
 	template.Spec.NodeSelector = overlay(template.Spec.NodeSelector, map[string]string{label.RulePrefix + rev.Rule: rev.ID})
 	sum := sha256.Sum256(encode(template))
@@ -51,12 +51,12 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 
 	var first []corev1.Container
 	if len(rev.WaitFor) > 0 {
-		wait := own(waitContainer, protocol.CommandWait, protocol.Spec{Rule: rev.Rule, WaitFor: rev.WaitFor}, o)
+		wait := hwrulesContainer(waitContainer, protocol.CommandWait, protocol.Spec{Rule: rev.Rule, WaitFor: rev.WaitFor}, o)
 		first = append(first, asNobody(wait, readOnly(runMount)))
 	}
 	if rev.HostState != "" {
 		spec := stateSpec(rev, o)
-		apply := own(ApplyContainer, protocol.CommandConverge, spec, o)
+		apply := hwrulesContainer(ApplyContainer, protocol.CommandConverge, spec, o)
 		if rev.Effects().NeedsPrivilege || rev.Persist {
 			apply = privileged(apply, rootMount, runMount, stateMount)
 		} else {
@@ -64,7 +64,7 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 		}
 		first = append(first, inDriverImage(apply, rev, o)...)
 	}
-	running := resident(rev, o)
+	running := longRunningContainers(rev, o)
 
 	if pod.AutomountServiceAccountToken == nil && pod.ServiceAccountName == "" && pod.DeprecatedServiceAccount == "" {
 		pod.AutomountServiceAccountToken = new(false)
@@ -77,23 +77,23 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 	pod.Containers = slices.Concat(running, pod.Containers)
 	pod.RestartPolicy = corev1.RestartPolicyAlways
 	pod.NodeName = ""
-	finish(pod, rev.ImagePullSecrets, o)
+	completePod(pod, rev.ImagePullSecrets, o)
 	return template
 }
 
-// resident returns the container of hwrules that keeps running, if the revision needs one.
+// longRunningContainers returns the container of hwrules that keeps running, if the revision needs one.
 // One container both watches the host and serves the devices, since a second would cost its memory and its time to start.
-func resident(rev *revision.Revision, o Options) []corev1.Container {
+func longRunningContainers(rev *revision.Revision, o Options) []corev1.Container {
 	switch {
 	case rev.HostState != "" && rev.Expose != nil:
 		spec, exposed := stateSpec(rev, o), ExposeSpec(rev, o.Devices)
 		spec.Expose = exposed.Expose
 		maps.Copy(spec.Devices, exposed.Devices)
-		return []corev1.Container{asDevicePlugin(own(WatchContainer, protocol.CommandWatch, spec, o), runMount)}
+		return []corev1.Container{asDevicePlugin(hwrulesContainer(WatchContainer, protocol.CommandWatch, spec, o), runMount)}
 	case rev.HostState != "":
-		return []corev1.Container{asRoot(own(WatchContainer, protocol.CommandWatch, stateSpec(rev, o), o), readOnly(sysMount), runMount)}
+		return []corev1.Container{asRoot(hwrulesContainer(WatchContainer, protocol.CommandWatch, stateSpec(rev, o), o), readOnly(sysMount), runMount)}
 	case rev.Expose != nil:
-		return []corev1.Container{asDevicePlugin(own(exposeContainer, protocol.CommandExpose, ExposeSpec(rev, o.Devices), o))}
+		return []corev1.Container{asDevicePlugin(hwrulesContainer(exposeContainer, protocol.CommandExpose, ExposeSpec(rev, o.Devices), o))}
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-// Package render turns revisions into the DaemonSets and one-shot pods that carry them out.
+// Package render turns revisions into the DaemonSets and one-shot pods that apply them.
 package render
 
 import (
@@ -55,7 +55,7 @@ type Options struct {
 	// RebootCommand runs in the host's namespaces, unless RebootSentinel names a host file to create instead.
 	RebootCommand  []string
 	RebootSentinel string
-	// Devices are the Devices in force, by name.
+	// Devices are the current Devices, by name.
 	Devices map[string]device.Spec
 }
 
@@ -68,7 +68,7 @@ const (
 	Displace Action = "displace"
 	// Install runs the revision's installer, unless the host's record says that it has run.
 	Install Action = "install"
-	// Undo takes back what the host's records say the rule did.
+	// Undo reverts what the host's records say the rule did.
 	Undo Action = "undo"
 	// Reboot orders a reboot.
 	Reboot Action = "reboot"
@@ -81,13 +81,14 @@ type Task struct {
 	Rule   string
 	// BootID is the only boot in which the task may act.
 	BootID string
-	// Attempt tells this run from an earlier one of the same name.
+	// Attempt distinguishes this run from an earlier one of the same name.
 	Attempt string
 	// Revision is for Displace and Install.
 	Revision *revision.Revision
 	// Incumbents are the rules still on the node, whose claims Displace must respect.
 	Incumbents []string
-	// Slot permits Undo to displace. Without it Undo only forgets, and reports NeedsSlot if there is more to do.
+	// Slot permits Undo to displace. Without it Undo only deletes the rule's grant and persisted parameters,
+	// and reports NeedsSlot if there is more to do.
 	Slot bool
 	// Unload makes Undo unload modules. It always releases vfio.
 	Unload bool

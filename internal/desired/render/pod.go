@@ -23,7 +23,7 @@ func Pod(t Task, o Options) *corev1.Pod {
 		EnableServiceLinks:            new(false),
 		TerminationGracePeriodSeconds: new(taskGraceSeconds),
 	}
-	name := reserved + string(t.Action)
+	name := namePrefix + string(t.Action)
 	spec := protocol.Spec{Rule: t.Rule}
 	var secrets []corev1.LocalObjectReference
 	if t.Action == Displace || t.Action == Install {
@@ -31,26 +31,26 @@ func Pod(t Task, o Options) *corev1.Pod {
 	}
 	spec.Task.BootID = t.BootID
 
-	// Displace and Undo are privileged because only the host's records say whether there are devices or files to give back.
+	// Displace and Undo are privileged because only the host's records say whether there are devices or files to release.
 	switch t.Action {
 	case Displace:
 		spec.Task.Incumbents = slices.Sorted(slices.Values(t.Incumbents))
-		all := inDriverImage(privileged(own(name, protocol.CommandDisplace, spec, o), rootMount, runMount, stateMount), t.Revision, o)
+		all := inDriverImage(privileged(hwrulesContainer(name, protocol.CommandDisplace, spec, o), rootMount, runMount, stateMount), t.Revision, o)
 		pod.InitContainers, pod.Containers = slices.Clone(all[:len(all)-1]), all[len(all)-1:]
 	case Install:
-		guard := asRoot(own(reserved+"guard", protocol.CommandBeforeInstall, spec, o), runMount)
+		guard := asRoot(hwrulesContainer(namePrefix+"guard", protocol.CommandBeforeInstall, spec, o), runMount)
 		pod.InitContainers = []corev1.Container{guard, installer(t.Revision)}
-		pod.Containers = []corev1.Container{asRoot(own(reserved+"record", protocol.CommandAfterInstall, spec, o), runMount)}
+		pod.Containers = []corev1.Container{asRoot(hwrulesContainer(namePrefix+"record", protocol.CommandAfterInstall, spec, o), runMount)}
 	case Undo:
 		spec.Task.Slot, spec.Task.Unload = t.Slot, t.Unload
-		pod.Containers = []corev1.Container{privileged(own(name, protocol.CommandUndo, spec, o), rootMount, runMount, stateMount)}
+		pod.Containers = []corev1.Container{privileged(hwrulesContainer(name, protocol.CommandUndo, spec, o), rootMount, runMount, stateMount)}
 	case Reboot:
 		spec.Task.RebootCommand, spec.Task.RebootSentinel = o.RebootCommand, o.RebootSentinel
-		pod.Containers = []corev1.Container{privileged(own(name, protocol.CommandReboot, spec, o), rootMount)}
+		pod.Containers = []corev1.Container{privileged(hwrulesContainer(name, protocol.CommandReboot, spec, o), rootMount)}
 		// The command enters the namespaces of the host's process 1.
 		pod.HostPID = o.RebootSentinel == ""
 	}
-	finish(&pod, secrets, o)
+	completePod(&pod, secrets, o)
 
 	return &corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},

@@ -34,11 +34,11 @@ func stateSpec(rev *revision.Revision, o Options) protocol.Spec {
 		spec.VFIO = new(protocol.VFIO(*rev.VFIO))
 		devices = append(devices, rev.VFIO.Device)
 	}
-	spec.Devices = pick(o.Devices, devices...)
+	spec.Devices = matchSpecs(o.Devices, devices...)
 	return spec
 }
 
-// ExposeSpec says what a revision with an expose block offers to pods. devices are the Devices in force.
+// ExposeSpec says what a revision with an expose block offers to pods. devices are the current Devices.
 func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) protocol.Spec {
 	return protocol.Spec{
 		Rule: rev.Rule,
@@ -52,12 +52,13 @@ func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) protocol
 			Also:     rev.Expose.Also,
 			Except:   rev.Expose.Except,
 		},
-		Devices: pick(devices, slices.Concat([]string{rev.Expose.Device}, rev.Expose.Also, rev.Expose.Except)...),
+		Devices: matchSpecs(devices, slices.Concat([]string{rev.Expose.Device}, rev.Expose.Also, rev.Expose.Except)...),
 	}
 }
 
-// pick keeps only what decides a match, so that other edits of the catalog replace no pod.
-func pick(all map[string]device.Spec, names ...string) map[string]device.Spec {
+// matchSpecs returns the named Devices with only the fields that decide a match,
+// so that editing any other field replaces no pod.
+func matchSpecs(all map[string]device.Spec, names ...string) map[string]device.Spec {
 	picked := map[string]device.Spec{}
 	for _, name := range names {
 		spec, ok := all[name]

@@ -25,8 +25,8 @@ func userTemplate(rev *revision.Revision) corev1.PodTemplateSpec {
 	}
 	daemon.Spec.Containers = nil
 	if len(daemon.Spec.InitContainers) > 0 && rev.Workload != nil {
-		lowerSecurityContext(&daemon.Spec)
-		lowerSecurityContext(&workload.Spec)
+		moveSecurityContextToContainers(&daemon.Spec)
+		moveSecurityContextToContainers(&workload.Spec)
 	}
 
 	pod := mergeSpecs(daemon.Spec, workload.Spec)
@@ -42,15 +42,15 @@ func userTemplate(rev *revision.Revision) corev1.PodTemplateSpec {
 	}
 }
 
-// sidecar makes what follows a daemon's container wait until it is ready.
+// sidecar turns a daemon's container into a native sidecar, so that later containers wait until it is ready.
 func sidecar(c corev1.Container) corev1.Container {
 	c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	if c.StartupProbe == nil && c.ReadinessProbe != nil {
 		// A failed startup probe kills the container, which may be compiling its driver.
-		const patienceSeconds, defaultPeriod = 24 * 60 * 60, 10
+		const startupSeconds, defaultPeriod = 24 * 60 * 60, 10
 		c.StartupProbe = c.ReadinessProbe.DeepCopy()
 		c.StartupProbe.SuccessThreshold = 1
-		c.StartupProbe.FailureThreshold = max(1, patienceSeconds/cmp.Or(c.StartupProbe.PeriodSeconds, defaultPeriod))
+		c.StartupProbe.FailureThreshold = max(1, startupSeconds/cmp.Or(c.StartupProbe.PeriodSeconds, defaultPeriod))
 	}
 	return c
 }
@@ -76,8 +76,9 @@ func mergeSpecs(daemon, pod corev1.PodSpec) corev1.PodSpec {
 	return pod
 }
 
-// lowerSecurityContext moves a pod's identity to its containers, so that a workload's runAsUser does not bind the driver.
-func lowerSecurityContext(pod *corev1.PodSpec) {
+// moveSecurityContextToContainers moves a pod's user and security profiles to its containers,
+// so that in the merged pod a workload's runAsUser does not apply to the driver.
+func moveSecurityContextToContainers(pod *corev1.PodSpec) {
 	from := pod.SecurityContext
 	if from == nil {
 		return

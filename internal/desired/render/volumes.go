@@ -12,14 +12,14 @@ import (
 
 var (
 	// The whole root, because a hostPath for /etc/modprobe.d or /lib/modules fails on hosts that lack it.
-	rootMount    = corev1.VolumeMount{Name: reserved + "root", MountPath: protocol.RootDir}
-	sysMount     = corev1.VolumeMount{Name: reserved + "sys", MountPath: protocol.SysDir}
-	runMount     = corev1.VolumeMount{Name: reserved + "run", MountPath: protocol.RunDir}
-	stateMount   = corev1.VolumeMount{Name: reserved + "state", MountPath: protocol.StateDir}
-	devMount     = corev1.VolumeMount{Name: reserved + "dev", MountPath: protocol.DevDir}
-	pluginMount  = corev1.VolumeMount{Name: reserved + "plugins", MountPath: protocol.PluginDir}
-	copyMount    = corev1.VolumeMount{Name: reserved + "bin", MountPath: protocol.CopyDir}
-	noTokenMount = corev1.VolumeMount{Name: reserved + "no-token", MountPath: "/var/run/secrets/kubernetes.io/serviceaccount"}
+	rootMount    = corev1.VolumeMount{Name: namePrefix + "root", MountPath: protocol.RootDir}
+	sysMount     = corev1.VolumeMount{Name: namePrefix + "sys", MountPath: protocol.SysDir}
+	runMount     = corev1.VolumeMount{Name: namePrefix + "run", MountPath: protocol.RunDir}
+	stateMount   = corev1.VolumeMount{Name: namePrefix + "state", MountPath: protocol.StateDir}
+	devMount     = corev1.VolumeMount{Name: namePrefix + "dev", MountPath: protocol.DevDir}
+	pluginMount  = corev1.VolumeMount{Name: namePrefix + "plugins", MountPath: protocol.PluginDir}
+	copyMount    = corev1.VolumeMount{Name: namePrefix + "bin", MountPath: protocol.CopyDir}
+	noTokenMount = corev1.VolumeMount{Name: namePrefix + "no-token", MountPath: "/var/run/secrets/kubernetes.io/serviceaccount"}
 )
 
 func readOnly(mount corev1.VolumeMount) corev1.VolumeMount {
@@ -52,8 +52,8 @@ func volumes(o Options) []corev1.Volume {
 	}
 }
 
-// finish adds what a pod's containers call for: volumes and pull secrets. It also makes the pod tolerate every taint.
-func finish(pod *corev1.PodSpec, secrets []corev1.LocalObjectReference, o Options) {
+// completePod adds what a pod's containers call for: volumes and pull secrets. It also makes the pod tolerate every taint.
+func completePod(pod *corev1.PodSpec, secrets []corev1.LocalObjectReference, o Options) {
 	mounted := map[string]bool{}
 	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
 		for _, mount := range c.VolumeMounts {

@@ -22,7 +22,7 @@ type key struct {
 	vendor, product string
 }
 
-// Load reads the first list that it finds for each bus. Names are a nicety, so finding none is no error.
+// Load reads the first list that it finds for each bus. Names are optional, so finding none is no error.
 func Load(dirs []string) Names {
 	names := Names{}
 	for _, bus := range []sysfs.Bus{sysfs.PCI, sysfs.USB} {
@@ -53,7 +53,7 @@ func (n Names) parse(bus sysfs.Bus, list string) {
 	}
 }
 
-// Of prefers a USB device's own strings, which tell apart sticks that share a serial bridge's id.
+// Of returns a device's name. It prefers a USB device's own strings, which tell apart sticks that share a serial bridge's id.
 func (n Names) Of(d sysfs.Device) string {
 	if d.Bus == sysfs.Platform {
 		return strings.Join(d.Compatible, " ")

@@ -22,7 +22,7 @@ func (s *Scanner) scanDev(globs []string) []Device {
 	var devices []Device
 	nodePaths := map[string]string{}
 	for _, dir := range s.nodeDirs() {
-		// A machine has hundreds of nodes, and a directory's never changes its name, so each is read once.
+		// A machine has hundreds of nodes, and the node of a directory is never renamed, so each directory is read once.
 		nodePath, known := s.nodePaths[dir]
 		if !known {
 			node, ok := readNode(dir)

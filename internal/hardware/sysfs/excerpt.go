@@ -12,7 +12,7 @@ import (
 )
 
 // These lists name all that a Scanner reads. A reader of something new must add it here, or recordings will lack it.
-// They are by the kind of directory because names recur: a disk has a serial too.
+// There is a list for each kind of directory, because a name can mean different things: a disk has a serial too.
 var (
 	deviceAttributes = []string{"modalias", "numa_node"}
 	busAttributes    = map[Bus][]string{
@@ -68,14 +68,14 @@ func Excerpt(root string) ([]Entry, error) {
 	return slices.SortedFunc(maps.Values(x.entries), func(a, b Entry) int { return strings.Compare(a.Path, b.Path) }), x.err
 }
 
-// excerpt keeps its first error.
+// excerpt collects entries. It remembers the first error, so that its methods need not return one.
 type excerpt struct {
 	root    string
 	entries map[string]Entry
 	err     error
 }
 
-// walk takes the nodes below a directory, and the devices at which NodesOf stops. It follows no link.
+// walk adds the nodes below a directory, and the devices at which NodesOf stops. It follows no link.
 func (x *excerpt) walk(top string) {
 	_ = filepath.WalkDir(top, func(dir string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
@@ -115,7 +115,7 @@ func (x *excerpt) directory(dir string, attributes []string) {
 		case entry.Type().IsRegular() && name == "uevent":
 			x.add(path, 0, ueventExcerpt(dir))
 		case entry.Type() == fs.ModeSymlink && slices.Contains(nameLinks, name):
-			// Only the name that these lead to is read, so one that leaves the tree can end beside itself.
+			// A scan reads only the last element of these links' targets, so a target outside the tree is shortened to that.
 			target := resolve(dir, name)
 			if _, inside := x.below(target); !inside {
 				target = filepath.Join(dir, filepath.Base(target))
@@ -136,7 +136,7 @@ func ueventExcerpt(dir string) string {
 	return strings.Join(lines, "\n")
 }
 
-// indexed takes an entry of a bus's list, or of the list of numbers. In a copied tree it may be the directory itself.
+// indexed adds an entry of a bus's list, or of the list of numbers. In a copied tree it may be the directory itself.
 func (x *excerpt) indexed(index, name string) {
 	path, target := filepath.Join(index, name), resolve(index, name)
 	if _, inside := x.below(target); !inside {

@@ -1,4 +1,4 @@
-// Package uevent hears the kernel announce devices coming and going.
+// Package uevent receives the kernel's uevents, which announce that devices were added, changed or removed.
 package uevent
 
 import (
@@ -6,7 +6,7 @@ import (
 	"errors"
 )
 
-// Event is one announcement.
+// Event is one uevent.
 type Event struct {
 	// Action is add, remove, change, bind, unbind and so on.
 	Action string
@@ -24,7 +24,7 @@ func Parse(datagram []byte) (Event, error) {
 	}
 	event := Event{Action: string(action), Path: string(path)}
 	for pair := range bytes.SplitSeq(pairs, []byte{0}) {
-		// The kernel's own comes first; later pairs can hold a device's text.
+		// Use the first SUBSYSTEM, which is the kernel's own. Later pairs can hold text that a device supplied.
 		if subsystem, ok := bytes.CutPrefix(pair, []byte("SUBSYSTEM=")); ok {
 			event.Subsystem = string(subsystem)
 			break

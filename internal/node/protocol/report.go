@@ -31,7 +31,7 @@ type Report struct {
 	BootID  string  `json:"bootID"`
 	Outcome Outcome `json:"outcome"`
 	Message string  `json:"message,omitempty"`
-	// Holders are the other rules whose claims stand in the way, with NeedsSlot.
+	// Holders are the other rules whose claims conflict with this rule's. It is set only with NeedsSlot.
 	Holders []string `json:"holders,omitempty"`
 }
 

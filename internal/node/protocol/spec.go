@@ -51,7 +51,7 @@ type Spec struct {
 	State
 	WaitFor []string `json:"waitFor,omitempty"`
 	Expose  *Expose  `json:"expose,omitempty"`
-	// Devices holds the Devices that the rest names.
+	// Devices holds the Devices that the other fields name.
 	Devices map[string]device.Spec `json:"devices,omitempty"`
 	Task    Task                   `json:"task,omitzero"`
 }
@@ -99,7 +99,7 @@ type Expose struct {
 	Except   []string `json:"except,omitempty"`
 }
 
-// Task is what a one-shot pod adds; see render.Task.
+// Task holds the extra input of a one-shot pod; render.Task describes the fields.
 type Task struct {
 	BootID         string   `json:"bootID,omitempty"`
 	Incumbents     []string `json:"incumbents,omitempty"`

@@ -11,7 +11,7 @@ import (
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 )
 
-// writer keeps its first error.
+// writer remembers its first error, so that its methods need not return one.
 type writer struct {
 	root string
 	err  error
