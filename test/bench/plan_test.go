@@ -3,7 +3,6 @@ package bench_test
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"testing"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
-	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/node/protocol"
@@ -24,16 +22,10 @@ import (
 // There are two rules for each kind of device, a driver and a workload that requires it; a node has two kinds.
 const deviceKinds = 50
 
-// The planner evaluates a condition of the first form only on nodes that have the device, and one of the second on all.
-const (
-	byDevice = `hasDevice('kind-%d')`
-	byLabel  = `label('` + label.DevicePrefix + `kind-%d') == 'true'`
-)
-
-func hundredRules(condition string) []string {
+func hundredRules() []string {
 	var documents []string
 	for i := range deviceKinds {
-		when := fmt.Sprintf(`when: "`+condition+` && kernelAtLeast('5.10')"`, i)
+		when := fmt.Sprintf(`when: "hasDevice('kind-%d') && kernelAtLeast('5.10')"`, i)
 		documents = append(documents,
 			docs.Rule(fmt.Sprint("driver-", i), when, fmt.Sprintf(`driver: {modules: [{name: m%d}]}, rollout: {maxStarting: 100%%}`, i)),
 			docs.Rule(fmt.Sprint("plugin-", i), when, fmt.Sprint("requires: driver-", i), docs.Workload))
@@ -48,7 +40,7 @@ var featureLabels = func() (keys []string) {
 	return keys
 }()
 
-// sampleNode has about as many labels as NFD gives a server. Nodes share their keys' text, as in the controller.
+// sampleNode has about as many labels as NFD gives a server.
 func sampleNode(i int) *corev1.Node {
 	labels := map[string]string{label.Scanned: "true"}
 	for _, kind := range []int{i % deviceKinds, (i + 7) % deviceKinds} {
@@ -117,75 +109,25 @@ func readyPod(template corev1.PodTemplateSpec, node *corev1.Node) *corev1.Pod {
 	return pod
 }
 
-// evaluateAll is the reference: the same compiled conditions on the same nodes, and nothing else.
-func evaluateAll(b *testing.B, set *ruleset.Set, nodes []rollout.Input) {
-	matches := 0
-	for _, in := range nodes {
-		node := evaluate.Facts(in.Node.Node)
-		for _, rule := range set.Rules {
-			if match, _ := rule.When.Eval(node); match {
-				matches++
-			}
-		}
-	}
-	if matches != 4*len(nodes) {
-		b.Fatalf("%d matches on %d nodes", matches, len(nodes))
-	}
-}
-
-func cost(work func()) (seconds, allocatedMiB float64) {
-	var before, after runtime.MemStats
+func milliseconds(work func()) float64 {
 	runtime.GC()
-	runtime.ReadMemStats(&before)
 	began := time.Now()
 	work()
-	seconds = time.Since(began).Seconds()
-	runtime.ReadMemStats(&after)
-	return seconds, float64(after.TotalAlloc-before.TotalAlloc) / (1 << 20)
+	return 1000 * time.Since(began).Seconds()
 }
 
 func BenchmarkPlanning(b *testing.B) {
-	b.Run("hasDevice", func(b *testing.B) { measurePlanning(b, docs.Set(b, hundredRules(byDevice)...)) })
-	b.Run("label", func(b *testing.B) { measurePlanning(b, docs.Set(b, hundredRules(byLabel)...)) })
-}
-
-func measurePlanning(b *testing.B, set *ruleset.Set) {
+	set := docs.Set(b, hundredRules()...)
 	planner, revisions := rollout.New(set, render.Options{}), map[string]*revision.Revision{}
 	var fresh, settled []rollout.Input
 	for _, node := range sampleNodes(5000) {
 		fresh = append(fresh, rollout.Input{Node: rollout.Read(node)})
 		settled = append(settled, settle(b, planner, revisions, node))
 	}
-
-	var bare, large, small, bareAgain, again, decoding []float64
-	var largeMiB, smallMiB float64
+	var first, again []float64
 	for range 15 {
-		seconds, _ := cost(func() { evaluateAll(b, set, fresh) })
-		bare = append(bare, seconds)
-		seconds, largeMiB = cost(func() { planAll(b, set, fresh) })
-		large = append(large, seconds)
-		seconds, _ = cost(func() { evaluateAll(b, set, settled) })
-		bareAgain = append(bareAgain, seconds)
-		seconds, _ = cost(func() { planAll(b, set, settled) })
-		again = append(again, seconds)
-		seconds, _ = cost(func() {
-			for _, in := range settled {
-				lab.Check(b, rollout.Read(in.Node.Node).StateErr)
-			}
-		})
-		decoding = append(decoding, seconds)
-		// All ten tenths, so that the small runs do not have a warmer processor cache.
-		seconds, smallMiB = cost(func() {
-			for tenth := range slices.Chunk(fresh, len(fresh)/10) {
-				planAll(b, set, tenth)
-			}
-		})
-		small = append(small, seconds/10)
+		first = append(first, milliseconds(func() { planAll(b, set, fresh) }))
+		again = append(again, milliseconds(func() { planAll(b, set, settled) }))
 	}
-	report(b, map[string]float64{
-		"new-cel-ms": 1000 * median(bare), "new-ms": 1000 * median(large),
-		"settled-cel-ms": 1000 * median(bareAgain), "settled-ms": 1000 * median(again), "decode-ms": 1000 * median(decoding),
-		"new/cel": median(large) / median(bare), "settled/cel": median(again) / median(bareAgain),
-		"time-5000/500": median(large) / median(small), "alloc-MiB": largeMiB, "alloc-5000/500": largeMiB / (smallMiB / 10),
-	})
+	report(b, map[string]float64{"new-ms": median(first), "settled-ms": median(again)})
 }

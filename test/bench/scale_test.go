@@ -42,7 +42,7 @@ func BenchmarkOneChangeAmongMany(b *testing.B) {
 
 func (x *bench) measureScale() (figures scaleFigures) {
 	b, ctx := x.b, x.b.Context()
-	lab.Check(b, x.PutRules(ctx, namespace, "rules", strings.Join(hundredRules(byDevice), "")))
+	lab.Check(b, x.PutRules(ctx, namespace, "rules", strings.Join(hundredRules(), "")))
 	controller := x.startController()
 
 	patchSome := func(patch func(i int) string, subresource ...string) (cpu, plans float64) {
