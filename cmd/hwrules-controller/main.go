@@ -10,8 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	goruntime "runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -85,12 +83,6 @@ func check(config controller.Config) error {
 }
 
 func run(kubeconfig string, config controller.Config) error {
-	// Nothing reads a heap profile, and its table would stay resident.
-	goruntime.MemProfileRate = 0
-	// This trades processor time for a smaller heap. A rollout waits on the API server, not on the controller.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
 	rest, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return err

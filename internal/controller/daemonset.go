@@ -19,20 +19,20 @@ import (
 // fills in defaults, so specs cannot be compared; but any edit by someone else raises the generation.
 const generationAnnotation = "hwrules.io/generation"
 
-// daemonSets puts all work on DaemonSets in one line, so that none is deleted as a node is being given it.
+// daemonSets serialises all work on DaemonSets, so that none is deleted while a node is being labelled for it.
 type daemonSets struct {
 	mu sync.Mutex
-	// intact maps the DaemonSets that were last found or made right to the rendering they were right by.
-	intact map[string]*appsv1.DaemonSet
+	// upToDate holds, by name, the rendering that each DaemonSet was last known to match.
+	upToDate map[string]*appsv1.DaemonSet
 }
 
-// ensureDaemonSets is syncDaemonSet for a node about to rely on them; it costs nothing when there is nothing to do.
+// ensureDaemonSets creates or repairs the DaemonSets that a node is about to rely on. It makes no request for one that is up to date.
 func (l *leader) ensureDaemonSets(ctx context.Context, names []string) error {
 	l.daemonSets.mu.Lock()
 	defer l.daemonSets.mu.Unlock()
 	for _, name := range names {
-		if want, _ := l.fleet.wanted(name); want != nil && l.daemonSets.intact[name] != want {
-			if err := l.putDaemonSet(ctx, want); err != nil {
+		if want, _ := l.nodes.DesiredDaemonSet(name); want != nil && l.daemonSets.upToDate[name] != want {
+			if err := l.ensureDaemonSet(ctx, want); err != nil {
 				return err
 			}
 		}
@@ -44,18 +44,18 @@ func (l *leader) ensureDaemonSets(ctx context.Context, names []string) error {
 func (l *leader) syncDaemonSet(ctx context.Context, name string) error {
 	l.daemonSets.mu.Lock()
 	defer l.daemonSets.mu.Unlock()
-	want, needed := l.fleet.wanted(name)
+	want, needed := l.nodes.DesiredDaemonSet(name)
 	if want != nil {
-		return l.putDaemonSet(ctx, want)
+		return l.ensureDaemonSet(ctx, want)
 	}
 	if needed {
 		return nil
 	}
 
-	// A deleted driver daemon's rule stays in force only while a node runs it.
+	// A deleted rule with a driver daemon stays in force while a node runs it, so the documents must be loaded again.
 	defer l.documentQueue.Add(documentsKey)
-	_, written := l.daemonSets.intact[name]
-	delete(l.daemonSets.intact, name)
+	_, written := l.daemonSets.upToDate[name]
+	delete(l.daemonSets.upToDate, name)
 	found := cached[appsv1.DaemonSet](l.caches.daemonSets, l.namespace, name)
 	if !written && (found == nil || found.DeletionTimestamp != nil || found.Labels[render.RevisionLabel] == "") {
 		return nil
@@ -69,9 +69,9 @@ func (l *leader) syncDaemonSet(ctx context.Context, name string) error {
 	})
 }
 
-func (l *leader) putDaemonSet(ctx context.Context, want *appsv1.DaemonSet) error {
+func (l *leader) ensureDaemonSet(ctx context.Context, want *appsv1.DaemonSet) error {
 	if found := cached[appsv1.DaemonSet](l.caches.daemonSets, l.namespace, want.Name); found == nil || !matches(found, want) {
-		delete(l.daemonSets.intact, want.Name)
+		delete(l.daemonSets.upToDate, want.Name)
 		if err := l.writeDaemonSet(ctx, want); err != nil {
 			if refused(err) {
 				l.reportRejection(want, err)
@@ -79,18 +79,19 @@ func (l *leader) putDaemonSet(ctx context.Context, want *appsv1.DaemonSet) error
 			return fmt.Errorf("writing DaemonSet %s: %w", want.Name, err)
 		}
 	}
-	l.daemonSets.intact[want.Name] = want
+	l.daemonSets.upToDate[want.Name] = want
 	return nil
 }
 
-// writeDaemonSet goes by the API server rather than the cache, which may not have the last write yet.
+// writeDaemonSet reads from the API server, because the informer may not have seen the last write yet.
 func (l *leader) writeDaemonSet(ctx context.Context, want *appsv1.DaemonSet) error {
 	client := l.client.AppsV1().DaemonSets(l.namespace)
 	found, err := client.Get(ctx, want.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		fresh := want.DeepCopy()
 		fresh.Annotations[generationAnnotation] = "1"
-		if _, err = client.Create(ctx, fresh, metav1.CreateOptions{}); err == nil {
+		_, err = client.Create(ctx, fresh, metav1.CreateOptions{})
+		if err == nil {
 			slog.Info("created a DaemonSet", "daemonSet", want.Name)
 		}
 		return err
@@ -103,7 +104,8 @@ func (l *leader) writeDaemonSet(ctx context.Context, want *appsv1.DaemonSet) err
 	found.Spec = *want.Spec.DeepCopy()
 	found.Labels, found.Annotations = overlay(found.Labels, want.Labels), overlay(found.Annotations, want.Annotations)
 	found.Annotations[generationAnnotation] = strconv.FormatInt(found.Generation+1, 10)
-	if found, err = client.Update(ctx, found, metav1.UpdateOptions{}); err != nil || matches(found, want) {
+	found, err = client.Update(ctx, found, metav1.UpdateOptions{})
+	if err != nil || matches(found, want) {
 		return err
 	}
 	// The spec was right all along, so the generation has not moved.
@@ -119,7 +121,7 @@ func matches(found, want *appsv1.DaemonSet) bool {
 		maps.Equal(found.Annotations, overlay(found.Annotations, want.Annotations))
 }
 
-// overlay leaves other tools' keys in place.
+// overlay returns base with the entries of top added, so that other tools' keys stay.
 func overlay(base, top map[string]string) map[string]string {
 	merged := map[string]string{}
 	maps.Copy(merged, base)
@@ -127,12 +129,13 @@ func overlay(base, top map[string]string) map[string]string {
 	return merged
 }
 
-// reportRejection makes a rule that the API server will not take count as broken input.
+// reportRejection holds the nodes that want a DaemonSet which the API server refuses, and warns on the rule's file.
 func (l *leader) reportRejection(daemonSet *appsv1.DaemonSet, err error) {
 	rule := daemonSet.Labels[render.RuleLabel]
 	message := fmt.Sprintf("the API server refuses its DaemonSet: %.700s", err.Error())
-	if l.fleet.reject(daemonSet.Name, message) {
-		file := l.fleet.fileOf(rule)
-		l.tellFile(file, "Rejected", fmt.Sprintf("%s: rule %s: %s", file, rule, message))
+	isNew := l.nodes.RejectDaemonSet(daemonSet.Name, message)
+	if isNew {
+		file := l.nodes.FileOf(rule)
+		l.recordFileEvent(file, "Rejected", fmt.Sprintf("%s: rule %s: %s", file, rule, message))
 	}
 }

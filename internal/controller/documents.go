@@ -24,11 +24,11 @@ import (
 
 // documents is what is in force. Only the documents' worker touches it.
 type documents struct {
-	loaded    bool
-	state     *lastgood.State
-	stored    []byte
-	withdrawn bool
-	problems  []string
+	loaded       bool
+	state        *lastgood.State
+	stored       []byte
+	uninstalling bool
+	problems     []string
 }
 
 // syncDocuments reads every file, stores what is in force, and only then acts on it.
@@ -36,10 +36,11 @@ func (l *leader) syncDocuments(ctx context.Context) error {
 	d := &l.documents
 	lastGood := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, objects.LastGood)
 	if !d.loaded && lastGood != nil {
-		var err error
-		if d.state, err = lastgood.Unmarshal(lastGood.BinaryData[objects.StateKey]); err != nil {
+		restored, err := lastgood.Unmarshal(lastGood.BinaryData[objects.StateKey])
+		if err != nil {
 			return fmt.Errorf("doing nothing, because ConfigMap %s cannot be read; delete it to start again from the files: %w", objects.LastGood, err)
 		}
+		d.state = restored
 		d.problems = strings.Split(lastGood.Data[objects.ProblemsKey], "\n")
 	}
 	files, err := l.readFiles()
@@ -47,7 +48,7 @@ func (l *leader) syncDocuments(ctx context.Context) error {
 		return err
 	}
 
-	next, result := lastgood.Next(d.state, files, time.Now(), l.config.DeleteGrace, l.fleet.runs)
+	next, result := lastgood.Next(d.state, files, time.Now(), l.config.DeleteGrace, l.nodes.RuleInUse)
 	l.reportProblems(result.Diagnostics)
 	if !d.loaded && lastGood == nil && result.Diagnostics.HasErrors() && len(l.caches.daemonSets.ListKeys()) > 0 {
 		return fmt.Errorf("doing nothing until the files are mended, because ConfigMap %s is gone and rules that run may be in them", objects.LastGood)
@@ -57,16 +58,16 @@ func (l *leader) syncDocuments(ctx context.Context) error {
 		return err
 	}
 
-	withdrawn := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, objects.Withdraw) != nil
-	if !d.loaded || withdrawn != d.withdrawn || !bytes.Equal(stored, d.stored) {
+	uninstalling := cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, objects.Withdraw) != nil
+	if !d.loaded || uninstalling != d.uninstalling || !bytes.Equal(stored, d.stored) {
 		set := result.Set
-		if withdrawn {
+		if uninstalling {
 			set = rollout.ForUninstall(set)
 		}
-		slog.Info("documents in force", "rules", len(set.Rules), "devices", len(set.UserDevices), "modes", len(set.Modes), "pools", len(set.Pools), "withdrawn", withdrawn)
-		l.fleet.use(rollout.New(set, l.config.Render))
+		slog.Info("documents in force", "rules", len(set.Rules), "devices", len(set.UserDevices), "modes", len(set.Modes), "pools", len(set.Pools), "withdrawn", uninstalling)
+		l.nodes.SetPlanner(rollout.New(set, l.config.Render))
 	}
-	d.loaded, d.state, d.stored, d.withdrawn = true, next, stored, withdrawn
+	d.loaded, d.state, d.stored, d.uninstalling = true, next, stored, uninstalling
 	if !result.Recheck.IsZero() {
 		l.documentQueue.AddAfter(documentsKey, time.Until(result.Recheck))
 	}
@@ -103,12 +104,12 @@ func (l *leader) publishDevices(ctx context.Context, set *ruleset.Set) error {
 	return l.putConfigMap(ctx, objects.Devices, map[string]string{objects.DevicesKey: strings.Join(documents, "---\n")}, nil)
 }
 
-// putConfigMap writes one of the controller's own ConfigMaps, unless it already holds this.
+// putConfigMap writes one of the controller's own ConfigMaps, unless it already has this content.
 func (l *leader) putConfigMap(ctx context.Context, name string, data map[string]string, binary map[string][]byte) error {
-	holdsIt := func(found *corev1.ConfigMap) bool {
+	upToDate := func(found *corev1.ConfigMap) bool {
 		return found != nil && equality.Semantic.DeepEqual(found.Data, data) && equality.Semantic.DeepEqual(found.BinaryData, binary)
 	}
-	if holdsIt(cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, name)) {
+	if upToDate(cached[corev1.ConfigMap](l.caches.configMaps, l.namespace, name)) {
 		return nil
 	}
 	client := l.client.CoreV1().ConfigMaps(l.namespace)
@@ -117,7 +118,7 @@ func (l *leader) putConfigMap(ctx context.Context, name string, data map[string]
 	case apierrors.IsNotFound(err):
 		meta := metav1.ObjectMeta{Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "hwrules"}}
 		_, err = client.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: data, BinaryData: binary}, metav1.CreateOptions{})
-	case err == nil && !holdsIt(found):
+	case err == nil && !upToDate(found):
 		found.Data, found.BinaryData = data, binary
 		_, err = client.Update(ctx, found, metav1.UpdateOptions{})
 	}

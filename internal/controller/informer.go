@@ -15,19 +15,19 @@ import (
 const pageSize = 100
 
 // informer watches objects of one kind, and keeps each only in its trimmed form.
-type informer[Whole any, Kept runtime.Object] struct {
+type informer[T any] struct {
 	client                        cache.Getter
 	resource, namespace, selector string
 	indexers                      cache.Indexers
-	// trim may be given its own result, if that is a *Whole.
-	trim             func(*Whole) Kept
-	changed, deleted func(Kept)
+	// trim must accept its own result, because the objects of a paged list pass through it twice.
+	trim             func(*T) *T
+	changed, deleted func(*T)
 }
 
-func (i informer[Whole, Kept]) start(ctx context.Context) (cache.Store, cache.InformerSynced) {
+func (i informer[T]) start(ctx context.Context) (cache.Store, cache.InformerSynced) {
 	source := cache.NewFilteredListWatchFromClient(i.client, i.resource, i.namespace, func(options *metav1.ListOptions) {
 		options.LabelSelector, options.Limit = i.selector, min(options.Limit, pageSize)
-		// "0" would accept a list from before the last leader's grants.
+		// Version "0" allows a stale list, which could lack the slots that the last leader granted.
 		if options.ResourceVersion == "0" {
 			options.ResourceVersion = ""
 		}
@@ -42,21 +42,21 @@ func (i informer[Whole, Kept]) start(ctx context.Context) (cache.Store, cache.In
 	}
 
 	objects, controller := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: source, ObjectType: any(new(Whole)).(runtime.Object), Indexers: i.indexers,
+		ListerWatcher: source, ObjectType: any(new(T)).(runtime.Object), Indexers: i.indexers,
 		Transform: func(object any) (any, error) {
-			if whole, ok := object.(*Whole); ok {
+			if whole, ok := object.(*T); ok {
 				return i.trim(whole), nil
 			}
 			return object, nil
 		},
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(object any) { i.changed(object.(Kept)) },
-			UpdateFunc: func(_, object any) { i.changed(object.(Kept)) },
+			AddFunc:    func(object any) { i.changed(object.(*T)) },
+			UpdateFunc: func(_, object any) { i.changed(object.(*T)) },
 			DeleteFunc: func(object any) {
 				if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
 					object = tombstone.Obj
 				}
-				if kept, ok := object.(Kept); ok {
+				if kept, ok := object.(*T); ok {
 					i.deleted(kept)
 				}
 			},
@@ -67,14 +67,15 @@ func (i informer[Whole, Kept]) start(ctx context.Context) (cache.Store, cache.In
 }
 
 // trimPage is needed because Transform sees a list only once all of its pages have come.
-func (i informer[Whole, Kept]) trimPage(page runtime.Object) (runtime.Object, error) {
+func (i informer[T]) trimPage(page runtime.Object) (runtime.Object, error) {
 	position, err := meta.ListAccessor(page)
 	if err != nil {
 		return nil, err
 	}
 	trimmed := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
 	return trimmed, meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-		trimmed.Items = append(trimmed.Items, i.trim(any(object).(*Whole)))
+		trimmedItem := i.trim(any(object).(*T))
+		trimmed.Items = append(trimmed.Items, any(trimmedItem).(runtime.Object))
 		return nil
 	})
 }

@@ -15,11 +15,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
+	"github.com/hwrules/hwrules/internal/controller/nodecache/cachetest"
 )
 
 // The lab's etcd is too old for streamed lists, which most clusters serve. test/cluster covers paged ones.
-func TestAStreamedListIsPacked(t *testing.T) {
-	const nodes = 3
+func TestAStreamedListIsTrimmed(t *testing.T) {
+	const count = 3
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if query := r.URL.Query(); query.Get("sendInitialEvents") != "true" || query.Get("resourceVersion") != "" {
 			t.Errorf("asked for %s; want a consistent streamed list", r.URL)
@@ -30,7 +33,7 @@ func TestAStreamedListIsPacked(t *testing.T) {
 			node := &corev1.Node{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: meta}
 			_ = json.NewEncoder(w).Encode(metav1.WatchEvent{Type: kind, Object: runtime.RawExtension{Object: node}})
 		}
-		for i := range nodes {
+		for i := range count {
 			send("ADDED", metav1.ObjectMeta{Name: fmt.Sprint("n", i)})
 		}
 		send("BOOKMARK", metav1.ObjectMeta{Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}})
@@ -41,10 +44,15 @@ func TestAStreamedListIsPacked(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 
-	f := outdatedFleet(t)
+	nodes := cachetest.New(t)
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().RESTClient()
-	_, filled := informer[corev1.Node, *packedNode]{client: client, resource: "nodes", trim: pack, changed: f.observe}.start(ctx)
-	if !cache.WaitForCacheSync(ctx.Done(), filled) || len(f.members) != nodes {
-		t.Errorf("the fleet has %d nodes, want %d", len(f.members), nodes)
+	_, filled := informer[corev1.Node]{client: client, resource: "nodes", trim: nodecache.Trim, changed: nodes.Observe}.start(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), filled) {
+		t.Fatal("the informer never filled")
+	}
+	for i := range count {
+		if _, known := nodes.Node(fmt.Sprint("n", i)); !known {
+			t.Errorf("the cache lacks node %d of %d", i, count)
+		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
 )
 
 const (
@@ -34,11 +35,11 @@ type leader struct {
 	namespace string
 	monitor   *monitor
 	recorder  record.EventRecorder
-	tenure    *tenure
-	// depose ends the term.
-	depose context.CancelFunc
+	lease     *leaseGuard
+	// stopLeading ends the term.
+	stopLeading context.CancelFunc
 
-	fleet      *fleet
+	nodes      *nodecache.Cache
 	caches     caches
 	documents  documents
 	daemonSets daemonSets
@@ -55,21 +56,21 @@ func newQueue() queue {
 func newLeader(client kubernetes.Interface, config Config, monitor *monitor) *leader {
 	l := &leader{
 		client: client, config: config, namespace: config.Render.Namespace, monitor: monitor,
-		tenure:     &tenure{deadline: config.renewDeadline()},
-		daemonSets: daemonSets{intact: map[string]*appsv1.DaemonSet{}},
+		lease:      &leaseGuard{renewDeadline: config.renewDeadline()},
+		daemonSets: daemonSets{upToDate: map[string]*appsv1.DaemonSet{}},
 		nodeQueue:  newQueue(), daemonSetQueue: newQueue(), documentQueue: newQueue(),
 	}
-	l.fleet = newFleet(l.nodeQueue.Add, l.daemonSetQueue.Add)
+	l.nodes = nodecache.New(time.Now, l.nodeQueue.Add, l.daemonSetQueue.Add)
 	return l
 }
 
-// lead reconciles until ctx ends, and returns once every write has.
+// lead reconciles until ctx ends, and returns only after every write has returned.
 func (l *leader) lead(ctx context.Context) error {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: l.client.CoreV1().Events("")})
 	l.recorder = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "hwrules"})
-	l.monitor.fleet.Store(l.fleet)
-	defer l.monitor.fleet.Store(nil)
+	l.monitor.nodes.Store(l.nodes)
+	defer l.monitor.nodes.Store(nil)
 
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() {
@@ -86,32 +87,39 @@ func (l *leader) lead(ctx context.Context) error {
 		})
 	}
 
-	// Until the documents are known, every rule would look deleted.
+	startWorker := func(q queue, what string, sync func(context.Context, string) error) {
+		group.Go(func() error {
+			l.work(ctx, q, what, sync)
+			return nil
+		})
+	}
+	// Nodes and DaemonSets wait for the first load of the documents, because until then every rule would look deleted.
 	startWorkers := sync.OnceFunc(func() {
-		group.Go(func() error { return l.work(ctx, l.daemonSetQueue, "daemonSet", l.syncDaemonSet) })
+		startWorker(l.daemonSetQueue, "daemonSet", l.syncDaemonSet)
 		for range nodeWorkers {
-			group.Go(func() error { return l.work(ctx, l.nodeQueue, "node", l.syncNode) })
+			startWorker(l.nodeQueue, "node", l.syncNode)
 		}
 	})
 	l.documentQueue.Add(documentsKey)
-	group.Go(func() error {
-		return l.work(ctx, l.documentQueue, "load", func(ctx context.Context, _ string) error {
-			err := l.syncDocuments(ctx)
-			if l.documents.loaded {
-				startWorkers()
-			}
-			return err
-		})
+	startWorker(l.documentQueue, "load", func(ctx context.Context, _ string) error {
+		err := l.syncDocuments(ctx)
+		if l.documents.loaded {
+			startWorkers()
+		}
+		return err
 	})
 	return group.Wait()
 }
 
 // work drains a queue, and retries each failure with a growing pause.
-func (l *leader) work(ctx context.Context, q queue, what string, sync func(context.Context, string) error) error {
+func (l *leader) work(ctx context.Context, q queue, what string, sync func(context.Context, string) error) {
 	for {
 		key, closed := q.Get()
-		if closed || ctx.Err() != nil || l.checkTenure() != nil {
-			return nil
+		if closed || ctx.Err() != nil {
+			return
+		}
+		if err := l.checkLease(); err != nil {
+			return
 		}
 		began := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -8,8 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/hwrules/hwrules/internal/rollout/budget"
-	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
 )
 
 var (
@@ -23,8 +22,8 @@ var (
 type monitor struct {
 	// ready is set once the replica has seen who leads, which shows that it can reach the API server.
 	ready atomic.Bool
-	// fleet is set while the replica leads.
-	fleet atomic.Pointer[fleet]
+	// nodes is set while the replica leads.
+	nodes atomic.Pointer[nodecache.Cache]
 
 	errors         prometheus.Counter
 	duration       prometheus.Histogram
@@ -50,9 +49,9 @@ func (m *monitor) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {
-		// If planning is stuck, so is this, and the probe times out.
-		if f := m.fleet.Load(); f != nil {
-			f.runs("")
+		// This takes the cache's lock, so the probe times out if planning is stuck.
+		if nodes := m.nodes.Load(); nodes != nil {
+			nodes.RuleInUse("")
 		}
 	})
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -67,24 +66,20 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	f := m.fleet.Load()
-	if f == nil {
+	nodes := m.nodes.Load()
+	if nodes == nil {
 		gauge(leaderDesc, 0)
 		return
 	}
 	gauge(leaderDesc, 1)
 	metrics <- m.documentErrors
 
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, rule := range f.planner.Set().Rules {
-		for _, phase := range state.Phases {
-			gauge(nodesDesc, f.ledger.Count(budget.Key{Kind: budget.RulePhase, Name: rule.Name, Detail: string(phase)}), rule.Name, string(phase))
-		}
+	phases, slots := nodes.Counts()
+	for _, count := range phases {
+		gauge(nodesDesc, count.Nodes, count.Rule, string(count.Phase))
 	}
-	for _, pool := range f.planner.PoolNames() {
-		slot := budget.Key{Kind: budget.PoolSlot, Name: pool}
-		gauge(slotsDesc, f.ledger.Limit(f.planner.Set(), slot), pool)
-		gauge(usedDesc, f.ledger.Count(slot), pool)
+	for _, count := range slots {
+		gauge(slotsDesc, count.Limit, count.Pool)
+		gauge(usedDesc, count.Used, count.Pool)
 	}
 }

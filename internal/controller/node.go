@@ -5,93 +5,105 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
-// syncNode takes one node one step: DaemonSets first, then its state, and only then what that state permits.
+// syncNode moves one node one step on: it plans, stores the node's next state, and only then does what that state permits.
+// The simulation in test/sim calls the cache in the same order, so change the two together.
 func (l *leader) syncNode(ctx context.Context, name string) error {
-	if l.fleet.claimLapsed(name) {
-		if err := l.refresh(ctx, name); err != nil {
+	if l.nodes.PendingWriteExpired(name) {
+		if err := l.rereadNode(ctx, name); err != nil {
 			return err
 		}
-		l.fleet.dropClaim(name)
+		l.nodes.DropPendingWrites(name)
 	}
-	seen, known := l.fleet.node(name)
+	node, known := l.nodes.Node(name)
 	if !known {
 		return nil
 	}
-	node := seen.Node
 
-	in, err := l.gather(ctx, seen)
+	in, err := l.plannerInput(ctx, node)
 	if err != nil {
 		return err
 	}
-	s, err := l.fleet.decide(in)
+	plan, err := l.nodes.Decide(in)
 	if errors.Is(err, state.ErrNewer) {
-		l.tell(node, rollout.Event{Warning: true, Reason: "UnknownState", Message: err.Error() + "; the node is left alone"})
+		l.recordEvent(node.Node, rollout.Event{Warning: true, Reason: "UnknownState", Message: err.Error() + "; the node is left alone"})
 		return nil
 	}
-	if err != nil || s == nil {
+	if err != nil || plan == nil {
 		return err
 	}
 
-	if s.next != nil {
-		if stored, err := l.storeNode(ctx, node, s, seen.State.Disruption == nil && s.State.Disruption != nil); !stored {
+	switch {
+	case plan.Next != nil:
+		stored, err := l.storeNode(ctx, node, plan)
+		if !stored {
 			return err
 		}
-	} else if s.inDoubt {
-		// The write that may yet land could take back what the stored state permits.
-		l.nodeQueue.AddAfter(name, claimLifetime/4)
+	case plan.EarlierWritePending:
+		// Nothing may be done yet, because that write could land and take back what the stored state permits.
+		l.nodeQueue.AddAfter(name, nodecache.PendingWriteLifetime/4)
 		return nil
-	} else if len(s.Delete) > 0 {
+	case len(plan.Delete) > 0:
 		// A pod that is deleted for being outdated must not come back from the same template.
-		if err := l.ensureDaemonSets(ctx, s.daemonSets); err != nil {
+		if err := l.ensureDaemonSets(ctx, plan.DaemonSets); err != nil {
 			return err
 		}
 	}
-	for _, event := range s.Events {
-		l.tell(node, event)
+	return l.act(ctx, node.Node, plan)
+}
+
+// act does what a plan calls for once its state is stored.
+func (l *leader) act(ctx context.Context, node *corev1.Node, plan *nodecache.Plan) error {
+	for _, event := range plan.Events {
+		l.recordEvent(node, event)
 	}
-	if s.RequeueAfter > 0 {
-		l.nodeQueue.AddAfter(name, s.RequeueAfter)
+	if plan.RequeueAfter > 0 {
+		l.nodeQueue.AddAfter(node.Name, plan.RequeueAfter)
 	}
-	if len(s.Delete)+len(s.pods)+len(s.Evict) == 0 {
-		l.fleet.noteRefusals(name, nil)
+	if len(plan.Delete)+len(plan.Pods)+len(plan.Evict) == 0 {
+		l.nodes.SetEvictionErrors(node.Name, nil)
 		return nil
 	}
 	return l.fenced(ctx, func(ctx context.Context) error {
-		return errors.Join(l.deletePods(ctx, s.Delete), l.createPods(ctx, node, s.pods), l.evictPods(ctx, name, s.Evict))
+		return errors.Join(
+			l.deletePods(ctx, plan.Delete),
+			l.createPods(ctx, node, plan.Pods),
+			l.evictPods(ctx, node.Name, plan.Evict),
+		)
 	})
 }
 
-// storeNode writes the node's next state, and reports whether it is stored. If not, the node is planned again.
-func (l *leader) storeNode(ctx context.Context, node *corev1.Node, s *step, takesSlot bool) (bool, error) {
-	// A claim is dropped only if no write at all can be on its way.
-	notSent := func(err error) (bool, error) {
-		if !s.inDoubt {
-			l.fleet.dropClaim(node.Name)
+// storeNode writes the plan's DaemonSets and then the node, and reports whether the node is known to be stored.
+// Decide has already charged the ledger for the write.
+func (l *leader) storeNode(ctx context.Context, node rollout.Node, plan *nodecache.Plan) (bool, error) {
+	// notWritten is for a write that certainly did not land. The charge must stay if an earlier write still can.
+	notWritten := func(err error) (bool, error) {
+		if !plan.EarlierWritePending {
+			l.nodes.DropPendingWrites(node.Name)
 		}
 		return false, err
 	}
-	// A paused leader's watches catch up one by one, so even a current node may have been planned by old pods.
-	if err := l.checkTenure(); err != nil {
-		return notSent(err)
+	// After a pause, the watches catch up one by one. So even an up-to-date node may have been planned with stale pods.
+	if err := l.checkLease(); err != nil {
+		return notWritten(err)
 	}
-	if err := l.ensureDaemonSets(ctx, s.daemonSets); err != nil {
-		return notSent(err)
+	if err := l.ensureDaemonSets(ctx, plan.DaemonSets); err != nil {
+		return notWritten(err)
 	}
-	patch, err := rollout.Patch(node, s.next)
+	patch, err := rollout.Patch(node.Node, plan.Next)
 	if err != nil {
-		return notSent(err)
+		return notWritten(err)
 	}
 
 	var stored *corev1.Node
@@ -101,6 +113,7 @@ func (l *leader) storeNode(ctx context.Context, node *corev1.Node, s *step, take
 		stored, err = l.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	}
+	takesSlot := node.State.Disruption == nil && plan.State.Disruption != nil
 	if takesSlot {
 		err = l.fenced(ctx, send)
 	} else {
@@ -108,49 +121,28 @@ func (l *leader) storeNode(ctx context.Context, node *corev1.Node, s *step, take
 	}
 	switch {
 	case !sent:
-		return notSent(err)
+		return notWritten(err)
 	case err == nil:
 		slog.Debug("node updated", "node", node.Name, "state", stored.Annotations[label.StateAnnotation])
-		l.fleet.confirm(stored)
+		l.nodes.Confirm(stored)
 		return true, nil
 	case apierrors.IsConflict(err):
-		return false, l.refresh(ctx, node.Name)
+		return false, l.rereadNode(ctx, node.Name)
 	case apierrors.IsNotFound(err):
 		return false, nil
 	case refused(err):
-		return notSent(fmt.Errorf("updating the node: %w", err))
+		return notWritten(fmt.Errorf("updating the node: %w", err))
 	}
+	// The outcome is unknown, so the write stays pending.
 	return false, fmt.Errorf("updating the node: %w", err)
 }
 
-func (l *leader) refresh(ctx context.Context, name string) error {
+// rereadNode gives the cache the node's current version, without waiting for the watch.
+func (l *leader) rereadNode(ctx context.Context, name string) error {
 	node, err := l.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return ignore(err, apierrors.IsNotFound)
 	}
-	l.fleet.confirm(node)
+	l.nodes.Confirm(node)
 	return nil
-}
-
-// tell logs an event and records it on the node.
-func (l *leader) tell(node *corev1.Node, event rollout.Event) {
-	kind, level := corev1.EventTypeNormal, slog.LevelInfo
-	if event.Warning {
-		kind, level = corev1.EventTypeWarning, slog.LevelWarn
-	}
-	slog.Log(context.Background(), level, event.Message, "node", node.Name, "reason", event.Reason)
-	l.recorder.Event(node, kind, event.Reason, event.Message)
-}
-
-// refused reports whether the API server looked at a request and said no.
-func refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
-}
-
-// ignore drops the errors that only mean the wish has come true some other way.
-func ignore(err error, harmless ...func(error) bool) error {
-	if slices.ContainsFunc(harmless, func(is func(error) bool) bool { return is(err) }) {
-		return nil
-	}
-	return err
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -17,8 +18,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
+	"github.com/hwrules/hwrules/internal/controller/nodecache/cachetest"
 	"github.com/hwrules/hwrules/internal/desired/render"
-	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 // script answers as an API server would at moments that a real one cannot be made to have.
@@ -27,6 +31,9 @@ type script struct {
 	renewed   time.Time
 	patchCode int
 	pods      []corev1.Pod
+	// node answers a read of that node, and podCode the creation of a pod.
+	node    *corev1.Node
+	podCode int
 
 	mu     sync.Mutex
 	writes []string
@@ -42,7 +49,11 @@ func (s *script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.writes = append(s.writes, path)
 		if r.Method == http.MethodPatch {
 			w.WriteHeader(s.patchCode)
+		} else if path == "/api/v1/namespaces/hwrules/pods" {
+			w.WriteHeader(s.podCode)
 		}
+	case s.node != nil && path == "/api/v1/nodes/"+s.node.Name:
+		body = s.node
 	case path == "/api/v1/pods":
 		body = corev1.PodList{Items: s.pods}
 	case path == "/apis/coordination.k8s.io/v1/namespaces/hwrules/leases/hwrules-controller":
@@ -60,19 +71,19 @@ func (s *script) wrote(path string) bool {
 }
 
 // scriptedLeader is "me", and has the outdated nodes a and b.
-func scriptedLeader(t *testing.T, s *script) (*leader, *testFleet) {
+func scriptedLeader(t *testing.T, s *script) (*leader, *cachetest.Cache) {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1})
 	l := newLeader(client, Config{Render: render.Options{Namespace: "hwrules"}, Identity: "me", LeaseDuration: time.Hour}, newMonitor())
-	f := outdatedFleet(t, "a", "b")
-	l.fleet, l.recorder, l.depose = f.fleet, &record.FakeRecorder{}, func() {}
-	l.tenure.renewed = time.Now()
+	nodes := cachetest.New(t, "a", "b")
+	l.nodes, l.recorder, l.stopLeading = nodes.Cache, &record.FakeRecorder{}, func() {}
+	l.lease.renewedAt = time.Now()
 	l.caches = caches{
 		pods:       cache.NewIndexer(cache.MetaNamespaceKeyFunc, podIndexers),
 		daemonSets: cache.NewStore(cache.MetaNamespaceKeyFunc),
 	}
-	return l, f
+	return l, nodes
 }
 
 func TestAFailedGrantFreesItsSlotOnlyIfItCannotHaveLanded(t *testing.T) {
@@ -86,67 +97,70 @@ func TestAFailedGrantFreesItsSlotOnlyIfItCannotHaveLanded(t *testing.T) {
 		"the lease is nearly up": {&script{holder: "me", renewed: time.Now().Add(-50 * time.Minute)}, false, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l, f := scriptedLeader(t, c.script)
+			l, nodes := scriptedLeader(t, c.script)
 			if err := l.syncNode(t.Context(), "a"); err == nil {
 				t.Error("no error, so no retry")
 			}
 			if sent := c.script.wrote("/api/v1/nodes/a"); sent != c.sent {
 				t.Errorf("the grant was sent: %t, want %t", sent, c.sent)
 			}
-			if f.inDoubt() == c.free {
-				t.Errorf("a write is in doubt: %t", f.inDoubt())
+			if nodes.AnyPendingWrite() == c.free {
+				t.Errorf("a write is in doubt: %t", nodes.AnyPendingWrite())
 			}
-			f.wantSlot("b", c.free)
+			nodes.WantSlot("b", c.free)
 		})
 	}
 }
 
 func TestARefusedRetryDoesNotFreeTheSlotOfALostWrite(t *testing.T) {
-	l, f := scriptedLeader(t, &script{holder: "me", renewed: time.Now(), patchCode: http.StatusForbidden})
-	f.wantSlot("a", true)
+	l, nodes := scriptedLeader(t, &script{holder: "me", renewed: time.Now(), patchCode: http.StatusForbidden})
+	nodes.WantSlot("a", true)
 	if err := l.syncNode(t.Context(), "a"); err == nil {
 		t.Error("no error, so no retry")
 	}
-	f.wantSlot("b", false)
+	nodes.WantSlot("b", false)
 }
 
 func TestEvictionNeedsTheLeaseAndAStateThatIsCertain(t *testing.T) {
 	for name, c := range map[string]struct {
 		holder                   string
-		inDoubt, evicts, deposed bool
+		pending, evicts, stopped bool
 	}{
 		"the leader":                  {holder: "me", evicts: true},
-		"a former leader":             {holder: "other", deposed: true},
-		"a release that may yet land": {holder: "me", inDoubt: true},
+		"a former leader":             {holder: "other", stopped: true},
+		"a release that may yet land": {holder: "me", pending: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &script{holder: c.holder, renewed: time.Now(), pods: []corev1.Pod{{
 				ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "user"},
 				Spec:       corev1.PodSpec{NodeSelector: map[string]string{"ready.hwrules.io/driver": "true"}},
 			}}}
-			l, f := scriptedLeader(t, s)
-			deposed := false
-			l.depose = func() { deposed = true }
+			l, nodes := scriptedLeader(t, s)
+			stopped := false
+			l.stopLeading = func() { stopped = true }
 
 			// Store the node as it is in mid-drain, so that no write to it comes before the eviction.
-			f.confirm(later(f.wantSlot("a", true).next))
-			node, _ := f.node("a")
-			in, err := l.gather(t.Context(), node)
+			nodes.Confirm(cachetest.NextVersion(nodes.WantSlot("a", true).Next))
+			node, _ := nodes.Node("a")
+			in, err := l.plannerInput(t.Context(), node)
 			if err != nil {
 				t.Fatal(err)
 			}
-			draining, err := f.decide(in)
+			draining, err := nodes.Decide(in)
 			if err != nil {
 				t.Fatal(err)
 			}
-			f.confirm(later(draining.next))
-			if c.inDoubt {
-				f.members["a"].claims, f.members["a"].claimedAt = []state.Node{{}}, time.Now()
+			nodes.Confirm(cachetest.NextVersion(draining.Next))
+			if c.pending {
+				// The rule is deleted, the write that follows gets no answer, and the rule comes back.
+				nodes.SetPlanner(rollout.New(&ruleset.Set{}, render.Options{}))
+				nodes.Plan("a")
+				nodes.SetPlanner(cachetest.DriverPlanner(t))
 			}
 
 			err = l.syncNode(t.Context(), "a")
-			if evicts := s.wrote("/api/v1/namespaces/apps/pods/user/eviction"); evicts != c.evicts || deposed != c.deposed {
-				t.Errorf("evicted: %t, deposed: %t (error %v); want %t and %t", evicts, deposed, err, c.evicts, c.deposed)
+			if evicts := s.wrote("/api/v1/namespaces/apps/pods/user/eviction"); evicts != c.evicts || stopped != c.stopped {
+				t.Errorf("evicted: %t, stopped: %t (error %v); want %t and %t", evicts, stopped, err, c.evicts, c.stopped)
 			}
 		})
 	}
@@ -157,10 +171,62 @@ func TestAFormerLeaderDeletesNoDaemonSet(t *testing.T) {
 	for holder, want := range map[string]bool{"me": true, "other": false} {
 		s := &script{holder: holder, renewed: time.Now()}
 		l, _ := scriptedLeader(t, s)
-		l.daemonSets.intact[name] = nil
+		l.daemonSets.upToDate[name] = nil
 		err := l.syncDaemonSet(t.Context(), name)
 		if got := s.wrote("/apis/apps/v1/namespaces/hwrules/daemonsets/" + name); got != want {
 			t.Errorf("with the lease held by %s, deleted: %t (error %v)", holder, got, err)
 		}
+	}
+}
+
+func TestAnExpiredPendingWriteFreesItsSlotOnlyIfItDidNotLand(t *testing.T) {
+	for name, c := range map[string]struct {
+		age          time.Duration
+		landed, free bool
+	}{
+		"it may yet land":  {age: nodecache.PendingWriteLifetime},
+		"it never landed":  {age: nodecache.PendingWriteLifetime + time.Second, free: true},
+		"it landed unseen": {age: nodecache.PendingWriteLifetime + time.Second, landed: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := &script{holder: "me", renewed: time.Now(), patchCode: http.StatusForbidden, node: cachetest.OutdatedNode("a")}
+			l, nodes := scriptedLeader(t, s)
+			grant := nodes.WantSlot("a", true).Next
+			if c.landed {
+				s.node = cachetest.NextVersion(grant)
+			}
+			nodes.Now = nodes.Now.Add(c.age)
+
+			// Every new write is refused, so only the old grant can keep the slot taken.
+			if err := l.syncNode(t.Context(), "a"); err == nil {
+				t.Error("no error, so no retry")
+			}
+			nodes.WantSlot("b", c.free)
+		})
+	}
+}
+
+func TestARefusedPodIsRecordedOnItsNode(t *testing.T) {
+	for name, c := range map[string]struct {
+		code     int
+		recorded bool
+	}{
+		"a policy forbids the pod": {http.StatusForbidden, true},
+		"the server fails":         {http.StatusInternalServerError, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, _ := scriptedLeader(t, &script{podCode: c.code})
+			recorder := record.NewFakeRecorder(1)
+			l.recorder = recorder
+
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "undo"}}
+			if err := l.createPods(t.Context(), cachetest.OutdatedNode("a"), []*corev1.Pod{pod}); err == nil {
+				t.Error("no error, so no retry")
+			}
+			close(recorder.Events)
+			if event := <-recorder.Events; strings.HasPrefix(event, "Warning PodRejected ") != c.recorded {
+				t.Errorf("the Event is %q; want PodRejected: %t", event, c.recorded)
+			}
+		})
 	}
 }

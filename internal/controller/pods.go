@@ -37,16 +37,16 @@ func (l *leader) createPods(ctx context.Context, node *corev1.Node, pods []*core
 		if err == nil {
 			slog.Info("created a pod", "node", node.Name, "pod", pod.Name)
 		} else if refused(err) {
-			l.tell(node, rollout.Event{Warning: true, Reason: "PodRejected", Message: err.Error()})
+			l.recordEvent(node, rollout.Event{Warning: true, Reason: "PodRejected", Message: err.Error()})
 		}
 		errs = append(errs, ignore(err, apierrors.IsAlreadyExists))
 	}
 	return errors.Join(errs...)
 }
 
-// evictPods tries each eviction once. A refusal is no error, but what the node's drain waits for.
+// evictPods tries each eviction once. A refusal is not an error: it is recorded as what the drain waits for.
 func (l *leader) evictPods(ctx context.Context, node string, pods []*corev1.Pod) error {
-	var refusals map[types.UID]string
+	var evictionErrors map[types.UID]string
 	for _, pod := range pods {
 		eviction := &policyv1.Eviction{
 			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
@@ -61,22 +61,22 @@ func (l *leader) evictPods(ctx context.Context, node string, pods []*corev1.Pod)
 			slog.Info("evicted a pod", "node", node, "namespace", pod.Namespace, "pod", pod.Name)
 		case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
 		case errors.As(err, &status):
-			if refusals == nil {
-				refusals = map[types.UID]string{}
+			if evictionErrors == nil {
+				evictionErrors = map[types.UID]string{}
 			}
-			refusals[pod.UID] = refusal(pod, status)
+			evictionErrors[pod.UID] = describeEvictionError(pod, status)
 		default:
 			return fmt.Errorf("evicting %s/%s: %w", pod.Namespace, pod.Name, err)
 		}
 	}
-	l.fleet.noteRefusals(node, refusals)
+	l.nodes.SetEvictionErrors(node, evictionErrors)
 	return nil
 }
 
-// budgetName finds the budget in the API server's words, the only place where it is named.
+// budgetName finds the PodDisruptionBudget in the API server's message, which is the only place that names it.
 var budgetName = regexp.MustCompile(`disruption budget (\S+)`)
 
-func refusal(pod *corev1.Pod, status *apierrors.StatusError) string {
+func describeEvictionError(pod *corev1.Pod, status *apierrors.StatusError) string {
 	if cause, ok := apierrors.StatusCause(status, policyv1.DisruptionBudgetCause); ok {
 		if name := budgetName.FindStringSubmatch(cause.Message); name != nil {
 			return fmt.Sprintf("PodDisruptionBudget %s/%s allows no eviction of %s", pod.Namespace, name[1], pod.Name)

@@ -14,7 +14,7 @@ func TestNoisyFilesDoNotHideAnotherFilesError(t *testing.T) {
 		all.Errorf(diag.Position{File: "b.yaml"}, "unknown field")
 	}
 	all.Errorf(diag.Position{File: "c.yaml"}, "unknown field")
-	if kept := mostPressing(all); len(kept) != maxProblems || !slices.Contains(kept, all[len(all)-1]) {
+	if kept := truncateDiagnostics(all); len(kept) != maxProblems || !slices.Contains(kept, all[len(all)-1]) {
 		t.Errorf("kept %d problems: %v", len(kept), kept)
 	}
 }

@@ -1,4 +1,5 @@
-// Package controller keeps a cluster as package plan decides. It watches, and writes; it decides nothing itself.
+// Package controller carries out what package rollout decides. It watches and writes, and decides nothing itself.
+// Start reading at leader.syncNode.
 package controller
 
 import (

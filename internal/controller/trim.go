@@ -7,7 +7,7 @@ import (
 	"github.com/hwrules/hwrules/internal/controller/objects"
 )
 
-// trimPod keeps what the planner reads of a generated pod, and files it under its node even before it is scheduled.
+// trimPod keeps what the planner reads of one of hwrules' own pods, and files it under its node even before it is scheduled.
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	trimmed := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
 	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/desired/render"
 )
@@ -28,19 +29,19 @@ func (l *leader) watch(ctx context.Context) bool {
 	podChanged := func(pod *corev1.Pod) { l.nodeQueue.Add(pod.Spec.NodeName) }
 	configMapChanged := func(*corev1.ConfigMap) { l.documentQueue.Add(documentsKey) }
 
-	_, nodesFilled := informer[corev1.Node, *packedNode]{
+	_, nodesFilled := informer[corev1.Node]{
 		client: core, resource: "nodes",
-		trim: pack, changed: l.fleet.observe, deleted: func(node *packedNode) { l.fleet.forget(node.Name) },
+		trim: nodecache.Trim, changed: l.nodes.Observe, deleted: func(node *corev1.Node) { l.nodes.Forget(node.Name) },
 	}.start(ctx)
-	pods, podsFilled := informer[corev1.Pod, *corev1.Pod]{
+	pods, podsFilled := informer[corev1.Pod]{
 		client: core, resource: "pods", namespace: l.namespace, selector: render.RuleLabel, indexers: podIndexers,
 		trim: trimPod, changed: podChanged, deleted: podChanged,
 	}.start(ctx)
-	daemonSets, daemonSetsFilled := informer[appsv1.DaemonSet, *appsv1.DaemonSet]{
+	daemonSets, daemonSetsFilled := informer[appsv1.DaemonSet]{
 		client: apps, resource: "daemonsets", namespace: l.namespace, selector: render.RuleLabel,
 		trim: dropManagedFields[*appsv1.DaemonSet], changed: l.daemonSetChanged, deleted: func(gone *appsv1.DaemonSet) { l.daemonSetQueue.Add(gone.Name) },
 	}.start(ctx)
-	configMaps, configMapsFilled := informer[corev1.ConfigMap, *corev1.ConfigMap]{
+	configMaps, configMapsFilled := informer[corev1.ConfigMap]{
 		client: core, resource: "configmaps", namespace: l.namespace,
 		trim: dropManagedFields[*corev1.ConfigMap], changed: configMapChanged, deleted: configMapChanged,
 	}.start(ctx)
@@ -51,12 +52,12 @@ func (l *leader) watch(ctx context.Context) bool {
 
 func (l *leader) daemonSetChanged(daemonSet *appsv1.DaemonSet) {
 	if rev, err := objects.Revision(daemonSet); err == nil {
-		l.fleet.learn(rev)
+		l.nodes.AddRevision(rev)
 	}
 	l.daemonSetQueue.Add(daemonSet.Name)
 }
 
-func (c *caches) generatedPods(node string) []*corev1.Pod {
+func (c *caches) managedPods(node string) []*corev1.Pod {
 	objects, _ := c.pods.ByIndex(byNode, node) // It fails only for an unknown index.
 	pods := make([]*corev1.Pod, len(objects))
 	for i, object := range objects {

@@ -98,7 +98,7 @@ func TestInstallerRunsOnceABoot(t *testing.T) {
 	s.setLabel(n, gpu, "true")
 	for range 40 {
 		if p := n.podOf("gpu"); p != nil && p.object.Status.InitContainerStatuses != nil {
-			s.controller.syncPods(n)
+			s.controller.watchPods(n)
 			s.controller.reconcile(n, delivered)
 			s.terminate(p)
 		}
@@ -117,7 +117,7 @@ func TestReportOfAnEarlierBootIsNotReady(t *testing.T) {
 	s := begin(t, []string{npu})
 	n := s.nodes[0]
 	s.reboot(n)
-	s.controller.syncNode(n)
+	s.controller.watchNode(n)
 	s.controller.reconcile(n, delivered)
 	s.expect("ready", n.ready(), []string{})
 	s.settle()

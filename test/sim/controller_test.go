@@ -11,107 +11,122 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hwrules/hwrules/internal/config/lastgood"
-	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
-	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 const deleteGrace = time.Minute
 
-// controller acts as the real one does. It plans a node only when something says to, so a missing wake-up shows as a stall.
+// controller drives the real node cache as internal/controller does, with the world in place of the API server.
+// It plans a node only when the cache or a watch queues it, so a missing wake-up shows as a stall.
 type controller struct {
 	w        *world
 	inForce  *lastgood.State
 	reloadAt time.Time
 	planner  *rollout.Planner
-	ledger   *budget.Ledger
-	views    map[*node]*view
-	// overlookSlots breaks the budget check on purpose: the ledger is not told of slots.
-	overlookSlots bool
+	cache    *nodecache.Cache
+	views    map[string]*view
+	// daemonSetQueue names the DaemonSets that the cache wants looked at.
+	daemonSetQueue map[string]bool
+	// overlookGrants breaks the budget check on purpose: the cache is told that a stored grant has failed.
+	overlookGrants bool
 }
 
+// view stands in for the informers and the work queue, for one node.
 type view struct {
-	object   *corev1.Node
-	pods     []*corev1.Pod
-	claim    budget.Usage
-	refusals map[types.UID]string
-	dirty    bool
-	awaits   []budget.Key
-	recheck  time.Time
+	// watched and pods are what the watches last delivered.
+	watched   *corev1.Node
+	pods      []*corev1.Pod
+	queued    bool
+	requeueAt time.Time
 }
-
-// fate is what becomes of a write to a node.
-type fate int
-
-const (
-	delivered fate = iota
-	requestLost
-	responseLost
-)
 
 // restartController forgets all that the cluster does not store.
 func (w *world) restartController() {
-	c := &controller{w: w, ledger: budget.NewLedger(), views: map[*node]*view{}}
+	w.waitOutLease()
+	c := &controller{w: w, views: map[string]*view{}, daemonSetQueue: map[string]bool{}}
+	c.cache = nodecache.New(
+		func() time.Time { return w.now },
+		func(node string) { c.views[node].queued = true },
+		func(daemonSet string) { c.daemonSetQueue[daemonSet] = true },
+	)
 	if old := w.controller; old != nil {
-		c.inForce, c.overlookSlots = old.inForce, old.overlookSlots
+		c.inForce, c.overlookGrants = old.inForce, old.overlookGrants
 	}
 	w.controller = c
-	// Nodes are counted before the documents are read, since a deleted daemon's rule stays only while a node runs it.
-	noDocuments := rollout.New(&ruleset.Set{}, render.Options{})
+
+	// The watches fill before the documents are read, since a deleted daemon's rule stays only while a node runs it.
 	for _, n := range w.nodes {
-		c.views[n] = &view{object: n.object, pods: generated(n)}
-		c.ledger.Set(n.name, noDocuments.Usage(n.read(n.object)))
+		c.views[n.name] = &view{watched: n.object, pods: managedPods(n)}
+		c.cache.Observe(nodecache.Trim(n.object))
+	}
+	for name, rev := range w.daemonSets {
+		c.cache.AddRevision(rev)
+		c.daemonSetQueue[name] = true
 	}
 	c.load()
-	maps.DeleteFunc(w.daemonSets, func(_ string, rev *revision.Revision) bool {
-		return c.ledger.Count(budget.Key{Kind: budget.RevisionUser, Name: rev.Rule, Detail: rev.ID}) == 0
-	})
 }
 
 func (c *controller) load() {
-	runs := func(rule string) bool {
-		return c.ledger.Count(budget.Key{Kind: budget.RuleRevision, Name: rule}) > 0
-	}
-	next, result := lastgood.Next(c.inForce, c.w.documents.files(), c.w.now, deleteGrace, runs)
+	next, result := lastgood.Next(c.inForce, c.w.documents.files(), c.w.now, deleteGrace, c.cache.RuleInUse)
 	unchanged := c.planner != nil && slices.Equal(c.inForce.Documents(), next.Documents())
-	if c.inForce, c.reloadAt = next, result.Recheck; unchanged {
+	c.inForce, c.reloadAt = next, result.Recheck
+	if unchanged {
 		return
 	}
 	c.planner = rollout.New(result.Set, render.Options{Namespace: "hwrules", Image: c.w.image})
-	for _, n := range c.w.nodes {
-		c.views[n].dirty = true
-		c.charge(n)
+	c.cache.SetPlanner(c.planner)
+	c.syncDaemonSets()
+	for _, write := range c.w.inFlight {
+		write.documents = append(write.documents, result.Set)
 	}
 }
 
-func (c *controller) charge(n *node) {
-	v := c.views[n]
-	usage := c.planner.Usage(n.read(v.object)).Union(v.claim)
-	if c.overlookSlots {
-		usage = slices.DeleteFunc(usage, func(r budget.Key) bool { return r.Kind == budget.PoolSlot })
+// syncDaemonSets empties the queue of DaemonSets. It runs as early as it can, so that a premature deletion shows.
+func (c *controller) syncDaemonSets() {
+	for name := range c.daemonSetQueue {
+		c.syncDaemonSet(name)
 	}
-	for _, unused := range c.ledger.Set(n.name, usage) {
-		delete(c.w.daemonSets, render.DaemonSetName(unused.Name, unused.Detail))
+	clear(c.daemonSetQueue)
+}
+
+func (c *controller) syncDaemonSet(name string) {
+	daemonSet, needed := c.cache.DesiredDaemonSet(name)
+	if !needed {
+		delete(c.w.daemonSets, name)
+		return
+	}
+	if daemonSet != nil && c.w.daemonSets[name] == nil {
+		rev, err := objects.Revision(daemonSet)
+		if err != nil {
+			c.w.violate(c.w.nodes[0], "DaemonSet %s cannot be read back: %v", name, err)
+			return
+		}
+		c.w.daemonSets[name] = rev
 	}
 }
 
-func (c *controller) syncNode(n *node) {
-	if v := c.views[n]; v.object != n.object {
-		v.object, v.claim, v.dirty = n.object, nil, true
-		c.charge(n)
+// watchNode lets the watch of nodes catch up with one node.
+func (c *controller) watchNode(n *node) {
+	if v := c.views[n.name]; v.watched != n.object {
+		v.watched = n.object
+		c.cache.Observe(nodecache.Trim(n.object))
+		c.syncDaemonSets()
 	}
 }
 
-func (c *controller) syncPods(n *node) {
-	if v, pods := c.views[n], generated(n); !slices.Equal(v.pods, pods) {
-		v.pods, v.dirty = pods, true
+// watchPods lets the watch of pods catch up with one node.
+func (c *controller) watchPods(n *node) {
+	if v, pods := c.views[n.name], managedPods(n); !slices.Equal(v.pods, pods) {
+		v.pods, v.queued = pods, true
 	}
 }
 
-func generated(n *node) []*corev1.Pod {
+func managedPods(n *node) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, p := range n.pods {
 		if p.revision != nil || p.task != nil {
@@ -121,73 +136,92 @@ func generated(n *node) []*corev1.Pod {
 	return pods
 }
 
-func (c *controller) due(n *node) bool {
-	v := c.views[n]
-	return v.dirty || slices.ContainsFunc(v.awaits, func(r budget.Key) bool { return c.ledger.Room(c.planner.Set(), r) > 0 })
+func (c *controller) queued(n *node) bool { return c.views[n.name].queued }
+
+// requeueAfter keeps the earliest time asked for, as a work queue does.
+func (c *controller) requeueAfter(n *node, delay time.Duration) {
+	v, at := c.views[n.name], c.w.now.Add(delay)
+	if v.requeueAt.IsZero() || at.Before(v.requeueAt) {
+		v.requeueAt = at
+	}
 }
 
-func (c *controller) input(n *node) rollout.Input {
-	v := c.views[n]
-	in := rollout.Input{Node: n.read(v.object), ManagedPods: v.pods, EvictionErrors: v.refusals, Revisions: c.w.daemonSets, Now: c.w.now}
-	if in.Node.State.Disruption != nil {
-		in.ManagedPods = generated(n)
-		if user := n.userPod(); user != nil {
-			in.OtherPods = []*corev1.Pod{user.object}
-		}
+// reconcile syncs a node if it is queued. If that writes the node, the write has the given fate.
+func (c *controller) reconcile(n *node, outcome fate) {
+	v := c.views[n.name]
+	if !v.requeueAt.IsZero() && !c.w.now.Before(v.requeueAt) {
+		v.queued, v.requeueAt = true, time.Time{}
 	}
+	if v.queued {
+		v.queued = false
+		c.syncNode(n, outcome)
+		c.syncDaemonSets()
+	}
+}
+
+// syncNode follows leader.syncNode, call for call.
+func (c *controller) syncNode(n *node, outcome fate) {
+	if c.cache.PendingWriteExpired(n.name) {
+		c.cache.Confirm(n.object)
+		c.cache.DropPendingWrites(n.name)
+	}
+	in := c.input(n)
+	plan, err := c.cache.Decide(in)
+	if err != nil {
+		c.w.violate(n, "planning failed: %v", err)
+		return
+	}
+
+	switch {
+	case plan.Next != nil:
+		stored := c.storeNode(n, in.Node, plan, outcome)
+		if !stored {
+			return
+		}
+	case plan.EarlierWritePending:
+		c.requeueAfter(n, nodecache.PendingWriteLifetime/4)
+		return
+	}
+	if plan.RequeueAfter > 0 {
+		c.requeueAfter(n, plan.RequeueAfter)
+	}
+	c.act(n, plan.Decision)
+}
+
+// input follows leader.plannerInput. It also gives the revisions, for a forecast; Decide replaces them with its own.
+func (c *controller) input(n *node) rollout.Input {
+	seen, _ := c.cache.Node(n.name)
+	watched := c.views[n.name].pods
+	in := rollout.Input{Node: seen, ManagedPods: watched, Revisions: c.w.daemonSets, Now: c.w.now}
+	if !c.cache.NeedsPodList(seen) {
+		return in
+	}
+	in.ManagedPods = managedPods(n)
+	if user := n.userPod(); user != nil {
+		in.OtherPods = []*corev1.Pod{user.object}
+	}
+	c.cache.SetPodCacheLags(n.name, !slices.Equal(in.ManagedPods, watched))
 	return in
 }
 
-func (c *controller) reconcile(n *node, outcome fate) {
-	v, w := c.views[n], c.w
-	if !c.due(n) && (v.recheck.IsZero() || w.now.Before(v.recheck)) {
-		return
+// storeNode follows leader.storeNode, and reports whether the controller knows that the state is stored.
+func (c *controller) storeNode(n *node, seen rollout.Node, plan *nodecache.Plan, outcome fate) bool {
+	for _, name := range plan.DaemonSets {
+		c.syncDaemonSet(name)
 	}
-	// A write that was dropped cannot land later here, so a claim need not outlive the next look at the node.
-	if v.claim != nil {
-		c.syncNode(n)
-		v.claim = nil
-		c.charge(n)
-	}
-	decision, err := c.planner.Plan(c.input(n), c.ledger)
-	if err != nil {
-		w.violate(n, "planning failed: %v", err)
-		return
-	}
-	v.dirty, v.awaits, v.recheck = false, decision.BlockedOn, time.Time{}
-	if decision.RequeueAfter > 0 {
-		v.recheck = w.now.Add(decision.RequeueAfter)
-	}
-	if next := rollout.WithState(v.object, decision.State); rollout.Differs(v.object, next) && !c.write(n, next, decision, outcome) {
-		v.dirty = true
-		return
-	}
-	c.act(n, decision)
-}
-
-// write reports whether the controller knows that the state is stored.
-func (c *controller) write(n *node, next *corev1.Node, decision rollout.Decision, outcome fate) bool {
-	v, w := c.views[n], c.w
-	v.claim = c.planner.UsageAfter(v.object, decision.State)
-	c.charge(n)
-	for _, rev := range decision.Revisions {
-		w.daemonSets[render.DaemonSetName(rev.Rule, rev.ID)] = rev
-	}
-	if outcome == requestLost {
+	takesSlot := seen.State.Disruption == nil && plan.State.Disruption != nil
+	stored := c.w.send(&write{node: n, next: plan.Next, fenced: takesSlot}, outcome)
+	switch {
+	case outcome != delivered:
+		// The controller sees an error, and tries again.
+		c.views[n.name].queued = true
+		return false
+	case takesSlot && c.overlookGrants:
+		c.cache.DropPendingWrites(n.name)
 		return false
 	}
-	stored := next.ResourceVersion == n.object.ResourceVersion
-	if stored {
-		before := n.object
-		next.ResourceVersion = w.nextSerial()
-		n.object = next
-		w.logf("  %s is now%s", n.name, summary(decision.State))
-		w.checkWrite(n, before)
-	}
-	if outcome == responseLost {
-		return false
-	}
-	c.syncNode(n)
+	// This is either the response, or the read that follows a conflict.
+	c.cache.Confirm(n.object)
 	return stored
 }
 
@@ -211,18 +245,16 @@ func (c *controller) act(n *node, decision rollout.Decision) {
 			}, corev1.PodSpec{})
 		}
 	}
-	var refusals map[types.UID]string
+	var evictionErrors map[types.UID]string
 	for _, victim := range decision.Evict {
 		if n.protected {
-			refusals = map[types.UID]string{victim.UID: "PodDisruptionBudget ml/infer allows no eviction of " + victim.Name}
+			evictionErrors = map[types.UID]string{victim.UID: "PodDisruptionBudget ml/infer allows no eviction of " + victim.Name}
 		} else {
 			w.logf("%s: evict %s", n.name, victim.Name)
 			w.terminate(n.userPod())
 		}
 	}
-	if v := c.views[n]; !maps.Equal(v.refusals, refusals) {
-		v.refusals, v.dirty = refusals, true
-	}
+	c.cache.SetEvictionErrors(n.name, evictionErrors)
 }
 
 func (c *controller) revisionOn(n *node, rule string) *revision.Revision {

@@ -44,8 +44,8 @@ func TestSkipKeepsTheSlotUntilTheHostIsNoLongerBeingChanged(t *testing.T) {
 	s.documents.driverVersion = 2
 	s.controller.load()
 	turn := func() {
-		s.controller.syncNode(n)
-		s.controller.syncPods(n)
+		s.controller.watchNode(n)
+		s.controller.watchPods(n)
 		s.controller.reconcile(n, delivered)
 	}
 	for range 100 {
@@ -79,4 +79,19 @@ func TestFailedInstallerRunsAgainAfterAPause(t *testing.T) {
 	s.pass(5 * time.Minute)
 	s.settle()
 	s.expect("deeds later", s.deeds(), []string{"n0: install gpu: Done"})
+}
+
+func TestAGrantThatLandsLateKeepsItsSlotMeanwhile(t *testing.T) {
+	s := begin(t, alike(2, npu)...)
+	first, second := s.nodes[0], s.nodes[1]
+	s.documents.driverVersion = 2
+	s.controller.load()
+	s.controller.reconcile(first, landsLate)
+	s.step(second)
+	s.expect("tainted while the grant is on its way", s.tainted(), []string{})
+
+	s.pass(requestLimit)
+	s.expect("tainted once it has landed", s.tainted(), []string{first.name})
+	s.settle()
+	s.checkSettled()
 }

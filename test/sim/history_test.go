@@ -93,10 +93,23 @@ var happenings = map[string]func(w *world, n *node, choice int){
 
 // turns are the actors' own steps, taken one at a time so that caches lag and writes go astray.
 var turns = map[string]func(w *world, n *node, choice int){
-	"watch node": func(w *world, n *node, _ int) { w.controller.syncNode(n) },
-	"watch pods": func(w *world, n *node, _ int) { w.controller.syncPods(n) },
+	"watch node": func(w *world, n *node, _ int) { w.controller.watchNode(n) },
+	"watch pods": func(w *world, n *node, _ int) { w.controller.watchPods(n) },
 	"reconcile": func(w *world, n *node, c int) {
-		w.controller.reconcile(n, pick(c, delivered, delivered, requestLost, responseLost))
+		w.controller.reconcile(n, pick(c, delivered, delivered, requestLost, responseLost, landsLate))
+	},
+	"slow API server": func(w *world, _ *node, _ int) {
+		for _, n := range w.nodes {
+			w.controller.watchNode(n)
+			w.controller.watchPods(n)
+			w.controller.reconcile(n, landsLate)
+		}
+	},
+	"land a write": func(w *world, _ *node, c int) {
+		if len(w.inFlight) > 0 {
+			chosen := pick(c, w.inFlight...)
+			w.land(func(request *write) bool { return request == chosen })
+		}
 	},
 	"daemonsets": func(w *world, n *node, _ int) { w.runDaemonSets(n) },
 	"kubelet":    func(w *world, n *node, _ int) { w.runKubelet(n) },
@@ -123,9 +136,9 @@ var histories = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) event {
 	}
 }), 40, 120)
 
-func play(history []event, overlookSlots bool) *world {
+func play(history []event, overlookGrants bool) *world {
 	w := newWorld([]string{"a", npu, gpu, conbee}, []string{"a", npu, conbee}, []string{"a", npu, gpu}, []string{npu, gpu}, []string{"a", "b", conbee})
-	w.controller.overlookSlots = overlookSlots
+	w.controller.overlookGrants = overlookGrants
 	w.run()
 	w.log = nil
 	for _, e := range history {
@@ -176,6 +189,9 @@ func (w *world) heal() {
 			return
 		}
 		w.pass(pause)
+	}
+	for _, n := range w.nodes {
+		w.checkRules(n, w.documents.expectedRules(n.object.Labels))
 	}
 	w.checkSettled()
 }

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -132,4 +133,24 @@ func TestAHeldNodeGetsTheReplacementOfADriverThatItsKernelLacks(t *testing.T) {
 	s.settle()
 	s.put(old + loading("new", "kernelAtLeast('7.0')", 1, "group: g, priority: 1"))
 	s.expect("ready", n.ready(), []string{"new", "stick"})
+}
+
+func TestAHeldRuleWhoseDaemonSetIsGoneSaysSo(t *testing.T) {
+	s := begin(t, []string{npu})
+	n := s.nodes[0]
+	s.setLabel(n, label.Hold, "true")
+	s.documents.pluginVersion++
+	s.settle()
+
+	// The DaemonSet holds the only copy of the old revision, and is deleted while no replica leads.
+	name := render.DaemonSetName("plugin", n.state().Rules["plugin"].Revision)
+	delete(s.daemonSets, name)
+	s.deletedByHand = map[string]bool{name: true}
+	s.restartController()
+	s.settle()
+	s.expectStatus(n, "plugin", state.Held, state.RevisionLost, "the DaemonSet of its revision is gone")
+
+	s.setLabel(n, label.Hold, "")
+	s.settle()
+	s.checkSettled()
 }

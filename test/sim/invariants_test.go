@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
@@ -20,16 +22,17 @@ var (
 	otherMode  = map[string][]string{"driver": {"vfio", "sandbox"}, "vfio": {"driver", "plugin"}, "sandbox": {"driver", "plugin"}}
 )
 
-// checkWrite looks at each write of the controller to a node.
-func (w *world) checkWrite(n *node, before *corev1.Node) {
+// checkWrite looks at each write of the controller to a node. A write that is on its way cannot be called back,
+// so it passes if any of the documents that were in force meanwhile allow it.
+func (w *world) checkWrite(n *node, before *corev1.Node, inForce []*ruleset.Set) {
 	after, old := n.object, n.read(before).State
 	if rollout.Tainted(after) != (n.state().Disruption != nil) {
 		w.violate(n, "the taint and the slot disagree")
 	}
 	if rollout.Tainted(after) && old.Disruption == nil {
-		w.checkBudget(n)
+		w.checkBudget(n, inForce)
 	}
-	w.checkPace(n, old)
+	w.checkPace(n, old, inForce)
 	w.checkHold(n, old)
 	users := func(labels map[string]string) map[string]string {
 		theirs := maps.Clone(labels)
@@ -44,7 +47,7 @@ func (w *world) checkWrite(n *node, before *corev1.Node) {
 		if rule.Ready && rule.HostState != "" && !n.verified[rule.Revision+after.Status.NodeInfo.BootID] {
 			w.violate(n, "%s is labelled ready, but was not verified in this boot", name)
 		}
-		if rule.Running() && w.controller.revisionOn(n, name) == nil {
+		if rule.Running() && w.controller.revisionOn(n, name) == nil && !w.deletedByHand[render.DaemonSetName(name, rule.Revision)] {
 			w.violate(n, "%s is labelled for a DaemonSet that does not exist", name)
 		}
 	}
@@ -58,7 +61,9 @@ func (w *world) checkWrite(n *node, before *corev1.Node) {
 		}
 		w.checkStop(n, p)
 		skipped := slices.ContainsFunc(slices.Collect(maps.Keys(after.Labels)), func(key string) bool { return strings.Contains(key, "skip") })
-		deleted := len(w.controller.planner.Set().Rules) < len(old.Rules) || w.controller.planner.Set().Rule(p.revision.Rule) == nil
+		deleted := slices.ContainsFunc(inForce, func(set *ruleset.Set) bool {
+			return len(set.Rules) < len(old.Rules) || set.Rule(p.revision.Rule) == nil
+		})
 		if after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
 			w.violate(n, "%s left because NFD's labels did", p.revision.Rule)
 		}
@@ -68,10 +73,22 @@ func (w *world) checkWrite(n *node, before *corev1.Node) {
 func leaving(rule state.Rule) bool { return rule.Phase == state.Leaving }
 
 // checkBudget looks at a slot just granted, against the documents that the controller has.
-func (w *world) checkBudget(n *node) {
+func (w *world) checkBudget(n *node, inForce []*ruleset.Set) {
+	var err error
+	for _, set := range inForce {
+		err = w.budgetError(n, set)
+		if err == nil {
+			return
+		}
+	}
+	w.violate(n, "%v", err)
+}
+
+func (w *world) budgetError(n *node, set *ruleset.Set) error {
 	budgets := map[string]string{}
-	for _, pool := range w.controller.planner.Set().Pools {
-		if budgets[pool.Name] = "1"; pool.Spec.MaxUnavailable != nil {
+	for _, pool := range set.Pools {
+		budgets[pool.Name] = "1"
+		if pool.Spec.MaxUnavailable != nil {
 			budgets[pool.Name] = pool.Spec.MaxUnavailable.String()
 		}
 	}
@@ -84,7 +101,7 @@ func (w *world) checkBudget(n *node) {
 	}
 	pools := poolsOf(n)
 	if len(pools) > 1 {
-		w.violate(n, "a node in pools %v was given a slot", pools)
+		return fmt.Errorf("a node in pools %v was given a slot", pools)
 	}
 	members, disrupted := 0, 0
 	for _, other := range w.nodes {
@@ -96,12 +113,13 @@ func (w *world) checkBudget(n *node) {
 		}
 	}
 	if allowed := map[string]int{"": 1, "0": 0, "1": 1, "2": 2, "25%": max(1, members/4), "50%": max(1, members/2)}[budgets[pools[0]]]; disrupted > allowed {
-		w.violate(n, "the budget is exceeded: %d nodes of pool %q are disrupted, and %d may be", disrupted, pools[0], allowed)
+		return fmt.Errorf("the budget is exceeded: %d nodes of pool %q are disrupted, and %d may be", disrupted, pools[0], allowed)
 	}
+	return nil
 }
 
 // checkPace looks at a driver that a node is given without a slot, which paces the others.
-func (w *world) checkPace(n *node, old state.Node) {
+func (w *world) checkPace(n *node, old state.Node, inForce []*ruleset.Set) {
 	trying := func(r state.Rule) bool {
 		return r.Running() && r.Unproven && (r.Phase == state.Starting || r.Phase == state.Failed)
 	}
@@ -109,7 +127,13 @@ func (w *world) checkPace(n *node, old state.Node) {
 		return
 	}
 	nodes := slices.DeleteFunc(slices.Clone(w.nodes), func(other *node) bool { return !trying(other.state().Rules["driver"]) })
-	if allowed := w.controller.planner.Set().Rule("driver").Spec.Rollout.MaxStarting.IntValue(); len(nodes) > allowed {
+	allowed := 0
+	for _, set := range inForce {
+		if driver := set.Rule("driver"); driver != nil {
+			allowed = max(allowed, driver.Spec.Rollout.MaxStarting.IntValue())
+		}
+	}
+	if len(nodes) > allowed {
 		w.violate(n, "%d nodes have an unproven driver, and maxStarting is %d", len(nodes), allowed)
 	}
 }

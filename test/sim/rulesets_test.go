@@ -17,6 +17,9 @@ import (
 type randomRule struct {
 	moduleRule
 	kind string
+	// place and requires repeat what more says, for expectedRandomRules.
+	place    string
+	requires []string
 }
 
 func (r randomRule) String() string {
@@ -44,6 +47,7 @@ func drawRules(t *rapid.T) []randomRule {
 			name: name, module: name, off: rapid.IntRange(0, 3).Draw(t, "off") == 3, unload: rapid.Bool().Draw(t, "unload"),
 			more: fmt.Sprintf("requires: [%s], after: [%s], %s", strings.Join(relations["requires"], ","), strings.Join(relations["after"], ","), place),
 		}}
+		rules[i].place, rules[i].requires = place, relations["requires"]
 		if place == "group: g" {
 			rules[i].more += fmt.Sprint(", priority: ", i)
 		}
@@ -59,7 +63,8 @@ func TestRuleSets(t *testing.T) {
 		n := w.nodes[0]
 		w.documents.deleted = map[string]bool{"driver": true, "plugin": true, "vm": true, "gpu": true, "stick": true}
 		put := func() {
-			if w.documents.extra = ""; broken {
+			w.documents.extra = ""
+			if broken {
 				w.documents.extra = brokenVMRule
 			}
 			for _, r := range rules {
@@ -125,7 +130,9 @@ func TestRuleSets(t *testing.T) {
 			w.setLabel(n, label.SkipPrefix+r.name, "")
 		}
 		rest()
-		if w.checkSettled(); len(w.violations) > 0 {
+		w.checkRules(n, expectedRandomRules(rules, n.object.Labels))
+		w.checkSettled()
+		if len(w.violations) > 0 {
 			t.Fatalf("%s\n%s\n%s", w.violations[0], w.documents.extra, strings.Join(w.log[:min(len(w.log), 400)], "\n"))
 		}
 	})

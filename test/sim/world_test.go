@@ -23,7 +23,11 @@ type world struct {
 	documents  documents
 	nodes      []*node
 	daemonSets map[string]*revision.Revision
-	controller *controller
+	// deletedByHand names the DaemonSets that a script has removed.
+	deletedByHand map[string]bool
+	controller    *controller
+	// inFlight are the writes that have yet to land.
+	inFlight []*write
 	// image is hwrules' own.
 	image string
 	// crashing names the rules whose pods never become ready, or "installer".
@@ -98,7 +102,8 @@ func (w *world) setAnnotation(n *node, key, value string) {
 }
 
 func setOrDelete(entries map[string]string, key, value string) {
-	if entries[key] = value; value == "" {
+	entries[key] = value
+	if value == "" {
 		delete(entries, key)
 	}
 }
@@ -119,7 +124,7 @@ func (w *world) reboot(n *node) {
 
 func (n *node) state() state.Node { return n.read(n.object).State }
 
-// read decodes each value of the state annotation once, as the controller does.
+// read decodes each value of the state annotation only once, for speed.
 func (n *node) read(object *corev1.Node) rollout.Node {
 	text := object.Annotations[label.StateAnnotation]
 	read, known := n.states[text]
@@ -145,12 +150,12 @@ func (n *node) ready() []string {
 // step gives every actor of a node one turn, with fresh caches, and reports whether anything changed.
 func (w *world) step(n *node) bool {
 	before := w.serial
-	w.controller.syncNode(n)
-	w.controller.syncPods(n)
+	w.controller.watchNode(n)
+	w.controller.watchPods(n)
 	w.controller.reconcile(n, delivered)
 	w.runDaemonSets(n)
 	w.runKubelet(n)
-	return w.serial != before || w.controller.due(n)
+	return w.serial != before || w.controller.queued(n)
 }
 
 // run steps all nodes, a second apart, until nothing happens for longer than any short wait. It reports whether that came about.
@@ -172,7 +177,7 @@ func (w *world) run() bool {
 }
 
 func (w *world) pass(d time.Duration) {
-	w.now = w.now.Add(d)
+	w.advanceClock(d)
 	if due := w.controller.reloadAt; !due.IsZero() && !w.now.Before(due) {
 		w.controller.load()
 	}

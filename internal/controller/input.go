@@ -15,13 +15,12 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 )
 
-// gather collects the planner's input. A node that holds a slot gets a fresh list of its pods, because "no pod is left"
-// must not be a cache's guess. It goes on getting one until the cache has caught up, or its pods would go back in time.
-func (l *leader) gather(ctx context.Context, node rollout.Node) (rollout.Input, error) {
-	inCache := l.caches.generatedPods(node.Name)
+// plannerInput collects a node's pods, from the informer or, when that is not good enough, from the API server.
+func (l *leader) plannerInput(ctx context.Context, node rollout.Node) (rollout.Input, error) {
+	inCache := l.caches.managedPods(node.Name)
 	slices.SortFunc(inCache, byName)
 	in := rollout.Input{Node: node, ManagedPods: inCache, Now: time.Now()}
-	if node.State.Disruption == nil && !l.fleet.cacheLags(node.Name) {
+	if !l.nodes.NeedsPodList(node) {
 		return in, nil
 	}
 
@@ -29,6 +28,7 @@ func (l *leader) gather(ctx context.Context, node rollout.Node) (rollout.Input, 
 	if err != nil {
 		return in, fmt.Errorf("listing the node's pods: %w", err)
 	}
+	// A pod that cannot be scheduled has no nodeName, so only the informer knows of it.
 	in.ManagedPods = slices.DeleteFunc(slices.Clone(inCache), func(pod *corev1.Pod) bool { return !podstatus.Unschedulable(pod) })
 	for i := range list.Items {
 		if pod := &list.Items[i]; pod.Namespace == l.namespace && pod.Labels[render.RuleLabel] != "" {
@@ -38,22 +38,10 @@ func (l *leader) gather(ctx context.Context, node rollout.Node) (rollout.Input, 
 		}
 	}
 	slices.SortFunc(in.ManagedPods, byName)
-	l.fleet.noteCacheLag(node.Name, !slices.EqualFunc(in.ManagedPods, inCache, func(a, b *corev1.Pod) bool { return a.ResourceVersion == b.ResourceVersion }))
+	l.nodes.SetPodCacheLags(node.Name, !slices.EqualFunc(in.ManagedPods, inCache, sameVersion))
 	return in, nil
 }
 
+func sameVersion(a, b *corev1.Pod) bool { return a.ResourceVersion == b.ResourceVersion }
+
 func byName(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) }
-
-func (f *fleet) cacheLags(name string) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.members[name] != nil && f.members[name].cacheLags
-}
-
-func (f *fleet) noteCacheLag(name string, lags bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if m := f.members[name]; m != nil {
-		m.cacheLags = lags
-	}
-}

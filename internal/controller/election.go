@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -27,11 +26,11 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 		LockConfig: resourcelock.ResourceLockConfig{Identity: config.Identity},
 	}
 	l := newLeader(client, config, monitor)
-	l.tenure.Interface = lock
+	l.lease.Interface = lock
 	elected := make(chan context.Context, 1)
-	// ReleaseOnCancel would also give the lease up after a failed renewal, and before the term has ended.
+	// ReleaseOnCancel is not set, because it would also give the lease up after a failed renewal, while writes are still running.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          l.tenure,
+		Lock:          l.lease,
 		LeaseDuration: config.LeaseDuration,
 		RenewDeadline: config.renewDeadline(),
 		RetryPeriod:   min(config.LeaseDuration*2/15, 2*time.Second),
@@ -45,7 +44,7 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 		return fmt.Errorf("electing a leader: %w", err)
 	}
 
-	// The lease is renewed until the term's writes have ended.
+	// The election outlives ctx, so that the lease is renewed until the term's last write has returned.
 	election, resign := context.WithCancel(context.WithoutCancel(ctx))
 	ended := make(chan struct{})
 	go func() {
@@ -55,31 +54,31 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 	select {
 	case <-ctx.Done():
 	case term := <-elected:
-		term, l.depose = context.WithCancel(term)
-		stop := context.AfterFunc(ctx, l.depose)
+		term, l.stopLeading = context.WithCancel(term)
+		stop := context.AfterFunc(ctx, l.stopLeading)
 		slog.Info("leading", "identity", config.Identity)
 		err = l.lead(term)
 		slog.Info("no longer leading")
 		stop()
-		l.depose()
+		l.stopLeading()
 	}
 	resign()
 	<-ended
 
-	// A write that was cut off may yet land, and a successor that began at once would not count it.
-	if ctx.Err() != nil && elector.IsLeader() && !l.fleet.inDoubt() {
-		if err := release(lock); err != nil {
+	// With a write pending, the lease is left to run out: a successor that began at once would not count that write.
+	if ctx.Err() != nil && elector.IsLeader() && !l.nodes.AnyPendingWrite() {
+		if err := releaseLease(lock); err != nil {
 			slog.Warn("the lease is left to run out", "error", err)
 		}
 	}
 	return err
 }
 
-// release spares the next leader the wait for the lease to run out.
-func release(lock resourcelock.Interface) error {
+// releaseLease spares the next leader the wait for the lease to run out.
+func releaseLease(lock resourcelock.Interface) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	// A renewal that was cut off may land in between.
+	// A cancelled renewal may still land between the read and the update, which then conflicts.
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		record, _, err := lock.Get(ctx)
 		if err != nil || record.HolderIdentity != lock.Identity() {
@@ -88,23 +87,4 @@ func release(lock resourcelock.Interface) error {
 		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
 		return lock.Update(ctx, *record)
 	})
-}
-
-// fenced does something within a context that ends before another replica could become leader. A leader that was
-// paused wakes with an old view of the cluster, by which it must not grant a slot, nor start or remove a pod.
-func (l *leader) fenced(ctx context.Context, act func(context.Context) error) error {
-	lease, err := l.client.CoordinationV1().Leases(l.namespace).Get(ctx, objects.Lease, metav1.GetOptions{})
-	if err != nil {
-		return fmt.Errorf("confirming the lease: %w", err)
-	}
-	if holder := lease.Spec.HolderIdentity; holder == nil || *holder != l.config.Identity || lease.Spec.RenewTime == nil {
-		l.depose()
-		return errors.New("the lease has passed to another replica")
-	}
-	ctx, cancel := context.WithDeadline(ctx, lease.Spec.RenewTime.Add(l.config.renewDeadline()))
-	defer cancel()
-	if ctx.Err() != nil {
-		return errLapsed
-	}
-	return act(ctx)
 }

@@ -1,4 +1,4 @@
-package controller
+package nodecache_test
 
 import (
 	"testing"
@@ -6,6 +6,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
+	"github.com/hwrules/hwrules/internal/controller/nodecache/cachetest"
 )
 
 // plannedNode has every field that the planner reads, and no other.
@@ -23,10 +26,10 @@ func plannedNode() *corev1.Node {
 	}
 }
 
-func TestPackingKeepsWhatThePlannerReads(t *testing.T) {
+func TestTrimmingKeepsWhatThePlannerReads(t *testing.T) {
 	whole := plannedNode()
 	whole.ManagedFields, whole.Status.Images = make([]metav1.ManagedFieldsEntry, 1), make([]corev1.ContainerImage, 1)
-	if diff := cmp.Diff(plannedNode(), pack(whole).unpack()); diff != "" {
+	if diff := cmp.Diff(plannedNode(), nodecache.Trim(whole)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -48,13 +51,14 @@ func TestOnlyWhatThePlannerReadsCausesAPlan(t *testing.T) {
 		"coming up":        {func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue }, true},
 		"being made again": {func(n *corev1.Node) { n.UID = "2" }, true},
 	} {
-		f := outdatedFleet(t)
-		f.observe(pack(plannedNode()))
-		f.replanned = nil
-		next := later(plannedNode())
+		nodes := cachetest.New(t)
+		nodes.Observe(nodecache.Trim(plannedNode()))
+		nodes.Enqueued = nil
+		next := cachetest.NextVersion(plannedNode())
 		c.change(next)
-		if f.observe(pack(next)); (len(f.replanned) > 0) != c.plans {
-			t.Errorf("after %s, planned %v", what, f.replanned)
+		nodes.Observe(nodecache.Trim(next))
+		if (len(nodes.Enqueued) > 0) != c.plans {
+			t.Errorf("after %s, planned %v", what, nodes.Enqueued)
 		}
 	}
 }

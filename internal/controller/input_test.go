@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hwrules/hwrules/internal/controller/nodecache/cachetest"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/state"
@@ -17,7 +18,7 @@ func TestPodsDoNotGoBackInTimeWhenAChangeEnds(t *testing.T) {
 		return &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{NodeName: "a"}}
 	}
 	l, _ := scriptedLeader(t, &script{pods: []corev1.Pod{*pod("2")}})
-	settled := outdatedNode("a")
+	settled := cachetest.OutdatedNode("a")
 	changing := rollout.WithState(settled, state.Node{Disruption: &state.Disruption{}})
 	for _, round := range []struct {
 		what         string
@@ -32,7 +33,7 @@ func TestPodsDoNotGoBackInTimeWhenAChangeEnds(t *testing.T) {
 		if err := l.caches.pods.Update(pod(round.cached)); err != nil {
 			t.Fatal(err)
 		}
-		in, err := l.gather(t.Context(), rollout.Read(round.node))
+		in, err := l.plannerInput(t.Context(), rollout.Read(round.node))
 		if err != nil || len(in.ManagedPods) != 1 || in.ManagedPods[0].ResourceVersion != round.want {
 			t.Fatalf("%s: got %v, %v; want version %s", round.what, in.ManagedPods, err, round.want)
 		}

@@ -1,0 +1,20 @@
+package controller
+
+import (
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// refused reports whether the API server looked at a request and said no.
+func refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// ignore returns nil for an error of a harmless kind, such as NotFound from a deletion.
+func ignore(err error, harmless ...func(error) bool) error {
+	if slices.ContainsFunc(harmless, func(is func(error) bool) bool { return is(err) }) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,82 @@
+package nodecache
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/pkg/label"
+)
+
+// Plan is the planner's decision, with the objects that carry it out.
+type Plan struct {
+	rollout.Decision
+	// DaemonSets must be up to date before the node is written. If one is refused, the node is planned again.
+	DaemonSets []string
+	// Next is the node as it is to be stored, or nil if no write is needed.
+	Next *corev1.Node
+	// Pods are the one-shot pods to create.
+	Pods []*corev1.Pod
+	// EarlierWritePending means that the write of an earlier plan may yet land.
+	EarlierWritePending bool
+}
+
+// Decide plans a node and charges the ledger for the outcome under one lock, so that two nodes never get the same slot.
+// The caller gives the node, its pods and the time, and Decide fills in the rest of the input.
+// It returns nil if the node has changed since the caller read it; that change has queued the node again.
+func (c *Cache) Decide(in rollout.Input) (*Plan, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[in.Node.Name]
+	if e == nil || !samePlanInput(e.node.Node, in.Node.Node) {
+		return nil, nil
+	}
+
+	// A node must not compete with its own pending writes, so they are left out of the ledger while it is planned.
+	c.setUsage(in.Node.Name, e.storedUsage)
+	plan, err := c.plan(e, in)
+	c.charge(e)
+	c.wakeWaiters()
+	return plan, err
+}
+
+// plan runs the planner, and records the write, the revisions and the waits that its decision calls for.
+func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
+	in.Revisions = c.revisions
+	in.DaemonSetErrors = c.daemonSetErrors()
+	in.EvictionErrors = e.evictionErrors
+	decision, err := c.planner.Plan(in, c.ledger)
+	if err != nil {
+		return nil, err
+	}
+
+	node := in.Node.Node
+	plan := &Plan{Decision: decision, EarlierWritePending: e.hasPendingWrite()}
+	if next := rollout.WithState(node, decision.State); rollout.Differs(node, next) {
+		// A heartbeat may have raised the version since the caller read the node.
+		next.ResourceVersion = e.node.ResourceVersion
+		plan.Next = next
+		e.assumeWrite(decision.State, c.now())
+	}
+	for _, rev := range decision.Revisions {
+		name := render.DaemonSetName(rev.Rule, rev.ID)
+		// If the DaemonSet was deleted while no replica led, no watch event will queue it.
+		if c.revisions[name] == nil {
+			c.enqueueDaemonSet(name)
+		}
+		c.revisions[name] = rev
+
+		// A refused update of a DaemonSet that the node already runs must not block the node's other rules.
+		refusedButRunning := in.DaemonSetErrors[name] != "" && node.Labels[label.RulePrefix+rev.Rule] == rev.ID
+		if !refusedButRunning {
+			plan.DaemonSets = append(plan.DaemonSets, name)
+		}
+	}
+	for _, task := range decision.Create {
+		plan.Pods = append(plan.Pods, c.planner.Pod(task))
+	}
+	for _, key := range decision.BlockedOn {
+		c.addWaiter(key, node.Name)
+	}
+	return plan, nil
+}

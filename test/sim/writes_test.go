@@ -1,0 +1,106 @@
+package sim
+
+import (
+	"flag"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+)
+
+const (
+	// requestLimit is the API server's own limit on a request.
+	requestLimit = time.Minute
+	// leaseDuration is the controller's default.
+	leaseDuration = 15 * time.Second
+)
+
+var outliveLease = flag.String("outlive-lease", "none", "which late writes may land after the next leader has started: none, unfenced or all")
+
+// fate is what becomes of a write to a node. With every fate but delivered, the controller sees an error.
+type fate int
+
+const (
+	delivered fate = iota
+	requestLost
+	responseLost
+	landsLate
+)
+
+// write is a patch of a node, conditional on the resourceVersion of next.
+type write struct {
+	node *node
+	next *corev1.Node
+	// fenced means that it was sent with a deadline before the end of the lease.
+	fenced bool
+	// landsBy is when a late write lands, unless a turn lands it sooner.
+	landsBy time.Time
+	// documents are all those that were in force while it was on its way.
+	documents []*ruleset.Set
+}
+
+// send reports whether the write is stored by the time that it returns.
+func (w *world) send(request *write, outcome fate) bool {
+	request.documents = []*ruleset.Set{w.controller.planner.Set()}
+	switch outcome {
+	case requestLost:
+		return false
+	case landsLate:
+		delay := pick(w.serial, time.Second, 10*time.Second, requestLimit)
+		request.landsBy = w.now.Add(delay)
+		w.inFlight = append(w.inFlight, request)
+		w.logf("  a write to %s is delayed by up to %s:%s", request.node.name, delay, summary(request.node.read(request.next).State))
+		return false
+	}
+	return w.apply(request)
+}
+
+// apply stores the fields that the controller patches, unless the node has changed since the write was planned.
+func (w *world) apply(request *write) bool {
+	n, next := request.node, request.next
+	before := n.object
+	if next.ResourceVersion != before.ResourceVersion {
+		return false
+	}
+	after := *before
+	after.Labels, after.Annotations, after.Spec.Taints = next.Labels, next.Annotations, next.Spec.Taints
+	after.ResourceVersion = w.nextSerial()
+	n.object = &after
+	w.logf("  %s is now%s", n.name, summary(n.state()))
+	w.checkWrite(n, before, request.documents)
+	return true
+}
+
+// land applies the late writes that are chosen, in the order in which they were sent.
+func (w *world) land(chosen func(*write) bool) {
+	var rest []*write
+	for _, request := range w.inFlight {
+		if chosen(request) {
+			w.apply(request)
+		} else {
+			rest = append(rest, request)
+		}
+	}
+	w.inFlight = rest
+}
+
+// waitOutLease is the time between two leaders. One with a pending write does not give up its lease, so its successor
+// starts only when that has run out. The controller assumes that by then each write has landed or been abandoned.
+func (w *world) waitOutLease() {
+	if len(w.inFlight) == 0 {
+		return
+	}
+	w.advanceClock(leaseDuration)
+	w.inFlight = slices.DeleteFunc(w.inFlight, func(request *write) bool {
+		outlives := *outliveLease == "all" || (*outliveLease == "unfenced" && !request.fenced)
+		return !outlives
+	})
+}
+
+// advanceClock lands each late write before its time is up.
+func (w *world) advanceClock(d time.Duration) {
+	w.now = w.now.Add(d)
+	w.land(func(request *write) bool { return !request.landsBy.After(w.now) })
+}
