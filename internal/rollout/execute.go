@@ -47,7 +47,7 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 	}
 	for _, r := range e.rules {
 		_, r.inDisruption = admitted.targets[r.name]
-		if r.hold != nil && r.hold.reason == state.Rejected {
+		if r.hold != nil && !e.node.labelsLost() && rejection(e.node, r) != "" {
 			e.requeueAt(e.node.Now.Add(RejectionLifetime))
 		}
 	}
