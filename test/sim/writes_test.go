@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"flag"
 	"slices"
 	"time"
 
@@ -16,8 +15,6 @@ const (
 	// leaseDuration is the controller's default.
 	leaseDuration = 15 * time.Second
 )
-
-var outliveLease = flag.String("outlive-lease", "none", "which late writes may land after the next leader has started: none, unfenced or all")
 
 // fate is what becomes of a write to a node. With every fate but delivered, the controller sees an error.
 type fate int
@@ -87,16 +84,13 @@ func (w *world) land(chosen func(*write) bool) {
 }
 
 // waitOutLease is the time between two leaders. One with a pending write does not give up its lease, so its successor
-// starts only when that has run out. The controller assumes that by then each write has landed or been abandoned.
+// starts only when that has run out. By then each fenced write has landed or been abandoned. The others may still land.
 func (w *world) waitOutLease() {
 	if len(w.inFlight) == 0 {
 		return
 	}
 	w.advanceClock(leaseDuration)
-	w.inFlight = slices.DeleteFunc(w.inFlight, func(request *write) bool {
-		outlives := *outliveLease == "all" || (*outliveLease == "unfenced" && !request.fenced)
-		return !outlives
-	})
+	w.inFlight = slices.DeleteFunc(w.inFlight, func(request *write) bool { return request.fenced })
 }
 
 // advanceClock lands each late write before its time is up.
