@@ -51,7 +51,7 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 			return err
 		}
 	case plan.EarlierWritePending:
-		// Nothing may be done yet, because that write could land and take back what the stored state permits.
+		// An earlier patch may still land and free the slot, so no pod is evicted or started yet.
 		l.nodeQueue.AddAfter(name, nodecache.PendingWriteLifetime/4)
 		return nil
 	case len(plan.Delete) > 0:

@@ -28,11 +28,11 @@ func (g gatekeeper) admitDisruption() admission {
 	disruption, targets := node.stored.Disruption.Clone(), disruptionTargets(node, g.rules)
 	if len(targets) == 0 {
 		// The slot is given back, once no one-shot pod may still be changing the host under it.
-		running, killedAt := tasksUnderSlot(node)
+		running, graceEnds := hostTaskMayBeRunning(node)
 		if !running {
 			disruption = nil
 		}
-		return admission{disruption: disruption, requeueAt: killedAt}
+		return admission{disruption: disruption, requeueAt: graceEnds}
 	}
 
 	newTargets := disruption == nil || !maps.Equal(targets, disruption.Targets)
@@ -44,7 +44,7 @@ func (g gatekeeper) admitDisruption() admission {
 	case disruption.Committed:
 		// Pods have been stopped, so giving the slot back is no longer an option.
 	case newTargets || len(node.pools) > 1:
-		denied = g.check(request{purpose: keepSlot, rules: waiting})
+		denied = g.check(request{purpose: changeTargets, rules: waiting})
 	}
 	if denied != nil {
 		return admission{denied: denied, backoff: backoffInForce(node)}
@@ -61,7 +61,7 @@ func disruptionTargets(node *snapshot, rules ruleList) map[string]string {
 		// A committed disruption keeps its rules until they are verified. Skipping or deleting one takes it out,
 		// but a driver daemon only once its pod has gone.
 		_, committed := node.committedTarget(r.name)
-		daemonIsStopping := r.entry.Daemon && len(r.pods) > 0 && node.up
+		daemonIsStopping := r.progress.Daemon && len(r.pods) > 0 && node.up
 		staysIn := committed && (r.intent == intentRun || r.intent == intentRemove || daemonIsStopping)
 		switch {
 		case !r.needsSlot && !staysIn:
@@ -92,21 +92,21 @@ func backoffInForce(node *snapshot) *state.Backoff {
 	return node.stored.Backoff
 }
 
-// tasksUnderSlot reports whether a one-shot pod may still be changing the host. One that is told to stop finishes
-// what it has begun, so it counts until its grace period ends, at killedAt. A hung one must not keep the slot for ever.
-func tasksUnderSlot(node *snapshot) (running bool, killedAt []time.Time) {
+// hostTaskMayBeRunning reports whether a one-shot pod may still be changing the host. One that is told to stop finishes
+// what it has begun, so it counts until its grace period ends, at graceEnds. A hung one must not keep the slot for ever.
+func hostTaskMayBeRunning(node *snapshot) (running bool, graceEnds []time.Time) {
 	for _, pod := range node.ManagedPods {
 		action := render.Action(pod.Labels[render.TaskLabel])
 		if action == "" || action == render.Install || podstatus.Ended(pod) {
 			continue
 		}
 		if pod.DeletionTimestamp == nil {
-			return true, killedAt
+			return true, graceEnds
 		}
-		killedAt = append(killedAt, pod.DeletionTimestamp.Time)
+		graceEnds = append(graceEnds, pod.DeletionTimestamp.Time)
 		if node.up && node.Now.Before(pod.DeletionTimestamp.Time) {
-			return true, killedAt
+			return true, graceEnds
 		}
 	}
-	return false, killedAt
+	return false, graceEnds
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
-// execution is the result of phase 4, beside each rule's own entry and outcome.
+// execution is the result of phase 4, beside each rule's own progress and outcome.
 type execution struct {
 	Actions
 	// disruption and backoff are as they are to be stored.
@@ -22,7 +22,7 @@ type execution struct {
 	timeout time.Duration
 }
 
-// executor is the working memory of phase 4, the only phase that changes a rule's entry. It records actions, and takes none.
+// executor is the working memory of phase 4, the only phase that changes a rule's progress. It records actions, and takes none.
 type executor struct {
 	execution
 	planner *Planner
@@ -102,8 +102,8 @@ func (e *executor) moveRule(r *ruleState) cause {
 	return e.ensureRunning(r)
 }
 
-// admit asks the gates for one rule, and returns why it must wait, or nil.
-func (e *executor) admit(asked purpose, r *ruleState) *cause {
+// checkGates asks the gates for one rule, and returns why it must wait, or nil.
+func (e *executor) checkGates(asked purpose, r *ruleState) *cause {
 	hostBusy := e.hostBusy || (e.disruption != nil && e.disruption.RebootRule != "")
 	denied := e.gates.check(request{purpose: asked, rules: ruleList{r}, hostBusy: hostBusy})
 	if denied == nil {

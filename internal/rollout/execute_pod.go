@@ -41,7 +41,7 @@ func (e *executor) syncPod(r *ruleState) cause {
 	return outcome
 }
 
-// describePod gives pending for a pod that is simply not ready yet.
+// describePod says where a rule stands by its pod. It returns pending if the pod is not ready, but nothing is wrong yet.
 func (e *executor) describePod(r *ruleState, pending cause) cause {
 	apply, conflicts := r.reports.Apply, e.rules.conflictsOf(r)
 	schedulingDeadline := r.pod.CreationTimestamp.Add(schedulingTimeout)
@@ -82,10 +82,10 @@ func (e *executor) replacePod(r *ruleState) cause {
 		e.requeueAt(e.node.Now.Add(RejectionLifetime))
 		return cause{state.Rejected, message}
 	}
-	if wait := e.admit(replacePod, r); wait != nil {
+	if wait := e.checkGates(renewPod, r); wait != nil {
 		return *wait
 	}
-	r.entry.Ready = false
+	r.progress.Ready = false
 	e.restartPod(r)
 	return because(state.Replacing, "its pod is being replaced by one from the new template")
 }
@@ -117,7 +117,7 @@ func (e *executor) syncInstaller(r *ruleState) (pending cause, installing bool) 
 		return podPending, false
 	}
 
-	r.entry.AppliedIn = e.node.bootID
+	r.progress.AppliedIn = e.node.bootID
 	running := because(state.Installing, "its installer is running")
 	switch report := e.runTask(task); {
 	case report.Outcome == "":

@@ -10,7 +10,7 @@ func (e *executor) ensureRunning(r *ruleState) cause {
 	switch {
 	case r.needsSlot:
 		// The old revision is kept in repair meanwhile, but the wait is what people need to see.
-		if r.entry.Running() && !r.upToDate() {
+		if r.progress.Running() && !r.upToDate() {
 			e.syncPod(r)
 		}
 		return e.slotDenied.cause
@@ -26,8 +26,8 @@ func (e *executor) ensureRunning(r *ruleState) cause {
 
 // waitToStart asks the gates whether a rule may have its desired revision. While it may not, the old one is kept in repair.
 func (e *executor) waitToStart(asked purpose, r *ruleState) *cause {
-	wait := e.admit(asked, r)
-	if wait != nil && r.entry.Running() {
+	wait := e.checkGates(asked, r)
+	if wait != nil && r.progress.Running() {
 		e.syncPod(r)
 	}
 	return wait
@@ -35,22 +35,22 @@ func (e *executor) waitToStart(asked purpose, r *ruleState) *cause {
 
 // assignRevision labels the node for the desired revision, so that its DaemonSet makes a pod there.
 func (e *executor) assignRevision(r *ruleState) {
-	r.entry = withRevision(r.entry, r.desired)
-	r.entry.Kernel = e.node.kernel
+	r.progress = withRevision(r.progress, r.desired)
+	r.progress.Kernel = e.node.kernel
 	r.current, r.pod, r.reports = r.desired, nil, podstatus.Reports{}
 }
 
 // keepRevision is for a rule that has what it should, or is held at what it has.
 func (e *executor) keepRevision(r *ruleState) cause {
 	switch {
-	case r.intent == intentHold && r.entry.Running():
+	case r.intent == intentHold && r.progress.Running():
 		return because(state.RevisionLost, "the DaemonSet of its revision is gone, and %s", r.hold.message)
 	case r.intent == intentHold:
 		return *r.hold
 	}
 	outcome := e.syncPod(r)
 	if r.hold == nil {
-		r.entry.Kernel = e.node.kernel
+		r.progress.Kernel = e.node.kernel
 	} else if shouldReportHold(r) {
 		return *r.hold
 	}
@@ -59,6 +59,6 @@ func (e *executor) keepRevision(r *ruleState) cause {
 
 // shouldReportHold reports whether a running rule's hold matters more than the state of its pod.
 func shouldReportHold(r *ruleState) bool {
-	holdsNothingBack := r.hold.reason == state.HoldLabel && r.verdict.Revision != nil && r.verdict.Revision.ID == r.entry.Revision
-	return !holdsNothingBack && (r.entry.Ready || r.verdict.Undecided())
+	holdsNothingBack := r.hold.reason == state.HoldLabel && r.verdict.Revision != nil && r.verdict.Revision.ID == r.progress.Revision
+	return !holdsNothingBack && (r.progress.Ready || r.verdict.Undecided())
 }

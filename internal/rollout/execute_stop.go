@@ -24,13 +24,13 @@ func (e *executor) ensureStopped(r *ruleState) cause {
 // stopPod takes a rule's label off the node, once its dependents have gone. It returns nil when the rule's pod has gone too.
 func (e *executor) stopPod(r *ruleState) *cause {
 	dependent := e.rules.find(func(other *ruleState) bool { return other.dependsOn(r) && other.hasPodOrLabel() })
-	if dependent != nil && (r.entry.Running() || r.inDisruption || r.needsUndo()) {
+	if dependent != nil && (r.progress.Running() || r.inDisruption || r.needsUndo()) {
 		return new(because(state.Dependent, "%s depends on it, and leaves first", dependent.name))
 	}
 	if !r.hasPodOrLabel() {
 		return nil
 	}
 	// This takes a plan of its own even if there is no pod, so that the label is known to be off before anything is undone.
-	r.entry.Stopped, r.entry.Ready = true, false
+	r.progress.Stopped, r.progress.Ready = true, false
 	return new(because(state.PodLeaving, "its pod is stopping"))
 }

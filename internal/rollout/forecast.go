@@ -49,8 +49,8 @@ func (p *Planner) Forecast(in Input) (Forecast, error) {
 func forecastRule(node *snapshot, r *ruleState) Outcome {
 	_, committed := node.committedTarget(r.name)
 	outcome := Outcome{Rule: r.name, From: node.Node.Labels[label.RulePrefix+r.name], Revision: r.desired, Slot: r.needsSlot || committed}
-	if r.entry.Running() {
-		outcome.From = r.entry.Revision
+	if r.progress.Running() {
+		outcome.From = r.progress.Revision
 	}
 	if r.hold != nil {
 		outcome.Hold = r.hold.status()
@@ -60,7 +60,7 @@ func forecastRule(node *snapshot, r *ruleState) Outcome {
 		outcome.To = outcome.From
 	case intentRun:
 		outcome.To = r.desired.ID
-		outcome.MaybeSlot = !outcome.Slot && r.desired.Effects().MayDisplace && r.desired.HostState != r.entry.HostState
+		outcome.MaybeSlot = !outcome.Slot && r.desired.Effects().MayDisplace && r.desired.HostState != r.progress.HostState
 		outcome.MayReboot = r.desired.Persist && (outcome.Slot || outcome.MaybeSlot)
 	}
 	if outcome.Slot || outcome.MaybeSlot {

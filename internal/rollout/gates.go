@@ -16,14 +16,15 @@ type purpose uint8
 const (
 	// takeSlot begins a disruption.
 	takeSlot purpose = iota
-	// keepSlot goes on with a disruption that is still draining, after its rules or the node's pools have changed.
-	keepSlot
+	// changeTargets goes on with a disruption that is still draining, after its rules or the node's pools have changed.
+	// The gates are not asked again while those stay the same, so a gate that closes does not stop a drain.
+	changeTargets
 	// applyRule gives a rule its new revision within a disruption.
 	applyRule
 	// startRule gives a rule a revision without a disruption.
 	startRule
-	// replacePod renews a pod whose revision stays the same, as after an upgrade of hwrules.
-	replacePod
+	// renewPod replaces a pod whose revision stays the same, as after an upgrade of hwrules.
+	renewPod
 )
 
 // gates is every condition under which a node must wait. The first that is closed gives the rule its status.
@@ -32,16 +33,16 @@ var gates = []struct {
 	check    func(gatekeeper, request) *denial
 	purposes []purpose
 }{
-	{nodeIsUp, []purpose{takeSlot, keepSlot}},
-	{backoffIsOver, []purpose{takeSlot, keepSlot}},
-	{dependenciesCanBecomeReady, []purpose{takeSlot, keepSlot}},
+	{nodeIsUp, []purpose{takeSlot, changeTargets}},
+	{backoffIsOver, []purpose{takeSlot, changeTargets}},
+	{dependenciesCanBecomeReady, []purpose{takeSlot, changeTargets}},
 	{predecessorsHaveLeft, []purpose{applyRule, startRule}},
 	{dependenciesAreReady, []purpose{applyRule, startRule}},
 	{hostIsFree, []purpose{applyRule}},
-	{nodeHasOnePool, []purpose{takeSlot, keepSlot}},
+	{nodeHasOnePool, []purpose{takeSlot, changeTargets}},
 	{poolHasSlot, []purpose{takeSlot}},
-	{belowRevisionLimit, []purpose{takeSlot, keepSlot, startRule}},
-	{belowMaxStarting, []purpose{takeSlot, keepSlot, startRule, replacePod}},
+	{belowRevisionLimit, []purpose{takeSlot, changeTargets, startRule}},
+	{belowMaxStarting, []purpose{takeSlot, changeTargets, startRule, renewPod}},
 }
 
 // gatekeeper holds what the gates read.

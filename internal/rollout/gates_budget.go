@@ -31,7 +31,7 @@ func belowRevisionLimit(g gatekeeper, req request) *denial {
 			return g.ledger.Count(budget.Key{Kind: budget.RevisionUser, Name: r.name, Detail: id})
 		}
 		// A node that is its revision's last user may exchange it for a new one. Otherwise a rule at its limit could never be edited.
-		if usersOf(r.desired.ID) > 0 || (r.entry.Running() && usersOf(r.entry.Revision) == 1) {
+		if usersOf(r.desired.ID) > 0 || (r.progress.Running() && usersOf(r.progress.Revision) == 1) {
 			continue
 		}
 		tooMany := because(state.TooManyRevisions,
@@ -69,14 +69,14 @@ func takesStartingBudget(node *snapshot, asked purpose, r *ruleState) bool {
 		return false
 	}
 	switch asked {
-	case keepSlot:
+	case changeTargets:
 		// A rule that was already in the disruption has its share.
 		return node.stored.Disruption.Targets[r.name] == ""
 	case startRule:
 		// A workload that replaces nothing that works can break nothing, so it starts everywhere at once.
-		return r.desired.HostState != "" || r.entry.Ready
-	case replacePod:
-		return r.entry.Ready
+		return r.desired.HostState != "" || r.progress.Ready
+	case renewPod:
+		return r.progress.Ready
 	}
 	return true
 }

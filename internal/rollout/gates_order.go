@@ -10,7 +10,7 @@ import (
 func predecessorsHaveLeft(g gatekeeper, req request) *denial {
 	for _, incoming := range req.rules {
 		outgoing := g.rules.find(func(r *ruleState) bool { return r.intent != intentRun && r.needsCleanup() && incoming.replaces(r) })
-		if outgoing != nil && !incoming.entry.Running() {
+		if outgoing != nil && !incoming.progress.Running() {
 			return deny(state.Predecessor, "%s must leave first", outgoing.name)
 		}
 	}
@@ -20,7 +20,7 @@ func predecessorsHaveLeft(g gatekeeper, req request) *denial {
 func dependenciesAreReady(g gatekeeper, req request) *denial {
 	for _, r := range req.rules {
 		for _, name := range g.rules.dependenciesOf(r) {
-			if dependency := g.rules.named(name); dependency == nil || !dependency.entry.Ready || dependency.mustStop {
+			if dependency := g.rules.named(name); dependency == nil || !dependency.progress.Ready || dependency.mustStop {
 				return deny(state.Dependency, "it needs %s, which is not ready", name)
 			}
 		}
@@ -32,7 +32,7 @@ func dependenciesAreReady(g gatekeeper, req request) *denial {
 // A dependency that itself waits for the disruption is not stuck, and waiting for it here would be a deadlock.
 func dependenciesCanBecomeReady(g gatekeeper, _ request) *denial {
 	waitsForDisruption := map[string]bool{}
-	isStuck := func(name string) bool { return !g.rules.named(name).entry.Ready && !waitsForDisruption[name] }
+	isStuck := func(name string) bool { return !g.rules.named(name).progress.Ready && !waitsForDisruption[name] }
 	for _, r := range g.rules {
 		if r.intent != intentRun {
 			waitsForDisruption[r.name] = r.needsSlot || (r.beingRemoved() && r.needsCleanup())
@@ -55,8 +55,8 @@ func unblockedByDisruption(rules ruleList, r *ruleState, waitsForDisruption map[
 	}
 	return rules.any(func(other *ruleState) bool {
 		waitsForOther := r.dependsOn(other) && waitsForDisruption[other.name]
-		if r.entry.Running() {
-			return waitsForOther && !other.entry.Ready
+		if r.progress.Running() {
+			return waitsForOther && !other.progress.Ready
 		}
 		return waitsForOther || (other.needsCleanup() && r.replaces(other))
 	})

@@ -9,7 +9,7 @@ func (r *ruleState) replaces(outgoing *ruleState) bool {
 	if r == outgoing || r.rule == nil || outgoing.rule == nil {
 		return false
 	}
-	return outgoing.inFormerModeOf(r) || (inOneGroup(r, outgoing) && outgoing.entry.HostState != "")
+	return outgoing.inFormerModeOf(r) || (inOneGroup(r, outgoing) && outgoing.progress.HostState != "")
 }
 
 // inFormerModeOf reports whether the rule is for a value that the node no longer has, of a mode that the other rule names too.
@@ -21,7 +21,8 @@ func (r *ruleState) namesMode(name string) bool {
 	return r.rule != nil && r.rule.Spec.Mode[name] != nil
 }
 
-// mutuallyExclusive reports whether two rules can never both apply. A rule for both values of a mode excludes neither's own.
+// mutuallyExclusive reports whether two rules can never both apply.
+// A rule that lists both values of a mode can run beside a rule for either.
 func mutuallyExclusive(a, b *ruleState) bool {
 	for mode, values := range a.rule.Spec.Mode {
 		others := b.rule.Spec.Mode[mode]

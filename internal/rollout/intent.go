@@ -29,9 +29,9 @@ func chooseIntents(node *snapshot) ruleList {
 		rules[i] = &ruleState{observedRule: observed}
 	}
 	for _, r := range rules {
-		r.entry.Kernel = kernelOfHold(node, rules, r)
+		r.progress.Kernel = kernelWhenHeld(node, rules, r)
 		r.intent, r.desired, r.hold = chooseIntent(node, rules, r)
-		if r.desired != nil && r.desired.ID == r.entry.Revision {
+		if r.desired != nil && r.desired.ID == r.progress.Revision {
 			// This is how the content is known when the DaemonSet is gone.
 			r.current = r.desired
 		}
@@ -76,10 +76,10 @@ func intentWhileHeld(node *snapshot, r *ruleState) (intent, *revision.Revision) 
 	switch {
 	case keep != nil:
 		return intentRun, keep
-	case r.verdict.Revision != nil && r.verdict.Revision.ID == r.entry.Revision:
+	case r.verdict.Revision != nil && r.verdict.Revision.ID == r.progress.Revision:
 		return intentRun, r.verdict.Revision
 	// With nothing to keep and nothing to start, there is nothing to report either.
-	case r.entry.Revision == "" && r.verdict.Reason != evaluate.Matches && !r.verdict.Undecided():
+	case r.progress.Revision == "" && r.verdict.Reason != evaluate.Matches && !r.verdict.Undecided():
 		return intentRemove, nil
 	}
 	return intentHold, nil
@@ -87,7 +87,7 @@ func intentWhileHeld(node *snapshot, r *ruleState) (intent, *revision.Revision) 
 
 // whyUnstartable names what keeps a rule from ever starting, until a person changes something.
 func whyUnstartable(rules ruleList, r *ruleState) *cause {
-	if r.intent != intentRun || r.entry.Running() {
+	if r.intent != intentRun || r.progress.Running() {
 		return nil
 	}
 	for _, outgoing := range rules {
@@ -117,5 +117,5 @@ func whyStays(outgoing, incoming *ruleState) string {
 
 // staysOnNode reports whether the rule runs, or will once any disruption is over.
 func (r *ruleState) staysOnNode() bool {
-	return r.intent == intentRun || (r.intent == intentHold && r.entry.Running())
+	return r.intent == intentRun || (r.intent == intentHold && r.progress.Running())
 }

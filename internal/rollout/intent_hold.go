@@ -32,7 +32,7 @@ func whyHeld(node *snapshot, rules ruleList, r *ruleState) *cause {
 		return requirement.hold
 	}
 	// A new kernel ends the label's hold, since the old driver would not load.
-	if node.hasHoldLabel && r.entry.Kernel == node.kernel {
+	if node.hasHoldLabel && r.progress.Kernel == node.kernel {
 		return new(because(state.HoldLabel, "the node is labelled %s=true", label.Hold))
 	}
 	return nil
@@ -46,7 +46,7 @@ var undecidedReasons = map[evaluate.Reason]state.Reason{
 
 // rejection says why the API server refused the DaemonSet of the revision that the node would move to, or gives "".
 func rejection(node *snapshot, r *ruleState) string {
-	if r.verdict == nil || r.verdict.Revision == nil || r.verdict.Revision.ID == r.entry.Revision {
+	if r.verdict == nil || r.verdict.Revision == nil || r.verdict.Revision.ID == r.progress.Revision {
 		return ""
 	}
 	return node.DaemonSetErrors[render.DaemonSetName(r.name, r.verdict.Revision.ID)]
@@ -83,12 +83,12 @@ func requirementWithBrokenSuccessor(rules ruleList, r *ruleState) *ruleState {
 	return found
 }
 
-// kernelOfHold returns the kernel under which the hold label keeps a rule as it is.
-func kernelOfHold(node *snapshot, rules ruleList, r *ruleState) string {
+// kernelWhenHeld returns the kernel under which the hold label keeps a rule as it is.
+func kernelWhenHeld(node *snapshot, rules ruleList, r *ruleState) string {
 	if !node.hasHoldLabel {
 		return node.kernel
 	}
-	return cmp.Or(r.entry.Kernel, kernelBeforeUpgrade(node, rules, r), node.kernel)
+	return cmp.Or(r.progress.Kernel, kernelBeforeUpgrade(node, rules, r), node.kernel)
 }
 
 // kernelBeforeUpgrade is for a rule that is new to a held node. If a kernel upgrade may be why the rule matches now, it

@@ -25,7 +25,7 @@ func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
 		// Its pod has found something in the way. If that is another rule, a slot would not help.
 		return r.reports.Apply.Outcome == protocol.NeedsSlot && len(rules.conflictsOf(r)) == 0
 	}
-	newHostState := r.intent == intentRun && r.desired.HostState != "" && r.desired.HostState != r.entry.HostState
+	newHostState := r.intent == intentRun && r.desired.HostState != "" && r.desired.HostState != r.progress.HostState
 	return r.appliedInThisBoot(node) && (newHostState || r.needsUndo())
 }
 
@@ -34,15 +34,15 @@ func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
 func markHandovers(node *snapshot, rules ruleList) {
 	outgoingRules := rules.filter(func(r *ruleState) bool { return r.intent == intentRemove && r.needsCleanup() })
 	incomingRules := rules.filter(func(r *ruleState) bool {
-		return r.intent == intentRun && r.desired.HostState != "" && !r.entry.Running()
+		return r.intent == intentRun && r.desired.HostState != "" && !r.progress.Running()
 	})
 	for _, outgoing := range outgoingRules {
 		for _, incoming := range incomingRules {
 			if !incoming.replaces(outgoing) {
 				continue
 			}
-			changesHostState := outgoing.appliedInThisBoot(node) && outgoing.entry.HostState != incoming.desired.HostState
-			takesItsDevices := incoming.desired.Effects().TakesDevices && outgoing.entry.Running()
+			changesHostState := outgoing.appliedInThisBoot(node) && outgoing.progress.HostState != incoming.desired.HostState
+			takesItsDevices := incoming.desired.Effects().TakesDevices && outgoing.progress.Running()
 			if outgoing.needsSlot || changesHostState || takesItsDevices {
 				outgoing.needsSlot, incoming.needsSlot = true, true
 			}
@@ -50,7 +50,7 @@ func markHandovers(node *snapshot, rules ruleList) {
 	}
 	// The former mode's other rules, such as its workloads, keep running until then too.
 	for _, outgoing := range outgoingRules {
-		if outgoing.entry.Running() && rules.any(func(other *ruleState) bool { return other.needsSlot && outgoing.inFormerModeOf(other) }) {
+		if outgoing.progress.Running() && rules.any(func(other *ruleState) bool { return other.needsSlot && outgoing.inFormerModeOf(other) }) {
 			outgoing.needsSlot = true
 		}
 	}
@@ -63,7 +63,7 @@ func markDependents(node *snapshot, rules ruleList) {
 		dependency := stopping.find(r.dependsOn)
 		if dependency != nil {
 			// A rule that leaves only because its requirement does keeps running until that has its slot.
-			leavesWithIt := r.intent == intentRemove && r.verdict.Reason == evaluate.RequirementUnmet && r.entry.Running() && dependency.needsSlot
+			leavesWithIt := r.intent == intentRemove && r.verdict.Reason == evaluate.RequirementUnmet && r.progress.Running() && dependency.needsSlot
 			r.needsSlot = r.needsSlot || leavesWithIt || r.daemonMayRun(node)
 		}
 		_, committed := node.committedTarget(r.name)

@@ -47,9 +47,9 @@ type observedRule struct {
 	// formerModes names the WorkloadModes of the rule in which the node now has a value that is not the rule's.
 	formerModes []string
 
-	// entry is the rule's part of the node's state, brought up to date with its pod's reports.
-	entry state.Rule
-	// current is the entry's revision. It is nil if that has no DaemonSet, from which its content would be known.
+	// progress is the rule's part of the node's state, brought up to date with its pod's reports.
+	progress state.Rule
+	// current is the revision that progress names. It is nil if that has no DaemonSet, because its content is then unknown.
 	current *revision.Revision
 	// pods are those of the rule's DaemonSets, of any revision. pod is that of the current one, and may be nil.
 	pods    []*corev1.Pod
@@ -74,42 +74,42 @@ func (p *Planner) observe(in Input) (*snapshot, error) {
 		retry:        in.Node.Annotations[label.RetryAnnotation],
 	}
 
-	entries := node.storedEntries()
+	byRule := node.storedProgress()
 	for i := range evaluation.Verdicts {
 		verdict := &evaluation.Verdicts[i]
 		name := verdict.Rule.Name
-		if entry, onNode := entries[name]; onNode || verdict.Reason == evaluate.Matches || verdict.Undecided() {
-			node.rules = append(node.rules, node.observeRule(name, entry, verdict))
-			delete(entries, name)
+		if progress, onNode := byRule[name]; onNode || verdict.Reason == evaluate.Matches || verdict.Undecided() {
+			node.rules = append(node.rules, node.observeRule(name, progress, verdict))
+			delete(byRule, name)
 		}
 	}
-	for _, deleted := range slices.Sorted(maps.Keys(entries)) {
-		node.rules = append(node.rules, node.observeRule(deleted, entries[deleted], nil))
+	for _, deleted := range slices.Sorted(maps.Keys(byRule)) {
+		node.rules = append(node.rules, node.observeRule(deleted, byRule[deleted], nil))
 	}
 	return node, nil
 }
 
-// storedEntries returns what the node is known to have, by rule. If the annotation was lost, its labels stand in for it.
-func (s *snapshot) storedEntries() map[string]state.Rule {
-	entries := map[string]state.Rule{}
+// storedProgress returns what the node is known to have, by rule. If the annotation was lost, its labels stand in for it.
+func (s *snapshot) storedProgress() map[string]state.Rule {
+	byRule := map[string]state.Rule{}
 	if len(s.stored.Rules) == 0 {
 		for name, id := range ruleLabels(s.Node) {
 			if rev := s.knownRevision(name, id); rev != nil {
-				entries[name] = withRevision(state.Rule{}, rev)
+				byRule[name] = withRevision(state.Rule{}, rev)
 			}
 		}
 	}
 	if s.stored.Disruption != nil {
 		for name := range s.stored.Disruption.Targets {
-			entries[name] = state.Rule{}
+			byRule[name] = state.Rule{}
 		}
 	}
-	maps.Copy(entries, s.stored.Rules)
-	return entries
+	maps.Copy(byRule, s.stored.Rules)
+	return byRule
 }
 
-func (s *snapshot) observeRule(name string, entry state.Rule, verdict *evaluate.Verdict) observedRule {
-	r := observedRule{name: name, entry: entry, verdict: verdict, current: s.knownRevision(name, entry.Revision)}
+func (s *snapshot) observeRule(name string, progress state.Rule, verdict *evaluate.Verdict) observedRule {
+	r := observedRule{name: name, progress: progress, verdict: verdict, current: s.knownRevision(name, progress.Revision)}
 	if verdict != nil {
 		r.rule = verdict.Rule
 		for modeName, values := range r.rule.Spec.Mode {
@@ -124,17 +124,17 @@ func (s *snapshot) observeRule(name string, entry state.Rule, verdict *evaluate.
 			continue
 		}
 		r.pods = append(r.pods, pod)
-		if r.pod == nil && entry.Running() && id == entry.Revision && pod.DeletionTimestamp == nil {
-			r.pod, r.reports = pod, podstatus.Read(pod, s.bootID, entry.HostState != "")
+		if r.pod == nil && progress.Running() && id == progress.Revision && pod.DeletionTimestamp == nil {
+			r.pod, r.reports = pod, podstatus.Read(pod, s.bootID, progress.HostState != "")
 		}
 	}
 
-	r.entry.Ready = r.reports.Ready
+	r.progress.Ready = r.reports.Ready
 	if r.reports.Ready {
-		r.entry.Unproven = false
+		r.progress.Unproven = false
 	}
 	if r.reports.Apply.Outcome == protocol.Done {
-		r.entry.AppliedIn = s.bootID
+		r.progress.AppliedIn = s.bootID
 	}
 	return r
 }

@@ -33,7 +33,7 @@ func (p *Planner) Plan(in Input, ledger *budget.Ledger) (Decision, error) {
 	// 4. Move each rule, and the disruption, one step on. (execute.go, steps.go)
 	result := p.execute(gates, admitted)
 	// 5. What is stored, and what are people told? (status.go)
-	return decide(node, rules, result), nil
+	return buildDecision(node, rules, result), nil
 }
 
 // Input is one node as last seen.

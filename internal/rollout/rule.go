@@ -11,7 +11,7 @@ import (
 
 // ruleState is one rule on the node, on its way through the phases.
 type ruleState struct {
-	// This is a copy of phase 1's result. Phase 4 updates its entry, which is then stored.
+	// This is a copy of phase 1's result. Phase 4 updates its progress, which is then stored.
 	observedRule
 
 	// Phase 2 sets these.
@@ -34,11 +34,11 @@ type ruleState struct {
 
 // upToDate reports whether the node is labelled for the desired revision.
 func (r *ruleState) upToDate() bool {
-	return r.desired != nil && r.entry.Running() && r.entry.Revision == r.desired.ID
+	return r.desired != nil && r.progress.Running() && r.progress.Revision == r.desired.ID
 }
 
 // hasPodOrLabel reports whether the rule has a pod, or its DaemonSet is about to make one.
-func (r *ruleState) hasPodOrLabel() bool { return r.entry.Running() || len(r.pods) > 0 }
+func (r *ruleState) hasPodOrLabel() bool { return r.progress.Running() || len(r.pods) > 0 }
 
 // beingRemoved reports whether the rule's pod is to leave the node and not come back.
 func (r *ruleState) beingRemoved() bool {
@@ -47,7 +47,7 @@ func (r *ruleState) beingRemoved() bool {
 
 // undoable reports whether the rule has changed the host in a way that is undone when the rule leaves.
 func (r *ruleState) undoable() bool {
-	return r.rule != nil && r.entry.HostState != "" && (r.entry.TakesDevices || r.rule.Spec.Rollout.Unload)
+	return r.rule != nil && r.progress.HostState != "" && (r.progress.TakesDevices || r.rule.Spec.Rollout.Unload)
 }
 
 // needsUndo reports whether that is due: the rule is leaving, or its next revision has no host state.
@@ -68,7 +68,7 @@ func (r *ruleState) removed() bool {
 
 // claimsHost reports whether the rule's claim in the host's records must be respected by other rules.
 func (r *ruleState) claimsHost() bool {
-	return !r.removed() && r.entry.HostState != "" && (r.desired == nil || r.desired.HostState != "")
+	return !r.removed() && r.progress.HostState != "" && (r.desired == nil || r.desired.HostState != "")
 }
 
 // dependsOn reports whether the rule names the other in requires or after.
@@ -82,13 +82,13 @@ func (r *ruleState) dependsOn(other *ruleState) bool {
 
 // appliedInThisBoot reports whether the rule has changed the host since the node last booted.
 func (r *ruleState) appliedInThisBoot(node *snapshot) bool {
-	return r.entry.HostState != "" && r.entry.AppliedIn != "" && r.entry.AppliedIn == node.bootID
+	return r.progress.HostState != "" && r.progress.AppliedIn != "" && r.progress.AppliedIn == node.bootID
 }
 
 // daemonMayRun is false only when the rule has no driver daemon, or that is known not to have started.
 // Stopping a daemon's pod changes the host, so doubt counts as yes.
 func (r *ruleState) daemonMayRun(node *snapshot) bool {
-	if !r.entry.Daemon || !r.entry.Running() {
+	if !r.progress.Daemon || !r.progress.Running() {
 		return false
 	}
 	if r.current != nil {
@@ -99,24 +99,24 @@ func (r *ruleState) daemonMayRun(node *snapshot) bool {
 	return r.reports.Apply.Outcome == "" || r.reports.Apply.Outcome == protocol.Done
 }
 
-// withRevision returns the entry of a node that has just been labelled for a revision.
-func withRevision(entry state.Rule, rev *revision.Revision) state.Rule {
-	entry = withoutOtherReboot(entry, rev)
-	if entry.HostState != rev.HostState {
-		entry.AppliedIn, entry.Unproven = "", rev.HostState != ""
+// withRevision returns the progress of a node that has just been labelled for a revision.
+func withRevision(progress state.Rule, rev *revision.Revision) state.Rule {
+	progress = withoutOtherReboot(progress, rev)
+	if progress.HostState != rev.HostState {
+		progress.AppliedIn, progress.Unproven = "", rev.HostState != ""
 	}
 	effects := rev.Effects()
-	entry.Revision, entry.Stopped, entry.Ready = rev.ID, false, false
-	entry.HostState, entry.TakesDevices, entry.Daemon = rev.HostState, effects.TakesDevices, effects.RunsDaemon
-	return entry
+	progress.Revision, progress.Stopped, progress.Ready = rev.ID, false, false
+	progress.HostState, progress.TakesDevices, progress.Daemon = rev.HostState, effects.TakesDevices, effects.RunsDaemon
+	return progress
 }
 
 // withoutOtherReboot forgets a reboot that was for another host state, since going back to that state may need one again.
-func withoutOtherReboot(entry state.Rule, rev *revision.Revision) state.Rule {
-	if entry.RebootedFor != rev.HostState {
-		entry.RebootedFor, entry.RebootFrom = "", ""
+func withoutOtherReboot(progress state.Rule, rev *revision.Revision) state.Rule {
+	if progress.RebootedFor != rev.HostState {
+		progress.RebootedFor, progress.RebootFrom = "", ""
 	}
-	return entry
+	return progress
 }
 
 // ruleList keeps the order of snapshot.rules: dependencies first.

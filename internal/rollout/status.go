@@ -34,8 +34,8 @@ func skipped(r *ruleState) cause {
 
 func applyFailed(report protocol.Report) cause { return cause{state.ApplyFailed, report.Message} }
 
-// decide is phase 5. It puts together the state that is to be stored, and the events that its changes call for.
-func decide(node *snapshot, rules ruleList, result execution) Decision {
+// buildDecision is phase 5. It puts together the state that is to be stored, and the events that its changes call for.
+func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
 	next := state.Node{
 		Scanned:    node.stored.Scanned || node.scanned,
 		Retry:      node.retry,
@@ -50,12 +50,12 @@ func decide(node *snapshot, rules ruleList, result execution) Decision {
 		if r.removed() {
 			continue
 		}
-		entry := r.entry
-		entry.Status = deriveStatus(r, result)
-		entry.Ready = entry.Ready && entry.Running()
-		next.Rules[r.name] = entry
+		progress := r.progress
+		progress.Status = deriveStatus(r, result)
+		progress.Ready = progress.Ready && progress.Running()
+		next.Rules[r.name] = progress
 
-		if entry.Running() && r.current != nil {
+		if progress.Running() && r.current != nil {
 			decision.Revisions = append(decision.Revisions, r.current)
 		}
 		// A disruption's DaemonSets are made before the drain, so that the API server can refuse them while that costs nothing.

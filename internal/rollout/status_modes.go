@@ -37,7 +37,7 @@ func reachedMode(node *snapshot, rules ruleList, mode evaluate.Mode) string {
 		return r.namesMode(mode.Name) && !slices.Contains(outgoing, r) && !r.beingRemoved()
 	})
 	outgoingGone := !outgoing.any(func(r *ruleState) bool { return !r.removed() })
-	incomingVerified := !incoming.any(func(r *ruleState) bool { return !r.upToDate() || (r.entry.HostState != "" && !r.entry.Ready) })
+	incomingVerified := !incoming.any(func(r *ruleState) bool { return !r.upToDate() || (r.progress.HostState != "" && !r.progress.Ready) })
 	if outgoingGone && incomingVerified {
 		return mode.Value
 	}
@@ -53,7 +53,7 @@ func reachedMode(node *snapshot, rules ruleList, mode evaluate.Mode) string {
 		}
 		return former
 	}
-	if outgoing.any(func(r *ruleState) bool { return r.entry.Running() && !r.mustStop }) {
+	if outgoing.any(func(r *ruleState) bool { return r.progress.Running() && !r.mustStop }) {
 		return former
 	}
 	return ""

@@ -28,7 +28,7 @@ func apply(e *executor, r *ruleState) cause {
 		return *wait
 	}
 	e.assignRevision(r)
-	r.entry.AppliedIn, r.entry.Unproven = e.node.bootID, true
+	r.progress.AppliedIn, r.progress.Unproven = e.node.bootID, true
 	return podPending
 }
 
@@ -45,12 +45,12 @@ func exitApply(e *executor, targets ruleList) transition {
 // changeHost runs the one-shot pod, and returns nil once the host is ready for the revision's own pod.
 func (e *executor) changeHost(r *ruleState) *cause {
 	// From here on the host may have part of the new state, which must be undone if the rule leaves.
-	r.entry = withoutOtherReboot(r.entry, r.desired)
-	if r.entry.HostState == "" {
-		r.entry.HostState = r.desired.HostState
+	r.progress = withoutOtherReboot(r.progress, r.desired)
+	if r.progress.HostState == "" {
+		r.progress.HostState = r.desired.HostState
 	}
-	r.entry.TakesDevices = r.entry.TakesDevices || r.desired.Effects().TakesDevices
-	r.entry.AppliedIn = e.node.bootID
+	r.progress.TakesDevices = r.progress.TakesDevices || r.desired.Effects().TakesDevices
+	r.progress.AppliedIn = e.node.bootID
 
 	task := e.newTask(r, render.Task{Action: render.Displace, Revision: r.desired, Incumbents: rulesToRespect(e.rules, r)}, r.desired.HostState)
 	applying := because(state.Applying, "changing the host")
@@ -61,10 +61,10 @@ func (e *executor) changeHost(r *ruleState) *cause {
 		return nil
 	case protocol.NeedsReboot:
 		// A disruption that started over before its reboot came about has not had it yet.
-		if r.entry.RebootedFor == r.desired.HostState && r.entry.RebootFrom != e.node.bootID {
+		if r.progress.RebootedFor == r.desired.HostState && r.progress.RebootFrom != e.node.bootID {
 			return new(because(state.RebootDidNotHelp, "the node has had its one reboot for this change, and still: %s", report.Message))
 		}
-		r.entry.RebootedFor, r.entry.RebootFrom = r.desired.HostState, e.node.bootID
+		r.progress.RebootedFor, r.progress.RebootFrom = r.desired.HostState, e.node.bootID
 		e.disruption.RebootRule = r.name
 		return &applying
 	default:
@@ -77,7 +77,7 @@ func (e *executor) changeHost(r *ruleState) *cause {
 func rulesToRespect(rules ruleList, r *ruleState) []string {
 	var names []string
 	for _, other := range rules {
-		if other != r && other.claimsHost() && (other.entry.Running() || other.intent != intentRun) {
+		if other != r && other.claimsHost() && (other.progress.Running() || other.intent != intentRun) {
 			names = append(names, other.name)
 		}
 	}

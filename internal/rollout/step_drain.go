@@ -13,7 +13,8 @@ import (
 )
 
 // Drain evicts the pods that the disruption would disturb. The node is tainted, so none takes their place. The rules' own pods
-// keep running and the host is untouched, so a drain that times out can simply be abandoned.
+// keep running and the host is untouched, so a drain that times out can simply be abandoned. The exception is a committed
+// disruption that has started over, after an edit or a retry: its host may be half changed, so it keeps the slot.
 
 const (
 	// drainPollInterval paces a drain, because other people's pods are not watched.
@@ -26,15 +27,15 @@ func waitForDrain(*executor, *ruleState) cause {
 }
 
 func exitDrain(e *executor, targets ruleList) transition {
-	if blocker := e.evict(drainScope(e.rules, targets)); blocker != nil {
+	if blocker := e.requestEvictions(drainScope(e.rules, targets)); blocker != nil {
 		return transition{blocker: blocker}
 	}
 	e.rememberDependents(targets)
 	return transition{next: state.StepLeave}
 }
 
-// evict asks for the eviction of each pod in the scope. It returns nil once all of them have gone.
-func (e *executor) evict(scope drain.Scope) *cause {
+// requestEvictions adds each pod in the scope to the decision's evictions. It returns nil once all of them have gone.
+func (e *executor) requestEvictions(scope drain.Scope) *cause {
 	remaining := scope.Pods(e.node.OtherPods)
 	if len(remaining) == 0 {
 		return nil
@@ -75,13 +76,14 @@ func (r *ruleState) drainPolicy() rule.Drain {
 	case r.rule == nil:
 		return rule.DrainDeviceUsers
 	// The rule may have been edited so that it takes no devices, but the host still has to give them back.
-	case r.entry.TakesDevices && r.rule.Spec.Rollout.Drain == "":
+	case r.progress.TakesDevices && r.rule.Spec.Rollout.Drain == "":
 		return rule.DrainAll
 	}
 	return r.rule.Drain
 }
 
-// resources returns those whose users are the rule's: what it exposes now, what it will, and what rollout.resources names.
+// resources returns the resources whose users must be evicted for this rule:
+// what it exposes now, what it will expose, and what rollout.resources names.
 func (r *ruleState) resources() []string {
 	var resources []string
 	if r.current != nil && r.current.Expose != nil {
@@ -104,7 +106,7 @@ func (e *executor) rememberDependents(targets ruleList) {
 			continue
 		}
 		affected = append(affected, r)
-		if r.entry.Ready && !slices.Contains(e.disruption.Dependents, r.name) {
+		if r.progress.Ready && !slices.Contains(e.disruption.Dependents, r.name) {
 			e.disruption.Dependents = append(e.disruption.Dependents, r.name)
 		}
 	}

@@ -25,7 +25,7 @@ func exitLeave(e *executor, targets ruleList) transition {
 	}
 	// The scheduler may have bound a pod just as the taint went on, so look once more.
 	scope := drainScope(e.rules, targets)
-	if blocker := e.evict(scope); blocker != nil {
+	if blocker := e.requestEvictions(scope); blocker != nil {
 		return transition{blocker: blocker}
 	}
 	removedLabels := append(scope.ReadyLabels, removedModeLabels(e.node, targets)...)

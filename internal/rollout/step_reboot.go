@@ -14,7 +14,7 @@ func reboot(e *executor, r *ruleState) cause {
 		return apply(e, r)
 	}
 	rebooting := because(state.Rebooting, "waiting for the node to reboot")
-	if r.name != e.disruption.RebootRule || e.node.bootID != r.entry.RebootFrom {
+	if r.name != e.disruption.RebootRule || e.node.bootID != r.progress.RebootFrom {
 		return rebooting
 	}
 	task := e.newTask(r, render.Task{Action: render.Reboot}, "")

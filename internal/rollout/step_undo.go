@@ -30,17 +30,17 @@ func (e *executor) undo(r *ruleState) cause {
 	if dependent := e.rules.find(func(other *ruleState) bool { return other.dependsOn(r) && other.needsUndo() }); dependent != nil {
 		return because(state.Dependent, "%s depends on it, and is undone first", dependent.name)
 	}
-	task := e.newTask(r, render.Task{Action: render.Undo, Slot: r.inDisruption, Unload: r.rule.Spec.Rollout.Unload}, r.entry.HostState)
+	task := e.newTask(r, render.Task{Action: render.Undo, Slot: r.inDisruption, Unload: r.rule.Spec.Rollout.Unload}, r.progress.HostState)
 	undoing := because(state.Undoing, "undoing its changes to the host")
 	switch report := e.runTask(task); {
 	case report.Outcome == "":
 		return e.whileTaskRuns(task, undoing)
 	case report.Outcome == protocol.Done:
-		r.entry = state.Rule{}
+		r.progress = state.Rule{}
 		return anotherRuleFirst
 	case report.Outcome == protocol.NeedsSlot && !r.inDisruption:
 		// The host has something after all. Recording that makes the next plan ask for a slot.
-		r.entry.AppliedIn = e.node.bootID
+		r.progress.AppliedIn = e.node.bootID
 		return undoing
 	default:
 		return applyFailed(report)

@@ -9,7 +9,7 @@ func exitVerify(e *executor, targets ruleList) transition {
 	dependents := e.rules.filter(func(r *ruleState) bool {
 		return slices.Contains(e.disruption.Dependents, r.name) && r.intent == intentRun && !r.inDisruption
 	})
-	notReady := func(r *ruleState) bool { return r.desired != nil && !r.entry.Ready }
+	notReady := func(r *ruleState) bool { return r.desired != nil && !r.progress.Ready }
 	if targets.any(notReady) || dependents.any(notReady) {
 		return transition{alsoAwaits: dependents}
 	}

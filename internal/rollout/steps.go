@@ -38,7 +38,7 @@ type transition struct {
 	next state.Step
 	// finished ends the disruption, and frees the slot.
 	finished bool
-	// blocker names another's pod that the step waits for.
+	// blocker names a pod, not one of hwrules' own, that the step waits for.
 	blocker *cause
 	// alsoAwaits are rules outside the disruption that the step waits for.
 	alsoAwaits ruleList

@@ -1,7 +1,6 @@
 package nodecache
 
 import (
-	"maps"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +10,7 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout"
 )
 
-// Trim returns only what the planner reads of a node. A field that is added here belongs in samePlanInput too.
+// Trim returns only what the planner reads of a node.
 func Trim(node *corev1.Node) *corev1.Node {
 	info := &node.Status.NodeInfo
 	trimmed := &corev1.Node{
@@ -42,14 +41,8 @@ func intern(m map[string]string) map[string]string {
 
 // samePlanInput reports whether two trimmed versions of a node look the same to the planner, as they do after a heartbeat.
 func samePlanInput(a, b *corev1.Node) bool {
-	if a == b {
-		return true
-	}
-	return a.UID == b.UID &&
-		a.Status.NodeInfo == b.Status.NodeInfo &&
-		rollout.Up(a) == rollout.Up(b) &&
-		maps.Equal(a.Labels, b.Labels) &&
-		maps.Equal(a.Annotations, b.Annotations) &&
-		// A patch replaces the whole list of taints, so a change to any field of any taint makes a plan stale.
-		equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints)
+	first, second := *a, *b
+	first.ResourceVersion, second.ResourceVersion = "", ""
+	// This covers every field of every taint. It must, because a patch replaces the whole list.
+	return equality.Semantic.DeepEqual(&first, &second)
 }

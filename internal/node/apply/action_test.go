@@ -1,8 +1,11 @@
 package apply
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,19 +27,30 @@ type actionSample struct {
 	prepare func(*machine)
 	// call is something that the action asks of the kernel for this Rule.
 	call string
+	// needsSlot says that the machine has something in the way, so that the action must not act without a slot.
+	needsSlot bool
+	// disturb changes the machine in a way that the watcher must report as drift.
+	disturb func(*machine)
+}
+
+func unloadXe(m *machine) { m.rmmod("xe") }
+
+func unbindCard(m *machine) {
+	m.must(os.Remove(filepath.Join(m.Sys, "bus/pci/devices", card, "driver")))
 }
 
 // actionSamples must have a sample for each field of revision.HostActions, and for each entry of newActions.
 var actionSamples = map[string][]actionSample{
 	"Driver": {
-		{spec: `driver: {modules: [{name: xe}]}`, call: "load xe"},
+		{spec: `driver: {modules: [{name: xe}]}`, call: "load xe", disturb: unloadXe},
 		{
 			spec:    `driver: {modules: [{name: xe}], firmwarePath: /firmware, kernelMappings: [{regexp: ".*", image: "firmware:1"}]}`,
 			prepare: func(m *machine) { m.write(m.ImageRoot, "firmware/fw.bin", "one") },
 			call:    "path /var/lib/hwrules/firmware",
+			disturb: unloadXe,
 		},
 	},
-	"VFIO": {{spec: `vfio: {device: sample}`, call: "driver_override vfio-pci"}},
+	"VFIO": {{spec: `vfio: {device: sample}`, call: "driver_override vfio-pci", needsSlot: true, disturb: unbindCard}},
 }
 
 // A host action passes through ruleset, resolve, render and this package, and leaving it out of any of them would compile.
@@ -48,7 +62,9 @@ func TestEveryHostActionGoesFromRuleToKernel(t *testing.T) {
 		for _, sample := range actionSamples[field.Name] {
 			t.Run(field.Name, func(t *testing.T) {
 				spec := checkRendering(t, field.Name, sample)
+				checkFirstLoad(t, spec, sample)
 				checkApplying(t, spec, sample)
+				checkDrift(t, spec, sample)
 			})
 		}
 	}
@@ -87,6 +103,12 @@ func checkRendering(t *testing.T, field string, sample actionSample) protocol.Sp
 	if privileged != effects.NeedsPrivilege {
 		t.Errorf("the apply container's privileged is %t, but Effects.NeedsPrivilege is %t", privileged, effects.NeedsPrivilege)
 	}
+	if !strings.HasPrefix(sample.call, "load ") && !effects.NeedsPrivilege {
+		t.Errorf("%s does more than load a module, which takes Effects.NeedsPrivilege", field)
+	}
+	if sample.needsSlot && !effects.MayDisplace {
+		t.Errorf("%s can find something in its way, but lacks Effects.MayDisplace", field)
+	}
 	if effects.TakesDevices && checked.Drain != rule.DrainAll {
 		t.Errorf("%s takes devices, but ruleset's drainOf defaults to %s and not to All", field, checked.Drain)
 	}
@@ -111,12 +133,28 @@ func applyContainer(t *testing.T, rev *revision.Revision, options render.Options
 	return corev1.Container{}, protocol.Spec{}
 }
 
-// checkApplying checks that some entry of newActions applies the Spec, finds no drift afterwards, and undoes it.
-func checkApplying(t *testing.T, spec protocol.Spec, sample actionSample) {
+func (sample actionSample) newMachine(t *testing.T) *machine {
 	m := newMachine(t, function(card, "0300", "nouveau", "1"))
 	if sample.prepare != nil {
 		sample.prepare(m)
 	}
+	return m
+}
+
+// checkFirstLoad checks that without a slot, the action changes nothing that is in its way.
+func checkFirstLoad(t *testing.T, spec protocol.Spec, sample actionSample) {
+	got := sample.newMachine(t).converge(spec)
+	switch {
+	case sample.needsSlot && (got.Outcome != protocol.NeedsSlot || len(got.calls) > 0):
+		t.Errorf("without a slot it gave %s, with the calls %q; want NeedsSlot and no call", got.Outcome, got.calls)
+	case !sample.needsSlot && got.Outcome != protocol.Done:
+		t.Errorf("a first load gave %s: %s", got.Outcome, got.Message)
+	}
+}
+
+// checkApplying checks that some entry of newActions applies the Spec, and undoes it for its own rule alone.
+func checkApplying(t *testing.T, spec protocol.Spec, sample actionSample) {
+	m := sample.newMachine(t)
 	applied := m.displace(spec)
 	if applied.Outcome != protocol.Done {
 		t.Fatalf("applying gave %s: %s", applied.Outcome, applied.Message)
@@ -124,10 +162,20 @@ func checkApplying(t *testing.T, spec protocol.Spec, sample actionSample) {
 	if !slices.Contains(applied.calls, sample.call) {
 		t.Fatalf("no entry of newActions asked the kernel for %q; the calls were %q", sample.call, applied.calls)
 	}
-	if drift, err := m.verify(t.Context(), spec); drift != "" || err != nil {
-		t.Errorf("verifying gave %q, %v", drift, err)
+	if other := m.undo("another-rule", unload); len(other.calls) > 0 {
+		t.Errorf("undoing another rule made the calls %q", other.calls)
 	}
 	if undone := m.undo(spec.Rule, unload); undone.Outcome != protocol.Done || len(undone.calls) == 0 {
 		t.Errorf("undoing gave %s (%s), with the calls %q", undone.Outcome, undone.Message, undone.calls)
+	}
+}
+
+func checkDrift(t *testing.T, spec protocol.Spec, sample actionSample) {
+	m := sample.newMachine(t)
+	m.displace(spec)
+	m.wantNoDrift(spec)
+	sample.disturb(m)
+	if drift, err := m.verify(t.Context(), spec); drift == "" || err != nil {
+		t.Errorf("verifying a disturbed host gave %q, %v; want drift", drift, err)
 	}
 }

@@ -68,7 +68,7 @@ var (
 	PodFailing       = define("PodFailing", Failed, NeedsPerson, "A pod cannot be scheduled, pulled or started, or keeps exiting.")
 	ApplyFailed      = define("ApplyFailed", Failed, NeedsPerson, "Changing the host failed. The message says what to do.")
 	RebootDidNotHelp = define("RebootDidNotHelp", Failed, NeedsPerson, "The node has had its one reboot for this host state, and still does not have it.")
-	TimedOut         = define("TimedOut", Failed, NeedsPerson, "A step after the drain took longer than `rollout.timeout`. The node keeps its slot.")
+	TimedOut         = define("TimedOut", Failed, NeedsPerson, "A step took longer than `rollout.timeout` after the rule's pods had been stopped. The node keeps its slot.")
 )
 
 // Reasons holds the table's rows, in order.
