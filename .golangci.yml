@@ -27,6 +27,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/hwrules/hwrules/internal/config/diag
+            - github.com/hwrules/hwrules/internal/config/regexpsize
             - github.com/hwrules/hwrules/internal/config/yamldoc
             - github.com/hwrules/hwrules/internal/hardware
           deny:

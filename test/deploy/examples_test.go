@@ -168,10 +168,16 @@ func modeExamples() map[string][]scenario {
 			{name: "skipped", devices: []device{rbln}, labels: set{skip: "true"}, found: set{"rebellions-npu": "true"}, says: skip},
 			{name: "skip beats the mode", devices: []device{rbln}, labels: set{skip: "true", mode: "vm-passthrough"}, says: skip},
 		},
-		"mode-by-device-count": {
-			{name: "three", devices: fourGPUs[1:], modes: set{"gpu": "container"}, rules: list{"gpu-host-driver"}},
-			{name: "four", devices: fourGPUs, modes: set{"gpu": "vm-passthrough"}, rules: list{"gpu-vfio"}},
-			{name: "overruled", devices: fourGPUs, labels: set{"hwrules.io/mode.gpu": "container"}, modes: set{"gpu": "container"}, rules: list{"gpu-host-driver"}},
+		"mode-by-machine-type": {
+			{name: "another type", devices: fourGPUs, modes: set{"gpu": "container"}, rules: list{"gpu-host-driver"}},
+			{
+				name: "the type, with a card gone", devices: fourGPUs[1:], labels: set{"node.kubernetes.io/instance-type": "gpu-4x"},
+				modes: set{"gpu": "vm-passthrough"}, rules: list{"gpu-vfio"},
+			},
+			{
+				name: "overruled", devices: fourGPUs, labels: set{"node.kubernetes.io/instance-type": "gpu-4x", "hwrules.io/mode.gpu": "container"},
+				modes: set{"gpu": "container"}, rules: list{"gpu-host-driver"},
+			},
 		},
 		"split-a-node-between-vms-and-containers": {
 			{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/checker"
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/ext"
 )
 
@@ -69,10 +70,20 @@ func newProgram(checked *cel.Ast) (cel.Program, error) {
 		return nil, err
 	}
 	options := []cel.ProgramOption{cel.CustomDecoratorV2(bind), cel.EvalOptions(cel.OptOptimize)}
-	if cost.Max > MaxCost {
-		options = append(options, cel.CostLimit(MaxCost))
+	if cost.Max <= MaxCost && len(ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), escapesEstimate)) == 0 {
+		return environment().Program(checked, options...)
 	}
-	return environment().Program(checked, options...)
+	program, err := environment().Program(checked, append(options, cel.CostLimit(MaxCost), cel.CustomDecoratorV2(weighCalls))...)
+	return weighedProgram{program}, err
+}
+
+// escapesEstimate finds what can give a far larger value than CEL estimates. A loop can name a value and so double it,
+// and join and format go by the length of a list, not by what it holds.
+func escapesEstimate(e ast.NavigableExpr) bool {
+	if e.Kind() == ast.CallKind {
+		return slices.Contains([]string{"join", "format", "flatten"}, e.AsCall().FunctionName())
+	}
+	return e.Kind() == ast.ComprehensionKind
 }
 
 // leastCost measures a program's cost on an empty node, because the lower bound that CEL estimates is too low to be useful.

@@ -14,6 +14,8 @@ import (
 type function struct {
 	result  *types.Type
 	arities []int
+	// readsLabel means that the key is that of a label.
+	readsLabel bool
 	// key works out what to look up, which is done once when the arguments are literals.
 	key  func(first, second string) string
 	read func(node *Node, key, second string) ref.Val
@@ -23,29 +25,29 @@ func firstArgument(first, _ string) string { return first }
 
 var functions = map[string]function{
 	"hasDevice": {
-		types.BoolType, []int{1},
+		types.BoolType, []int{1}, true,
 		func(name, _ string) string { return label.DevicePrefix + name },
 		func(node *Node, key, _ string) ref.Val { return types.Bool(node.Labels[key] == "true") },
 	},
 	"deviceCount": {
-		types.IntType, []int{1},
+		types.IntType, []int{1}, true,
 		func(name, _ string) string { return label.DevicePrefix + name + ".count" },
 		deviceCount,
 	},
 	"deviceAttribute": {
-		types.StringType, []int{2},
+		types.StringType, []int{2}, true,
 		func(name, attribute string) string { return label.DevicePrefix + name + "." + attribute },
 		func(node *Node, key, _ string) ref.Val { return types.String(node.Labels[key]) },
 	},
 	"label": {
-		types.StringType, []int{1, 2}, firstArgument,
+		types.StringType, []int{1, 2}, true, firstArgument,
 		func(node *Node, key, fallback string) ref.Val { return valueOr(node.Labels, key, fallback) },
 	},
 	"annotation": {
-		types.StringType, []int{1, 2}, firstArgument,
+		types.StringType, []int{1, 2}, false, firstArgument,
 		func(node *Node, key, fallback string) ref.Val { return valueOr(node.Annotations, key, fallback) },
 	},
-	"kernelAtLeast": {types.BoolType, []int{1}, firstArgument, kernelAtLeast},
+	"kernelAtLeast": {types.BoolType, []int{1}, false, firstArgument, kernelAtLeast},
 }
 
 func valueOr(entries filteredMap, key, fallback string) ref.Val {
@@ -144,7 +146,7 @@ func (c *call) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	resolved, _ := frame.ResolveName(self)
 	node := resolved.(*Node)
 	if c.literal {
-		return c.read(node, c.literalKey, c.literalSecond)
+		return c.answer(node, c.literalKey, c.literalSecond)
 	}
 	var args [2]string
 	for i, arg := range c.args {
@@ -155,5 +157,12 @@ func (c *call) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 		}
 		args[i] = string(text)
 	}
-	return c.read(node, c.key(args[0], args[1]), args[1])
+	return c.answer(node, c.key(args[0], args[1]), args[1])
+}
+
+func (c *call) answer(node *Node, key, second string) ref.Val {
+	if c.readsLabel && node.AwaitsLabel(key) {
+		return lateLabelError(key)
+	}
+	return c.read(node, key, second)
 }

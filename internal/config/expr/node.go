@@ -18,6 +18,11 @@ type Node struct {
 	Name                  string
 	Labels, Annotations   map[string]string
 	Kernel, Arch, OSImage string
+	// MayGetLabel, if set, says which labels may only be late. Asking about a missing one is then an error.
+	MayGetLabel func(key string) bool
+
+	// work is what one evaluation has used of MaxWork. It is set only in a weighedProgram's own copy.
+	work int
 }
 
 // self is how functions reach the node. It cannot be written in CEL.
@@ -34,6 +39,9 @@ func (a *activation) ResolveName(name string) (any, bool) {
 	case "node.name":
 		return types.String(a.Name), true
 	case "node.labels":
+		if a.MayGetLabel != nil {
+			return lateLabels{a.Labels, (*Node)(a)}, true
+		}
 		return filteredMap(a.Labels), true
 	case "node.annotations":
 		return filteredMap(a.Annotations), true

@@ -71,6 +71,7 @@ func (s *State) try(candidates []*version) *trial {
 	// Changed documents go last, so that when two documents have one name, the error is reported on the new one.
 	unchanged := slices.DeleteFunc(t.state.Documents(), func(d *ruleset.Document) bool { return t.changed[d] != nil })
 	_, faults := ruleset.Check(append(unchanged, changed...))
+	faults = append(faults, ruleset.CheckAdded(unchanged, changed)...)
 	t.errors = slices.DeleteFunc(faults, func(f ruleset.Fault) bool { return f.Warning })
 	return t
 }

@@ -85,7 +85,7 @@ func (s *State) fits() bool {
 	return len(plain) <= MaxStored || len(plain) <= MaxPlain && len(compress(plain)) <= MaxStored
 }
 
-// Unmarshal reads what Marshal wrote; no bytes are an empty State. It fails if the documents are not valid for this release.
+// Unmarshal reads what Marshal wrote; no bytes are an empty State. It fails only if this release cannot compile the documents.
 func Unmarshal(stored []byte) (*State, error) {
 	s := (*State)(nil).clone()
 	if len(stored) == 0 {
@@ -128,7 +128,8 @@ func (s *State) restore(stored []byte) error {
 }
 
 func (s *State) restoreFile(file storedFile, data []byte) error {
-	v := parse(File{Name: file.Name, Data: data}, nil)
+	v := &version{File: File{Name: file.Name, Data: data}}
+	v.documents, v.diags = ruleset.ParseStored(v.File)
 	if err := firstError(v.diags); err != nil {
 		return err
 	}

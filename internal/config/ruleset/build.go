@@ -42,6 +42,9 @@ func Load(files []yamldoc.File) (*Set, diag.List) {
 	}
 	broken := diags.HasErrors()
 	set, faults := Check(documents)
+	if added := CheckAdded(nil, documents); len(added) > 0 {
+		set, faults = nil, append(faults, added...)
+	}
 	for _, fault := range faults {
 		// What seems missing may be in a document that has errors.
 		if !broken || !fault.Missing {

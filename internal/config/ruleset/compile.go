@@ -7,6 +7,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/regexpsize"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -29,26 +30,17 @@ func (c *checker) regexp(at path, pattern string) *regexp.Regexp {
 		c.errorf(at, "the regular expression has %d characters; expected at most %d", len(pattern), maxPattern)
 		return nil
 	}
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	steps, err := regexpsize.Steps(pattern)
 	if problem, ok := errors.AsType[*syntax.Error](err); ok {
 		c.errorf(at, "invalid regular expression: %s: `%s`", problem.Code, problem.Expr)
 		return nil
 	}
 	// A step of a regular expression takes a tenth of the time that a character of CEL does.
-	c.compiler.Work += steps(parsed) / 10
+	c.compiler.Work += steps / 10
 	if !c.withinWorkLimit(at) {
 		return nil
 	}
 	return regexp.MustCompile(pattern)
-}
-
-// steps is the size of a regular expression with its repeats written out.
-func steps(re *syntax.Regexp) int {
-	n := 1 + len(re.Rune)
-	for _, sub := range re.Sub {
-		n += steps(sub)
-	}
-	return n * max(1, re.Min, re.Max)
 }
 
 func (c *checker) condition(at path, source string) *expr.Condition {

@@ -52,6 +52,10 @@ func Parse(file string, data []byte) ([]*Document, diag.List) {
 
 // ParseFile is Parse for a file that may be unreadable. Documents equal to earlier ones keep their compiled programs.
 func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) {
+	return parseFile(file, earlier, false)
+}
+
+func parseFile(file yamldoc.File, earlier []*Document, stored bool) ([]*Document, diag.List) {
 	if file.Err != nil {
 		return nil, diag.List{{Position: diag.Position{File: file.Name}, Message: "cannot be read: " + file.Err.Error()}}
 	}
@@ -69,6 +73,9 @@ func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) 
 		}
 		c := &checker{source: source, compiler: &compiler, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos}}
 		c.check()
+		if stored {
+			c.excuseErrors()
+		}
 		diags = append(diags, c.diags.WithoutWarningsAtErrors()...)
 		if c.diags.HasErrors() {
 			continue

@@ -69,6 +69,10 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{document("Pool", "p", "nodeSelector: {}, §maxUnavailable: "), "warning: maxUnavailable is empty"},
 		{document("Pool", "p", "§nodeSelector: "), "a Pool needs a nodeSelector"},
 		{document("WorkloadMode", "m", "values: a, default: a, §choose: "), "warning: choose is empty"},
+		{
+			document("WorkloadMode", "m", `values: a, default: a, choose: "deviceCount(§'hailo') >= 8 ? 'a' : ''"`),
+			`warning: choose goes by the device "hailo", so a card that fails`,
+		},
 		{ruleWith("a", "expose: {device: conbee, nodes: [tty, §ttyACM0]}"), `warning: "ttyACM0" is a name in /dev`},
 		{ruleWith("a", "group: §rdma."), "invalid group"},
 		{ruleWith("a", "priority: §1"), "warning: priority has no effect"},

@@ -35,5 +35,10 @@ func (c *checker) mode(s *rule.WorkloadModeSpec) *Mode {
 	if s.Choose != "" {
 		m.Choose = c.text(spec.in("choose"), s.Choose)
 	}
+	if m.Choose != nil && len(m.Choose.Mentions().Devices) > 0 {
+		first := m.Choose.Mentions().Devices[0]
+		c.diags.Warnf(c.source.Within(first.Offset, spec.in("choose")...),
+			"choose goes by the device %q, so a card that fails can switch the node's mode and drain it; go by a label that stays, such as the machine's type", first.Value)
+	}
 	return m
 }

@@ -84,6 +84,8 @@ type Var struct {
 	Expression *expr.Text
 	// Pattern is anchored. A literal may lack one.
 	Pattern *regexp.Regexp
+	// MaxLength is the longest value that Pattern can check within expr.MaxWork.
+	MaxLength int
 }
 
 // Mode is a compiled WorkloadMode.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/regexpsize"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -45,6 +47,10 @@ func (c *checker) variable(at path, name string, v rule.Var) Var {
 	compiled := Var{Name: name}
 	if v.Pattern != "" {
 		compiled.Pattern = c.anchoredRegexp(at.in("pattern"), v.Pattern)
+	}
+	if compiled.Pattern != nil {
+		steps, _ := regexpsize.Steps(v.Pattern) // It has compiled.
+		compiled.MaxLength = expr.MaxWork / steps
 	}
 	switch {
 	case (v.Value == nil) == (v.Expression == ""):

@@ -14,11 +14,16 @@ var kernelNumbers = regexp.MustCompile(`^(\d+)\.(\d+)(?:\.(\d+))?`)
 
 const fullVersion = "KERNEL_FULL_VERSION"
 
+// maxSubstituted is all that fits in the annotation in which a DaemonSet holds its revision.
+const maxSubstituted = 256 << 10
+
 // expander substitutes one node's variables.
 type expander struct {
 	values map[string]string
 	// usedKernel records that the result holds for this kernel alone.
 	usedKernel bool
+	// substituted counts the bytes that variables have given. Past maxSubstituted, the result is void.
+	substituted int
 }
 
 func newExpander(kernel, arch string) *expander {
@@ -47,6 +52,10 @@ func (e *expander) expand(text, escape string, format func(name, value string) s
 		value, known := e.values[name]
 		if !known {
 			return found
+		}
+		e.substituted += len(value)
+		if e.substituted > maxSubstituted {
+			return ""
 		}
 		e.usedKernel = e.usedKernel || strings.HasPrefix(name, "KERNEL_")
 		return format(name, value)

@@ -2,10 +2,10 @@
 package resolve
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/config/expr"
@@ -24,7 +24,11 @@ type Resolver struct {
 }
 
 // cacheKey is all that a revision depends on besides the rule.
-type cacheKey struct{ kernel, arch, values, waitFor string }
+type cacheKey struct {
+	kernel, arch, waitFor string
+	// values is a hash, because a value may be as long as an annotation.
+	values [sha256.Size]byte
+}
 
 // New returns the resolver of a rule.
 func New(r *ruleset.Rule) *Resolver {
@@ -38,8 +42,8 @@ func (r *Resolver) On(node *expr.Node, waitFor []string) (*revision.Revision, er
 		return nil, err
 	}
 	key := cacheKey{kernel: node.Kernel, arch: node.Arch, waitFor: strings.Join(waitFor, ",")}
-	for _, value := range values {
-		key.values += strconv.Quote(value)
+	if len(values) > 0 {
+		key.values = sha256.Sum256(fmt.Appendf(nil, "%q", values))
 	}
 	if rev, ok := r.cache[key]; ok {
 		return rev, nil
@@ -52,6 +56,9 @@ func (r *Resolver) On(node *expr.Node, waitFor []string) (*revision.Revision, er
 	content, err := r.content(e, node.Kernel)
 	if err != nil {
 		return nil, err
+	}
+	if e.substituted > maxSubstituted {
+		return nil, fmt.Errorf("its variables would put more than %d KiB into its pod; use shorter values, or use them less often", maxSubstituted>>10)
 	}
 	content.WaitFor = waitFor
 	if len(r.cache) >= maxCached {
@@ -71,6 +78,9 @@ func Values(r *ruleset.Rule, node *expr.Node) ([]string, error) {
 			if value, err = v.Expression.Eval(node); err != nil {
 				return nil, fmt.Errorf("variable %s: %w", v.Name, err)
 			}
+		}
+		if v.Expression != nil && v.Pattern != nil && len(value) > v.MaxLength {
+			return nil, fmt.Errorf("variable %s has %d characters, and its pattern can check %d; use a simpler pattern", v.Name, len(value), v.MaxLength)
 		}
 		if v.Pattern != nil && !v.Pattern.MatchString(value) {
 			return nil, fmt.Errorf("variable %s is %.200q, which does not match its pattern %s", v.Name, value, r.Spec.Vars[v.Name].Pattern)

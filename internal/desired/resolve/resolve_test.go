@@ -93,3 +93,14 @@ func TestRevisionsArePinned(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestALongValueCannotTakeUnboundedMemoryOrTime(t *testing.T) {
+	node := &expr.Node{Annotations: map[string]string{"x": strings.Repeat("a", 200_000)}}
+	for pattern, want := range map[string]string{"a*": "more than 256 KiB", "(a{1,999})*": "its pattern can check"} {
+		set := docs.Set(t, docs.Rule("r", `when: "true"`, `vars: {V: {expression: "annotation('x')", pattern: "`+pattern+`"}}`,
+			`workload: {spec: {containers: [{name: c, image: i, args: ["`+strings.Repeat("$(V)", 100_000)+`"]}]}}`))
+		if _, err := New(set.Rule("r")).On(node, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("with the pattern %s: got %.200v, want %s", pattern, err, want)
+		}
+	}
+}

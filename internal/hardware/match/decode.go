@@ -41,6 +41,7 @@ func survivesJSON(d *device.Device) bool {
 func Parse(file string, data []byte) ([]*device.Device, diag.List) {
 	docs, diags := yamldoc.Parse(file, data)
 	var devices []*device.Device
+	steps := 0
 	for _, doc := range docs {
 		if doc.Kind != device.Kind {
 			// Report a misspelt kind, or the Device would look as if it had been deleted.
@@ -51,9 +52,15 @@ func Parse(file string, data []byte) ([]*device.Device, diag.List) {
 		}
 		d, found := Decode(doc)
 		diags = append(diags, found...)
-		if d != nil {
-			devices = append(devices, d)
+		if d == nil {
+			continue
 		}
+		steps += PatternSteps(d)
+		if steps > MaxPatternSteps {
+			diags.Errorf(doc.Pos, TooManyPatternSteps, steps, MaxPatternSteps)
+			break
+		}
+		devices = append(devices, d)
 	}
 	return devices, diags
 }

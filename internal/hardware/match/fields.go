@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/hwrules/hwrules/internal/config/regexpsize"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/pkg/device"
 )
@@ -113,12 +115,13 @@ func CheckDevGlob(glob string) error {
 	return nil
 }
 
+// pattern compiles only when first used, so that checking a Device that is too large takes no memory.
 func pattern(value string) (string, test, error) {
-	re, err := regexp.Compile(value)
-	if err != nil {
+	if _, err := regexpsize.Steps(value); err != nil {
 		return "", nil, fmt.Errorf("%q is not a regular expression: %w", value, err)
 	}
-	return value, re.MatchString, nil
+	compile := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(value) })
+	return value, func(s string) bool { return compile().MatchString(s) }, nil
 }
 
 func caseInsensitive(value string) (string, test, error) {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
@@ -27,6 +28,17 @@ func TestDifferingDuplicateLeavesTheOneInForce(t *testing.T) {
 	n.must(os.Remove(n.path("devices/b.yaml")))
 	n.settle()
 	n.expect("scanned")
+}
+
+func TestAHugePatternLeavesTheDevicesInForce(t *testing.T) {
+	n := newNode(t, widget)
+	n.write("devices/a.yaml", deviceYAML("widget", "1234"))
+	n.settle()
+	n.write("devices/a.yaml", "{apiVersion: hwrules.io/v1alpha1, kind: Device, metadata: {name: huge}, spec: {match: [{usb: {productName: '"+
+		strings.Repeat(".{1,999}", 400)+"'}}]}}")
+	n.settle()
+	n.expect("scanned widget")
+	n.expectHealth(n.Ready, true, "in place of a large repeat")
 }
 
 func TestDeviceStringsCannotForgeLabels(t *testing.T) {

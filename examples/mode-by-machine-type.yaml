@@ -1,4 +1,5 @@
-# Hosts with four GPUs or more serve virtual machines, and the rest containers. To overrule that:
+# Machines of one type serve virtual machines, and the rest containers. Going by the number of GPUs would be unsafe:
+# when one card failed, the node would switch its mode and evict its virtual machines. To overrule the choice:
 #   kubectl label node NODE hwrules.io/mode.gpu=container
 apiVersion: hwrules.io/v1alpha1
 kind: WorkloadMode
@@ -6,7 +7,7 @@ metadata: {name: gpu}
 spec:
   values: [container, vm-passthrough]
   default: container
-  choose: "deviceCount('nvidia-gpu') >= 4 ? 'vm-passthrough' : ''"
+  choose: "label('node.kubernetes.io/instance-type') == 'gpu-4x' ? 'vm-passthrough' : ''"
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
