@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/yaml"
 
 	"github.com/hwrules/hwrules/internal/controller"
 	"github.com/hwrules/hwrules/internal/desired/render"
@@ -39,6 +40,9 @@ func main() {
 		return nil
 	})
 	flag.StringVar(&pods.PriorityClass, "pod-priority-class", render.DefaultPriorityClass, "priority class of generated pods that hold hwrules' containers; empty for none")
+	flag.Func("pod-resources", "requests and limits of hwrules' own containers in generated pods, as `YAML` such as {limits: {memory: 512Mi}}", func(text string) error {
+		return yaml.UnmarshalStrict([]byte(text), &pods.Resources)
+	})
 	flag.StringVar(&pods.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "the directory on the nodes that holds device-plugins")
 	rebootCommand := flag.String("reboot-command", "systemctl reboot", "host command that reboots a node; split on spaces, run without a shell")
 	flag.StringVar(&pods.RebootSentinel, "reboot-sentinel", "", "host file to create in place of rebooting, for kured")

@@ -12,6 +12,13 @@ rules: {}
 priorityClassName: ""
 # For generated pods that load drivers or serve devices. Empty for none.
 podPriorityClassName: system-node-critical
+# Requests and limits for hwrules' own containers in generated pods, as a ResourceQuota may demand.
+# Empty means requests of 1m and 16Mi, and no limits.
+podResources: {}
+
+admissionPolicy:
+  # Keeps kubelets off the controller's labels and annotations, where the cluster has ValidatingAdmissionPolicy.
+  enabled: true
 
 # The directory on the nodes that holds device-plugins. It does not follow the kubelet's --root-dir.
 kubeletDir: /var/lib/kubelet
@@ -29,7 +36,7 @@ controller:
   resources:
     requests: {cpu: 20m, memory: 64Mi}
   nodeSelector: {}
-  # Added to the toleration of hwrules.io/draining.
+  # Added to the tolerations of hwrules' own taint and cordon.
   tolerations: []
 
 source:

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -106,9 +106,11 @@ func (c *cluster) podsByNode(ctx context.Context) (map[string][]*corev1.Pod, err
 // clusterDocuments is what the ConfigMaps in the controller's namespace hold.
 type clusterDocuments struct {
 	// inForce is nil if no controller has run here.
-	inForce   *lastgood.State
-	problems  []string
-	withdrawn bool
+	inForce  *lastgood.State
+	problems []string
+	// nodeErrors say which nodes the controller cannot write to or plan.
+	nodeErrors []string
+	withdrawn  bool
 	// files are the rule ConfigMaps as they are now.
 	files []yamldoc.File
 }
@@ -126,7 +128,7 @@ func (c *cluster) documents(ctx context.Context) (clusterDocuments, error) {
 			if err != nil {
 				return s, fmt.Errorf("ConfigMap %s: %w", objects.LastGood, err)
 			}
-			s.problems = slices.DeleteFunc(strings.Split(configMap.Data[objects.ProblemsKey], "\n"), func(line string) bool { return line == "" })
+			s.problems, s.nodeErrors = nonEmptyLines(configMap.Data[objects.ProblemsKey]), nonEmptyLines(configMap.Data[objects.NodeErrorsKey])
 		case configMap.Name == objects.Withdraw:
 			s.withdrawn = true
 		case objects.HoldsDocuments(configMap):
@@ -136,6 +138,14 @@ func (c *cluster) documents(ctx context.Context) (clusterDocuments, error) {
 	return s, nil
 }
 
-func (c *cluster) notInstalled() error {
+func nonEmptyLines(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
+}
+
+func (c *cluster) notInstalled(ctx context.Context) error {
+	// Any other error only means that there is no hint to give.
+	if other, ok := errors.AsType[objects.OtherInstall](objects.CheckOnlyInstall(ctx, c, c.namespace)); ok {
+		return fmt.Errorf("no hwrules controller has run in namespace %s; give its namespace with -n. %w", c.namespace, other)
+	}
 	return fmt.Errorf("no hwrules controller has run in namespace %s; give its namespace with -n", c.namespace)
 }

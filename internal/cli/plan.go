@@ -36,6 +36,13 @@ labels that nodes have now, so it does not foresee what an edited Device will ma
 		if err != nil {
 			return err
 		}
+		if input.cluster != nil {
+			warnings, err := input.cluster.drainWarnings(cmd.Context(), report.Nodes)
+			if err != nil {
+				warnings = []string{"pods that would stay through a drain are not shown: " + err.Error()}
+			}
+			report.Warnings = append(report.Warnings, warnings...)
+		}
 		err = output.write(cmd, report, func() string { return planText(report, flags.useCluster) })
 		return cmp.Or(err, unservedDevices(report.Nodes))
 	}
@@ -73,6 +80,9 @@ func planText(report *planReport, withChanges bool) string {
 		text.WriteString(changeSummary(report.Nodes))
 	} else if len(report.DaemonSets) == 0 {
 		text.WriteString("\nNo rule applies. `hwrules explain " + printable(report.Nodes[0].Name) + "` with the same flags says why.\n")
+	}
+	for _, warning := range report.Warnings {
+		text.WriteString("warning: " + printable(warning) + "\n")
 	}
 	return text.String()
 }

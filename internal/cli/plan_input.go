@@ -44,6 +44,8 @@ type planInput struct {
 	pods      map[string][]*corev1.Pod
 	revisions map[string]*revision.Revision
 	devices   map[string]device.Spec
+	// cluster is set if the nodes are a cluster's.
+	cluster *cluster
 	// sysfs is set when the one node is this machine.
 	sysfs string
 }
@@ -115,6 +117,7 @@ func (f *planFlags) loadCluster(cmd *cobra.Command, input *planInput) (*ruleset.
 	if err != nil {
 		return nil, err
 	}
+	input.cluster = c
 	input.nodes, err = c.nodes(ctx)
 	if err != nil {
 		return nil, err
@@ -133,7 +136,7 @@ func (f *planFlags) loadCluster(cmd *cobra.Command, input *planInput) (*ruleset.
 	}
 
 	if s.inForce == nil {
-		cmd.PrintErrln("warning: " + c.notInstalled().Error())
+		cmd.PrintErrln("warning: " + c.notInstalled(ctx).Error())
 	}
 	if f.replace || s.inForce == nil {
 		return loadFiles(cmd, f.filesOr(cmd, s.files))
@@ -162,6 +165,9 @@ func overlay(cmd *cobra.Command, inForce []*ruleset.Document, files []yamldoc.Fi
 		return slices.ContainsFunc(edited, func(d *ruleset.Document) bool { return d.ID == old.ID })
 	})
 	set, diags := ruleset.Build(append(kept, edited...))
+	for _, fault := range ruleset.CheckAdded(kept, edited) {
+		diags = append(diags, fault.Diagnostic)
+	}
 	printDiagnostics(cmd, diags)
 	if diags.HasErrors() {
 		return nil, errReported

@@ -11,6 +11,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -21,6 +22,7 @@ type planReport struct {
 	DaemonSets []*appsv1.DaemonSet `json:"daemonSets"`
 	// Installers has one node's pod for each revision with an installer.
 	Installers []*corev1.Pod `json:"installers"`
+	Warnings   []string      `json:"warnings,omitempty"`
 }
 
 type nodePlan struct {
@@ -35,6 +37,7 @@ type nodePlan struct {
 	Changes   []ruleChange      `json:"changes"`
 	Resources []resourceReport  `json:"resources"`
 	holds     []ruleVerdict
+	scope     drain.Scope
 }
 
 type ruleVerdict struct {
@@ -90,13 +93,14 @@ func newPlanReport(input *planInput, withVerdicts bool) (*planReport, error) {
 	for _, name := range slices.Sorted(maps.Keys(daemonSets)) {
 		report.DaemonSets = append(report.DaemonSets, daemonSets[name])
 	}
+	report.Warnings = revisionWarnings(report.Nodes)
 	return report, nil
 }
 
 func planNode(name string, forecast rollout.Forecast, withVerdicts bool) nodePlan {
 	node := nodePlan{
 		Name: name, Rules: []string{}, Modes: map[string]string{}, Pools: []string{},
-		Revisions: map[string]string{}, Verdicts: []ruleVerdict{}, Changes: []ruleChange{},
+		Revisions: map[string]string{}, Verdicts: []ruleVerdict{}, Changes: []ruleChange{}, scope: forecast.Scope,
 	}
 	for _, mode := range forecast.Modes {
 		if mode.Value != "" && mode.SkippedBy == "" {

@@ -19,7 +19,8 @@ func newStatus() *cobra.Command {
 		Long: `Show where each rule stands on the cluster's nodes, and the reason for every wait and failure.
 
 --wait follows a rollout. It exits 0 once every node has what the documents say, and 1 as soon as a node
-has failed or a rule file has errors. Nodes that are switched off, skipped or labelled to hold do not keep it waiting.`,
+has failed or a rule file has errors. It also exits 1 when all that is left waits for a person, as in a paused pool.
+Nodes that are switched off, skipped or labelled to hold do not keep it waiting.`,
 		Example: `  hwrules status
   hwrules status --watch
   kubectl apply -f rules.yaml && hwrules status --wait --timeout 30m`,
@@ -99,7 +100,7 @@ func (c *cluster) waitForRollout(cmd *cobra.Command, timeout time.Duration) (*st
 		defer cancel()
 	}
 	var last *statusReport
-	shown := ""
+	shown, lastMoved := "", time.Now()
 	err := c.follow(ctx, func(report *statusReport) (bool, error) {
 		if line := report.progress(); line != shown {
 			cmd.PrintErrln(printable(line))
@@ -108,6 +109,12 @@ func (c *cluster) waitForRollout(cmd *cobra.Command, timeout time.Duration) (*st
 		last = report
 		if report.Result == resultFailed {
 			return true, errors.New("the rollout has failed")
+		}
+		if !report.stalled() {
+			lastMoved = time.Now()
+		} else if time.Since(lastMoved) > report.patience() {
+			report.Result = resultFailed
+			return true, errors.New("the rollout cannot go on until someone acts")
 		}
 		return report.Result == resultSettled, nil
 	})

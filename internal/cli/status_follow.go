@@ -25,7 +25,7 @@ func (c *cluster) status(ctx context.Context, nodes []*corev1.Node) (*statusRepo
 		return nil, err
 	}
 	if s.inForce == nil {
-		return nil, c.notInstalled()
+		return nil, c.notInstalled(ctx)
 	}
 	set, diags := ruleset.Build(s.inForce.Documents())
 	if diags.HasErrors() {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
+	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -21,11 +23,14 @@ type statusReport struct {
 	// Nodes are those that have anything to do with a rule.
 	Nodes []nodeStatus `json:"nodes"`
 	Pools []poolStatus `json:"pools"`
-	// Problems are the controller's errors and warnings about files, and Unread the files that it has yet to look at.
+	// Problems are the controller's errors and warnings about files and nodes, and Unread the files that it has yet to look at.
 	Problems []string `json:"problems"`
 	Unread   []string `json:"unread"`
 	// Withdrawn is set during `uninstall --undo`.
 	Withdrawn bool `json:"withdrawn"`
+
+	// hasNodeErrors means that some of the Problems are about nodes, and so stop an undo too.
+	hasNodeErrors bool
 }
 
 // The values of statusReport.Result.
@@ -103,6 +108,7 @@ func newStatusReport(w *planInput, s clusterDocuments) *statusReport {
 			Slots: ledger.Limit(w.planner.Set(), budget.Key{Kind: budget.PoolSlot, Name: name}), Holders: append([]string{}, holders[name]...),
 		})
 	}
+	report.Problems, report.hasNodeErrors = append(report.Problems, s.nodeErrors...), len(s.nodeErrors) > 0
 	report.Result = report.result()
 	return report
 }
@@ -125,7 +131,8 @@ func statusOf(w *planInput, node *corev1.Node) nodeStatus {
 	status := nodeStatus{Name: node.Name, Rules: []ruleStatus{}, down: !rollout.Up(node)}
 	forecast, err := w.forecast(node)
 	if err != nil {
-		status.Notes = []string{err.Error()}
+		firstLine, _, _ := strings.Cut(err.Error(), "\n")
+		status.Notes = []string{firstLine}
 		return status
 	}
 	stored := forecast.State
@@ -133,6 +140,9 @@ func statusOf(w *planInput, node *corev1.Node) nodeStatus {
 	var targets map[string]string
 	if stored.Disruption != nil {
 		status.Step, targets = stored.Disruption.Step, stored.Disruption.Targets
+		for _, pod := range stored.Disruption.Staying {
+			status.Notes = append(status.Notes, drain.DescribeStaying(pod))
+		}
 	}
 
 	for _, outcome := range forecast.Outcomes {
@@ -145,9 +155,11 @@ func statusOf(w *planInput, node *corev1.Node) nodeStatus {
 			aimedAt = outcome.From
 		}
 		final := entry.Phase != state.Waiting && entry.Phase != state.Starting && entry.Phase != state.Leaving
-		retried := entry.Phase == state.Failed && node.Annotations[label.RetryAnnotation] != stored.Retry
+		retried := entry.Phase == state.Failed && cmp.Or(node.Annotations[label.RetryAnnotation], stored.Retry) != stored.Retry
+		// The forecast knows nothing of what the API server refuses.
+		refused := slices.Contains([]state.Reason{state.Rejected, state.PodRejected, state.TaintRemoved, state.Successor}, entry.Reason)
 		newlyHeld := outcome.Hold.Phase != "" && outcome.Hold.Reason != state.HoldLabel && entry.Phase == state.Ready
-		if !known || retried || newlyHeld || (final && aimedAt != outcome.To && entry.Reason != state.Rejected && entry.Reason != state.Successor) {
+		if !known || retried || newlyHeld || (final && aimedAt != outcome.To && !refused) {
 			entry.Status = notSeenYet
 		}
 		status.down = status.down && !entry.Unproven
@@ -163,7 +175,7 @@ func (s *statusReport) result() string {
 	if len(s.Unread) > 0 {
 		return resultProgressing
 	}
-	if !s.Withdrawn && slices.ContainsFunc(s.Problems, isError) {
+	if s.hasNodeErrors || (!s.Withdrawn && slices.ContainsFunc(s.Problems, isError)) {
 		return resultFailed
 	}
 	result := resultSettled

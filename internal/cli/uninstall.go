@@ -43,8 +43,11 @@ its devices, draining nodes within their pools' budgets. Skipped and held nodes 
 		ctx := cmd.Context()
 		// Node labels belong to no namespace, so a wrong -n would strip them from under a running controller.
 		if _, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, objects.Lease, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			return c.notInstalled()
+			return c.notInstalled(ctx)
 		} else if err != nil {
+			return err
+		}
+		if err := objects.CheckOnlyInstall(ctx, c, c.namespace); err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
 		if *undo {

@@ -11,7 +11,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/keymutex"
 
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
 	"github.com/hwrules/hwrules/internal/desired/render"
 )
 
@@ -19,43 +21,69 @@ import (
 // fills in defaults, so specs cannot be compared; but any edit by someone else raises the generation.
 const generationAnnotation = "hwrules.io/generation"
 
-// daemonSets serialises all work on DaemonSets, so that none is deleted while a node is being labelled for it.
+// daemonSetLocks is many more than the workers, so that two DaemonSets seldom share a lock.
+const daemonSetLocks = 256
+
+// daemonSets serialises the work on each DaemonSet, so that none is deleted while a node is being labelled for it.
 type daemonSets struct {
-	mu sync.Mutex
-	// upToDate holds, by name, the rendering that each DaemonSet was last known to match.
-	upToDate map[string]*appsv1.DaemonSet
+	locks keymutex.KeyMutex
+	// upToDate holds, by name, the *appsv1.DaemonSet rendering that each was last known to match.
+	upToDate sync.Map
+}
+
+func (d *daemonSets) lock(name string) (unlock func()) {
+	d.locks.LockKey(name)
+	return func() { _ = d.locks.UnlockKey(name) } // It never fails.
 }
 
 // ensureDaemonSets creates or repairs the DaemonSets that a node is about to rely on. It makes no request for one that is up to date.
 func (l *leader) ensureDaemonSets(ctx context.Context, names []string) error {
-	l.daemonSets.mu.Lock()
-	defer l.daemonSets.mu.Unlock()
 	for _, name := range names {
-		if want, _ := l.nodes.DesiredDaemonSet(name); want != nil && l.daemonSets.upToDate[name] != want {
-			if err := l.ensureDaemonSet(ctx, want); err != nil {
-				return err
-			}
+		unlock := l.daemonSets.lock(name)
+		var err error
+		want, _ := l.nodes.DesiredDaemonSet(name)
+		if known, _ := l.daemonSets.upToDate.Load(name); want != nil && known != want {
+			err = l.ensureDaemonSet(ctx, want)
+		}
+		unlock()
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// syncDaemonSet creates, repairs or deletes one DaemonSet.
+// syncDaemonSet creates, repairs or deletes one DaemonSet. It also finds out why one lacks pods.
 func (l *leader) syncDaemonSet(ctx context.Context, name string) error {
-	l.daemonSets.mu.Lock()
-	defer l.daemonSets.mu.Unlock()
+	if err := l.ensureOrDeleteDaemonSet(ctx, name); err != nil {
+		return err
+	}
+	found := cached[appsv1.DaemonSet](l.caches.daemonSets, l.namespace, name)
+	if found == nil || found.Status.CurrentNumberScheduled >= found.Status.DesiredNumberScheduled {
+		return nil
+	}
+	l.daemonSetQueue.AddAfter(name, nodecache.AcceptanceLifetime)
+	_, err := l.dryRun(ctx, l.nodes.DryRunsOf(name))
+	return err
+}
+
+func (l *leader) ensureOrDeleteDaemonSet(ctx context.Context, name string) error {
+	unlock := l.daemonSets.lock(name)
+	defer unlock()
 	want, needed := l.nodes.DesiredDaemonSet(name)
 	if want != nil {
 		return l.ensureDaemonSet(ctx, want)
 	}
 	if needed {
+		if left := l.nodes.SparedFor(name); left > 0 {
+			l.daemonSetQueue.AddAfter(name, left)
+		}
 		return nil
 	}
 
 	// A deleted rule with a driver daemon stays in force while a node runs it, so the documents must be loaded again.
 	defer l.documentQueue.Add(documentsKey)
-	_, written := l.daemonSets.upToDate[name]
-	delete(l.daemonSets.upToDate, name)
+	_, written := l.daemonSets.upToDate.LoadAndDelete(name)
 	found := cached[appsv1.DaemonSet](l.caches.daemonSets, l.namespace, name)
 	if !written && (found == nil || found.DeletionTimestamp != nil || found.Labels[render.RevisionLabel] == "") {
 		return nil
@@ -71,16 +99,26 @@ func (l *leader) syncDaemonSet(ctx context.Context, name string) error {
 
 func (l *leader) ensureDaemonSet(ctx context.Context, want *appsv1.DaemonSet) error {
 	if found := cached[appsv1.DaemonSet](l.caches.daemonSets, l.namespace, want.Name); found == nil || !matches(found, want) {
-		delete(l.daemonSets.upToDate, want.Name)
+		l.daemonSets.upToDate.Delete(want.Name)
 		if err := l.writeDaemonSet(ctx, want); err != nil {
-			if refused(err) {
-				l.reportRejection(want, err)
-			}
-			return fmt.Errorf("writing DaemonSet %s: %w", want.Name, err)
+			return l.daemonSetWriteError(want, err)
 		}
 	}
-	l.daemonSets.upToDate[want.Name] = want
+	l.daemonSets.upToDate.Store(want.Name, want)
 	return nil
+}
+
+// daemonSetWriteError also reports a refusal.
+func (l *leader) daemonSetWriteError(want *appsv1.DaemonSet, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case refused(err):
+		l.reportRejection(want, err)
+		// The nodes are now held for it. So the cause is not wrapped, or it would count as a refusal of the node.
+		return fmt.Errorf("the API server refuses DaemonSet %s: %s", want.Name, err.Error())
+	}
+	return fmt.Errorf("writing DaemonSet %s: %w", want.Name, err)
 }
 
 // writeDaemonSet reads from the API server, because the informer may not have seen the last write yet.

@@ -29,6 +29,8 @@ type documents struct {
 	stored       []byte
 	uninstalling bool
 	problems     []string
+	// missingSince is when rules were first found to run without the last good copies.
+	missingSince time.Time
 }
 
 // syncDocuments reads every file, stores what is in force, and only then acts on it.
@@ -53,8 +55,15 @@ func (l *leader) syncDocuments(ctx context.Context) error {
 	if !d.loaded && lastGood == nil && result.Diagnostics.HasErrors() && len(l.caches.daemonSets.ListKeys()) > 0 {
 		return fmt.Errorf("doing nothing until the files are mended, because ConfigMap %s is gone and rules that run may be in them", objects.LastGood)
 	}
+	if !d.loaded && lastGood == nil && l.awaitRestore() {
+		return nil
+	}
 	stored := next.Marshal()
-	if err := l.putConfigMap(ctx, objects.LastGood, map[string]string{objects.ProblemsKey: strings.Join(d.problems, "\n")}, map[string][]byte{objects.StateKey: stored}); err != nil {
+	reports := map[string]string{objects.ProblemsKey: strings.Join(d.problems, "\n")}
+	if nodeErrors := l.nodes.NodeErrors(); len(nodeErrors) > 0 {
+		reports[objects.NodeErrorsKey] = strings.Join(nodeErrors, "\n")
+	}
+	if err := l.putConfigMap(ctx, objects.LastGood, reports, map[string][]byte{objects.StateKey: stored}); err != nil {
 		return err
 	}
 
@@ -72,6 +81,23 @@ func (l *leader) syncDocuments(ctx context.Context) error {
 		l.documentQueue.AddAfter(documentsKey, time.Until(result.Recheck))
 	}
 	return l.publishDevices(ctx, result.Set)
+}
+
+// awaitRestore is for a start with DaemonSets but without the last good copies, as after a restore in which ConfigMaps come back
+// one by one. Any Rule, Pool or Device may still be missing, so all get the grace of deleted ones. It reports whether to wait.
+func (l *leader) awaitRestore() bool {
+	if len(l.caches.daemonSets.ListKeys()) == 0 {
+		return false
+	}
+	if l.documents.missingSince.IsZero() {
+		l.documents.missingSince = time.Now()
+		slog.Warn("doing nothing for now, because rules run whose last good copies are gone", "for", l.config.DeleteGrace.String())
+	}
+	left := l.config.DeleteGrace - time.Since(l.documents.missingSince)
+	if left > 0 {
+		l.documentQueue.AddAfter(documentsKey, left)
+	}
+	return left > 0
 }
 
 func (l *leader) readFiles() ([]yamldoc.File, error) {

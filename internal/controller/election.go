@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -20,6 +23,10 @@ func (c Config) renewDeadline() time.Duration { return c.LeaseDuration * 2 / 3 }
 
 // campaign waits for the lease, and leads for as long as it has it.
 func campaign(ctx context.Context, client kubernetes.Interface, config Config, monitor *monitor) error {
+	// This comes first, so that a second install does not even make a Lease.
+	if !awaitOnlyInstall(ctx, client, config.Render.Namespace) {
+		return nil
+	}
 	lock := &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: config.Render.Namespace, Name: objects.Lease},
 		Client:     client.CoordinationV1(),
@@ -56,9 +63,12 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 	case term := <-elected:
 		term, l.stopLeading = context.WithCancel(term)
 		stop := context.AfterFunc(ctx, l.stopLeading)
-		slog.Info("leading", "identity", config.Identity)
-		err = l.lead(term)
-		slog.Info("no longer leading")
+		// Two installs that start together have both found no Lease.
+		if awaitOnlyInstall(term, client, config.Render.Namespace) {
+			slog.Info("leading", "identity", config.Identity)
+			err = l.lead(term)
+			slog.Info("no longer leading")
+		}
 		stop()
 		l.stopLeading()
 	}
@@ -72,6 +82,26 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 		}
 	}
 	return err
+}
+
+// awaitOnlyInstall returns true once no other namespace has an earlier install, and false if ctx ends first.
+func awaitOnlyInstall(ctx context.Context, client kubernetes.Interface, namespace string) bool {
+	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Cap: 10 * time.Second, Steps: math.MaxInt}
+	err := backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		err := objects.CheckOnlyInstall(ctx, client, namespace)
+		switch {
+		case apierrors.IsForbidden(err):
+			// Roles that were written for an earlier release lack the right.
+			slog.Warn("a second install would go unnoticed; update the ClusterRole", "error", err)
+			return true, nil
+		case err != nil:
+			slog.Error("doing nothing", "error", err)
+		}
+		return err == nil, nil
+	})
+	return err == nil
 }
 
 // releaseLease spares the next leader the wait for the lease to run out.

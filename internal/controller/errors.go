@@ -2,13 +2,16 @@ package controller
 
 import (
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // refused reports whether the API server looked at a request and said no.
 func refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+	// Other internal errors, such as those of etcd, pass by themselves and leave the outcome unknown.
+	webhookIsDown := apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
+	return webhookIsDown || apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
 // ignore returns nil for an error of a harmless kind, such as NotFound from a deletion.

@@ -2,31 +2,23 @@ package controller
 
 import (
 	"context"
-	"log/slog"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/keymutex"
 
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/controller/nodecache"
 )
 
-const (
-	// nodeWorkers is how many nodes are written at once. Planning itself is done one node at a time.
-	nodeWorkers = 16
-	// requestTimeout bounds one piece of work, so that a hung connection cannot hold a worker.
-	requestTimeout = 30 * time.Second
-	// documentsKey is the only key of the documents' queue.
-	documentsKey = "documents"
-)
+// documentsKey is the only key of the documents' queue.
+const documentsKey = "documents"
 
 // leader is one term of leadership.
 type leader struct {
@@ -39,26 +31,22 @@ type leader struct {
 	// stopLeading ends the term.
 	stopLeading context.CancelFunc
 
-	nodes      *nodecache.Cache
-	caches     caches
-	documents  documents
-	daemonSets daemonSets
+	nodes         *nodecache.Cache
+	caches        caches
+	documents     documents
+	daemonSets    daemonSets
+	blockedDrains *blockedDrains
 
-	nodeQueue, daemonSetQueue, documentQueue queue
-}
-
-type queue = workqueue.TypedRateLimitingInterface[string]
-
-func newQueue() queue {
-	return workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 15*time.Second))
+	nodeQueue, slotQueue, daemonSetQueue, documentQueue, refusedPodQueue *queue
 }
 
 func newLeader(client kubernetes.Interface, config Config, monitor *monitor) *leader {
 	l := &leader{
 		client: client, config: config, namespace: config.Render.Namespace, monitor: monitor,
-		lease:      &leaseGuard{renewDeadline: config.renewDeadline()},
-		daemonSets: daemonSets{upToDate: map[string]*appsv1.DaemonSet{}},
-		nodeQueue:  newQueue(), daemonSetQueue: newQueue(), documentQueue: newQueue(),
+		lease:         &leaseGuard{renewDeadline: config.renewDeadline()},
+		daemonSets:    daemonSets{locks: keymutex.NewHashed(daemonSetLocks)},
+		blockedDrains: newBlockedDrains(),
+		nodeQueue:     newQueue(), slotQueue: newQueue(), daemonSetQueue: newQueue(), documentQueue: newQueue(), refusedPodQueue: newQueue(),
 	}
 	l.nodes = nodecache.New(time.Now, l.nodeQueue.Add, l.daemonSetQueue.Add)
 	return l
@@ -74,9 +62,9 @@ func (l *leader) lead(ctx context.Context) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() {
-		l.nodeQueue.ShutDown()
-		l.daemonSetQueue.ShutDown()
-		l.documentQueue.ShutDown()
+		for _, q := range []*queue{l.nodeQueue, l.slotQueue, l.daemonSetQueue, l.documentQueue, l.refusedPodQueue, l.blockedDrains.queue} {
+			q.ShutDown()
+		}
 	})
 	if !l.watch(ctx) {
 		return nil
@@ -87,21 +75,29 @@ func (l *leader) lead(ctx context.Context) error {
 		})
 	}
 
-	startWorker := func(q queue, what string, sync func(context.Context, string) error) {
+	start := func(q *queue, handle func(context.Context, string)) {
 		group.Go(func() error {
-			l.work(ctx, q, what, sync)
+			l.work(ctx, q, func(key string) { handle(ctx, key) })
 			return nil
 		})
 	}
+	startSyncing := func(q *queue, what string, sync func(context.Context, string) error) {
+		start(q, func(ctx context.Context, key string) { l.reconcile(ctx, q, what, key, sync) })
+	}
 	// Nodes and DaemonSets wait for the first load of the documents, because until then every rule would look deleted.
 	startWorkers := sync.OnceFunc(func() {
-		startWorker(l.daemonSetQueue, "daemonSet", l.syncDaemonSet)
+		startSyncing(l.daemonSetQueue, "daemonSet", l.syncDaemonSet)
+		startSyncing(l.refusedPodQueue, "retry", l.retryRefusedPods)
 		for range nodeWorkers {
-			startWorker(l.nodeQueue, "node", l.syncNode)
+			start(l.nodeQueue, l.handleNode)
+		}
+		for range slotWorkers {
+			start(l.slotQueue, l.handleNodeWithSlot)
+			start(l.blockedDrains.queue, l.probeDrain)
 		}
 	})
 	l.documentQueue.Add(documentsKey)
-	startWorker(l.documentQueue, "load", func(ctx context.Context, _ string) error {
+	startSyncing(l.documentQueue, "load", func(ctx context.Context, _ string) error {
 		err := l.syncDocuments(ctx)
 		if l.documents.loaded {
 			startWorkers()
@@ -109,31 +105,4 @@ func (l *leader) lead(ctx context.Context) error {
 		return err
 	})
 	return group.Wait()
-}
-
-// work drains a queue, and retries each failure with a growing pause.
-func (l *leader) work(ctx context.Context, q queue, what string, sync func(context.Context, string) error) {
-	for {
-		key, closed := q.Get()
-		if closed || ctx.Err() != nil {
-			return
-		}
-		if err := l.checkLease(); err != nil {
-			return
-		}
-		began := time.Now()
-		bounded, cancel := context.WithTimeout(ctx, requestTimeout)
-		err := sync(bounded, key)
-		cancel()
-		l.monitor.duration.Observe(time.Since(began).Seconds())
-
-		if err == nil {
-			q.Forget(key)
-		} else if ctx.Err() == nil {
-			l.monitor.errors.Inc()
-			slog.Error("will try again", what, key, "error", err)
-			q.AddRateLimited(key)
-		}
-		q.Done(key)
-	}
 }

@@ -44,6 +44,13 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 		return err
 	}
 
+	accepted, err := l.dryRunPlan(ctx, plan)
+	if !accepted {
+		// Recording a pod's refusal has queued the node again, and an error does so too.
+		l.abandon(name, plan)
+		return err
+	}
+
 	switch {
 	case plan.Next != nil:
 		stored, err := l.storeNode(ctx, node, plan)
@@ -78,8 +85,8 @@ func (l *leader) act(ctx context.Context, node *corev1.Node, plan *nodecache.Pla
 	return l.fenced(ctx, func(ctx context.Context) error {
 		return errors.Join(
 			l.deletePods(ctx, plan.Delete),
-			l.createPods(ctx, node, plan.Pods),
-			l.evictPods(ctx, node.Name, plan.Evict),
+			l.createPods(ctx, node.Name, plan.Pods),
+			l.evictPods(ctx, node.Name, plan.Evict, plan.EvictionErrors),
 		)
 	})
 }
@@ -87,11 +94,8 @@ func (l *leader) act(ctx context.Context, node *corev1.Node, plan *nodecache.Pla
 // storeNode writes the plan's DaemonSets and then the node, and reports whether the node is known to be stored.
 // Decide has already charged the ledger for the write.
 func (l *leader) storeNode(ctx context.Context, node rollout.Node, plan *nodecache.Plan) (bool, error) {
-	// notWritten is for a write that certainly did not land. The charge must stay if an earlier write still can.
 	notWritten := func(err error) (bool, error) {
-		if !plan.EarlierWritePending {
-			l.nodes.DropPendingWrites(node.Name)
-		}
+		l.abandon(node.Name, plan)
 		return false, err
 	}
 	// After a pause, the watches catch up one by one. So even an up-to-date node may have been planned with stale pods.
@@ -113,7 +117,7 @@ func (l *leader) storeNode(ctx context.Context, node rollout.Node, plan *nodecac
 		stored, err = l.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	}
-	takesSlot := node.State.Disruption == nil && plan.State.Disruption != nil
+	takesSlot := !rollout.Tainted(node.Node) && plan.State.Disruption != nil
 	if takesSlot {
 		err = l.fenced(ctx, send)
 	} else {
@@ -131,10 +135,18 @@ func (l *leader) storeNode(ctx context.Context, node rollout.Node, plan *nodecac
 	case apierrors.IsNotFound(err):
 		return false, nil
 	case refused(err):
-		return notWritten(fmt.Errorf("updating the node: %w", err))
+		l.nodes.RefuseWrite(node.Name, plan)
+		return notWritten(fmt.Errorf("the API server refuses to update it: %w", err))
 	}
 	// The outcome is unknown, so the write stays pending.
 	return false, fmt.Errorf("updating the node: %w", err)
+}
+
+// abandon is for a plan whose write certainly did not land. The ledger's charge must stay if an earlier write still can.
+func (l *leader) abandon(name string, plan *nodecache.Plan) {
+	if !plan.EarlierWritePending {
+		l.nodes.DropPendingWrites(name)
+	}
 }
 
 // rereadNode gives the cache the node's current version, without waiting for the watch.

@@ -2,10 +2,10 @@ package controller
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -13,6 +13,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -31,6 +32,8 @@ type script struct {
 	renewed   time.Time
 	patchCode int
 	pods      []corev1.Pod
+	// stalePods are those in the API server's cache.
+	stalePods []corev1.Pod
 	// node answers a read of that node, and podCode the creation of a pod.
 	node    *corev1.Node
 	podCode int
@@ -43,6 +46,11 @@ func (s *script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	var body any = struct{}{}
 	switch path := r.URL.Path; {
+	case r.URL.Query().Has("dryRun"):
+		w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
+		sent, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(sent)
+		return
 	case r.Method != http.MethodGet:
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -54,6 +62,8 @@ func (s *script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case s.node != nil && path == "/api/v1/nodes/"+s.node.Name:
 		body = s.node
+	case path == "/api/v1/pods" && r.URL.Query().Get("resourceVersion") == anyVersion:
+		body = corev1.PodList{Items: s.stalePods}
 	case path == "/api/v1/pods":
 		body = corev1.PodList{Items: s.pods}
 	case path == "/apis/coordination.k8s.io/v1/namespaces/hwrules/leases/hwrules-controller":
@@ -171,7 +181,7 @@ func TestAFormerLeaderDeletesNoDaemonSet(t *testing.T) {
 	for holder, want := range map[string]bool{"me": true, "other": false} {
 		s := &script{holder: holder, renewed: time.Now()}
 		l, _ := scriptedLeader(t, s)
-		l.daemonSets.upToDate[name] = nil
+		l.daemonSets.upToDate.Store(name, nil)
 		err := l.syncDaemonSet(t.Context(), name)
 		if got := s.wrote("/apis/apps/v1/namespaces/hwrules/daemonsets/" + name); got != want {
 			t.Errorf("with the lease held by %s, deleted: %t (error %v)", holder, got, err)
@@ -206,27 +216,28 @@ func TestAnExpiredPendingWriteFreesItsSlotOnlyIfItDidNotLand(t *testing.T) {
 	}
 }
 
-func TestARefusedPodIsRecordedOnItsNode(t *testing.T) {
-	for name, c := range map[string]struct {
-		code     int
-		recorded bool
-	}{
-		"a policy forbids the pod": {http.StatusForbidden, true},
-		"the server fails":         {http.StatusInternalServerError, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			l, _ := scriptedLeader(t, &script{podCode: c.code})
-			recorder := record.NewFakeRecorder(1)
-			l.recorder = recorder
+func TestAStaleListCanKeepADrainBlockedButCannotEndIt(t *testing.T) {
+	pod := func(name string) corev1.Pod {
+		return corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}
+	}
+	for inStaleList, want := range map[string]string{"protected": "protected", "bystander": "latest"} {
+		l, nodes := scriptedLeader(t, &script{pods: []corev1.Pod{pod("latest")}, stalePods: []corev1.Pod{pod(inStaleList)}})
+		nodes.SetEvictionErrors("a", map[types.UID]string{"protected": "a budget says no"})
+		node, _ := nodes.Node("a")
+		pods, err := l.currentPods(t.Context(), node, nil)
+		if err != nil || len(pods.other) != 1 || pods.other[0].Name != want {
+			t.Errorf("with %s in the stale list: got %v, %v; want %s", inStaleList, pods.other, err, want)
+		}
+	}
+}
 
-			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "undo"}}
-			if err := l.createPods(t.Context(), cachetest.OutdatedNode("a"), []*corev1.Pod{pod}); err == nil {
-				t.Error("no error, so no retry")
-			}
-			close(recorder.Events)
-			if event := <-recorder.Events; strings.HasPrefix(event, "Warning PodRejected ") != c.recorded {
-				t.Errorf("the Event is %q; want PodRejected: %t", event, c.recorded)
-			}
-		})
+func TestOnlyARefusedPodIsRecordedAsRefused(t *testing.T) {
+	for code, refusals := range map[int]int{http.StatusForbidden: 1, http.StatusInternalServerError: 0} {
+		l, nodes := scriptedLeader(t, &script{podCode: code})
+		pod := nodecache.Pod{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "undo"}}}
+		err := l.createPods(t.Context(), "a", []nodecache.Pod{pod})
+		if got := len(nodes.RefusedPods()); got != refusals || (err == nil) != (refusals > 0) {
+			t.Errorf("status %d gave %d refusals and the error %v", code, got, err)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // admission is the result of phase 3: whether the node holds a slot from now on, and for which rules.
@@ -15,8 +16,10 @@ type admission struct {
 	disruption *state.Disruption
 	// targets maps the rules in the disruption to the revisions that they are to get, "" being none.
 	targets map[string]string
-	// denied is set when some rules need a slot, and a gate is closed.
-	denied  *denial
+	// started means that the disruption begins, or begins again, in this plan.
+	started bool
+	// denied says, by name, why each rule that needs a slot is not in the disruption.
+	denied  map[string]*denial
 	backoff *state.Backoff
 	// requeueAt holds the moments at which this answer may change.
 	requeueAt []time.Time
@@ -24,47 +27,100 @@ type admission struct {
 
 // admitDisruption is phase 3. It takes a slot, keeps it, gives it back, or starts the disruption over with other rules.
 func (g gatekeeper) admitDisruption() admission {
-	node := g.node
-	disruption, targets := node.stored.Disruption.Clone(), disruptionTargets(node, g.rules)
+	node, disruption := g.node, g.node.stored.Disruption.Clone()
+	g.deferEditsOfDaemons()
+	denied := g.leftOutOfDisruption()
+	targets := disruptionTargets(node, g.rules, denied)
 	if len(targets) == 0 {
-		// The slot is given back, once no one-shot pod may still be changing the host under it.
-		running, graceEnds := hostTaskMayBeRunning(node)
-		if !running {
-			disruption = nil
+		return giveSlotBack(node, admission{denied: denied})
+	}
+
+	if disruption != nil && !node.tainted {
+		disruption.LostTaints++
+		if taskRuns, _ := hostTaskMayBeRunning(node); disruption.LostTaints >= maxLostTaints && !taskRuns {
+			return backOffFromTainting(node, targets, denied)
 		}
-		return admission{disruption: disruption, requeueAt: graceEnds}
 	}
 
 	newTargets := disruption == nil || !maps.Equal(targets, disruption.Targets)
-	waiting := g.rules.filter(func(r *ruleState) bool { return r.needsSlot })
-	var denied *denial
-	switch {
-	case disruption == nil:
-		denied = g.check(request{purpose: takeSlot, rules: waiting})
-	case disruption.Committed:
-		// Pods have been stopped, so giving the slot back is no longer an option.
-	case newTargets || len(node.pools) > 1:
-		denied = g.check(request{purpose: changeTargets, rules: waiting})
+	if why := g.checkSlot(newTargets); why != nil {
+		for name := range targets {
+			denied[name] = why
+		}
+		return giveSlotBack(node, admission{denied: denied, backoff: backoffInForce(node)})
 	}
-	if denied != nil {
-		return admission{denied: denied, backoff: backoffInForce(node)}
-	}
-	if newTargets || node.retried() {
+
+	// Pods may have come while the taint was off, so the node is drained again unless the host is already changed.
+	lostItsTaint := disruption != nil && !node.tainted && !onlyVerifies(g.rules, disruption)
+	started := newTargets || node.retried() || lostItsTaint
+	if started {
 		disruption = startDisruption(disruption, targets, node.timestamp())
 	}
-	return admission{disruption: disruption, targets: targets, backoff: backoffInForce(node)}
+	if !node.tainted {
+		disruption.Began = node.timestamp()
+	}
+	if len(node.pools) == 1 {
+		disruption.Pool = node.pools[0]
+	}
+	return admission{disruption: disruption, targets: targets, started: started, denied: denied, backoff: backoffInForce(node)}
 }
 
-func disruptionTargets(node *snapshot, rules ruleList) map[string]string {
+// A policy or another controller may remove every taint that it does not know. Putting it back would then never end.
+const (
+	maxLostTaints  = 3
+	taintIsRemoved = "something keeps removing the taint " + label.DrainingTaint
+)
+
+func backOffFromTainting(node *snapshot, targets map[string]string, denied map[string]*denial) admission {
+	backoff := nextBackoff(node, time.Minute, taintIsRemoved)
+	for name := range targets {
+		denied[name] = &denial{cause: backingOff(backoff), until: backoff.Until}
+	}
+	return admission{denied: denied, backoff: backoff}
+}
+
+// onlyVerifies reports whether a disruption has nothing left to do to the host.
+func onlyVerifies(rules ruleList, disruption *state.Disruption) bool {
+	return disruption.Step == state.StepVerify && !rules.any(func(r *ruleState) bool {
+		_, targeted := disruption.Targets[r.name]
+		return targeted && !r.upToDate() && !r.removed()
+	})
+}
+
+// checkSlot asks the gates whether the node may have a slot from now on.
+func (g gatekeeper) checkSlot(newTargets bool) *denial {
+	disruption := g.node.stored.Disruption
+	waiting := g.rules.filter(func(r *ruleState) bool { return r.needsSlot })
+	switch {
+	case disruption == nil || (!g.node.tainted && !disruption.Committed):
+		return g.check(request{purpose: takeSlot, rules: waiting})
+	case !g.node.tainted:
+		return g.check(request{purpose: regainSlot})
+	case disruption.Committed:
+		// Pods have been stopped, so giving the slot back is no longer an option.
+		return nil
+	case newTargets || len(g.node.pools) > 1:
+		return g.check(request{purpose: changeTargets, rules: waiting})
+	}
+	return nil
+}
+
+// giveSlotBack completes an admission without targets. The node keeps any slot while a one-shot pod may be changing the host.
+func giveSlotBack(node *snapshot, admitted admission) admission {
+	running, graceEnds := hostTaskMayBeRunning(node)
+	if running && node.tainted {
+		admitted.disruption = node.stored.Disruption.Clone()
+	}
+	admitted.requeueAt = graceEnds
+	return admitted
+}
+
+func disruptionTargets(node *snapshot, rules ruleList, leftOut map[string]*denial) map[string]string {
 	targets := map[string]string{}
 	for _, r := range rules {
-		// A committed disruption keeps its rules until they are verified. Skipping or deleting one takes it out,
-		// but a driver daemon only once its pod has gone.
-		_, committed := node.committedTarget(r.name)
-		daemonIsStopping := r.progress.Daemon && len(r.pods) > 0 && node.up
-		staysIn := committed && (r.intent == intentRun || r.intent == intentRemove || daemonIsStopping)
 		switch {
-		case !r.needsSlot && !staysIn:
+		case leftOut[r.name] != nil:
+		case !r.needsSlot && !staysInDisruption(node, r):
 		case r.desired == nil:
 			targets[r.name] = ""
 		default:
@@ -74,12 +130,27 @@ func disruptionTargets(node *snapshot, rules ruleList) map[string]string {
 	return targets
 }
 
+// staysInDisruption reports whether a committed disruption keeps a rule, which it does until all of its rules are verified.
+// Skipping or deleting one takes it out, but a driver daemon only once its pod has gone.
+func staysInDisruption(node *snapshot, r *ruleState) bool {
+	if _, committed := node.committedTarget(r.name); !committed {
+		return false
+	}
+	// Without the taint there is only the node's word for the disruption, and this rule has nothing left to do in it.
+	if !node.tainted && (r.removed() || (r.upToDate() && r.progress.Ready)) {
+		return false
+	}
+	daemonIsStopping := r.progress.Daemon && len(r.pods) > 0 && node.up
+	return r.intent == intentRun || r.intent == intentRemove || daemonIsStopping
+}
+
 // startDisruption returns a disruption at its first step. former is the one that it starts over, or nil.
 func startDisruption(former *state.Disruption, targets map[string]string, now time.Time) *state.Disruption {
 	next := &state.Disruption{Step: state.StepDrain, Targets: targets, Began: now, Since: now}
 	if former != nil {
-		next.Attempt, next.Began = former.Attempt+1, former.Began
-		next.Committed, next.Dependents = former.Committed, former.Dependents
+		next.Attempt, next.Began, next.Pool = former.Attempt+1, former.Began, former.Pool
+		next.Committed, next.Dependents, next.Cordon = former.Committed, former.Dependents, former.Cordon
+		next.LostTaints = former.LostTaints
 	}
 	return next
 }
@@ -93,11 +164,11 @@ func backoffInForce(node *snapshot) *state.Backoff {
 }
 
 // hostTaskMayBeRunning reports whether a one-shot pod may still be changing the host. One that is told to stop finishes
-// what it has begun, so it counts until its grace period ends, at graceEnds. A hung one must not keep the slot for ever.
+// what it has begun, so it counts until its grace period ends. A hung one must not keep the slot for ever.
 func hostTaskMayBeRunning(node *snapshot) (running bool, graceEnds []time.Time) {
 	for _, pod := range node.ManagedPods {
 		action := render.Action(pod.Labels[render.TaskLabel])
-		if action == "" || action == render.Install || podstatus.Ended(pod) {
+		if action == "" || action == render.Install || podstatus.TaskEnded(pod) {
 			continue
 		}
 		if pod.DeletionTimestamp == nil {

@@ -13,6 +13,7 @@ import (
 	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
+	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -101,6 +102,29 @@ func TestNothingIsUndoneWhileAUserRemains(t *testing.T) {
 	} {
 		if got := changingDriver(t, "DeviceUsers", state.StepLeave, parsePod(t, "p", text)); got.State.Disruption.Step != want || len(got.Evict) > 0 {
 			t.Errorf("%s: step %s and %d evictions, want step %s", text, got.State.Disruption.Step, len(got.Evict), want)
+		}
+	}
+}
+
+func TestAPodThatComesBackOntoTheTaintedNodeIsEvictedOnlyIfItUsesTheDevice(t *testing.T) {
+	late := `metadata: {creationTimestamp: "2026-01-01T12:05:00Z"}`
+	pods := []*corev1.Pod{parsePod(t, "early", `{}`), parsePod(t, "longhorn", `{`+late+`}`), parsePod(t, "user", `{`+late+`, spec: {`+usesGPU+`}}`)}
+	var names []string
+	for _, pod := range (drain.Scope{All: true, TaintedBy: noon, Resources: []string{"gpu.intel.com/*"}}).Pods(pods) {
+		names = append(names, pod.Name)
+	}
+	if diff := cmp.Diff([]string{"early", "user"}, names); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAPodThatIsSlowToLeaveIsPolledLessAndLessOften(t *testing.T) {
+	for waited, want := range map[time.Duration]time.Duration{0: time.Second, 32 * time.Second: 4 * time.Second, 5 * time.Minute: 30 * time.Second} {
+		e := &executor{node: &snapshot{Input: Input{Now: noon.Add(waited)}}}
+		e.disruption = &state.Disruption{Since: noon}
+		e.pollPods()
+		if e.RequeueAfter != want {
+			t.Errorf("after %s, the pause is %s; want %s", waited, e.RequeueAfter, want)
 		}
 	}
 }

@@ -15,6 +15,7 @@ type execution struct {
 	// disruption and backoff are as they are to be stored.
 	disruption *state.Disruption
 	backoff    *state.Backoff
+	dryRuns    []DryRun
 	// blocker is what the whole disruption waits for. It is the status of each rule in it.
 	blocker *cause
 	// overdue are the rules that the disruption's step has waited for longer than timeout.
@@ -29,8 +30,8 @@ type executor struct {
 	node    *snapshot
 	rules   ruleList
 	gates   gatekeeper
-	// slotDenied says why the rules that need a slot have none.
-	slotDenied *denial
+	// slotDenied says, by name, why a rule that needs a slot is not in the disruption.
+	slotDenied map[string]*denial
 	// hostBusy is set once a rule has a one-shot pod changing the host.
 	hostBusy bool
 	// wantedTasks are the one-shot pods that are not to be deleted.
@@ -41,12 +42,15 @@ type executor struct {
 func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 	e := &executor{planner: p, node: gates.node, rules: gates.rules, gates: gates, slotDenied: admitted.denied}
 	e.disruption, e.backoff = admitted.disruption, admitted.backoff
-	e.waitFor(admitted.denied)
 	for _, moment := range admitted.requeueAt {
 		e.requeueAt(moment)
 	}
 	for _, r := range e.rules {
 		_, r.inDisruption = admitted.targets[r.name]
+		e.waitFor(admitted.denied[r.name])
+		if r.inDisruption && admitted.started {
+			e.requestDryRuns(r)
+		}
 		if r.hold != nil && !e.node.labelsLost() && rejection(e.node, r) != "" {
 			e.requeueAt(e.node.Now.Add(RejectionLifetime))
 		}

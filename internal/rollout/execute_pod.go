@@ -25,7 +25,13 @@ func (e *executor) syncPod(r *ruleState) cause {
 	switch {
 	case !e.node.up && (installing || !r.reports.Ready):
 		return nodeDown
-	case installing || r.pod == nil:
+	case installing:
+		return pending
+	case r.pod == nil:
+		kind := PodKind{Rule: r.name, Revision: r.progress.Revision}
+		if message := e.node.PodErrors[kind]; message != "" {
+			return cause{state.PodRejected, message}
+		}
 		return pending
 	case !r.reports.Ready && r.reports.Drift.Outcome != "":
 		e.restartPod(r)
@@ -64,6 +70,15 @@ func (e *executor) describePod(r *ruleState, pending cause) cause {
 	if problem := podstatus.Problem(r.pod); problem != "" {
 		return cause{state.PodFailing, problem}
 	}
+	if podstatus.NeverStarted(r.pod) && r.rule != nil {
+		// The kubelet reports a volume that it cannot mount only in Events.
+		deadline := r.pod.CreationTimestamp.Add(r.rule.Timeout)
+		if !e.node.Now.Before(deadline) {
+			return because(state.PodFailing, "pod %s has not started within %s; describe it to see why, and raise rollout.timeout if its image is only slow to pull",
+				r.pod.Name, r.rule.Timeout)
+		}
+		e.requeueAt(deadline)
+	}
 	return pending
 }
 
@@ -72,8 +87,9 @@ func (e *executor) podIsOutdated(r *ruleState) bool {
 	if !r.upToDate() || r.hold != nil || r.daemonMayRun(e.node) {
 		return false
 	}
-	template := e.planner.DaemonSet(r.desired).Spec.Template
-	return r.pod.Annotations[render.TemplateAnnotation] != template.Annotations[render.TemplateAnnotation]
+	// If a policy strips the annotation, it would strip a new pod's too.
+	template, known := r.pod.Annotations[render.TemplateAnnotation]
+	return known && template != e.planner.DaemonSet(r.desired).Spec.Template.Annotations[render.TemplateAnnotation]
 }
 
 func (e *executor) replacePod(r *ruleState) cause {
@@ -86,6 +102,7 @@ func (e *executor) replacePod(r *ruleState) cause {
 		return *wait
 	}
 	r.progress.Ready = false
+	e.requestDryRuns(r)
 	e.restartPod(r)
 	return because(state.Replacing, "its pod is being replaced by one from the new template")
 }

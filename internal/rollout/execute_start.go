@@ -13,15 +13,33 @@ func (e *executor) ensureRunning(r *ruleState) cause {
 		if r.progress.Running() && !r.upToDate() {
 			e.syncPod(r)
 		}
-		return e.slotDenied.cause
+		e.resumeFormerRevision(r)
+		return e.slotDenied[r.name].cause
 	case r.intent == intentHold || r.upToDate():
 		return e.keepRevision(r)
 	}
-	if wait := e.waitToStart(startRule, r); wait != nil {
+	asked := startRule
+	if r.isResuming() {
+		asked = resumeRule
+	}
+	if wait := e.waitToStart(asked, r); wait != nil {
+		e.resumeFormerRevision(r)
 		return *wait
+	}
+	if asked == startRule {
+		e.requestDryRuns(r)
 	}
 	e.assignRevision(r)
 	return podPending
+}
+
+// resumeFormerRevision is for a rule that the disruption has stopped as a dependent, and that may not have its new revision yet.
+// It gets its former one back, so that the disruption can be verified.
+func (e *executor) resumeFormerRevision(r *ruleState) {
+	stopped := !r.hasPodOrLabel() && e.node.stoppedAsDependent(r.name)
+	if stopped && canGoOnWithCurrent(e.rules, r) && e.checkGates(resumeRule, r) == nil {
+		r.progress = withRevision(r.progress, r.current)
+	}
 }
 
 // waitToStart asks the gates whether a rule may have its desired revision. While it may not, the old one is kept in repair.
@@ -43,7 +61,7 @@ func (e *executor) assignRevision(r *ruleState) {
 // keepRevision is for a rule that has what it should, or is held at what it has.
 func (e *executor) keepRevision(r *ruleState) cause {
 	switch {
-	case r.intent == intentHold && r.progress.Running():
+	case r.intent == intentHold && r.progress.Running() && r.rule != nil:
 		return because(state.RevisionLost, "the DaemonSet of its revision is gone, and %s", r.hold.message)
 	case r.intent == intentHold:
 		return *r.hold

@@ -16,7 +16,7 @@ func (e *executor) ensureStopped(r *ruleState) cause {
 	case r.intent == intentSkip:
 		return skipped(r)
 	case r.needsSlot:
-		return e.slotDenied.cause
+		return e.slotDenied[r.name].cause
 	}
 	return because(state.Dependency, "a rule that it depends on is leaving or changing")
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -38,9 +39,9 @@ func (e *executor) runTask(task render.Task) protocol.Report {
 	}
 	// No two tasks of a rule overlap, and an earlier attempt may still have the name. deleteUnwantedTasks removes both.
 	inTheWay := slices.ContainsFunc(e.node.ManagedPods, func(pod *corev1.Pod) bool {
-		return isTask(pod) && pod.Labels[render.RuleLabel] == task.Rule && (!podstatus.Ended(pod) || pod.Name == task.PodName())
+		return isTask(pod) && pod.Labels[render.RuleLabel] == task.Rule && (!podstatus.TaskEnded(pod) || pod.Name == task.PodName())
 	})
-	if !inTheWay {
+	if !inTheWay && e.node.podRejection(task) == nil {
 		e.Create = append(e.Create, task)
 	}
 	return protocol.Report{}
@@ -48,10 +49,12 @@ func (e *executor) runTask(task render.Task) protocol.Report {
 
 // whileTaskRuns returns usual, unless something keeps the task's pod from running.
 func (e *executor) whileTaskRuns(task render.Task, usual cause) cause {
-	if pod := e.podOf(task); pod != nil && !podstatus.Ended(pod) {
-		if problem := podstatus.Problem(pod); problem != "" {
-			return cause{state.PodFailing, problem}
-		}
+	pod := e.podOf(task)
+	if pod == nil {
+		return *cmp.Or(e.node.podRejection(task), &usual)
+	}
+	if problem := podstatus.Problem(pod); problem != "" && !podstatus.TaskEnded(pod) {
+		return cause{state.PodFailing, problem}
 	}
 	return usual
 }

@@ -3,6 +3,7 @@ package rollout
 import (
 	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/pkg/rule"
@@ -15,6 +16,8 @@ type Forecast struct {
 	State state.Node
 	// Outcomes cover the rules that the node has or matches, dependencies first.
 	Outcomes []Outcome
+	// Scope is what getting there would drain.
+	Scope drain.Scope
 }
 
 // Outcome is what becomes of one rule on a node.
@@ -34,15 +37,23 @@ type Outcome struct {
 }
 
 // Forecast runs the first two phases of Plan. It shows what the node is heading for, without the gates that pace it.
-func (p *Planner) Forecast(in Input) (Forecast, error) {
+func (p *Planner) Forecast(in Input) (_ Forecast, err error) {
+	defer recoverAs(&err)
 	node, err := p.observe(in)
 	if err != nil {
 		return Forecast{}, err
 	}
-	forecast := Forecast{Evaluation: node.evaluation, State: node.stored}
-	for _, r := range chooseIntents(node) {
-		forecast.Outcomes = append(forecast.Outcomes, forecastRule(node, r))
+	forecast := Forecast{Evaluation: node.evaluation, State: in.Node.State}
+	rules := chooseIntents(node)
+	var disrupted ruleList
+	for _, r := range rules {
+		outcome := forecastRule(node, r)
+		forecast.Outcomes = append(forecast.Outcomes, outcome)
+		if outcome.Slot || outcome.MaybeSlot {
+			disrupted = append(disrupted, r)
+		}
 	}
+	forecast.Scope = drainScope(node, rules, disrupted)
 	return forecast, nil
 }
 

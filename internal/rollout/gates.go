@@ -16,13 +16,19 @@ type purpose uint8
 const (
 	// takeSlot begins a disruption.
 	takeSlot purpose = iota
+	// regainSlot goes on with a committed disruption on a node that lacks the taint, and so may have no slot at all.
+	regainSlot
 	// changeTargets goes on with a disruption that is still draining, after its rules or the node's pools have changed.
 	// The gates are not asked again while those stay the same, so a gate that closes does not stop a drain.
 	changeTargets
+	// joinDisruption adds a rule to a committed disruption.
+	joinDisruption
 	// applyRule gives a rule its new revision within a disruption.
 	applyRule
 	// startRule gives a rule a revision without a disruption.
 	startRule
+	// resumeRule starts a stopped rule again, on a revision that has been verified on the node. No budget holds that up.
+	resumeRule
 	// renewPod replaces a pod whose revision stays the same, as after an upgrade of hwrules.
 	renewPod
 )
@@ -36,13 +42,14 @@ var gates = []struct {
 	{nodeIsUp, []purpose{takeSlot, changeTargets}},
 	{backoffIsOver, []purpose{takeSlot, changeTargets}},
 	{dependenciesCanBecomeReady, []purpose{takeSlot, changeTargets}},
-	{predecessorsHaveLeft, []purpose{applyRule, startRule}},
-	{dependenciesAreReady, []purpose{applyRule, startRule}},
+	{predecessorsHaveLeft, []purpose{applyRule, startRule, resumeRule}},
+	{dependenciesAreReady, []purpose{applyRule, startRule, resumeRule}},
 	{hostIsFree, []purpose{applyRule}},
-	{nodeHasOnePool, []purpose{takeSlot, changeTargets}},
-	{poolHasSlot, []purpose{takeSlot}},
-	{belowRevisionLimit, []purpose{takeSlot, changeTargets, startRule}},
-	{belowMaxStarting, []purpose{takeSlot, changeTargets, startRule, renewPod}},
+	{podsAreAccepted, []purpose{takeSlot, changeTargets, joinDisruption, startRule, renewPod}},
+	{nodeHasOnePool, []purpose{takeSlot, regainSlot, changeTargets}},
+	{poolHasSlot, []purpose{takeSlot, regainSlot}},
+	{belowRevisionLimit, []purpose{takeSlot, changeTargets, joinDisruption, startRule}},
+	{belowMaxStarting, []purpose{takeSlot, changeTargets, joinDisruption, startRule, renewPod}},
 }
 
 // gatekeeper holds what the gates read.

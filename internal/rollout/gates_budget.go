@@ -18,25 +18,30 @@ func poolHasSlot(g gatekeeper, _ request) *denial {
 	if g.ledger.Limit(g.set, slots) == 0 {
 		return g.denyIfFull(slots, because(state.PoolPaused, "%s is paused: its maxUnavailable is 0", PoolTitle(slots.Name)))
 	}
+	// The ledger already counts a node that claims to have a slot. The claim stands only if the pool is within its budget with it.
+	if claimsSlot(g.node.Node) && g.ledger.Room(g.set, slots) == 0 {
+		return nil
+	}
 	return g.denyIfFull(slots, because(state.NoSlot, "every slot of %s is taken", PoolTitle(slots.Name)))
 }
 
 // belowRevisionLimit bounds the DaemonSets of a rule whose vars differ from node to node.
+// Outdated revisions do not count, or a rule at its limit could never be edited.
 func belowRevisionLimit(g gatekeeper, req request) *denial {
 	for _, r := range req.rules {
-		if r.desired == nil {
+		if r.desired == nil || r.upToDate() {
 			continue
 		}
-		usersOf := func(id string) int {
-			return g.ledger.Count(budget.Key{Kind: budget.RevisionUser, Name: r.name, Detail: id})
-		}
-		// A node that is its revision's last user may exchange it for a new one. Otherwise a rule at its limit could never be edited.
-		if usersOf(r.desired.ID) > 0 || (r.progress.Running() && usersOf(r.progress.Revision) == 1) {
+		wanting := func(id string) budget.Key { return budget.Key{Kind: budget.RevisionWanted, Name: r.name, Detail: id} }
+		stored := g.node.Node.State.Rules[r.name]
+		freesOne := stored.Running() && !stored.Outdated && g.ledger.Count(wanting(stored.Revision)) == 1
+		if g.ledger.Count(wanting(r.desired.ID)) > 0 || freesOne {
 			continue
 		}
 		tooMany := because(state.TooManyRevisions,
 			"the rule already resolves in %d ways, each a DaemonSet; make its vars differ on fewer nodes, or split it", budget.MaxRevisions)
-		if denied := g.denyIfFull(budget.Key{Kind: budget.RuleRevision, Name: r.name}, tooMany); denied != nil {
+		if denied := g.denyIfFull(budget.Key{Kind: budget.RuleWantedRevisions, Name: r.name}, tooMany); denied != nil {
+			denied.blockedOn = append(denied.blockedOn, wanting(r.desired.ID))
 			return denied
 		}
 	}
@@ -53,7 +58,7 @@ func belowMaxStarting(g gatekeeper, req request) *denial {
 		if !g.node.up {
 			return &denial{cause: nodeDown}
 		}
-		if budget.CountsAsStarting(g.node.stored.Rules[r.name], g.node.up) {
+		if hasStartingShare(g.node, req.purpose, r) {
 			continue
 		}
 		full := because(state.MaxStarting, "as many nodes as maxStarting allows are starting this rule, or have failed")
@@ -64,8 +69,20 @@ func belowMaxStarting(g gatekeeper, req request) *denial {
 	return nil
 }
 
+// hasStartingShare reports whether the node already counts against the rule's maxStarting. That is how a fix reaches a failed node.
+func hasStartingShare(node *snapshot, asked purpose, r *ruleState) bool {
+	stored := node.Node.State.Rules[r.name]
+	// A disruption resumes a proven revision without asking this gate. If that does not get ready, it times out and has failed.
+	onlyResumes := asked == joinDisruption && !stored.Unproven && stored.Phase != state.Failed
+	return budget.CountsAsStarting(stored, node.up) && !onlyResumes
+}
+
 func takesStartingBudget(node *snapshot, asked purpose, r *ruleState) bool {
 	if r.desired == nil {
+		return false
+	}
+	// Going back to a revision that has been verified on this node tries nothing new.
+	if r.isResuming() && asked != renewPod {
 		return false
 	}
 	switch asked {

@@ -31,10 +31,6 @@ func chooseIntents(node *snapshot) ruleList {
 	for _, r := range rules {
 		r.progress.Kernel = kernelWhenHeld(node, rules, r)
 		r.intent, r.desired, r.hold = chooseIntent(node, rules, r)
-		if r.desired != nil && r.desired.ID == r.progress.Revision {
-			// This is how the content is known when the DaemonSet is gone.
-			r.current = r.desired
-		}
 	}
 	// A rule that nothing in this plan would let start is set aside, so that no slot is kept waiting for it.
 	for _, r := range rules {
@@ -42,6 +38,7 @@ func chooseIntents(node *snapshot) ruleList {
 			r.intent, r.desired, r.hold = intentHold, nil, why
 		}
 	}
+	markStuck(node, rules)
 	markNeedsSlot(node, rules)
 	return rules
 }
@@ -49,12 +46,16 @@ func chooseIntents(node *snapshot) ruleList {
 // chooseIntent may look at the intents of the rule's dependencies, which are already chosen.
 func chooseIntent(node *snapshot, rules ruleList, r *ruleState) (intent, *revision.Revision, *cause) {
 	if r.rule == nil {
+		if hold := holdForLostDaemon(node, rules, r); hold != nil {
+			return intentHold, nil, hold
+		}
 		return intentOrphan, nil, nil
 	}
 	if r.verdict.SkippedBy != "" {
 		return intentSkip, nil, nil
 	}
-	if hold := whyHeld(node, rules, r); hold != nil {
+	// A kubelet can bring about every kind of hold, so none keeps a rule that is meant for trusted nodes alone.
+	if hold := whyHeld(node, rules, r); hold != nil && !r.verdict.Untrusted {
 		held, desired := intentWhileHeld(node, r)
 		return held, desired, hold
 	}
@@ -67,7 +68,7 @@ func chooseIntent(node *snapshot, rules ruleList, r *ruleState) (intent, *revisi
 func intentWhileHeld(node *snapshot, r *ruleState) (intent, *revision.Revision) {
 	keep := r.current
 	// A disruption that is past its drain goes on to its target, because a half-changed host must not be held as it is.
-	if target, committed := node.committedTarget(r.name); committed {
+	if target, committed := node.committedTarget(r.name); committed && node.tainted {
 		if target == "" {
 			return intentRemove, nil
 		}
@@ -109,7 +110,7 @@ func whyStays(outgoing, incoming *ruleState) string {
 	switch {
 	case outgoing.intent == intentSkip && outgoing.undoable():
 		return skipped(outgoing).message
-	case outgoing.hold != nil && outgoing.staysOnNode() && outgoing.verdict.Reason != evaluate.Matches && incoming.verdict.Reason == evaluate.Matches:
+	case outgoing.hold != nil && outgoing.rule != nil && outgoing.staysOnNode() && outgoing.verdict.Reason != evaluate.Matches && incoming.verdict.Reason == evaluate.Matches:
 		return outgoing.hold.message
 	}
 	return ""

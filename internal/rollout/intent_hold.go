@@ -22,6 +22,12 @@ func whyHeld(node *snapshot, rules ruleList, r *ruleState) *cause {
 	if r.verdict.Undecided() {
 		return &cause{undecidedReasons[r.verdict.Reason], r.verdict.Message()}
 	}
+	if r.verdict.AwaitsScan && r.progress.Revision == "" {
+		return new(because(state.NotScanned, "it applies only because a device is absent, so it waits for hwrules-source to set the label %s", label.Scanned))
+	}
+	if hold := holdForLostDaemon(node, rules, r); hold != nil {
+		return hold
+	}
 	if message := rejection(node, r); message != "" {
 		return &cause{state.Rejected, message}
 	}
@@ -36,6 +42,38 @@ func whyHeld(node *snapshot, rules ruleList, r *ruleState) *cause {
 		return new(because(state.HoldLabel, "the node is labelled %s=true", label.Hold))
 	}
 	return nil
+}
+
+// holdForLostDaemon holds a driver daemon that has no document, and the rules that it needs. The document of a running daemon
+// stays in force when it is deleted, so it can only have been lost, as in a restore. Stopping the daemon would change the host.
+func holdForLostDaemon(node *snapshot, rules ruleList, r *ruleState) *cause {
+	daemon := rules.find(func(other *ruleState) bool {
+		if other.rule != nil || other.current == nil || !other.progress.Daemon || !other.progress.Running() {
+			return false
+		}
+		skipped := node.Node.Labels[label.Skip] == "true" || node.Node.Labels[label.SkipPrefix+other.name] == "true"
+		return !skipped && slices.Contains(withAllItWaitsFor(rules, other), r)
+	})
+	if daemon == nil || !r.progress.Running() {
+		return nil
+	}
+	return new(because(state.DocumentMissing, "the document of %s is gone, and its driver daemon runs; restore the document, or skip that rule on the node", daemon.name))
+}
+
+// withAllItWaitsFor goes by the revisions that the node has, and so needs no documents.
+func withAllItWaitsFor(rules ruleList, r *ruleState) ruleList {
+	found := ruleList{r}
+	for i := 0; i < len(found); i++ {
+		if found[i].current == nil {
+			continue
+		}
+		for _, name := range found[i].current.WaitFor {
+			if needed := rules.named(name); needed != nil && !slices.Contains(found, needed) {
+				found = append(found, needed)
+			}
+		}
+	}
+	return found
 }
 
 var undecidedReasons = map[evaluate.Reason]state.Reason{

@@ -26,7 +26,7 @@ func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
 		return r.reports.Apply.Outcome == protocol.NeedsSlot && len(rules.conflictsOf(r)) == 0
 	}
 	newHostState := r.intent == intentRun && r.desired.HostState != "" && r.desired.HostState != r.progress.HostState
-	return r.appliedInThisBoot(node) && (newHostState || r.needsUndo())
+	return (newHostState && r.hostStateInUse(node)) || (r.needsUndo() && r.appliedInThisBoot(node))
 }
 
 // markHandovers puts a whole switch of mode, or of a group's winner, under one slot if any part of it will need one.
@@ -41,7 +41,7 @@ func markHandovers(node *snapshot, rules ruleList) {
 			if !incoming.replaces(outgoing) {
 				continue
 			}
-			changesHostState := outgoing.appliedInThisBoot(node) && outgoing.progress.HostState != incoming.desired.HostState
+			changesHostState := outgoing.hostStateInUse(node) && outgoing.progress.HostState != incoming.desired.HostState
 			takesItsDevices := incoming.desired.Effects().TakesDevices && outgoing.progress.Running()
 			if outgoing.needsSlot || changesHostState || takesItsDevices {
 				outgoing.needsSlot, incoming.needsSlot = true, true

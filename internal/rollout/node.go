@@ -42,7 +42,7 @@ func Tainted(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Spec.Taints, isDraining)
 }
 
-// WithState returns the node with the annotation, labels and taint that a state calls for, and all else as it was.
+// WithState returns the node with the annotations, labels, taint and cordon that a state calls for, and all else as it was.
 func WithState(node *corev1.Node, stored state.Node) *corev1.Node {
 	next := *node
 	next.Labels = stored.Labels()
@@ -65,6 +65,17 @@ func WithState(node *corev1.Node, stored state.Node) *corev1.Node {
 		if draining {
 			next.Spec.Taints = append(next.Spec.Taints, drain.Taint)
 		}
+	}
+
+	// The annotation says whose cordon it is. It is apart from the state, so that losing or restoring that lifts no one else's.
+	cordon := stored.Disruption != nil && stored.Disruption.Cordon
+	switch {
+	case cordon && !node.Spec.Unschedulable:
+		next.Spec.Unschedulable = true
+		next.Annotations[label.CordonAnnotation] = "true"
+	case !cordon && node.Annotations[label.CordonAnnotation] != "":
+		next.Spec.Unschedulable = false
+		delete(next.Annotations, label.CordonAnnotation)
 	}
 	return &next
 }

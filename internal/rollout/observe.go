@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -21,17 +22,17 @@ import (
 // snapshot is the result of phase 1: all that is known of a node. No later phase modifies it.
 type snapshot struct {
 	Input
-	// stored is the node's state annotation, and evaluation what the documents say that the node should have.
+	// stored is the node's state annotation as corrected by observe_state.go, and evaluation is what the documents say that the node should have.
 	stored     state.Node
 	evaluation *evaluate.Evaluation
 
 	bootID, kernel string
 	pools          []string
-	up             bool
+	up, tainted    bool
 	hasHoldLabel   bool
 	// scanned says that NFD publishes the source's labels.
 	scanned bool
-	// retry is the value of the retry annotation.
+	// retry is the value of the retry annotation, or the last that it had.
 	retry string
 
 	// rules are those that the node has or should have. Dependencies come first, and deleted rules last.
@@ -62,19 +63,32 @@ func (p *Planner) observe(in Input) (*snapshot, error) {
 	if errors.Is(in.Node.StateErr, state.ErrNewer) {
 		return nil, in.Node.StateErr
 	}
-	evaluation := p.evaluator.Node(in.Node.Node)
+	evaluation := p.evaluator.NodeBetweenModes(in.Node.Node, in.Node.State.PendingModes)
 	node := &snapshot{
-		Input: in, stored: in.Node.State, evaluation: evaluation,
+		Input: in, evaluation: evaluation,
 		bootID:       in.Node.Status.NodeInfo.BootID,
 		kernel:       in.Node.Status.NodeInfo.KernelVersion,
 		pools:        poolNames(evaluation.Pools),
 		up:           Up(in.Node.Node),
+		tainted:      Tainted(in.Node.Node),
 		hasHoldLabel: in.Node.Labels[label.Hold] == "true",
 		scanned:      in.Node.Labels[label.Scanned] == "true",
-		retry:        in.Node.Annotations[label.RetryAnnotation],
+		retry:        cmp.Or(in.Node.Annotations[label.RetryAnnotation], in.Node.State.Retry),
 	}
+	node.stored = node.correctedState()
 
-	byRule := node.storedProgress()
+	byRule := maps.Clone(node.stored.Rules)
+	if node.stored.Disruption != nil {
+		for name := range node.stored.Disruption.Targets {
+			byRule[name] = node.stored.Rules[name]
+		}
+	}
+	// A pod that is still stopping counts, even if the state has forgotten its rule.
+	for _, pod := range in.ManagedPods {
+		if name := pod.Labels[render.RuleLabel]; !isTask(pod) && pod.Labels[render.RevisionLabel] != "" {
+			byRule[name] = node.stored.Rules[name]
+		}
+	}
 	for i := range evaluation.Verdicts {
 		verdict := &evaluation.Verdicts[i]
 		name := verdict.Rule.Name
@@ -89,34 +103,23 @@ func (p *Planner) observe(in Input) (*snapshot, error) {
 	return node, nil
 }
 
-// storedProgress returns what the node is known to have, by rule. If the annotation was lost, its labels stand in for it.
-func (s *snapshot) storedProgress() map[string]state.Rule {
-	byRule := map[string]state.Rule{}
-	if len(s.stored.Rules) == 0 {
-		for name, id := range ruleLabels(s.Node) {
-			if rev := s.knownRevision(name, id); rev != nil {
-				byRule[name] = withRevision(state.Rule{}, rev)
-			}
-		}
-	}
-	if s.stored.Disruption != nil {
-		for name := range s.stored.Disruption.Targets {
-			byRule[name] = state.Rule{}
-		}
-	}
-	maps.Copy(byRule, s.stored.Rules)
-	return byRule
-}
-
 func (s *snapshot) observeRule(name string, progress state.Rule, verdict *evaluate.Verdict) observedRule {
 	r := observedRule{name: name, progress: progress, verdict: verdict, current: s.knownRevision(name, progress.Revision)}
 	if verdict != nil {
 		r.rule = verdict.Rule
+		if verdict.Revision != nil && verdict.Revision.ID == progress.Revision {
+			// This is how the content is known when the DaemonSet is gone.
+			r.current = verdict.Revision
+		}
 		for modeName, values := range r.rule.Spec.Mode {
 			if mode := s.evaluation.Mode(modeName); mode.Err == nil && !slices.Contains(values, mode.Value) {
 				r.formerModes = append(r.formerModes, modeName)
 			}
 		}
+	}
+	if progress.Running() && r.current != nil {
+		// What the revision does to the host follows from its content, whatever is stored.
+		r.progress = withRevision(progress, r.current)
 	}
 	for _, pod := range s.ManagedPods {
 		id := pod.Labels[render.RevisionLabel]
@@ -125,7 +128,7 @@ func (s *snapshot) observeRule(name string, progress state.Rule, verdict *evalua
 		}
 		r.pods = append(r.pods, pod)
 		if r.pod == nil && progress.Running() && id == progress.Revision && pod.DeletionTimestamp == nil {
-			r.pod, r.reports = pod, podstatus.Read(pod, s.bootID, progress.HostState != "")
+			r.pod, r.reports = pod, podstatus.Read(pod, s.bootID, r.progress.HostState != "")
 		}
 	}
 
@@ -148,7 +151,7 @@ func (s *snapshot) knownRevision(rule, id string) *revision.Revision {
 }
 
 // retried reports whether the retry annotation has a value that has not been acted on. That is true for one plan only.
-func (s *snapshot) retried() bool { return s.retry != "" && s.retry != s.stored.Retry }
+func (s *snapshot) retried() bool { return s.retry != s.stored.Retry }
 
 // labelsLost reports whether NFD has published the source's labels, and no longer does.
 func (s *snapshot) labelsLost() bool { return s.stored.Scanned && !s.scanned }
@@ -159,6 +162,11 @@ func (s *snapshot) committedTarget(rule string) (id string, ok bool) {
 		id, ok = disruption.Targets[rule]
 	}
 	return id, ok
+}
+
+// stoppedAsDependent reports whether the node's disruption has stopped a ready rule only because it depends on one that changes.
+func (s *snapshot) stoppedAsDependent(rule string) bool {
+	return s.stored.Disruption != nil && slices.Contains(s.stored.Disruption.Dependents, rule)
 }
 
 // timestamp is the present time as the annotation keeps it.

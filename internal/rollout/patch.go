@@ -17,7 +17,8 @@ func Patch(node, next *corev1.Node) ([]byte, error) {
 			Annotations     map[string]*string `json:"annotations,omitempty"`
 		} `json:"metadata"`
 		Spec struct {
-			Taints *[]corev1.Taint `json:"taints,omitempty"`
+			Taints        *[]corev1.Taint `json:"taints,omitempty"`
+			Unschedulable *bool           `json:"unschedulable,omitempty"`
 		} `json:"spec,omitzero"`
 	}
 	patch.Metadata.ResourceVersion = next.ResourceVersion
@@ -26,12 +27,16 @@ func Patch(node, next *corev1.Node) ([]byte, error) {
 	if !sameTaints(node.Spec.Taints, next.Spec.Taints) {
 		patch.Spec.Taints = &next.Spec.Taints
 	}
+	if node.Spec.Unschedulable != next.Spec.Unschedulable {
+		patch.Spec.Unschedulable = &next.Spec.Unschedulable
+	}
 	return json.Marshal(patch)
 }
 
 // Differs reports whether a node needs a patch to become next.
 func Differs(node, next *corev1.Node) bool {
-	return !maps.Equal(node.Labels, next.Labels) || !maps.Equal(node.Annotations, next.Annotations) || !sameTaints(node.Spec.Taints, next.Spec.Taints)
+	return !maps.Equal(node.Labels, next.Labels) || !maps.Equal(node.Annotations, next.Annotations) ||
+		!sameTaints(node.Spec.Taints, next.Spec.Taints) || node.Spec.Unschedulable != next.Spec.Unschedulable
 }
 
 func sameTaints(a, b []corev1.Taint) bool {

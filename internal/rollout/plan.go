@@ -7,6 +7,9 @@
 package rollout
 
 import (
+	"errors"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,8 +21,10 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
-// Plan decides a node's next move. It fails only for a node that a later release manages.
-func (p *Planner) Plan(in Input, ledger *budget.Ledger) (Decision, error) {
+// Plan decides a node's next move. It fails only for a node that a later release manages, or with ErrPanic.
+func (p *Planner) Plan(in Input, ledger *budget.Ledger) (_ Decision, err error) {
+	defer recoverAs(&err)
+
 	// 1. What does the node have, and what do its pods report? (observe.go)
 	node, err := p.observe(in)
 	if err != nil {
@@ -36,6 +41,15 @@ func (p *Planner) Plan(in Input, ledger *budget.Ledger) (Decision, error) {
 	return buildDecision(node, rules, result), nil
 }
 
+// ErrPanic is a bug in hwrules that one node has brought out. It must not stop the others from being planned.
+var ErrPanic = errors.New("planning failed because of a bug in hwrules")
+
+func recoverAs(err *error) {
+	if value := recover(); value != nil {
+		*err = fmt.Errorf("%w: %v\n%s", ErrPanic, value, debug.Stack())
+	}
+}
+
 // Input is one node as last seen.
 type Input struct {
 	Node Node
@@ -43,13 +57,19 @@ type Input struct {
 	ManagedPods []*corev1.Pod
 	// OtherPods are the rest of the node's pods. They are needed only while it holds a slot, and must then be fresh.
 	OtherPods []*corev1.Pod
+	// ClaimDrivers lists, for each of those pods, the DRA drivers that have allocated its ResourceClaims.
+	ClaimDrivers map[types.UID][]string
+	// ClaimError says why they could not be read.
+	ClaimError string
 	// EvictionErrors say why each pod's last eviction was refused.
 	EvictionErrors map[types.UID]string
 	// Revisions are those that have, or had, a DaemonSet, by its name.
 	Revisions map[string]*revision.Revision
 	// DaemonSetErrors say why the API server refused a DaemonSet, by its name.
 	DaemonSetErrors map[string]string
-	Now             time.Time
+	// PodErrors say why it refuses a kind of pod.
+	PodErrors map[PodKind]string
+	Now       time.Time
 }
 
 // Decision is what to do about a node, in the order of its fields.
@@ -57,8 +77,10 @@ type Input struct {
 type Decision struct {
 	// Revisions must each have a DaemonSet.
 	Revisions []*revision.Revision
-	State     state.Node
-	Events    []Event
+	// DryRuns must each be accepted. Otherwise the decision is void, and the node is planned again with the refusal.
+	DryRuns []DryRun
+	State   state.Node
+	Events  []Event
 	Actions
 }
 

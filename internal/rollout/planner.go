@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"errors"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // Planner plans for one set of documents. It is not safe for concurrent use.
@@ -47,18 +50,24 @@ func (p *Planner) Pod(task render.Task) *corev1.Pod {
 // Usage returns what a node takes of the budgets, as it is stored.
 func (p *Planner) Usage(node Node) budget.Usage {
 	stored := node.State
-	if node.StateErr != nil && Tainted(node.Node) {
-		// The state cannot be read, but the taint shows that the node holds a slot.
+	if stored.Disruption == nil && claimsSlot(node) {
 		stored.Disruption = &state.Disruption{}
 	}
-	// Labels count too. Otherwise a DaemonSet could be deleted before a node that lost its annotation has been adopted.
+	// Labels count too. Otherwise a DaemonSet could be deleted before a node with a lost or restored annotation has been planned.
 	var labelled budget.Usage
 	for name, id := range ruleLabels(node) {
-		if _, known := stored.Rules[name]; !known {
-			labelled = append(labelled, budget.Key{Kind: budget.RevisionUser, Name: name, Detail: id})
-		}
+		labelled = append(labelled, budget.Key{Kind: budget.RevisionUser, Name: name, Detail: id})
 	}
 	return p.UsageAfter(node.Node, stored).Union(labelled)
+}
+
+// claimsSlot reports whether a node's state or its taint says that it holds a slot.
+func claimsSlot(node Node) bool {
+	// A later release's node is never planned, so a skip could not free its slot in any other way.
+	if errors.Is(node.StateErr, state.ErrNewer) && node.Labels[label.Skip] == "true" {
+		return false
+	}
+	return node.State.Disruption != nil || Tainted(node.Node)
 }
 
 // UsageAfter returns what a node would take of the budgets in another state.

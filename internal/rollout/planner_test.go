@@ -3,7 +3,9 @@ package rollout
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -97,6 +99,10 @@ func TestTroubleReadsTheSameOnEveryAttempt(t *testing.T) {
 		"container c of pod p cannot be started: unable to apply caps": {
 			`state: {terminated: {exitCode: 128, reason: StartError, message: unable to apply caps}}`,
 		},
+		"container c of pod p cannot be created: name is reserved for …": {
+			`state: {waiting: {reason: CreateContainerError, message: name is reserved for ` + strings.Repeat("a", 64) + `}}`,
+			`state: {waiting: {reason: CreateContainerError, message: name is reserved for ` + strings.Repeat("b", 64) + `}}`,
+		},
 		"": {`state: {waiting: {reason: PodInitializing}}`, `restartCount: 5, lastState: {terminated: {exitCode: 255, reason: Unknown}}`},
 	} {
 		for _, status := range statuses {
@@ -122,6 +128,7 @@ func TestOutdatedPodStaysWhileItsDaemonSetCannotBeUpdated(t *testing.T) {
 	id := p.evaluator.Node(nodeIn(state.Node{})).Verdicts[0].Revision.ID
 	pod := parsePod(t, "p", `{status: {conditions: [{type: Ready, status: "True"}]}}`)
 	pod.Labels = map[string]string{render.RuleLabel: "r", render.RevisionLabel: id}
+	pod.Annotations = map[string]string{render.TemplateAnnotation: "old"}
 	in := Input{Node: Read(nodeIn(state.Node{Rules: map[string]state.Rule{"r": {Revision: id}}})), ManagedPods: []*corev1.Pod{pod}, Now: noon}
 	for why, deletions := range map[string]int{"": 1, "a policy says no": 0} {
 		in.DaemonSetErrors = map[string]string{render.DaemonSetName("r", id): why}
@@ -141,6 +148,35 @@ func TestForecastWarnsOfWhatMayBeInTheWay(t *testing.T) {
 		forecast, err := New(docs.Set(t, docs.Rule("r", `when: "true"`, "driver: "+driver)), render.Options{}).Forecast(Input{Node: Read(nodeIn(state.Node{}))})
 		if err != nil || forecast.Outcomes[0].MaybeSlot != want {
 			t.Errorf("%s: got %+v, %v", driver, forecast.Outcomes, err)
+		}
+	}
+}
+
+func TestAPodThatNeverStartsIsFailingAfterTheTimeout(t *testing.T) {
+	p := New(docs.Set(t, docs.Rule("r", `when: "true"`, docs.Workload)), render.Options{})
+	id := p.evaluator.Node(nodeIn(state.Node{})).Verdicts[0].Revision.ID
+	pod := parsePod(t, "p", `{status: {containerStatuses: [{name: c, state: {waiting: {reason: ContainerCreating}}}]}}`)
+	pod.Labels, pod.CreationTimestamp.Time = map[string]string{render.RuleLabel: "r", render.RevisionLabel: id}, noon
+	in := Input{Node: Read(nodeIn(state.Node{Rules: map[string]state.Rule{"r": {Revision: id}}})), ManagedPods: []*corev1.Pod{pod}}
+	for waited, want := range map[time.Duration]state.Reason{9 * time.Minute: state.PodPending, 10 * time.Minute: state.PodFailing} {
+		in.Now = noon.Add(waited)
+		decision, err := p.Plan(in, budget.NewLedger())
+		if got := decision.State.Rules["r"].Reason; got != want || err != nil {
+			t.Errorf("after %s: got %s, %v; want %s", waited, got, err, want)
+		}
+	}
+}
+
+func TestATaskIsOverWhenItsOwnContainerHasExited(t *testing.T) {
+	for exit, want := range map[string]protocol.Outcome{
+		`running: {}`:               "",
+		`terminated: {exitCode: 0}`: protocol.Done,
+		`terminated: {exitCode: 1, message: '{"outcome":"NeedsReboot"}'}`: protocol.NeedsReboot,
+	} {
+		pod := parsePod(t, "p", `{status: {phase: Running, containerStatuses: [
+    {name: istio-proxy, state: {running: {}}}, {name: hwrules-displace, state: {`+exit+`}}]}}`)
+		if got := podstatus.TaskReport(pod).Outcome; got != want || podstatus.TaskEnded(pod) != (want != "") {
+			t.Errorf("%s: got %q, want %q", exit, got, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/desired/evaluate"
@@ -22,6 +23,8 @@ type ruleState struct {
 	hold *cause
 	// needsSlot means that the rule's next move is a disruption.
 	needsSlot bool
+	// stuckBehind names a dependency that cannot become ready until a person acts.
+	stuckBehind string
 
 	// Phase 4 sets these.
 	// inDisruption means that the node holds a slot, and that this rule is one of those that it is for.
@@ -35,6 +38,11 @@ type ruleState struct {
 // upToDate reports whether the node is labelled for the desired revision.
 func (r *ruleState) upToDate() bool {
 	return r.desired != nil && r.progress.Running() && r.progress.Revision == r.desired.ID
+}
+
+// isResuming reports whether the desired revision is the node's last one, and any host state of it has been verified there.
+func (r *ruleState) isResuming() bool {
+	return r.desired != nil && r.progress.Revision == r.desired.ID && !r.progress.Unproven
 }
 
 // hasPodOrLabel reports whether the rule has a pod, or its DaemonSet is about to make one.
@@ -83,6 +91,20 @@ func (r *ruleState) dependsOn(other *ruleState) bool {
 // appliedInThisBoot reports whether the rule has changed the host since the node last booted.
 func (r *ruleState) appliedInThisBoot(node *snapshot) bool {
 	return r.progress.HostState != "" && r.progress.AppliedIn != "" && r.progress.AppliedIn == node.bootID
+}
+
+// hostStateInUse reports whether the host has the rule's host state, or is about to get it back after a reboot.
+// A node that waits for a slot thus returns on the revision that it had, unless its kernel has changed.
+func (r *ruleState) hostStateInUse(node *snapshot) bool {
+	if r.appliedInThisBoot(node) {
+		return true
+	}
+	if !r.progress.Running() || r.progress.HostState == "" || r.progress.Unproven || r.current == nil {
+		return false
+	}
+	resolvedFor := cmp.Or(r.current.Effects().Kernel, node.stored.Rules[r.name].Kernel)
+	hasFailed := r.reports.Apply.Outcome == protocol.Failed
+	return resolvedFor == node.kernel && !hasFailed
 }
 
 // daemonMayRun is false only when the rule has no driver daemon, or that is known not to have started.
@@ -139,6 +161,17 @@ func (l ruleList) filter(test func(*ruleState) bool) ruleList {
 // named returns nil for a rule that has nothing to do with the node.
 func (l ruleList) named(name string) *ruleState {
 	return l.find(func(r *ruleState) bool { return r.name == name })
+}
+
+// dependentsOf returns the other rules that depend on any of these, directly or not.
+func (l ruleList) dependentsOf(rules ruleList) ruleList {
+	var dependents ruleList
+	for _, r := range l {
+		if !slices.Contains(rules, r) && (rules.any(r.dependsOn) || dependents.any(r.dependsOn)) {
+			dependents = append(dependents, r)
+		}
+	}
+	return dependents
 }
 
 // conflictsOf names the rules that a rule's pod has reported to be in its way, and whose claims still count.

@@ -45,7 +45,8 @@ func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
 		Disruption: result.disruption,
 		Backoff:    result.backoff,
 	}
-	decision := Decision{Actions: result.Actions}
+	next.PendingModes = pendingModes(node, next.Modes)
+	decision := Decision{Actions: result.Actions, DryRuns: result.dryRuns}
 	for _, r := range rules {
 		if r.removed() {
 			continue
@@ -53,6 +54,7 @@ func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
 		progress := r.progress
 		progress.Status = deriveStatus(r, result)
 		progress.Ready = progress.Ready && progress.Running()
+		progress.Outdated = progress.Running() && r.desired != nil && r.desired.ID != progress.Revision
 		next.Rules[r.name] = progress
 
 		if progress.Running() && r.current != nil {
@@ -63,7 +65,7 @@ func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
 			decision.Revisions = append(decision.Revisions, r.desired)
 		}
 	}
-	decision.State, decision.Events = next, events(node.stored, next)
+	decision.State, decision.Events = next, events(node.Node, next)
 	return decision
 }
 
@@ -73,7 +75,7 @@ func deriveStatus(r *ruleState, result execution) state.Status {
 	if r.inDisruption && result.blocker != nil {
 		status = result.blocker.status()
 	}
-	if slices.Contains(result.overdue, r) && status.Phase != state.Failed && status.Phase != state.Ready {
+	if slices.Contains(result.overdue, r) && status.Phase != state.Failed && status.Phase != state.Ready && status.Reason != state.PodRejected {
 		return because(state.TimedOut, "step %s has taken more than %s: %s", result.disruption.Step, result.timeout, status.Message).status()
 	}
 	return status

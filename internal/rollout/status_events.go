@@ -1,10 +1,12 @@
 package rollout
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -16,7 +18,8 @@ type Event struct {
 }
 
 // events compares states, so that whatever stays the same is not reported again.
-func events(before, after state.Node) []Event {
+func events(node Node, after state.Node) []Event {
+	before := node.State
 	var all []Event
 	for name, rule := range after.Rules {
 		if rule.Alert() >= state.Warns && rule.Status != before.Rules[name].Status {
@@ -27,6 +30,17 @@ func events(before, after state.Node) []Event {
 	for _, note := range after.Notes {
 		if !slices.Contains(before.Notes, note) {
 			all = append(all, Event{Warning: true, Reason: "InvalidMode", Message: note})
+		}
+	}
+
+	if node.StateErr != nil {
+		all = append(all, Event{Warning: true, Reason: "DamagedState", Message: fmt.Sprintf("%.300s; it was rebuilt from the node's labels", node.StateErr)})
+	}
+	if after.Disruption != nil {
+		for _, pod := range after.Disruption.Staying {
+			if before.Disruption == nil || !slices.Contains(before.Disruption.Staying, pod) {
+				all = append(all, Event{Warning: true, Reason: "PodStays", Message: drain.DescribeStaying(pod)})
+			}
 		}
 	}
 

@@ -1,9 +1,11 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // reachedModes returns the value that the node is labelled with, for each WorkloadMode in which it has one.
@@ -22,13 +24,29 @@ func reachedModes(node *snapshot, rules ruleList) map[string]string {
 	return modes
 }
 
+// pendingModes returns the value of each mode that the node has chosen, but is not labelled with.
+func pendingModes(node *snapshot, reached map[string]string) map[string]string {
+	var modes map[string]string
+	for _, mode := range node.evaluation.Modes {
+		value := cmp.Or(mode.Value, node.stored.PendingModes[mode.Name])
+		if reached[mode.Name] != "" || value == "" || mode.AwaitsScan {
+			continue
+		}
+		if modes == nil {
+			modes = map[string]string{}
+		}
+		modes[mode.Name] = value
+	}
+	return modes
+}
+
 // reachedMode is "" between two modes: from when the old one's pods are told to leave until the new one's host state is verified.
 func reachedMode(node *snapshot, rules ruleList, mode evaluate.Mode) string {
-	former := node.stored.Modes[mode.Name]
+	former := cmp.Or(node.Node.Labels[label.ModePrefix+mode.Name], node.stored.Modes[mode.Name])
 	if mode.SkippedBy != "" {
 		return ""
 	}
-	if mode.Err != nil || node.labelsLost() {
+	if mode.Err != nil || node.labelsLost() || (mode.AwaitsScan && former == "") {
 		return former
 	}
 

@@ -17,9 +17,10 @@ import (
 // disruption that has started over, after an edit or a retry: its host may be half changed, so it keeps the slot.
 
 const (
-	// drainPollInterval paces a drain, because other people's pods are not watched.
-	drainPollInterval = time.Second
-	maxBackoff        = time.Hour
+	minPollInterval = time.Second
+	maxPollInterval = 30 * time.Second
+	maxBackoff      = time.Hour
+	timeLayout      = "2006-01-02 15:04:05 MST"
 )
 
 func waitForDrain(*executor, *ruleState) cause {
@@ -27,7 +28,9 @@ func waitForDrain(*executor, *ruleState) cause {
 }
 
 func exitDrain(e *executor, targets ruleList) transition {
-	if blocker := e.requestEvictions(drainScope(e.rules, targets)); blocker != nil {
+	scope := drainScope(e.node, e.rules, targets)
+	e.disruption.Staying = scope.Staying(e.node.OtherPods)
+	if blocker := e.requestEvictions(scope); blocker != nil {
 		return transition{blocker: blocker}
 	}
 	e.rememberDependents(targets)
@@ -36,6 +39,10 @@ func exitDrain(e *executor, targets ruleList) transition {
 
 // requestEvictions adds each pod in the scope to the decision's evictions. It returns nil once all of them have gone.
 func (e *executor) requestEvictions(scope drain.Scope) *cause {
+	if e.node.ClaimError != "" && !scope.All && len(scope.Resources) > 0 {
+		e.pollPods()
+		return &cause{state.Draining, e.node.ClaimError}
+	}
 	remaining := scope.Pods(e.node.OtherPods)
 	if len(remaining) == 0 {
 		return nil
@@ -47,16 +54,26 @@ func (e *executor) requestEvictions(scope drain.Scope) *cause {
 			refusal = cmp.Or(refusal, e.node.EvictionErrors[pod.UID])
 		}
 	}
-	e.requeueAt(e.node.Now.Add(drainPollInterval))
 	if refusal != "" {
+		// The controller plans the node again when the API server's answer changes.
 		return &cause{state.Draining, refusal}
 	}
+	e.pollPods()
 	return new(because(state.Draining, "waiting for pod %s/%s to leave", remaining[0].Namespace, remaining[0].Name))
 }
 
+// pollPods has the node planned again, because other people's pods are not watched. The pause grows with the wait.
+func (e *executor) pollPods() {
+	pause := e.node.Now.Sub(e.disruption.Since) / 8
+	e.requeueAt(e.node.Now.Add(min(max(pause, minPollInterval), maxPollInterval)))
+}
+
 // drainScope covers the users of the targets, and of the rules that depend on them, since those are stopped too.
-func drainScope(rules, targets ruleList) drain.Scope {
-	var scope drain.Scope
+func drainScope(node *snapshot, rules, targets ruleList) drain.Scope {
+	scope := drain.Scope{ClaimDrivers: node.ClaimDrivers}
+	if node.stored.Disruption != nil {
+		scope.TaintedBy = node.stored.Disruption.Began.Add(clockSkew)
+	}
 	var affected ruleList
 	for _, r := range rules {
 		drains := slices.Contains(targets, r) && r.drainPolicy() != rule.DrainNone
@@ -100,12 +117,7 @@ func (r *ruleState) resources() []string {
 
 // rememberDependents notes the ready rules that the disruption is about to stop. Verify waits until they are ready again.
 func (e *executor) rememberDependents(targets ruleList) {
-	affected := slices.Clone(targets)
-	for _, r := range e.rules {
-		if r.inDisruption || !affected.any(r.dependsOn) {
-			continue
-		}
-		affected = append(affected, r)
+	for _, r := range e.rules.dependentsOf(targets) {
 		if r.progress.Ready && !slices.Contains(e.disruption.Dependents, r.name) {
 			e.disruption.Dependents = append(e.disruption.Dependents, r.name)
 		}
@@ -114,20 +126,27 @@ func (e *executor) rememberDependents(targets ruleList) {
 
 // abandonDrain frees the slot after a timeout. The node then leaves it to others for a time, which doubles with each timeout.
 func (e *executor) abandonDrain(first *ruleState) {
-	backoff := &state.Backoff{Timeouts: 1, Blocker: cmp.Or(e.blocker, &first.outcome).message}
-	if e.backoff != nil {
-		backoff.Timeouts += e.backoff.Timeouts
-	}
-	// The doubling stops early enough not to overflow.
-	pause := min(e.timeout, maxBackoff) << min(backoff.Timeouts-1, 12)
-	pause = max(time.Second, min(pause, maxBackoff))
-	backoff.Until = e.node.timestamp().Add(pause).Truncate(time.Second)
-
+	backoff := nextBackoff(e.node, e.timeout, cmp.Or(e.blocker, &first.outcome).message)
 	e.disruption, e.backoff, e.blocker = nil, backoff, new(backingOff(backoff))
 	e.Evict = nil
 	e.requeueAt(backoff.Until)
 }
 
+func nextBackoff(node *snapshot, firstPause time.Duration, blocker string) *state.Backoff {
+	backoff := &state.Backoff{Timeouts: 1, Blocker: blocker}
+	if former := backoffInForce(node); former != nil {
+		backoff.Timeouts += former.Timeouts
+	}
+	// The doubling stops early enough not to overflow.
+	pause := min(firstPause, maxBackoff) << min(backoff.Timeouts-1, 12)
+	pause = max(time.Second, min(pause, maxBackoff))
+	backoff.Until = node.timestamp().Add(pause).Truncate(time.Second)
+	return backoff
+}
+
 func backingOff(backoff *state.Backoff) cause {
-	return because(state.DrainTimedOut, "the drain timed out, and is tried again at %s: %s", backoff.Until.Format("2006-01-02 15:04:05 MST"), backoff.Blocker)
+	if backoff.Blocker == taintIsRemoved {
+		return because(state.TaintRemoved, "%s; exempt it there. The node tries again at %s", backoff.Blocker, backoff.Until.Format(timeLayout))
+	}
+	return because(state.DrainTimedOut, "the drain timed out, and is tried again at %s: %s", backoff.Until.Format(timeLayout), backoff.Blocker)
 }

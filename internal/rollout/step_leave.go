@@ -24,13 +24,13 @@ func exitLeave(e *executor, targets ruleList) transition {
 		return transition{}
 	}
 	// The scheduler may have bound a pod just as the taint went on, so look once more.
-	scope := drainScope(e.rules, targets)
+	scope := drainScope(e.node, e.rules, targets)
 	if blocker := e.requestEvictions(scope); blocker != nil {
 		return transition{blocker: blocker}
 	}
 	removedLabels := append(scope.ReadyLabels, removedModeLabels(e.node, targets)...)
 	if pod := drain.DaemonSetPodNeeding(e.node.OtherPods, removedLabels); pod != nil {
-		e.requeueAt(e.node.Now.Add(drainPollInterval))
+		e.pollPods()
 		return transition{blocker: new(because(state.Dependent, "waiting for pod %s/%s to leave", pod.Namespace, pod.Name))}
 	}
 	return transition{next: state.StepUndo}

@@ -1,13 +1,18 @@
 package rollout
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
 
 // Verify waits until the disruption's rules are ready. Their work is that of Apply, which by now only looks after their pods.
 
 func exitVerify(e *executor, targets ruleList) transition {
 	// A driver that loads but breaks its device plugin must stop the rollout too.
 	dependents := e.rules.filter(func(r *ruleState) bool {
-		return slices.Contains(e.disruption.Dependents, r.name) && r.intent == intentRun && !r.inDisruption
+		cannotReturn := e.slotDenied[r.name] != nil && (!e.gates.keepsServing(r) || e.slotDenied[r.name].reason == state.Dependency)
+		return slices.Contains(e.disruption.Dependents, r.name) && r.intent == intentRun && !r.inDisruption && !cannotReturn
 	})
 	notReady := func(r *ruleState) bool { return r.desired != nil && !r.progress.Ready }
 	if targets.any(notReady) || dependents.any(notReady) {

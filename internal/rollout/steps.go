@@ -50,21 +50,17 @@ func everyRule(*ruleState) bool { return true }
 // deletedRuleTimeout stands in for the rollout.timeout of a rule that is gone.
 const deletedRuleTimeout = 10 * time.Minute
 
-// step returns the disruption's present step. One that this release does not know never ends, and so times out.
-func (e *executor) step() step {
-	if known, ok := steps[e.disruption.Step]; ok {
-		return known
-	}
-	return step{stops: (*ruleState).beingRemoved, work: apply, exit: func(*executor, ruleList) transition { return transition{} }}
-}
+func (e *executor) step() step { return steps[e.disruption.Step] }
 
 // advanceDisruption takes the transition that the present step's exit asks for.
 func (e *executor) advanceDisruption() {
-	if e.node.stored.Disruption == nil {
-		// The slot is being taken in this very plan. The node has no taint yet, and its other pods were not listed.
+	targets := e.rules.filter(func(r *ruleState) bool { return r.inDisruption })
+	// Longhorn and CloudNativePG give up their PodDisruptionBudgets only on a cordoned node.
+	e.disruption.Cordon = e.disruption.Cordon || drainScope(e.node, e.rules, targets).All
+	if e.node.stored.Disruption == nil || !e.node.tainted {
+		// The slot is being taken in this very plan. Pods can still be scheduled, so the drain cannot begin.
 		return
 	}
-	targets := e.rules.filter(func(r *ruleState) bool { return r.inDisruption })
 	exit := e.step().exit(e, targets)
 	if exit.finished {
 		e.disruption, e.backoff = nil, nil

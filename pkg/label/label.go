@@ -21,6 +21,8 @@ const (
 	ModePrefix = "mode.hwrules.io/"
 	// StateAnnotation holds a node's progress.
 	StateAnnotation = "hwrules.io/state"
+	// CordonAnnotation marks a cordon as the controller's own, which it lifts when the node's change is over.
+	CordonAnnotation = "hwrules.io/cordoned"
 	// DrainingTaint keeps new pods off a node while its host state changes.
 	DrainingTaint = "hwrules.io/draining"
 )
@@ -45,7 +47,7 @@ const Rules = "hwrules.io/rules"
 // WrittenByController reports whether the controller owns a node's label or annotation.
 // Rules cannot read such keys, so that they cannot feed back on themselves.
 func WrittenByController(key string) bool {
-	return key == StateAnnotation ||
+	return key == StateAnnotation || key == CordonAnnotation ||
 		strings.HasPrefix(key, RulePrefix) ||
 		strings.HasPrefix(key, ReadyPrefix) ||
 		strings.HasPrefix(key, ModePrefix)

@@ -12,13 +12,13 @@ import (
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
-// writesSince lists what the controller has asked to change, leaving out the Lease and these resources.
+// writesSince lists what the controller has asked to change, leaving out dry runs, the Lease and these resources.
 func (r *rig) writesSince(since time.Time, except ...string) (found []string) {
 	r.t.Helper()
 	writes, err := r.Writes(r.account.User, since)
 	r.check(err)
 	for _, write := range writes {
-		if write.Resource != "leases" && !slices.Contains(except, write.Resource) {
+		if !write.DryRun && write.Resource != "leases" && !slices.Contains(except, write.Resource) {
 			found = append(found, write.String())
 		}
 	}
@@ -31,7 +31,7 @@ func (r *rig) created(prefix string) int {
 	writes, err := r.Writes(r.account.User, time.Time{})
 	r.check(err)
 	return len(slices.DeleteFunc(writes, func(w lab.Write) bool {
-		return w.Resource != "pods" || w.Code != http.StatusCreated || !strings.HasPrefix(w.Name, prefix)
+		return w.DryRun || w.Resource != "pods" || w.Code != http.StatusCreated || !strings.HasPrefix(w.Name, prefix)
 	}))
 }
 

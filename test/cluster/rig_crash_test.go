@@ -40,15 +40,20 @@ type crasher struct {
 	err        error
 }
 
-func (r *rig) startCrashingController() *crasher {
-	upstream, err := rest.TransportFor(r.account.Config)
+// accountTransport reaches the API server with the controller's rights.
+func (r *rig) accountTransport() http.RoundTripper {
+	transport, err := rest.TransportFor(r.account.Config)
 	r.check(err)
-	c := &crasher{upstream: upstream}
+	return transport
+}
+
+// kubeconfigThrough returns a kubeconfig whose requests all pass through the transport.
+func (r *rig) kubeconfigThrough(transport http.RoundTripper) string {
 	server := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(&url.URL{Scheme: "https", Host: lab.Loopback(r.Port)})
 		},
-		Transport: c, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		Transport: transport, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	})
 	r.t.Cleanup(server.Close)
 
@@ -58,7 +63,12 @@ func (r *rig) startCrashingController() *crasher {
 		Contexts:       map[string]*clientcmdapi.Context{"proxy": {Cluster: "proxy"}},
 		CurrentContext: "proxy",
 	}, kubeconfig))
-	controller, err := r.StartController(kubeconfig, r.namespace, "--lease-duration", "3s")
+	return kubeconfig
+}
+
+func (r *rig) startCrashingController() *crasher {
+	c := &crasher{upstream: r.accountTransport()}
+	controller, err := r.StartController(r.kubeconfigThrough(c), r.namespace, "--lease-duration", "3s")
 	r.check(err)
 	c.mu.Lock()
 	defer c.mu.Unlock()

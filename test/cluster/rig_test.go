@@ -90,7 +90,7 @@ func install(t *testing.T, c *lab.Cluster) *rig {
 	return r
 }
 
-// uninstall leaves the control plane without nodes or pods.
+// uninstall leaves the control plane without nodes or pods, and without the Lease that would mark the next install as a second one.
 func (r *rig) uninstall() {
 	ctx, all := context.Background(), metav1.ListOptions{}
 	if r.t.Failed() {
@@ -102,6 +102,7 @@ func (r *rig) uninstall() {
 	now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
 	r.check(errors.Join(
 		r.Client.AppsV1().DaemonSets(r.namespace).DeleteCollection(ctx, now, all),
+		r.Client.CoordinationV1().Leases(r.namespace).DeleteCollection(ctx, now, all),
 		r.Client.CoreV1().Nodes().DeleteCollection(ctx, now, all),
 		r.Client.CoreV1().Pods(r.namespace).DeleteCollection(ctx, now, all),
 		r.Client.CoreV1().Pods(r.apps).DeleteCollection(ctx, now, all),

@@ -28,17 +28,20 @@ func TestValuesReachTheController(t *testing.T) {
 	pod := controllerPod(t, chart(t,
 		"--set", "imagePullPolicy=Never,imagePullSecrets[0].name=a,imagePullSecrets[1].name=b",
 		"--set", "podPriorityClassName=,kubeletDir=/srv/kubelet,reboot.command=shutdown -r now,priorityClassName=high",
+		"--set", "podResources.limits.memory=512Mi",
 		"--set", "controller.logLevel=debug,controller.nodeSelector.zone=a,controller.tolerations[0].key=mine")).Spec
 
 	expect(t, "arguments", pod.Containers[0].Args, []string{
 		"--image=" + image, "--image-pull-policy=Never", "--image-pull-secret=a", "--image-pull-secret=b",
-		"--pod-priority-class=", "--kubelet-dir=/srv/kubelet", "--reboot-command=shutdown -r now", "--log-level=debug",
+		"--pod-priority-class=", `--pod-resources={"limits":{"memory":"512Mi"}}`,
+		"--kubelet-dir=/srv/kubelet", "--reboot-command=shutdown -r now", "--log-level=debug",
 	})
 	expect(t, "pull secrets", pod.ImagePullSecrets, []corev1.LocalObjectReference{{Name: "a"}, {Name: "b"}})
 	expect(t, "priority class", pod.PriorityClassName, "high")
 	expect(t, "node selector", pod.NodeSelector, map[string]string{corev1.LabelOSStable: "linux", "zone": "a"})
 	expect(t, "tolerations", pod.Tolerations, []corev1.Toleration{
 		{Key: label.DrainingTaint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
+		{Key: corev1.TaintNodeUnschedulable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
 		{Key: "mine"},
 	})
 }

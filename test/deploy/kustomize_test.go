@@ -18,11 +18,13 @@ var update = flag.Bool("update", false, "write deploy/kustomize from the chart")
 func TestPlainManifestsFollowTheChart(t *testing.T) {
 	const header = "# Generated from deploy/chart by `go test ./test/deploy -run PlainManifests -update`. Do not edit.\n"
 	for template, path := range map[string]string{
-		"rbac.yaml":       "deploy/kustomize/controller/rbac.yaml",
-		"controller.yaml": "deploy/kustomize/controller/controller.yaml",
-		"source.yaml":     "deploy/kustomize/default/source.yaml",
+		"rbac.yaml":             "deploy/kustomize/controller/rbac.yaml",
+		"controller.yaml":       "deploy/kustomize/controller/controller.yaml",
+		"source.yaml":           "deploy/kustomize/default/source.yaml",
+		"admission-policy.yaml": "deploy/kustomize/admission-policy/admission-policy.yaml",
 	} {
-		out := chart(t, "--set", "image=registry.example.com/hwrules", "--show-only", "templates/"+template)
+		out := chart(t, "--set", "image=registry.example.com/hwrules", "--show-only", "templates/"+template,
+			"--api-versions", "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy")
 		out = strings.ReplaceAll(out, "# Source: hwrules/templates/"+template+"\n", "")
 		want := header + strings.TrimSpace(strings.TrimPrefix(out, "---\n")) + "\n"
 		if *update {

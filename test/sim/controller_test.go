@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -32,6 +33,8 @@ type controller struct {
 	views    map[string]*view
 	// daemonSetQueue names the DaemonSets that the cache wants looked at.
 	daemonSetQueue map[string]bool
+	// spared names those that are to be looked at again later.
+	spared map[string]bool
 	// overlookGrants breaks the budget check on purpose: the cache is told that a stored grant has failed.
 	overlookGrants bool
 }
@@ -48,7 +51,7 @@ type view struct {
 // restartController forgets all that the cluster does not store.
 func (w *world) restartController() {
 	w.waitOutLease()
-	c := &controller{w: w, views: map[string]*view{}, daemonSetQueue: map[string]bool{}}
+	c := &controller{w: w, views: map[string]*view{}, daemonSetQueue: map[string]bool{}, spared: map[string]bool{}}
 	c.cache = nodecache.New(
 		func() time.Time { return w.now },
 		func(node string) { c.views[node].queued = true },
@@ -90,8 +93,27 @@ func (c *controller) load() {
 func (c *controller) syncDaemonSets() {
 	for name := range c.daemonSetQueue {
 		c.syncDaemonSet(name)
+		if c.cache.SparedFor(name) > 0 {
+			c.spared[name] = true
+		}
 	}
 	clear(c.daemonSetQueue)
+}
+
+// requeueSpared queues the DaemonSets whose time is up.
+func (c *controller) requeueSpared() {
+	for name := range c.spared {
+		if c.cache.SparedFor(name) > 0 {
+			continue
+		}
+		// No write lands later than requestLimit, and the watch is taken to lag by less than as much again.
+		for _, n := range c.w.nodes {
+			c.watchNode(n)
+		}
+		delete(c.spared, name)
+		c.daemonSetQueue[name] = true
+	}
+	c.syncDaemonSets()
 }
 
 func (c *controller) syncDaemonSet(name string) {
@@ -167,8 +189,15 @@ func (c *controller) syncNode(n *node, outcome fate) {
 	}
 	in := c.input(n)
 	plan, err := c.cache.Decide(in)
+	if errors.Is(err, state.ErrNewer) {
+		return
+	}
 	if err != nil {
 		c.w.violate(n, "planning failed: %v", err)
+		return
+	}
+	if !c.dryRun(plan.DryRunPods) {
+		c.abandon(n, plan)
 		return
 	}
 
@@ -185,7 +214,21 @@ func (c *controller) syncNode(n *node, outcome fate) {
 	if plan.RequeueAfter > 0 {
 		c.requeueAfter(n, plan.RequeueAfter)
 	}
-	c.act(n, plan.Decision)
+	c.act(n, plan)
+}
+
+// dryRun follows leader.dryRun, but asks for every pod.
+func (c *controller) dryRun(pods []nodecache.Pod) (accepted bool) {
+	for _, pod := range pods {
+		c.cache.SetPodError(pod, map[bool]string{true: "a quota says no"}[c.w.policy.refusesPods])
+	}
+	return len(pods) == 0 || !c.w.policy.refusesPods
+}
+
+func (c *controller) abandon(n *node, plan *nodecache.Plan) {
+	if !plan.EarlierWritePending {
+		c.cache.DropPendingWrites(n.name)
+	}
 }
 
 // input follows leader.plannerInput. It also gives the revisions, for a forecast; Decide replaces them with its own.
@@ -209,7 +252,13 @@ func (c *controller) storeNode(n *node, seen rollout.Node, plan *nodecache.Plan,
 	for _, name := range plan.DaemonSets {
 		c.syncDaemonSet(name)
 	}
-	takesSlot := seen.State.Disruption == nil && plan.State.Disruption != nil
+	if c.w.policy.refusesNodeWrites {
+		c.cache.RefuseWrite(n.name, plan)
+		c.abandon(n, plan)
+		c.requeueAfter(n, time.Minute)
+		return false
+	}
+	takesSlot := !rollout.Tainted(seen.Node) && plan.State.Disruption != nil
 	stored := c.w.send(&write{node: n, next: plan.Next, fenced: takesSlot}, outcome)
 	switch {
 	case outcome != delivered:
@@ -225,7 +274,7 @@ func (c *controller) storeNode(n *node, seen rollout.Node, plan *nodecache.Plan,
 	return stored
 }
 
-func (c *controller) act(n *node, decision rollout.Decision) {
+func (c *controller) act(n *node, decision *nodecache.Plan) {
 	w := c.w
 	for _, p := range n.pods {
 		if slices.Contains(decision.Delete, p.object) {
@@ -235,8 +284,8 @@ func (c *controller) act(n *node, decision rollout.Decision) {
 			w.terminate(p)
 		}
 	}
-	for _, task := range decision.Create {
-		if !slices.ContainsFunc(n.pods, func(p *pod) bool { return p.object.Name == task.PodName() }) {
+	for i, task := range decision.Create {
+		if c.dryRun(decision.Pods[i:i+1]) && !slices.ContainsFunc(n.pods, func(p *pod) bool { return p.object.Name == task.PodName() }) {
 			w.checkTask(n, task)
 			w.addPod(n, &pod{task: &task}, metav1.ObjectMeta{
 				Name:        task.PodName(),
@@ -255,6 +304,10 @@ func (c *controller) act(n *node, decision rollout.Decision) {
 		}
 	}
 	c.cache.SetEvictionErrors(n.name, evictionErrors)
+	if len(evictionErrors) > 0 {
+		// This stands in for leader.probeDrain.
+		c.requeueAfter(n, 5*time.Second)
+	}
 }
 
 func (c *controller) revisionOn(n *node, rule string) *revision.Revision {

@@ -59,7 +59,15 @@ var happenings = map[string]func(w *world, n *node, choice int){
 	"annotate sandbox": func(w *world, n *node, c int) { w.setAnnotation(n, "example.com/sandbox", pick(c, "", "1", "x")) },
 	"retry":            func(w *world, n *node, _ int) { w.setAnnotation(n, label.RetryAnnotation, w.nextSerial()) },
 	"cordon": func(w *world, n *node, _ int) {
-		w.edit(n, func(object *corev1.Node) { object.Spec.Unschedulable = !object.Spec.Unschedulable })
+		w.cordon(n, !n.object.Spec.Unschedulable)
+	},
+	"restore state": (*world).restoreState,
+	"damage state":  (*world).damageState,
+	"forge state":   (*world).forgeState,
+	"remove taint":  (*world).removeTaint,
+	"replace node":  (*world).replaceNode,
+	"set policy": func(w *world, _ *node, c int) {
+		w.policy.refusesPods, w.policy.refusesNodeWrites = c == 1 || c == 2, c == 3
 	},
 	"edit driver": editing(func(d *documents, c int) { d.driverVersion = pick(c, 1, 2, badVersion) }),
 	"edit plugin": editing(func(d *documents, c int) { d.pluginVersion = c }),
@@ -131,13 +139,17 @@ func kinds(table map[string]func(*world, *node, int)) *rapid.Generator[string] {
 var histories = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) event {
 	return event{
 		Kind:   rapid.OneOf(kinds(happenings), kinds(turns), rapid.Just("progress")).Draw(t, "kind"),
-		Node:   rapid.IntRange(0, 4).Draw(t, "node"),
+		Node:   rapid.IntRange(0, 5).Draw(t, "node"),
 		Choice: rapid.IntRange(0, 6).Draw(t, "choice"),
 	}
 }), 40, 120)
 
+var withoutGPURule = document("Rule", "no-gpu", `when: "!hasDevice('nvidia-gpu')", driver: {modules: [{name: fallback}]}`)
+
 func play(history []event, overlookGrants bool) *world {
-	w := newWorld([]string{"a", npu, gpu, conbee}, []string{"a", npu, conbee}, []string{"a", npu, gpu}, []string{npu, gpu}, []string{"a", "b", conbee})
+	w := newWorld([]string{"a", npu, gpu, conbee}, []string{"a", npu, conbee}, []string{"a", npu, gpu}, []string{npu, gpu}, []string{"a", "b", conbee}, nil)
+	w.setLabel(w.nodes[5], corev1.LabelOSStable, "windows")
+	w.documents.extra = withoutGPURule
 	w.controller.overlookGrants = overlookGrants
 	w.run()
 	w.log = nil
@@ -156,6 +168,7 @@ func play(history []event, overlookGrants bool) *world {
 // heal ends every fault, as an admin would, and lets the cluster settle.
 func (w *world) heal() {
 	w.logf("* the faults stop")
+	w.policy.refusesPods, w.policy.refusesNodeWrites = false, false
 	d := &w.documents
 	clear(d.broken)
 	clear(d.deleted)
@@ -174,6 +187,9 @@ func (w *world) heal() {
 		w.report(n, true)
 		w.setLabel(n, label.Scanned, "true")
 		w.setLabel(n, label.Hold, "")
+		if n.object.Labels[mode] == "nonsense" {
+			w.setLabel(n, mode, "")
+		}
 		w.setAnnotation(n, "example.com/sandbox", "")
 		if n.object.Annotations["example.com/version"] != "2" {
 			w.setAnnotation(n, "example.com/version", "")

@@ -24,22 +24,27 @@ var (
 
 // checkWrite looks at each write of the controller to a node. A write that is on its way cannot be called back,
 // so it passes if any of the documents that were in force meanwhile allow it.
-func (w *world) checkWrite(n *node, before *corev1.Node, inForce []*ruleset.Set) {
-	after, old := n.object, n.read(before).State
+func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
+	after, old, inForce := n.object, n.read(before).State, request.documents
 	if rollout.Tainted(after) != (n.state().Disruption != nil) {
 		w.violate(n, "the taint and the slot disagree")
 	}
-	if rollout.Tainted(after) && old.Disruption == nil {
+	if rollout.Tainted(after) && !rollout.Tainted(before) {
 		w.checkBudget(n, inForce)
 	}
-	w.checkPace(n, old, inForce)
-	w.checkHold(n, old)
+	// These compare two states, which says nothing if the first is not the controller's.
+	if !n.tampered {
+		w.checkPace(n, old, inForce)
+		w.checkHold(n, old)
+		w.checkNewRules(n, before, request)
+	}
 	users := func(labels map[string]string) map[string]string {
 		theirs := maps.Clone(labels)
 		maps.DeleteFunc(theirs, func(key, _ string) bool { return label.WrittenByController(key) })
 		return theirs
 	}
-	if after.Spec.Unschedulable != before.Spec.Unschedulable || !maps.Equal(users(before.Labels), users(after.Labels)) {
+	cordonedForDrain := rollout.Tainted(after) && n.state().Disruption.Cordon
+	if after.Spec.Unschedulable != (n.cordonedByAdmin || cordonedForDrain) || !maps.Equal(users(before.Labels), users(after.Labels)) {
 		w.violate(n, "the admin's cordon or labels were changed")
 	}
 
@@ -64,7 +69,7 @@ func (w *world) checkWrite(n *node, before *corev1.Node, inForce []*ruleset.Set)
 		deleted := slices.ContainsFunc(inForce, func(set *ruleset.Set) bool {
 			return len(set.Rules) < len(old.Rules) || set.Rule(p.revision.Rule) == nil
 		})
-		if after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
+		if after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !n.tampered && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
 			w.violate(n, "%s left because NFD's labels did", p.revision.Rule)
 		}
 	}
@@ -107,7 +112,9 @@ func (w *world) budgetError(n *node, set *ruleset.Set) error {
 	for _, other := range w.nodes {
 		if slices.Contains(poolsOf(other), pools[0]) {
 			members++
-			if other.state().Disruption != nil {
+			// A node that came to be in several pools has the slot of the one that it was in.
+			elsewhere := len(poolsOf(other)) > 1 && (other.state().Disruption == nil || other.state().Disruption.Pool != pools[0])
+			if rollout.Tainted(other.object) && !elsewhere {
 				disrupted++
 			}
 		}
@@ -118,15 +125,23 @@ func (w *world) budgetError(n *node, set *ruleset.Set) error {
 	return nil
 }
 
-// checkPace looks at a driver that a node is given without a slot, which paces the others.
+// checkPace looks at a node that is given a driver which it has not verified, with or without a slot.
 func (w *world) checkPace(n *node, old state.Node, inForce []*ruleset.Set) {
-	trying := func(r state.Rule) bool {
+	trying := func(s state.Node) bool {
+		r := s.Rules["driver"]
+		if s.Disruption != nil && s.Disruption.Targets["driver"] != "" && s.Disruption.Targets["driver"] != r.Revision {
+			return true
+		}
 		return r.Running() && r.Unproven && (r.Phase == state.Starting || r.Phase == state.Failed)
 	}
-	if old.Disruption != nil || old.Rules["driver"].Running() || !trying(n.state().Rules["driver"]) {
+	was := old.Rules["driver"]
+	hadAShare := (old.Disruption != nil && old.Disruption.Targets["driver"] != "") ||
+		(was.Running() && !was.Ready && (was.Phase == state.Starting || was.Phase == state.Failed || was.Reason == state.NodeDown || was.Reason == state.PodRejected))
+	keepsRevision := was.Running() && n.state().Rules["driver"].Revision == was.Revision && (n.state().Disruption == nil || n.state().Disruption.Targets["driver"] == "" || n.state().Disruption.Targets["driver"] == was.Revision)
+	if hadAShare || keepsRevision || !trying(n.state()) {
 		return
 	}
-	nodes := slices.DeleteFunc(slices.Clone(w.nodes), func(other *node) bool { return !trying(other.state().Rules["driver"]) })
+	nodes := slices.DeleteFunc(slices.Clone(w.nodes), func(other *node) bool { return other.tampered || !trying(other.state()) })
 	allowed := 0
 	for _, set := range inForce {
 		if driver := set.Rule("driver"); driver != nil {
@@ -135,6 +150,31 @@ func (w *world) checkPace(n *node, old state.Node, inForce []*ruleset.Set) {
 	}
 	if len(nodes) > allowed {
 		w.violate(n, "%d nodes have an unproven driver, and maxStarting is %d", len(nodes), allowed)
+	}
+}
+
+// checkNewRules looks at the rules that a write starts, or takes a slot for.
+func (w *world) checkNewRules(n *node, before *corev1.Node, request *write) {
+	old, now := n.read(before).State, n.state()
+	isNew := func(name string) bool {
+		return old.Rules[name].Revision == "" && now.Rules[name].Running() && old.Disruption == nil
+	}
+	if isNew("no-gpu") && !now.Scanned {
+		w.violate(n, "a rule for an absent device started before the scan")
+	}
+	if n.object.Labels[corev1.LabelOSStable] == "windows" && len(now.Labels()) > len(now.Modes) {
+		w.violate(n, "a Windows node was given a rule")
+	}
+	if old.Disruption != nil || now.Disruption == nil {
+		return
+	}
+	if before.Labels[mode] == "nonsense" && before.Labels[label.ModePrefix+"npu"] == "vm" && now.Disruption.Targets["driver"] != "" {
+		w.violate(n, "a mistyped mode took the node out of its mode")
+	}
+	for name, target := range now.Disruption.Targets {
+		if target != "" && request.podsWereRefused {
+			w.violate(n, "a slot was taken for %s, whose pods are refused", name)
+		}
 	}
 }
 

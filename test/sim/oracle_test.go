@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -15,7 +17,7 @@ import (
 func (d documents) expectedRules(labels map[string]string) map[string]bool {
 	has := func(key string) bool { return labels[key] == "true" }
 	skipped := func(rule string) bool { return has(label.SkipPrefix + rule) }
-	if has(label.Skip) {
+	if has(label.Skip) || labels[corev1.LabelOSStable] == "windows" {
 		return nil
 	}
 	runs := map[string]bool{}
@@ -37,6 +39,7 @@ func (d documents) expectedRules(labels map[string]string) map[string]bool {
 		runs[winner] = !skipped(winner)
 	}
 	runs["gpu"] = has(gpu) && !skipped("gpu")
+	runs["no-gpu"] = d.extra == withoutGPURule && !has(gpu)
 	runs["rdma.a"] = has("a") && d.rdmaMode != ""
 	return runs
 }

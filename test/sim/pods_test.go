@@ -86,6 +86,11 @@ func (w *world) runDaemonSets(n *node) {
 	for _, name := range slices.Sorted(maps.Keys(w.daemonSets)) {
 		rev := w.daemonSets[name]
 		if selects(rev) && !slices.ContainsFunc(n.pods, func(p *pod) bool { return p.revision != nil && p.revision.ID == rev.ID }) {
+			if w.policy.refusesPods {
+				// The DaemonSet's status shows that it lacks a pod.
+				w.controller.dryRun(w.controller.cache.DryRunsOf(name))
+				continue
+			}
 			meta := w.controller.planner.DaemonSet(rev).Spec.Template.ObjectMeta
 			meta.Name = name + "-" + w.nextSerial()
 			w.addPod(n, &pod{revision: rev}, meta, corev1.PodSpec{})
@@ -95,7 +100,7 @@ func (w *world) runDaemonSets(n *node) {
 }
 
 func (w *world) runKubelet(n *node) {
-	if !rollout.Up(n.object) {
+	if !rollout.Up(n.object) || n.object.Labels[corev1.LabelOSStable] == "windows" {
 		return
 	}
 	for _, p := range slices.Clone(n.pods) {
@@ -174,7 +179,7 @@ func (w *world) runTask(n *node, p *pod) {
 		w.checkDisplacement(n, task)
 	}
 	w.editPod(p, func(object *corev1.Pod) {
-		object.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{exited("task", report)}}
+		object.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{exited("hwrules-task", report)}}
 		if report.Outcome == protocol.Done {
 			object.Status.Phase = corev1.PodSucceeded
 		}

@@ -2,14 +2,12 @@ package sim
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
-	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -72,9 +70,6 @@ func TestRuleSets(t *testing.T) {
 			}
 			w.controller.load()
 		}
-		skips := func() bool {
-			return slices.ContainsFunc(rules, func(r randomRule) bool { return n.object.Labels[label.SkipPrefix+r.name] != "" })
-		}
 		rest := func() {
 			for range 2 {
 				w.pass(time.Hour)
@@ -82,8 +77,7 @@ func TestRuleSets(t *testing.T) {
 					w.violate(n, "the node never comes to rest")
 				}
 			}
-			// A held revision that has started cannot stop waiting for a rule that is then skipped, so that change times out.
-			if change := n.state().Disruption; change != nil && (change.Step != state.StepVerify || n.object.Labels[label.Hold] == "" || !skips()) {
+			if n.state().Disruption != nil {
 				w.violate(n, "a slot is kept at rest")
 			}
 		}

@@ -32,6 +32,8 @@ type world struct {
 	image string
 	// crashing names the rules whose pods never become ready, or "installer".
 	crashing map[string]bool
+	// policy is what admission refuses.
+	policy struct{ refusesPods, refusesNodeWrites bool }
 	// violations are the invariants found broken, and log is the story that led there.
 	violations, log []string
 }
@@ -49,6 +51,11 @@ type node struct {
 	verified map[string]bool
 	reboots  int
 	states   map[string]rollout.Node
+	// formerStates are the annotations that the controller has written, oldest first.
+	formerStates []string
+	// tampered is set from when another has written the controller's keys until the controller next does.
+	tampered        bool
+	cordonedByAdmin bool
 }
 
 // newWorld gives each node the labels of its argument, valued "true", beside the one that says NFD runs.
@@ -106,6 +113,14 @@ func setOrDelete(entries map[string]string, key, value string) {
 	if value == "" {
 		delete(entries, key)
 	}
+}
+
+// cordon is kubectl's. On a node that hwrules has cordoned it changes nothing, so hwrules cannot know of it.
+func (w *world) cordon(n *node, on bool) {
+	if n.object.Annotations[label.CordonAnnotation] == "" {
+		n.cordonedByAdmin = on
+	}
+	w.edit(n, func(object *corev1.Node) { object.Spec.Unschedulable = on })
 }
 
 // report is the kubelet's node status, or the node controller's when the node is down.
@@ -178,6 +193,8 @@ func (w *world) run() bool {
 
 func (w *world) pass(d time.Duration) {
 	w.advanceClock(d)
+	w.controller.dryRun(w.controller.cache.RefusedPods())
+	w.controller.requeueSpared()
 	if due := w.controller.reloadAt; !due.IsZero() && !w.now.Before(due) {
 		w.controller.load()
 	}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 const (
@@ -32,6 +33,8 @@ type write struct {
 	next *corev1.Node
 	// fenced means that it was sent with a deadline before the end of the lease.
 	fenced bool
+	// podsWereRefused is the policy at the time of sending.
+	podsWereRefused bool
 	// landsBy is when a late write lands, unless a turn lands it sooner.
 	landsBy time.Time
 	// documents are all those that were in force while it was on its way.
@@ -41,6 +44,7 @@ type write struct {
 // send reports whether the write is stored by the time that it returns.
 func (w *world) send(request *write, outcome fate) bool {
 	request.documents = []*ruleset.Set{w.controller.planner.Set()}
+	request.podsWereRefused = w.policy.refusesPods
 	switch outcome {
 	case requestLost:
 		return false
@@ -63,10 +67,12 @@ func (w *world) apply(request *write) bool {
 	}
 	after := *before
 	after.Labels, after.Annotations, after.Spec.Taints = next.Labels, next.Annotations, next.Spec.Taints
+	after.Spec.Unschedulable = next.Spec.Unschedulable
 	after.ResourceVersion = w.nextSerial()
 	n.object = &after
 	w.logf("  %s is now%s", n.name, summary(n.state()))
-	w.checkWrite(n, before, request.documents)
+	w.checkWrite(n, before, request)
+	n.formerStates, n.tampered = append(n.formerStates, after.Annotations[label.StateAnnotation]), false
 	return true
 }
 

@@ -25,6 +25,7 @@ spec:
       tolerations:
         # The controller must outlast the drain of its own node.
         - {key: hwrules.io/draining, operator: Exists, effect: NoSchedule}
+        - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
         {{- with .Values.controller.tolerations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -49,6 +50,9 @@ spec:
             - {{ print "--image-pull-secret=" .name | quote }}
             {{- end }}
             - {{ print "--pod-priority-class=" .Values.podPriorityClassName | quote }}
+            {{- with .Values.podResources }}
+            - {{ print "--pod-resources=" (toJson .) | quote }}
+            {{- end }}
             - {{ print "--kubelet-dir=" .Values.kubeletDir | quote }}
             {{- if .Values.reboot.sentinel }}
             - {{ print "--reboot-sentinel=" .Values.reboot.sentinel | quote }}

@@ -29,6 +29,7 @@ spec:
       tolerations:
         # The controller must outlast the drain of its own node.
         - {key: hwrules.io/draining, operator: Exists, effect: NoSchedule}
+        - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:

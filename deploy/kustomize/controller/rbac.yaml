@@ -26,6 +26,15 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # To see which pods use a device through DRA.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get]
+  # To find an earlier install in another namespace.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hwrules-controller]
+    verbs: [list]
   # Events about nodes land in the namespace "default".
   - apiGroups: [""]
     resources: [events]

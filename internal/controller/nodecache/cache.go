@@ -32,6 +32,15 @@ type Cache struct {
 	// revisions and rejections are keyed by the name of the DaemonSet.
 	revisions  map[string]*revision.Revision
 	rejections map[string]rejection
+	// inherited names the DaemonSets that were made before this leader began.
+	inherited map[string]bool
+	began     time.Time
+	// podErrors repeats the refusals among podAnswers, as the planner reads them.
+	podAnswers map[rollout.PodKind]podAnswer
+	podErrors  map[rollout.PodKind]string
+	// nodeErrors is by node. recovering means that they have been tried again since one of them recovered.
+	nodeErrors map[string]string
+	recovering bool
 	// waiters are the nodes to plan again when a budget has room.
 	waiters map[budget.Key]*waitList
 }
@@ -45,8 +54,11 @@ type entry struct {
 	// assumedWrites are the states that were sent against that version, and may yet be stored. See pending.go.
 	assumedWrites []state.Node
 	lastWriteAt   time.Time
+	// keptDaemonSets are those of a write that was refused.
+	keptDaemonSets budget.Usage
 
 	evictionErrors map[types.UID]string
+	claimDrivers   map[types.UID][]string
 	podCacheLags   bool
 }
 
@@ -62,6 +74,11 @@ func New(now func() time.Time, enqueueNode, enqueueDaemonSet func(name string)) 
 		entries:          map[string]*entry{},
 		revisions:        map[string]*revision.Revision{},
 		rejections:       map[string]rejection{},
+		inherited:        map[string]bool{},
+		began:            now(),
+		podAnswers:       map[rollout.PodKind]podAnswer{},
+		podErrors:        map[rollout.PodKind]string{},
+		nodeErrors:       map[string]string{},
 		waiters:          map[budget.Key]*waitList{},
 	}
 }
@@ -103,6 +120,10 @@ func (c *Cache) Forget(name string) {
 	defer c.mu.Unlock()
 	delete(c.entries, name)
 	c.setUsage(name, nil)
+	if c.nodeErrors[name] != "" {
+		// Syncing a node that is gone clears its error.
+		c.enqueueNode(name)
+	}
 	c.wakeWaiters()
 }
 
@@ -112,6 +133,9 @@ func (c *Cache) SetPlanner(planner *rollout.Planner) {
 	defer c.mu.Unlock()
 	c.planner = planner
 	clear(c.waiters)
+	// The same kind of pod may now be rendered differently.
+	clear(c.podAnswers)
+	clear(c.podErrors)
 	for name, e := range c.entries {
 		e.storedUsage = planner.Usage(e.node)
 		c.charge(e)

@@ -2,6 +2,7 @@ package nodecache
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout"
@@ -16,7 +17,11 @@ type Plan struct {
 	// Next is the node as it is to be stored, or nil if no write is needed.
 	Next *corev1.Node
 	// Pods are the one-shot pods to create.
-	Pods []*corev1.Pod
+	Pods []Pod
+	// DryRunPods come before all else. If one is refused, the plan is void.
+	DryRunPods []Pod
+	// EvictionErrors are the refusals of the last evictions.
+	EvictionErrors map[types.UID]string
 	// EarlierWritePending means that the write of an earlier plan may yet land.
 	EarlierWritePending bool
 }
@@ -44,14 +49,17 @@ func (c *Cache) Decide(in rollout.Input) (*Plan, error) {
 func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
 	in.Revisions = c.revisions
 	in.DaemonSetErrors = c.daemonSetErrors()
+	in.PodErrors = c.podErrors
 	in.EvictionErrors = e.evictionErrors
+	e.claimDrivers, e.keptDaemonSets = in.ClaimDrivers, nil
 	decision, err := c.planner.Plan(in, c.ledger)
 	if err != nil {
 		return nil, err
 	}
 
 	node := in.Node.Node
-	plan := &Plan{Decision: decision, EarlierWritePending: e.hasPendingWrite()}
+	plan := &Plan{Decision: decision, EarlierWritePending: e.hasPendingWrite(), EvictionErrors: e.evictionErrors}
+	plan.DryRunPods = c.dryRunsDue(decision.DryRuns)
 	if next := rollout.WithState(node, decision.State); rollout.Differs(node, next) {
 		// A heartbeat may have raised the version since the caller read the node.
 		next.ResourceVersion = e.node.ResourceVersion
@@ -60,20 +68,21 @@ func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
 	}
 	for _, rev := range decision.Revisions {
 		name := render.DaemonSetName(rev.Rule, rev.ID)
-		// If the DaemonSet was deleted while no replica led, no watch event will queue it.
-		if c.revisions[name] == nil {
+		running := node.Labels[label.RulePrefix+rev.Rule] == rev.ID
+		// If the DaemonSet was deleted while no replica led, no watch event will queue it. A new one waits for the dry runs.
+		if c.revisions[name] == nil && (running || len(plan.DryRunPods) == 0) {
 			c.enqueueDaemonSet(name)
 		}
 		c.revisions[name] = rev
 
 		// A refused update of a DaemonSet that the node already runs must not block the node's other rules.
-		refusedButRunning := in.DaemonSetErrors[name] != "" && node.Labels[label.RulePrefix+rev.Rule] == rev.ID
+		refusedButRunning := in.DaemonSetErrors[name] != "" && running
 		if !refusedButRunning {
 			plan.DaemonSets = append(plan.DaemonSets, name)
 		}
 	}
 	for _, task := range decision.Create {
-		plan.Pods = append(plan.Pods, c.planner.Pod(task))
+		plan.Pods = append(plan.Pods, Pod{c.planner.Pod(task), rollout.KindOf(task)})
 	}
 	for _, key := range decision.BlockedOn {
 		c.addWaiter(key, node.Name)

@@ -9,6 +9,9 @@ import (
 // charge counts a node for its stored state, and for every state that a pending write may give it.
 func (c *Cache) charge(e *entry) {
 	usage := e.storedUsage
+	if len(e.keptDaemonSets) > 0 {
+		usage = usage.Union(e.keptDaemonSets)
+	}
 	for _, assumed := range e.assumedWrites {
 		usage = usage.Union(c.planner.UsageAfter(e.node.Node, assumed))
 	}

@@ -19,6 +19,26 @@ func (c *Cache) SetEvictionErrors(name string, reasons map[types.UID]string) {
 	}
 }
 
+// EvictionErrors returns what was last recorded. The result must not be modified.
+func (c *Cache) EvictionErrors(name string) map[types.UID]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[name]; e != nil {
+		return e.evictionErrors
+	}
+	return nil
+}
+
+// ClaimDrivers returns those of the node's last plan. The result must not be modified.
+func (c *Cache) ClaimDrivers(name string) map[types.UID][]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[name]; e != nil {
+		return e.claimDrivers
+	}
+	return nil
+}
+
 // SetPodCacheLags records whether a fresh list of the node's pods differed from the informer's copies.
 func (c *Cache) SetPodCacheLags(name string, lags bool) {
 	c.mu.Lock()
@@ -32,7 +52,7 @@ func (c *Cache) SetPodCacheLags(name string, lags bool) {
 // That is so while it holds a slot, because a drain must not end on stale data. It stays so until the informer has
 // caught up, because the planner would otherwise see older pods than it saw before.
 func (c *Cache) NeedsPodList(node rollout.Node) bool {
-	if node.State.Disruption != nil {
+	if node.State.Disruption != nil || rollout.Tainted(node.Node) {
 		return true
 	}
 	c.mu.Lock()

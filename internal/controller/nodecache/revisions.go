@@ -22,8 +22,23 @@ func (c *Cache) AddRevision(rev *revision.Revision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if name := render.DaemonSetName(rev.Rule, rev.ID); c.revisions[name] == nil {
-		c.revisions[name] = rev
+		c.revisions[name], c.inherited[name] = rev, true
 	}
+}
+
+// SparedFor returns how much longer a DaemonSet that an earlier leader made must stay, even if no node needs it.
+// That leader's last writes may yet land, and label nodes for it.
+func (c *Cache) SparedFor(name string) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sparedFor(name)
+}
+
+func (c *Cache) sparedFor(name string) time.Duration {
+	if !c.inherited[name] {
+		return 0
+	}
+	return max(0, PendingWriteLifetime-c.now().Sub(c.began))
 }
 
 // DesiredDaemonSet reports whether any node needs a DaemonSet, and renders it if its revision is known.
@@ -33,7 +48,11 @@ func (c *Cache) DesiredDaemonSet(name string) (daemonSet *appsv1.DaemonSet, need
 	defer c.mu.Unlock()
 	rule, id := render.SplitDaemonSetName(name)
 	if c.ledger.Count(budget.Key{Kind: budget.RevisionUser, Name: rule, Detail: id}) == 0 {
+		if c.sparedFor(name) > 0 {
+			return nil, true
+		}
 		delete(c.revisions, name)
+		delete(c.inherited, name)
 		return nil, false
 	}
 	if rev := c.revisions[name]; rev != nil {

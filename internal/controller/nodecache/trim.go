@@ -18,7 +18,7 @@ func Trim(node *corev1.Node) *corev1.Node {
 			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion,
 			Labels: intern(node.Labels), Annotations: intern(node.Annotations),
 		},
-		Spec: corev1.NodeSpec{Taints: node.Spec.Taints},
+		Spec: corev1.NodeSpec{Taints: node.Spec.Taints, Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{
 			BootID: info.BootID, KernelVersion: info.KernelVersion, Architecture: info.Architecture, OSImage: info.OSImage,
 		}},

@@ -40,7 +40,7 @@ func TestOnlyWhatThePlannerReadsCausesAPlan(t *testing.T) {
 		plans  bool
 	}{
 		"a heartbeat":      {func(n *corev1.Node) { n.Status.Conditions[0].LastHeartbeatTime = metav1.Now() }, false},
-		"a cordon":         {func(n *corev1.Node) { n.Spec.Unschedulable = true }, false},
+		"a cordon":         {func(n *corev1.Node) { n.Spec.Unschedulable = true }, true},
 		"a label's value":  {func(n *corev1.Node) { n.Labels["zone"] = "b" }, true},
 		"a label's loss":   {func(n *corev1.Node) { delete(n.Labels, "empty") }, true},
 		"an annotation":    {func(n *corev1.Node) { n.Annotations["retry"] = "1" }, true},

@@ -34,11 +34,7 @@ func (c *Cache) addWaiter(key budget.Key, node string) {
 // If a woken node does not take the room, its plan ends by calling this again, which wakes the next.
 func (c *Cache) wakeWaiters() {
 	for key, waiting := range c.waiters {
-		room := c.ledger.Room(c.planner.Set(), key)
-		if room > 0 && key.Kind == budget.RuleRevision {
-			// Any number of nodes can share one new revision.
-			room = len(waiting.order)
-		}
+		room := c.ledger.Admits(c.planner.Set(), key)
 		for room > 0 && len(waiting.order) > 0 {
 			node := waiting.pop()
 			if c.entries[node] != nil {

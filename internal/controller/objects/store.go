@@ -22,6 +22,8 @@ const (
 	LastGood    = "hwrules-last-good"
 	StateKey    = "state"
 	ProblemsKey = "problems"
+	// NodeErrorsKey says, a line each, which nodes the controller cannot write to or plan.
+	NodeErrorsKey = "nodeErrors"
 	// Devices holds the users' Devices, for the source.
 	Devices    = "hwrules-devices"
 	DevicesKey = "devices.yaml"

@@ -18,18 +18,22 @@ import (
 type Evaluator struct {
 	set   *ruleset.Set
 	index map[string]int
-	// resolvers and modeNames have one item for each of the set's rules, in the same order.
-	resolvers []*resolve.Resolver
-	modeNames [][]string
+	// These three have one item for each of the set's rules, in the same order.
+	placements []placement
+	resolvers  []*resolve.Resolver
+	modeNames  [][]string
 	// groups holds the indexes of each group's rules, highest priority first.
 	groups map[string][]int
+	// extraLabels are the keys that Devices list under labels.
+	extraLabels map[string]bool
 }
 
 // New prepares a set for evaluation on many nodes.
 func New(set *ruleset.Set) *Evaluator {
-	e := &Evaluator{set: set, index: map[string]int{}, groups: map[string][]int{}}
+	e := &Evaluator{set: set, index: map[string]int{}, groups: map[string][]int{}, extraLabels: extraLabelsOf(set)}
 	for i, r := range set.Rules {
 		e.index[r.Name] = i
+		e.placements = append(e.placements, placementOf(r))
 		e.resolvers = append(e.resolvers, resolve.New(r))
 		e.modeNames = append(e.modeNames, slices.Sorted(maps.Keys(r.Spec.Mode)))
 		if r.Spec.Group != "" {
@@ -72,18 +76,37 @@ func (e *Evaluator) Pools(node *corev1.Node) []*ruleset.Pool {
 }
 
 // Node evaluates every rule on a node.
-func (e *Evaluator) Node(node *corev1.Node) *Evaluation {
-	facts := Facts(node)
+func (e *Evaluator) Node(node *corev1.Node) *Evaluation { return e.NodeBetweenModes(node, nil) }
+
+// NodeBetweenModes is Node, given the node's last value of the modes that it has no label for.
+func (e *Evaluator) NodeBetweenModes(node *corev1.Node, pendingModes map[string]string) *Evaluation {
+	result := e.evaluate(node, Facts(node), pendingModes)
+	if node.Labels[label.Scanned] != "true" {
+		e.markAwaitsScan(node, pendingModes, result)
+	}
+	return result
+}
+
+func (e *Evaluator) evaluate(node *corev1.Node, facts *expr.Node, pendingModes map[string]string) *Evaluation {
 	result := &Evaluation{Pools: e.Pools(node)}
 	for _, mode := range e.set.Modes {
-		result.Modes = append(result.Modes, chooseMode(mode, facts))
+		last := cmp.Or(node.Labels[label.ModePrefix+mode.Name], pendingModes[mode.Name])
+		result.Modes = append(result.Modes, chooseMode(mode, facts, last))
 	}
 
 	// First, each rule by itself.
 	verdicts := make([]Verdict, len(e.set.Rules))
 	for i, r := range e.set.Rules {
 		reason, detail := e.match(i, facts, result)
+		if reason == Matches || reason >= CELError {
+			if slices.ContainsFunc(e.placements[i].keys, facts.AwaitsLabel) {
+				reason, detail = Unresolved, awaitsLabel
+			} else if why := e.placements[i].whyNot(node); why != "" {
+				reason, detail = CannotRun, why
+			}
+		}
 		verdicts[i] = Verdict{Rule: r, Reason: reason, Detail: detail, SkippedBy: e.skipLabel(i, facts, result)}
+		verdicts[i].Untrusted = reason == SelectorFalse && failsTrustedLabel(r.Selector, node)
 	}
 
 	// Then what rules mean for each other. The set lists each rule after its dependencies.
@@ -123,6 +146,9 @@ func (e *Evaluator) match(i int, node *expr.Node, result *Evaluation) (Reason, s
 		return SelectorFalse, ""
 	}
 	reason, detail := Matches, ""
+	if r.Selector != nil && selectorAwaitsLabel(r.Selector, node) {
+		reason, detail = Unresolved, awaitsLabel
+	}
 	if r.When != nil {
 		switch matches, err := r.When.Eval(node); {
 		case err != nil:

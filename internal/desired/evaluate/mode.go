@@ -19,39 +19,48 @@ type Mode struct {
 	Source string
 	// SkippedBy is the label that skips every rule that names this mode.
 	SkippedBy string
-	// Ignored describes a value that is none of the mode's, and so counted as unset.
+	// Ignored describes a value that is none of the mode's, and so was not used.
 	Ignored string
 	// Err is the failure of choose.
 	Err error
+	// AwaitsScan means that choose goes by a device's absence, on a node that the source has not scanned.
+	AwaitsScan bool
 }
 
-// chooseMode takes the first valid value among the node's label, the mode's choose expression, and its default.
-func chooseMode(m *ruleset.Mode, node *expr.Node) Mode {
+// chooseMode takes the first value among the node's label, the mode's choose expression, and its default.
+// After a mistyped value the node stays in its last mode. A node that has had none passes over the value.
+func chooseMode(m *ruleset.Mode, node *expr.Node, last string) Mode {
 	mode := Mode{Name: m.Name, SkippedBy: firstTrue(node, label.Skip, m.Spec.SkipLabel)}
-	mode.setIfValid(m, node.Labels[m.Label], m.Label)
+	mode.setIfValid(m, last, node.Labels[m.Label], m.Label)
 	if mode.Source == "" && m.Choose != nil {
 		value, err := m.Choose.Eval(node)
 		if err != nil {
 			mode.Err = fmt.Errorf("choose of WorkloadMode %s: %w", m.Name, err)
 			return mode
 		}
-		mode.setIfValid(m, value, "choose")
+		mode.setIfValid(m, last, value, "choose")
 	}
 	if mode.Source == "" {
-		mode.setIfValid(m, m.Spec.Default, "default")
+		mode.setIfValid(m, last, m.Spec.Default, "default")
 	}
 	return mode
 }
 
 // setIfValid sets Value and Source if the WorkloadMode has that value. It records the first invalid value in Ignored.
-func (mode *Mode) setIfValid(m *ruleset.Mode, value, source string) {
-	switch {
-	case slices.Contains(m.Spec.Values, value):
+func (mode *Mode) setIfValid(m *ruleset.Mode, last, value, source string) {
+	if slices.Contains(m.Spec.Values, value) {
 		mode.Value, mode.Source = value, source
-	case value != "" && mode.Ignored == "":
-		mode.Ignored = fmt.Sprintf("%s gives %.63q, which counts as unset; the modes of %s are %s",
-			source, value, m.Name, strings.Join(m.Spec.Values, ", "))
+		return
 	}
+	if value == "" || mode.Ignored != "" {
+		return
+	}
+	effect := "which counts as unset"
+	if slices.Contains(m.Spec.Values, last) {
+		mode.Value, mode.Source = last, label.ModePrefix+m.Name
+		effect = "so the node stays in " + last
+	}
+	mode.Ignored = fmt.Sprintf("%s gives %.63q, %s; the modes of %s are %s", source, value, effect, m.Name, strings.Join(m.Spec.Values, ", "))
 }
 
 // firstTrue returns the first of the labels that is exactly "true" on the node.

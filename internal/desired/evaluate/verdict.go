@@ -20,6 +20,7 @@ const (
 	OtherMode
 	Outranked
 	RequirementUnmet
+	CannotRun
 	CELError
 	Unresolved
 	DependsOnUndecided
@@ -32,6 +33,7 @@ var reasons = [...]struct{ name, format string }{
 	OtherMode:          {"OtherMode", "the node is in another mode of %s"},
 	Outranked:          {"Outranked", "%s wins the group"},
 	RequirementUnmet:   {"RequirementUnmet", "it requires %s, which does not apply here"},
+	CannotRun:          {"CannotRun", "its pod cannot run here: %s"},
 	CELError:           {"CELError", "%s"},
 	Unresolved:         {"Unresolved", "%s"},
 	DependsOnUndecided: {"DependsOnUndecided", "it depends on %s, which cannot be decided here"},
@@ -51,6 +53,10 @@ type Verdict struct {
 	Revision *revision.Revision
 	// Needs are the rules that must be ready on this node first.
 	Needs []string
+	// AwaitsScan means that the rule matches only because a device is absent, on a node that the source has not scanned.
+	AwaitsScan bool
+	// Untrusted means that nodeSelector fails on a label which a kubelet cannot set.
+	Untrusted bool
 }
 
 // Applies reports whether the node should run the rule.

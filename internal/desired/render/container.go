@@ -1,6 +1,9 @@
 package render
 
 import (
+	"cmp"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -17,6 +20,15 @@ const (
 	exposeContainer = namePrefix + "expose"
 )
 
+// defaultResources has no limits, because decompressing a large module takes far more memory than anything else does.
+var defaultResources = corev1.ResourceRequirements{Requests: corev1.ResourceList{
+	corev1.ResourceCPU:    resource.MustParse("1m"),
+	corev1.ResourceMemory: resource.MustParse("16Mi"),
+}}
+
+// IsOwnContainer reports whether a container is one of hwrules', rather than a user's or an injected one.
+func IsOwnContainer(name string) bool { return strings.HasPrefix(name, namePrefix) }
+
 // hwrulesContainer returns a container that runs hwrules-apply. The functions below give it its rights.
 func hwrulesContainer(name string, command protocol.Command, spec protocol.Spec, o Options) corev1.Container {
 	return corev1.Container{
@@ -30,10 +42,7 @@ func hwrulesContainer(name string, command protocol.Command, spec protocol.Spec,
 				FieldRef: &corev1.ObjectFieldSelector{APIVersion: "v1", FieldPath: "spec.nodeName"},
 			}},
 		},
-		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-			corev1.ResourceCPU:    resource.MustParse("1m"),
-			corev1.ResourceMemory: resource.MustParse("16Mi"),
-		}},
+		Resources: *cmp.Or(o.Resources, &defaultResources).DeepCopy(),
 		// A crash leaves no report, and then the log is the next best thing.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}

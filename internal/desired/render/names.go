@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/pkg/device"
 )
@@ -50,6 +52,8 @@ type Options struct {
 	PullSecrets []string
 	// PriorityClass is for the pods that hold hwrules' containers, unless their template names one.
 	PriorityClass string
+	// Resources, if set, is for each of hwrules' own containers.
+	Resources *corev1.ResourceRequirements
 	// KubeletDir is the kubelet's directory on hosts, which holds device-plugins.
 	KubeletDir string
 	// RebootCommand runs in the host's namespaces, unless RebootSentinel names a host file to create instead.
@@ -85,7 +89,7 @@ type Task struct {
 	Attempt string
 	// Revision is for Displace and Install.
 	Revision *revision.Revision
-	// Incumbents are the rules still on the node, whose claims Displace must respect.
+	// Incumbents are the rules still on the node, whose claims Displace and Undo must respect.
 	Incumbents []string
 	// Slot permits Undo to displace. Without it Undo only deletes the rule's grant and persisted parameters,
 	// and reports NeedsSlot if there is more to do.

@@ -30,11 +30,13 @@ func Pod(t Task, o Options) *corev1.Pod {
 		spec, secrets = stateSpec(t.Revision, o), t.Revision.ImagePullSecrets
 	}
 	spec.Task.BootID = t.BootID
+	if t.Action == Displace || t.Action == Undo {
+		spec.Task.Incumbents = slices.Sorted(slices.Values(t.Incumbents))
+	}
 
 	// Displace and Undo are privileged because only the host's records say whether there are devices or files to release.
 	switch t.Action {
 	case Displace:
-		spec.Task.Incumbents = slices.Sorted(slices.Values(t.Incumbents))
 		all := inDriverImage(privileged(hwrulesContainer(name, protocol.CommandDisplace, spec, o), rootMount, runMount, stateMount), t.Revision, o)
 		pod.InitContainers, pod.Containers = slices.Clone(all[:len(all)-1]), all[len(all)-1:]
 	case Install:

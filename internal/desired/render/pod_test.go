@@ -17,7 +17,7 @@ func TestOneShotPods(t *testing.T) {
 	}{
 		{Displace, []string{"hwrules-copy", "hwrules-displace privileged"}, protocol.Task{BootID: "b", Incumbents: []string{"x", "y"}}},
 		{Install, []string{"hwrules-guard", "installer privileged", "hwrules-record"}, protocol.Task{BootID: "b"}},
-		{Undo, []string{"hwrules-undo privileged"}, protocol.Task{BootID: "b", Slot: true, Unload: true}},
+		{Undo, []string{"hwrules-undo privileged"}, protocol.Task{BootID: "b", Incumbents: []string{"x", "y"}, Slot: true, Unload: true}},
 		{Reboot, []string{"hwrules-reboot privileged"}, protocol.Task{BootID: "b"}},
 	} {
 		t.Run(string(c.action), func(t *testing.T) {

@@ -162,7 +162,7 @@ func checkApplying(t *testing.T, spec protocol.Spec, sample actionSample) {
 	if !slices.Contains(applied.calls, sample.call) {
 		t.Fatalf("no entry of newActions asked the kernel for %q; the calls were %q", sample.call, applied.calls)
 	}
-	if other := m.undo("another-rule", unload); len(other.calls) > 0 {
+	if other := m.undo("another-rule", protocol.Task{Slot: true, Unload: true, Incumbents: []string{spec.Rule}}); len(other.calls) > 0 {
 		t.Errorf("undoing another rule made the calls %q", other.calls)
 	}
 	if undone := m.undo(spec.Rule, unload); undone.Outcome != protocol.Done || len(undone.calls) == 0 {

@@ -15,6 +15,7 @@ func (h Host) Undo(ctx context.Context, spec protocol.Spec) error {
 		return err
 	}
 	return h.withLock(ctx, func(boot *records.Boot) error {
+		releaseSharesOfGoneRules(boot, spec)
 		// To the actions, this is a rule that now asks for nothing.
 		o, actions, err := h.observe(protocol.Spec{Rule: spec.Rule, Task: spec.Task}, boot, false)
 		if err != nil {
@@ -42,6 +43,28 @@ func (h Host) Undo(ctx context.Context, spec protocol.Spec) error {
 		}
 		return h.executeUndo(o, actions, p)
 	})
+}
+
+// releaseSharesOfGoneRules ends the share that a renamed or deleted rule has in what this rule holds.
+// Its claim stays in the records for the rest of the boot, and would otherwise keep a module loaded or a device bound.
+func releaseSharesOfGoneRules(boot *records.Boot, spec protocol.Spec) {
+	own := boot.Claims[spec.Rule]
+	for other := range boot.Claims {
+		if other == spec.Rule || slices.Contains(spec.Task.Incumbents, other) {
+			continue
+		}
+		boot.UpdateClaim(other, func(claim *records.Claim) {
+			before := len(claim.Modules) + len(claim.Addresses)
+			claim.Addresses = slices.DeleteFunc(claim.Addresses, func(address string) bool { return slices.Contains(own.Addresses, address) })
+			claim.Modules = slices.DeleteFunc(claim.Modules, func(module records.Module) bool {
+				_, shared := own.Module(module.Name)
+				return shared && spec.Task.Unload
+			})
+			if len(claim.Modules)+len(claim.Addresses) < before {
+				claim.Applied, claim.Verified = false, false
+			}
+		})
+	}
 }
 
 // preventRestore marks the rule as not verified, and deletes its grant and its file in modprobe.d.

@@ -14,7 +14,7 @@ func TestLastHolderUnloads(t *testing.T) {
 	m.undo("a", unload).is(protocol.Done)
 	m.converge(wants("a", "apex")).is(protocol.Done, "load gasket", "load apex")
 	m.converge(wants("b", "apex")).is(protocol.Done)
-	m.undo("a", unload).is(protocol.Done)
+	m.undo("a", protocol.Task{Slot: true, Unload: true, Incumbents: []string{"b"}}).is(protocol.Done)
 	m.undo("b", protocol.Task{Unload: true}).is(protocol.NeedsSlot)
 	m.undo("b", unload).is(protocol.Done, "unload apex", "unload gasket")
 }
@@ -120,4 +120,11 @@ func TestReboot(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(m.Root, "hwrules-test-run/reboot-required")); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestARenamedRuleHoldsNothing(t *testing.T) {
+	m := newMachine(t)
+	m.converge(wants("old-name", "xe")).is(protocol.Done, "load xe")
+	m.converge(wants("new-name", "xe")).is(protocol.Done)
+	m.undo("new-name", unload).is(protocol.Done, "unload xe")
 }

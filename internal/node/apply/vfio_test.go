@@ -134,7 +134,7 @@ func TestVFIOsModulesStayWhileARuleHasFunctions(t *testing.T) {
 
 	m := preloaded()
 	m.displace(passes("vm", card)).is(protocol.Done, binds(card)...)
-	m.undo("preload", unload).is(protocol.Done)
+	m.undo("preload", protocol.Task{Slot: true, Unload: true, Incumbents: []string{"vm"}}).is(protocol.Done)
 
 	// The rule that listed them comes to bind instead.
 	preloaded().displace(passes("preload", card)).is(protocol.Done, binds(card)...)

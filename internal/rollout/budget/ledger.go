@@ -29,7 +29,14 @@ const (
 	RevisionUser
 	// RuleRevision counts a rule's revisions that have users.
 	RuleRevision
+	// RevisionWanted counts the users of a revision that are not waiting to leave it.
+	RevisionWanted
+	// RuleWantedRevisions counts a rule's revisions that have such users.
+	RuleWantedRevisions
 )
+
+// totals maps each Kind that is counted by revision to the Kind that counts the rule's revisions with any such node.
+var totals = map[Kind]Kind{RevisionUser: RuleRevision, RevisionWanted: RuleWantedRevisions}
 
 // Ledger sums the usage of all nodes. It is all that the plan for one node knows of the others,
 // which keeps the work for a node independent of the cluster's size.
@@ -56,14 +63,16 @@ func (l *Ledger) Set(node string, usage Usage) (unused []Key) {
 	// Adding comes first, so that a revision which the node keeps never falls to zero users.
 	for _, key := range usage {
 		l.add(key, 1)
-		if key.Kind == RevisionUser && l.Count(key) == 1 {
-			l.add(Key{Kind: RuleRevision, Name: key.Name}, 1)
+		if total, ok := totals[key.Kind]; ok && l.Count(key) == 1 {
+			l.add(Key{Kind: total, Name: key.Name}, 1)
 		}
 	}
 	for _, key := range former {
 		l.add(key, -1)
+		if total, ok := totals[key.Kind]; ok && l.Count(key) == 0 {
+			l.add(Key{Kind: total, Name: key.Name}, -1)
+		}
 		if key.Kind == RevisionUser && l.Count(key) == 0 {
-			l.add(Key{Kind: RuleRevision, Name: key.Name}, -1)
 			unused = append(unused, key)
 		}
 	}

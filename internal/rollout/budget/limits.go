@@ -1,19 +1,21 @@
 package budget
 
 import (
+	"math"
+
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 )
 
 const (
-	// MaxRevisions is how many DaemonSets one rule may have.
+	// MaxRevisions is in how many ways one rule may resolve. Each is a DaemonSet.
 	MaxRevisions = 64
 	// The default maxStarting is a quarter of a rule's nodes, and at least this.
 	minDefaultStarting = 3
 )
 
-// Limit returns how many of a PoolSlot, RuleStarting or RuleRevision the documents allow at once.
+// Limit returns how many of a PoolSlot, RuleStarting or RuleWantedRevisions the documents allow at once.
 func (l *Ledger) Limit(set *ruleset.Set, key Key) int {
 	switch key.Kind {
 	case PoolSlot:
@@ -37,6 +39,18 @@ func (l *Ledger) Limit(set *ruleset.Set, key Key) int {
 // Room returns how many more nodes may use a limited key.
 func (l *Ledger) Room(set *ruleset.Set, key Key) int {
 	return l.Limit(set, key) - l.Count(key)
+}
+
+// Admits returns how many of the nodes that wait for a key could go on now.
+func (l *Ledger) Admits(set *ruleset.Set, key Key) int {
+	// Any number of nodes can share one revision.
+	switch {
+	case key.Kind == RevisionWanted && l.Count(key) > 0, key.Kind == RuleWantedRevisions && l.Room(set, key) > 0:
+		return math.MaxInt
+	case key.Kind == RevisionWanted:
+		return 0
+	}
+	return l.Room(set, key)
 }
 
 // scale rounds a percentage down, but to 0 only if it is 0%. An unreadable limit allows nothing.

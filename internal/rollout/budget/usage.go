@@ -15,15 +15,20 @@ func UsageOf(node state.Node, pools []string, up bool) Usage {
 	var keys []Key
 	for _, pool := range pools {
 		keys = append(keys, Key{Kind: PoolMember, Name: pool})
-		if node.Disruption != nil {
-			keys = append(keys, Key{Kind: PoolSlot, Name: pool})
-		}
+	}
+	if node.Disruption != nil {
+		// A node holds one slot, however many pools it is labelled for.
+		granting := max(0, slices.Index(pools, node.Disruption.Pool))
+		keys = append(keys, Key{Kind: PoolSlot, Name: pools[granting]})
 	}
 	for name, rule := range node.Rules {
 		keys = append(keys, Key{Kind: RuleMember, Name: name}, Key{RulePhase, name, string(rule.Phase)})
 		// A disruption may stop a rule only to start it again, so its DaemonSet must stay.
 		if rule.Running() || (rule.Revision != "" && node.Disruption != nil) {
 			keys = append(keys, Key{RevisionUser, name, rule.Revision})
+		}
+		if rule.Running() && !rule.Outdated {
+			keys = append(keys, Key{RevisionWanted, name, rule.Revision})
 		}
 		if CountsAsStarting(rule, up) {
 			keys = append(keys, Key{Kind: RuleStarting, Name: name})
@@ -32,7 +37,7 @@ func UsageOf(node state.Node, pools []string, up bool) Usage {
 	if node.Disruption != nil {
 		for name, id := range node.Disruption.Targets {
 			if id != "" {
-				keys = append(keys, Key{RevisionUser, name, id}, Key{Kind: RuleStarting, Name: name})
+				keys = append(keys, Key{RevisionUser, name, id}, Key{RevisionWanted, name, id}, Key{Kind: RuleStarting, Name: name})
 			}
 		}
 	}
@@ -52,6 +57,6 @@ func (u Usage) Union(other Usage) Usage {
 // A node that is switched off does not, unless the rule's own new driver may be what took it down.
 func CountsAsStarting(rule state.Rule, up bool) bool {
 	// The stored state has no other record that the pod is being tried, rather than waiting for another rule or held.
-	beingTried := rule.Phase == state.Starting || rule.Phase == state.Failed || rule.Reason == state.NodeDown
+	beingTried := rule.Phase == state.Starting || rule.Phase == state.Failed || rule.Reason == state.NodeDown || rule.Reason == state.PodRejected
 	return rule.Running() && !rule.Ready && beingTried && (up || rule.Unproven)
 }

@@ -5,9 +5,11 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/hwrules/hwrules/internal/rollout/podstatus"
@@ -20,8 +22,12 @@ var Taint = corev1.Taint{Key: label.DrainingTaint, Effect: corev1.TaintEffectNoS
 // Scope describes the pods that a disruption disturbs.
 type Scope struct {
 	All bool
-	// Resources covers the pods that request one of them. A * stands for any text.
+	// TaintedBy is a moment at which the node had its taint. All leaves out pods that were made later.
+	TaintedBy time.Time
+	// Resources covers the pods that request one of them, or have a ResourceClaim from a driver of that name. A * stands for any text.
 	Resources []string
+	// ClaimDrivers lists the DRA drivers that have allocated each pod's ResourceClaims.
+	ClaimDrivers map[types.UID][]string
 	// ReadyLabels covers the pods that select on one of them.
 	ReadyLabels []string
 }
@@ -30,20 +36,53 @@ type Scope struct {
 func (s Scope) Pods(pods []*corev1.Pod) []*corev1.Pod {
 	var covered []*corev1.Pod
 	for _, pod := range pods {
-		if evictable(pod) && (s.All || s.requestsResource(pod) || s.selectsOnReadyLabel(pod)) {
+		if evictable(pod) && !ToleratesTaint(pod) && ((s.All && !s.cameBack(pod)) || s.usesDevices(pod)) {
 			covered = append(covered, pod)
 		}
 	}
 	return covered
 }
 
-// evictable leaves out pods that would come straight back, or that eviction cannot remove.
+// maxStaying keeps the node's state small.
+const maxStaying = 5
+
+// Staying names the first few pods that use the devices, and are left running because they tolerate the taint.
+func (s Scope) Staying(pods []*corev1.Pod) []string {
+	var names []string
+	for _, pod := range pods {
+		if evictable(pod) && ToleratesTaint(pod) && s.usesDevices(pod) {
+			names = append(names, pod.Namespace+"/"+pod.Name)
+		}
+	}
+	slices.Sort(names)
+	return names[:min(len(names), maxStaying)]
+}
+
+// DescribeStaying is the warning for a pod that Staying names.
+func DescribeStaying(pod string) string {
+	return "pod " + pod + " uses the device, but tolerates the taint " + label.DrainingTaint + ", so it is not evicted"
+}
+
+// cameBack reports whether a pod got onto the tainted node by naming it, as Longhorn's do. Evicting it again would never end.
+func (s Scope) cameBack(pod *corev1.Pod) bool {
+	return !s.TaintedBy.IsZero() && pod.CreationTimestamp.After(s.TaintedBy)
+}
+
+func (s Scope) usesDevices(pod *corev1.Pod) bool {
+	return s.requestsResource(pod) || s.hasClaim(pod) || s.selectsOnReadyLabel(pod)
+}
+
+// evictable leaves out pods that eviction cannot remove for good.
 func evictable(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	tolerates := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+	return !mirror && !podstatus.Ended(pod) && !ownedByDaemonSet(pod)
+}
+
+// ToleratesTaint reports whether a pod has asked to stay through a drain.
+func ToleratesTaint(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return t.ToleratesTaint(klog.Background(), &Taint, false)
 	})
-	return !mirror && !tolerates && !podstatus.Ended(pod) && !ownedByDaemonSet(pod)
 }
 
 func ownedByDaemonSet(pod *corev1.Pod) bool {
@@ -55,13 +94,22 @@ func (s Scope) requestsResource(pod *corev1.Pod) bool {
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, list := range []corev1.ResourceList{container.Resources.Limits, container.Resources.Requests} {
 			for name, amount := range list {
-				if !amount.IsZero() && slices.ContainsFunc(s.Resources, func(pattern string) bool { return fits(pattern, string(name)) }) {
+				if !amount.IsZero() && s.names(string(name)) {
 					return true
 				}
 			}
 		}
 	}
 	return false
+}
+
+func (s Scope) hasClaim(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(s.ClaimDrivers[pod.UID], s.names)
+}
+
+// names reports whether Resources covers a resource or a driver.
+func (s Scope) names(name string) bool {
+	return slices.ContainsFunc(s.Resources, func(pattern string) bool { return fits(pattern, name) })
 }
 
 // fits matches a name against a pattern in which * stands for any text, / included.

@@ -3,6 +3,7 @@ package podstatus
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,8 +30,12 @@ func Problem(pod *corev1.Pod) string {
 		switch waiting.Reason {
 		case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
 			return fmt.Sprintf("image %s cannot be pulled; check its name and imagePullSecrets", container.Image)
-		case "CreateContainerConfigError":
-			return fmt.Sprintf("container %s of pod %s cannot be created: %.300s", container.Name, pod.Name, waiting.Message)
+		case "", "PodInitializing", "ContainerCreating", "CrashLoopBackOff", "ContainerStatusUnknown", "RunContainerError":
+			// These are no faults, or the container's last exit says more.
+		default:
+			// The reason is CreateContainerError, SignatureValidationFailed or the like. A container's id differs with each attempt.
+			message := containerID.ReplaceAllString(cmp.Or(waiting.Message, waiting.Reason), "…")
+			return fmt.Sprintf("container %s of pod %s cannot be created: %.300s", container.Name, pod.Name, message)
 		}
 		switch exit := lastExit(container); {
 		case exit == nil:
@@ -43,6 +48,15 @@ func Problem(pod *corev1.Pod) string {
 		}
 	}
 	return ""
+}
+
+var containerID = regexp.MustCompile(`[0-9a-f]{64}|containerd-mount\d+`)
+
+// NeverStarted reports whether the kubelet has taken a pod on, but has yet to start its first container.
+func NeverStarted(pod *corev1.Pod) bool {
+	statuses := containerStatuses(pod)
+	started := func(c corev1.ContainerStatus) bool { return c.State.Waiting == nil || lastExit(c) != nil }
+	return len(statuses) > 0 && !slices.ContainsFunc(statuses, started)
 }
 
 func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {

@@ -4,6 +4,7 @@ package podstatus
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,15 +59,32 @@ func lastReport(container corev1.ContainerStatus) (protocol.Report, bool) {
 	return report, ok && report.Outcome != ""
 }
 
-// TaskReport returns a one-shot pod's result, which has no Outcome while the pod runs.
+// TaskEnded reports whether a one-shot pod's work is over. The pod itself runs on if a sidecar was injected into it.
+func TaskEnded(pod *corev1.Pod) bool {
+	return Ended(pod) || taskContainer(pod).State.Terminated != nil
+}
+
+// taskContainer returns the one regular container that hwrules gave a one-shot pod. Its status is empty if there is none yet.
+func taskContainer(pod *corev1.Pod) corev1.ContainerStatus {
+	for _, container := range pod.Status.ContainerStatuses {
+		if render.IsOwnContainer(container.Name) {
+			return container
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// TaskReport returns a one-shot pod's result, which has no Outcome until its work is over.
 func TaskReport(pod *corev1.Pod) protocol.Report {
-	if pod.Status.Phase == corev1.PodSucceeded {
+	own := taskContainer(pod)
+	if exit := own.State.Terminated; pod.Status.Phase == corev1.PodSucceeded || (exit != nil && exit.ExitCode == 0) {
 		return protocol.Report{Outcome: protocol.Done}
 	}
-	if pod.Status.Phase != corev1.PodFailed {
+	if !TaskEnded(pod) {
 		return protocol.Report{}
 	}
-	for _, container := range containerStatuses(pod) {
+	// An injected sidecar may be an init container too. It fails when it is stopped, so it must not come before hwrules' own report.
+	for _, container := range slices.Concat([]corev1.ContainerStatus{own}, containerStatuses(pod)) {
 		exit := container.State.Terminated
 		if exit == nil || exit.ExitCode == 0 {
 			continue

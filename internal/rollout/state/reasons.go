@@ -44,9 +44,10 @@ var (
 	NoSlot           = define("NoSlot", Waiting, Quiet, "Every slot of the node's pool is taken.")
 	PoolPaused       = define("PoolPaused", Waiting, Quiet, "The pool's `maxUnavailable` is 0.")
 	Draining         = define("Draining", Waiting, Quiet, "Pods are being evicted. The message names the one that is awaited, or the budget that protects it.")
+	NotScanned       = define("NotScanned", Waiting, Quiet, "The rule applies only because a device is absent, and hwrules-source has not scanned the node yet.")
 	Changing         = define("Changing", Waiting, Quiet, "Another rule of the node's disruption comes first.")
 	Conflict         = define("Conflict", Waiting, Warns, "Another rule on the node wants a module or a device in another way, and was there first.")
-	TooManyRevisions = define("TooManyRevisions", Waiting, Warns, "The rule has as many DaemonSets as it may.")
+	TooManyRevisions = define("TooManyRevisions", Waiting, Warns, "The rule resolves in more ways than it may have DaemonSets.")
 	SeveralPools     = define("SeveralPools", Waiting, Warns, "Several Pools select the node, so it is never disrupted.")
 	DrainTimedOut    = define("DrainTimedOut", Waiting, Warns, "A drain took longer than `rollout.timeout`. The node gave up its slot, and tries again later.")
 
@@ -60,6 +61,9 @@ var (
 	Unresolved         = define("Unresolved", Held, NeedsPerson, "A variable misses its pattern, or no mapping fits the node's kernel.")
 	DependsOnUndecided = define("DependsOnUndecided", Held, NeedsPerson, "A rule that this one depends on, or a better one of its group, has such an error.")
 	Rejected           = define("Rejected", Held, NeedsPerson, "The API server refuses the rule's DaemonSet.")
+	PodRejected        = define("PodRejected", Held, NeedsPerson, "The API server refuses a pod that the rule needs, or a policy changes it so that it cannot be used.")
+	TaintRemoved       = define("TaintRemoved", Held, NeedsPerson, "A policy or another controller keeps removing hwrules' taint. The node gave up its slot, and tries again later.")
+	DocumentMissing    = define("DocumentMissing", Held, NeedsPerson, "The document of a running `driver.daemon` was lost. That rule stays as it is, and so do the rules that it needs.")
 	Successor          = define("Successor", Held, NeedsPerson, "The rule that is to replace this one cannot be started here.")
 	RevisionLost       = define("RevisionLost", Held, NeedsPerson, "The rule is held, and the DaemonSet of the revision that it should keep is gone.")
 
@@ -70,6 +74,10 @@ var (
 	RebootDidNotHelp = define("RebootDidNotHelp", Failed, NeedsPerson, "The node has had its one reboot for this host state, and still does not have it.")
 	TimedOut         = define("TimedOut", Failed, NeedsPerson, "A step took longer than `rollout.timeout` after the rule's pods had been stopped. The node keeps its slot.")
 )
+
+// Stalls lists the waits that the controller cannot end by itself.
+// `status --wait` fails once nothing but these is left.
+var Stalls = []Reason{Dependency, Predecessor, PoolPaused, NotScanned, LabelsLost, Conflict, TooManyRevisions, SeveralPools}
 
 // Reasons holds the table's rows, in order.
 var Reasons []ReasonInfo

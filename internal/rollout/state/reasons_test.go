@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ const reasonsIntro = `# Reasons
 
 Each rule on a node has a [state](operating.md#states), and unless that is ` + "`Ready`" + `, a reason and a message.
 ` + "`hwrules status -o json`" + ` shows all three. Some reasons also become a warning Event on the node, and those that need a person
-end ` + "`hwrules status --wait`" + ` with exit status 1.
+end ` + "`hwrules status --wait`" + ` with exit status 1. Those marked "last" end it only once nothing else is moving.
 
 This page is made from the table in the code, by ` + "`go test ./internal/rollout/state -update`" + `.
 
@@ -31,7 +32,11 @@ func TestTheManualListsEveryReason(t *testing.T) {
 	mark := map[bool]string{true: "yes"}
 	for _, info := range Reasons {
 		if info.Reason != Verified {
-			fmt.Fprintf(&page, "| `%s` | `%s` | %s | %s | %s |\n", info.Phase, info.Reason, info.Meaning, mark[info.Alert >= Warns], mark[info.Alert == NeedsPerson])
+			person := mark[info.Alert == NeedsPerson]
+			if slices.Contains(Stalls, info.Reason) {
+				person = "last"
+			}
+			fmt.Fprintf(&page, "| `%s` | `%s` | %s | %s | %s |\n", info.Phase, info.Reason, info.Meaning, mark[info.Alert >= Warns], person)
 		}
 	}
 	if *update {

@@ -26,6 +26,8 @@ type Node struct {
 	Retry string `json:"retry,omitempty"`
 	// Modes are the modes that the node has reached.
 	Modes map[string]string `json:"modes,omitempty"`
+	// PendingModes has the node's value of each other mode, as between two modes or during a skip. A mistyped label falls back on it.
+	PendingModes map[string]string `json:"pendingModes,omitempty"`
 	// Notes are faults that stop nothing, such as a mode label with an unknown value.
 	Notes []string        `json:"notes,omitempty"`
 	Rules map[string]Rule `json:"rules,omitempty"`
@@ -44,6 +46,8 @@ type Rule struct {
 	Ready   bool `json:"ready,omitempty"`
 	// Unproven is set from when the node is given a host state until that is first verified.
 	Unproven bool `json:"unproven,omitempty"`
+	// Outdated means that the node runs Revision only until it may have another.
+	Outdated bool `json:"outdated,omitempty"`
 	// Kernel is the one for which the revision was last found right. A hold ends when it changes.
 	Kernel string `json:"kernel,omitempty"`
 	// HostState, TakesDevices and Daemon say what leaving involves, even once the revision's DaemonSet is gone.
@@ -76,6 +80,14 @@ type Disruption struct {
 	Dependents []string `json:"dependents,omitempty"`
 	// RebootRule is the rule that StepReboot is for.
 	RebootRule string `json:"rebootRule,omitempty"`
+	// Pool is the one whose slot the node has, should it come to be in several.
+	Pool string `json:"pool,omitempty"`
+	// Cordon is set for a drain of all pods.
+	Cordon bool `json:"cordon,omitempty"`
+	// LostTaints counts the times that something else has removed the taint.
+	LostTaints int `json:"lostTaints,omitempty"`
+	// Staying names the first few pods that use the devices, but tolerate the taint and so are not evicted.
+	Staying []string `json:"staying,omitempty"`
 }
 
 // Step is where a Disruption stands.
@@ -114,6 +126,9 @@ func Parse(text string) (Node, error) {
 	if stored.Version > version {
 		err = ErrNewer
 	}
+	if err == nil {
+		err = stored.check()
+	}
 	if err != nil {
 		return Node{}, fmt.Errorf("annotation %s: %w", label.StateAnnotation, err)
 	}
@@ -122,7 +137,7 @@ func Parse(text string) (Node, error) {
 
 // String is the annotation's value, or "" when there is nothing to remember.
 func (n Node) String() string {
-	if !n.Scanned && n.Retry == "" && len(n.Modes)+len(n.Notes)+len(n.Rules) == 0 && n.Disruption == nil && n.Backoff == nil {
+	if !n.Scanned && n.Retry == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules) == 0 && n.Disruption == nil && n.Backoff == nil {
 		return ""
 	}
 	data, err := json.Marshal(versioned{Version: version, Node: n})

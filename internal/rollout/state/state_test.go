@@ -49,6 +49,18 @@ func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
 	}
 }
 
+func TestTheFieldsAddedToVersion1OpenWhole(t *testing.T) {
+	data, err := os.ReadFile("testdata/version-1-cordon.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := strings.TrimSpace(string(data))
+	got, err := Parse(text)
+	if err != nil || got.String() != text {
+		t.Errorf("it was written back as %s, with the error %v", got, err)
+	}
+}
+
 func TestLaterVersionIsToldFromDamage(t *testing.T) {
 	for text, newer := range map[string]bool{`{"version":2}`: true, `{"rules":[1],"version":2}`: true, `{"version":1,"rules":[1]}`: false, `{`: false} {
 		if _, err := Parse(text); err == nil || errors.Is(err, ErrNewer) != newer {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"strings"
 	"time"
 )
 
@@ -17,6 +18,7 @@ type Write struct {
 	User, Verb                             string
 	Resource, Subresource, Namespace, Name string
 	Code                                   int // the HTTP status
+	DryRun                                 bool
 }
 
 func (w Write) String() string {
@@ -25,7 +27,7 @@ func (w Write) String() string {
 
 type auditEvent struct {
 	RequestReceivedTimestamp time.Time
-	Verb                     string
+	Verb, RequestURI         string
 	User                     struct{ Username string }
 	ObjectRef                struct{ Resource, Subresource, Namespace, Name string }
 	ResponseStatus           struct{ Code int }
@@ -50,7 +52,7 @@ func (c *Cluster) Writes(user string, since time.Time) ([]Write, error) {
 			continue
 		}
 		writes = append(writes, Write{
-			Time: e.RequestReceivedTimestamp, User: user, Verb: e.Verb, Code: e.ResponseStatus.Code,
+			Time: e.RequestReceivedTimestamp, User: user, Verb: e.Verb, Code: e.ResponseStatus.Code, DryRun: strings.Contains(e.RequestURI, "dryRun="),
 			Resource: e.ObjectRef.Resource, Subresource: e.ObjectRef.Subresource,
 			Namespace: e.ObjectRef.Namespace, Name: e.ObjectRef.Name,
 		})

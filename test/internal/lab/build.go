@@ -45,6 +45,32 @@ func Build(pkg string) (string, error) {
 	return binary, nil
 }
 
+// FromEnv names the commit of an earlier release, for the tests and benchmarks that run one.
+const FromEnv = "HWRULES_FROM"
+
+// BuildAt compiles a main package as it was at a commit of this repository. [Cleanup] removes the result.
+func BuildAt(commit, pkg string) (string, error) {
+	dir, err := os.MkdirTemp("", "hwrules-release-")
+	if err != nil {
+		return "", err
+	}
+	AtCleanup(func() { _ = os.RemoveAll(dir) })
+
+	archive, binary := filepath.Join(dir, "source.tar"), filepath.Join(dir, path.Base(pkg))
+	for _, args := range [][]string{
+		{"git", "-C", Root(), "archive", "--output", archive, commit},
+		{"tar", "-xf", archive},
+		{"go", "build", "-ldflags=-s -w", "-o", binary, pkg},
+	} {
+		cmd := exec.Command(args[0], args[1:]...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+		if _, err := Output(cmd); err != nil {
+			return "", err
+		}
+	}
+	return binary, nil
+}
+
 // RunBinary builds the program in cmd/<name> and starts it.
 func (c *Cluster) RunBinary(name string, args ...string) (*Process, error) {
 	binary, err := Binary(name)

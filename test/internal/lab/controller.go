@@ -45,6 +45,11 @@ func (c *Cluster) StartController(kubeconfig, namespace string, args ...string) 
 	if err != nil {
 		return nil, err
 	}
+	return c.StartControllerBinary(binary, kubeconfig, namespace, args...)
+}
+
+// StartControllerBinary is StartController for another build.
+func (c *Cluster) StartControllerBinary(binary, kubeconfig, namespace string, args ...string) (*Controller, error) {
 	address := Loopback(FreePort())
 	p, err := c.Run(Command{
 		Name:  "hwrules-controller",

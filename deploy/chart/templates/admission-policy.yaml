@@ -1,0 +1,48 @@
+{{- if and (dig "enabled" true (.Values.admissionPolicy | default dict)) (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy") }}
+# A DaemonSet runs its pod on any node that has the rule's label, so a kubelet that could set that label could take any rule's Secrets.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hwrules-node-keys
+  labels:
+    {{- include "hwrules.labels" "controller" | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [nodes, nodes/status]
+  matchConditions:
+    - name: from-a-kubelet
+      expression: "'system:nodes' in request.userInfo.groups"
+  variables:
+    - name: labels
+      expression: "object.metadata.?labels.orValue({})"
+    - name: oldLabels
+      expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
+    - name: annotations
+      expression: "object.metadata.?annotations.orValue({})"
+    - name: oldAnnotations
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+  validations:
+    - expression: >-
+        [variables.labels, variables.oldLabels].all(labels, labels.all(key,
+        !['rule.hwrules.io/', 'ready.hwrules.io/', 'mode.hwrules.io/'].exists(prefix, key.startsWith(prefix)) ||
+        variables.labels[?key] == variables.oldLabels[?key]))
+      message: a kubelet may not change the labels that hwrules' controller writes
+    - expression: >-
+        ['hwrules.io/state', 'hwrules.io/cordoned'].all(key, variables.annotations[?key] == variables.oldAnnotations[?key])
+      message: a kubelet may not change the annotations that hwrules' controller writes
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hwrules-node-keys
+  labels:
+    {{- include "hwrules.labels" "controller" | nindent 4 }}
+spec:
+  policyName: hwrules-node-keys
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,49 @@
+# Generated from deploy/chart by `go test ./test/deploy -run PlainManifests -update`. Do not edit.
+# A DaemonSet runs its pod on any node that has the rule's label, so a kubelet that could set that label could take any rule's Secrets.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hwrules-node-keys
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [nodes, nodes/status]
+  matchConditions:
+    - name: from-a-kubelet
+      expression: "'system:nodes' in request.userInfo.groups"
+  variables:
+    - name: labels
+      expression: "object.metadata.?labels.orValue({})"
+    - name: oldLabels
+      expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
+    - name: annotations
+      expression: "object.metadata.?annotations.orValue({})"
+    - name: oldAnnotations
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+  validations:
+    - expression: >-
+        [variables.labels, variables.oldLabels].all(labels, labels.all(key,
+        !['rule.hwrules.io/', 'ready.hwrules.io/', 'mode.hwrules.io/'].exists(prefix, key.startsWith(prefix)) ||
+        variables.labels[?key] == variables.oldLabels[?key]))
+      message: a kubelet may not change the labels that hwrules' controller writes
+    - expression: >-
+        ['hwrules.io/state', 'hwrules.io/cordoned'].all(key, variables.annotations[?key] == variables.oldAnnotations[?key])
+      message: a kubelet may not change the annotations that hwrules' controller writes
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hwrules-node-keys
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+spec:
+  policyName: hwrules-node-keys
+  validationActions: [Deny]

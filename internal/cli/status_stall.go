@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+const (
+	// stallPatience gives the controller time to act on an edit that has just ended a wait.
+	stallPatience = 5 * time.Second
+	// scanPatience gives a node time to pull the source's image and start it.
+	scanPatience = 5 * time.Minute
+)
+
+// stalled reports whether a rollout is unfinished, and all that is left of it waits for a person.
+func (s *statusReport) stalled() bool {
+	if s.Result != resultProgressing || len(s.Unread) > 0 {
+		return false
+	}
+	for _, node := range s.Nodes {
+		moves := slices.ContainsFunc(node.Rules, func(r ruleStatus) bool {
+			settled := r.Phase == state.Ready || r.Phase == state.Skipped || r.Reason == state.HoldLabel
+			return !settled && !slices.Contains(state.Stalls, r.Reason)
+		})
+		if node.Step != "" || (moves && !node.down) {
+			return false
+		}
+	}
+	return true
+}
+
+// patience is how long a rollout may stay stalled before `status --wait` gives up.
+func (s *statusReport) patience() time.Duration {
+	for _, node := range s.Nodes {
+		if !node.down && slices.ContainsFunc(node.Rules, func(r ruleStatus) bool { return r.Reason == state.NotScanned || r.Reason == state.LabelsLost }) {
+			return scanPatience
+		}
+	}
+	return stallPatience
+}

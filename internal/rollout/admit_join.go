@@ -1,0 +1,126 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+// A committed disruption cannot give its slot back when a gate closes. So it goes on without the rules that the gate is
+// closed for, and without those that could only keep it waiting.
+
+// deferEditsOfDaemons is for the driver daemons that a committed disruption stops for another rule's sake. They cannot be
+// left out, so while a gate is closed for an edit of theirs, they go on to the revision that they had.
+func (g gatekeeper) deferEditsOfDaemons() {
+	if disruption := g.node.stored.Disruption; disruption == nil || !disruption.Committed {
+		return
+	}
+	for _, r := range g.rules {
+		edited := r.intent == intentRun && r.progress.Daemon && r.desired.ID != r.progress.Revision
+		if !edited || !canGoOnWithCurrent(g.rules, r) {
+			continue
+		}
+		target, committed := g.node.committedTarget(r.name)
+		forAnotherRule := target == r.progress.Revision || (!committed && g.daemonMustStop(r))
+		if forAnotherRule && g.check(request{purpose: joinDisruption, rules: ruleList{r}}) != nil {
+			r.desired = r.current
+		}
+	}
+}
+
+// leftOutOfDisruption returns the rules that the node's committed disruption must go on without, each with the reason.
+func (g gatekeeper) leftOutOfDisruption() map[string]*denial {
+	leftOut := map[string]*denial{}
+	if disruption := g.node.stored.Disruption; disruption == nil || !disruption.Committed {
+		return leftOut
+	}
+	staysDown := func(name string) bool { return leftOut[name] != nil && !g.keepsServing(g.rules.named(name)) }
+	for _, r := range g.rules {
+		if r.intent != intentRun || g.daemonMustStop(r) {
+			continue
+		}
+		dependencies := g.rules.dependenciesOf(r)
+		missing := r.stuckBehind
+		if i := slices.IndexFunc(dependencies, staysDown); i >= 0 {
+			missing = dependencies[i]
+		}
+		target, committed := g.node.committedTarget(r.name)
+		joins := (r.needsSlot || committed) && target == ""
+
+		if missing != "" {
+			leftOut[r.name] = deny(state.Dependency, "it needs %s, which is not ready", missing)
+		} else if joins {
+			if denied := g.check(request{purpose: joinDisruption, rules: ruleList{r}}); denied != nil {
+				leftOut[r.name] = denied
+			}
+		}
+	}
+	g.keepPredecessors(leftOut)
+	return leftOut
+}
+
+// keepPredecessors leaves out the rules that a left-out one is to replace, and their dependents, if they still run.
+// Otherwise the node would end up with neither.
+func (g gatekeeper) keepPredecessors(leftOut map[string]*denial) {
+	for _, r := range g.rules {
+		_, committed := g.node.committedTarget(r.name)
+		if r.intent != intentRemove || !r.needsSlot || committed || g.daemonMustStop(r) {
+			continue
+		}
+		waitsFor := g.rules.find(func(other *ruleState) bool {
+			return leftOut[other.name] != nil && (other.replaces(r) || (other.intent == intentRemove && r.dependsOn(other)))
+		})
+		if waitsFor != nil {
+			leftOut[r.name] = leftOut[waitsFor.name]
+		}
+	}
+}
+
+// keepsServing reports whether a rule that is left out is ready on its former revision, or will be before the disruption ends.
+func (g gatekeeper) keepsServing(r *ruleState) bool {
+	if r.progress.Ready && !g.node.stoppedAsDependent(r.name) {
+		return true
+	}
+	return r.stuckBehind == "" && g.node.stoppedAsDependent(r.name) && canGoOnWithCurrent(g.rules, r)
+}
+
+// daemonMustStop reports whether a driver daemon is stopping, or is in the way of another rule's change.
+// Either happens only within a disruption.
+func (g gatekeeper) daemonMustStop(r *ruleState) bool {
+	if !r.progress.Daemon || len(r.pods) == 0 {
+		return false
+	}
+	changing := g.rules.filter(func(other *ruleState) bool {
+		_, committed := g.node.committedTarget(other.name)
+		return other != r && (other.needsSlot || committed || other.beingRemoved())
+	})
+	return !r.progress.Running() || (r.needsSlot && slices.Contains(g.rules.dependentsOf(changing), r))
+}
+
+// canGoOnWithCurrent reports whether the revision that the node has is proven, and all that its pod waits for stays on the node.
+func canGoOnWithCurrent(rules ruleList, r *ruleState) bool {
+	leaves := func(name string) bool { return rules.named(name) == nil || !rules.named(name).staysOnNode() }
+	return r.current != nil && !r.progress.Unproven && !slices.ContainsFunc(r.current.WaitFor, leaves)
+}
+
+// markStuck finds the rules that wait for one which a hold or a skip keeps from becoming ready.
+func markStuck(node *snapshot, rules ruleList) {
+	cannotBecomeReady := func(name string) bool {
+		dependency := rules.named(name)
+		if dependency == nil || !dependency.staysOnNode() || dependency.stuckBehind != "" {
+			return true
+		}
+		_, committed := node.committedTarget(name)
+		return dependency.hold != nil && !committed && dependency.reports.Apply.Outcome == protocol.NeedsSlot
+	}
+	for _, r := range rules {
+		if r.intent != intentRun || r.progress.Ready {
+			continue
+		}
+		dependencies := rules.dependenciesOf(r)
+		if i := slices.IndexFunc(dependencies, cannotBecomeReady); i >= 0 {
+			r.stuckBehind = dependencies[i]
+		}
+	}
+}
