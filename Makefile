@@ -14,7 +14,7 @@ DIST := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 
 .NOTPARALLEL:
 .PHONY: help tools tools-cluster tools-lint tools-guest build test test-short test-unit test-cluster \
-	test-nfd test-libusb test-node lint demo bench image dist
+	test-nfd test-libusb test-node test-upgrade test-all lint demo bench image dist
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -27,7 +27,7 @@ tools-cluster tools-lint tools-guest:
 build: ## Build the programs into bin/
 	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
 
-test: test-short test-libusb test-node ## Run every test
+test: test-short test-libusb test-node ## Run the tests that CI runs
 
 test-short: test-unit test-nfd test-cluster ## Run the tests that need neither QEMU nor libusb
 
@@ -45,6 +45,16 @@ test-libusb: ## Test the libusb scanner (needs libusb-1.0-0-dev and pkg-config)
 
 test-node: tools-cluster tools-guest ## Run the tests on a real kernel and kubelet, in QEMU
 	$(if $(wildcard test/node),$(LAB_TEST) ./test/node/...)
+
+# The first release.
+FROM ?= 2c5c4df
+
+test-upgrade: tools-cluster ## Let this controller finish a rollout that the one of FROM=<commit> began
+	HWRULES_FROM='$(FROM)' $(LAB_TEST) -run EarlierRelease ./test/cluster
+
+test-all: test test-upgrade ## Run every test, then the long simulations and the fuzzer of node state
+	go test ./test/sim -timeout 0 -run 'TestHistories$$|TestRuleSets' -rapid.checks=10000 -rapid.seed=2
+	go test ./internal/rollout -run '^$$' -fuzz FuzzNodeState -fuzztime 2m -fuzzminimizetime 1x
 
 lint: tools-lint ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l */) && test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
