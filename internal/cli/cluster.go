@@ -143,9 +143,10 @@ func nonEmptyLines(text string) []string {
 }
 
 func (c *cluster) notInstalled(ctx context.Context) error {
-	// Any other error only means that there is no hint to give.
+	err := fmt.Errorf("no hwrules controller has run in namespace %s; give its namespace with -n", c.namespace)
+	// If the check fails in any other way, there is just no hint to add.
 	if other, ok := errors.AsType[objects.OtherInstall](objects.CheckOnlyInstall(ctx, c, c.namespace)); ok {
-		return fmt.Errorf("no hwrules controller has run in namespace %s; give its namespace with -n. %w", c.namespace, other)
+		return fmt.Errorf("%w. %w", err, other)
 	}
-	return fmt.Errorf("no hwrules controller has run in namespace %s; give its namespace with -n", c.namespace)
+	return err
 }

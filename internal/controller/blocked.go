@@ -29,7 +29,7 @@ type blockedDrains struct {
 }
 
 type blocker struct {
-	// pod has only what names it.
+	// pod has only its namespace, name and UID.
 	pod     *corev1.Pod
 	refusal string
 }
@@ -63,7 +63,7 @@ func (l *leader) probeDrain(ctx context.Context, node string) {
 	l.nodeQueue.Add(node)
 }
 
-// stillBlocked is false for any failure too, which the node's own worker then meets and retries.
+// stillBlocked reports whether each budget refuses as before. Any error gives false, so that the node's own worker meets and retries it.
 func (l *leader) stillBlocked(ctx context.Context, node string) bool {
 	blockers, known := l.blockedDrains.blockers.Load(node)
 	if !known || len(l.nodes.EvictionErrors(node)) == 0 {

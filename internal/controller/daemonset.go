@@ -108,14 +108,14 @@ func (l *leader) ensureDaemonSet(ctx context.Context, want *appsv1.DaemonSet) er
 	return nil
 }
 
-// daemonSetWriteError also reports a refusal.
+// daemonSetWriteError adds context to the error of a write. If that is a refusal, it also reports it, which holds the rule's nodes.
 func (l *leader) daemonSetWriteError(want *appsv1.DaemonSet, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case refused(err):
 		l.reportRejection(want, err)
-		// The nodes are now held for it. So the cause is not wrapped, or it would count as a refusal of the node.
+		// The cause is not wrapped, or the caller would take it for a refused write to the node.
 		return fmt.Errorf("the API server refuses DaemonSet %s: %s", want.Name, err.Error())
 	}
 	return fmt.Errorf("writing DaemonSet %s: %w", want.Name, err)

@@ -43,7 +43,7 @@ func (l *leader) plannerInput(ctx context.Context, node rollout.Node) (rollout.I
 type nodePods struct{ managed, other []*corev1.Pod }
 
 // currentPods makes a consistent list, which with an older etcd reads every pod of the cluster. For a blocked drain it asks
-// the API server's cache first. That answer is used only if it is no news, so no drain ends on stale data.
+// the API server's cache first. That answer is used only if the drain is still blocked in it, so no drain ends on stale data.
 func (l *leader) currentPods(ctx context.Context, node rollout.Node, inCache []*corev1.Pod) (nodePods, error) {
 	if refusals := l.nodes.EvictionErrors(node.Name); len(refusals) > 0 {
 		pods, err := l.listPods(ctx, node.Name, inCache, anyVersion)

@@ -47,7 +47,7 @@ func (l *leader) syncNode(ctx context.Context, name string) error {
 	accepted, err := l.dryRunPlan(ctx, plan)
 	if !accepted {
 		// Recording a pod's refusal has queued the node again, and an error does so too.
-		l.abandon(name, plan)
+		l.nodes.Abandon(name, plan)
 		return err
 	}
 
@@ -95,7 +95,7 @@ func (l *leader) act(ctx context.Context, node *corev1.Node, plan *nodecache.Pla
 // Decide has already charged the ledger for the write.
 func (l *leader) storeNode(ctx context.Context, node rollout.Node, plan *nodecache.Plan) (bool, error) {
 	notWritten := func(err error) (bool, error) {
-		l.abandon(node.Name, plan)
+		l.nodes.Abandon(node.Name, plan)
 		return false, err
 	}
 	// After a pause, the watches catch up one by one. So even an up-to-date node may have been planned with stale pods.
@@ -140,13 +140,6 @@ func (l *leader) storeNode(ctx context.Context, node rollout.Node, plan *nodecac
 	}
 	// The outcome is unknown, so the write stays pending.
 	return false, fmt.Errorf("updating the node: %w", err)
-}
-
-// abandon is for a plan whose write certainly did not land. The ledger's charge must stay if an earlier write still can.
-func (l *leader) abandon(name string, plan *nodecache.Plan) {
-	if !plan.EarlierWritePending {
-		l.nodes.DropPendingWrites(name)
-	}
 }
 
 // rereadNode gives the cache the node's current version, without waiting for the watch.

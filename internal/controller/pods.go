@@ -89,7 +89,7 @@ func (l *leader) evictPod(ctx context.Context, pod *corev1.Pod, dryRun []string)
 	return "", err
 }
 
-// isGone is true too if another pod has taken the name.
+// isGone reports whether the pod to evict no longer exists. A conflict means that another pod has taken its name.
 func isGone(err error) bool { return apierrors.IsNotFound(err) || apierrors.IsConflict(err) }
 
 // budgetName finds the PodDisruptionBudget in the API server's message, which is the only place that names it.

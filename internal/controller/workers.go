@@ -50,7 +50,7 @@ func (q *queue) finish(key string, err error) {
 	q.Done(key)
 }
 
-// errPodsRefused has refused pods tried again.
+// errPodsRefused makes the queue try the refused pods again, with back-off.
 var errPodsRefused = errors.New("the API server refuses some pods")
 
 func needsPerson(err error) bool {

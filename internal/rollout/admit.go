@@ -136,7 +136,7 @@ func staysInDisruption(node *snapshot, r *ruleState) bool {
 	if _, committed := node.committedTarget(r.name); !committed {
 		return false
 	}
-	// Without the taint there is only the node's word for the disruption, and this rule has nothing left to do in it.
+	// Without the taint, the stored disruption may be stale or forged. So a rule that has finished its change is not kept in it.
 	if !node.tainted && (r.removed() || (r.upToDate() && r.progress.Ready)) {
 		return false
 	}

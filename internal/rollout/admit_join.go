@@ -10,8 +10,8 @@ import (
 // A committed disruption cannot give its slot back when a gate closes. So it goes on without the rules that the gate is
 // closed for, and without those that could only keep it waiting.
 
-// deferEditsOfDaemons is for the driver daemons that a committed disruption stops for another rule's sake. They cannot be
-// left out, so while a gate is closed for an edit of theirs, they go on to the revision that they had.
+// deferEditsOfDaemons handles a driver daemon that is edited while a committed disruption stops it for another rule's sake.
+// Such a daemon cannot be left out. If a gate is closed for its new revision, it restarts on its old one instead.
 func (g gatekeeper) deferEditsOfDaemons() {
 	if disruption := g.node.stored.Disruption; disruption == nil || !disruption.Committed {
 		return

@@ -25,7 +25,7 @@ type PodKind struct {
 type DryRun struct {
 	// Task is a one-shot pod. If its Action is "", it stands for the pod of its Revision's DaemonSet.
 	Task render.Task
-	// BeforeDrain means that an answer from a moment ago will not do.
+	// BeforeDrain means that a drain depends on the answer, so a cached one is not used.
 	BeforeDrain bool
 }
 
@@ -97,7 +97,7 @@ func podsAreAccepted(g gatekeeper, req request) *denial {
 	inDisruption := req.purpose != startRule && req.purpose != renewPod
 	for _, r := range req.rules {
 		for _, task := range podsNeeded(g.node, r, inDisruption) {
-			if why := g.node.podRejection(task); why != nil {
+			if why := g.node.podRejection(KindOf(task)); why != nil {
 				return &denial{cause: *why}
 			}
 		}
@@ -106,8 +106,8 @@ func podsAreAccepted(g gatekeeper, req request) *denial {
 }
 
 // podRejection quotes the API server's refusal of a pod, or returns nil.
-func (s *snapshot) podRejection(task render.Task) *cause {
-	if message := s.PodErrors[KindOf(task)]; message != "" {
+func (s *snapshot) podRejection(kind PodKind) *cause {
+	if message := s.PodErrors[kind]; message != "" {
 		return &cause{state.PodRejected, message}
 	}
 	return nil

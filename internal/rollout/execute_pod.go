@@ -28,9 +28,8 @@ func (e *executor) syncPod(r *ruleState) cause {
 	case installing:
 		return pending
 	case r.pod == nil:
-		kind := PodKind{Rule: r.name, Revision: r.progress.Revision}
-		if message := e.node.PodErrors[kind]; message != "" {
-			return cause{state.PodRejected, message}
+		if why := e.node.podRejection(PodKind{Rule: r.name, Revision: r.progress.Revision}); why != nil {
+			return *why
 		}
 		return pending
 	case !r.reports.Ready && r.reports.Drift.Outcome != "":

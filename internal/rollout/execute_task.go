@@ -41,7 +41,7 @@ func (e *executor) runTask(task render.Task) protocol.Report {
 	inTheWay := slices.ContainsFunc(e.node.ManagedPods, func(pod *corev1.Pod) bool {
 		return isTask(pod) && pod.Labels[render.RuleLabel] == task.Rule && (!podstatus.TaskEnded(pod) || pod.Name == task.PodName())
 	})
-	if !inTheWay && e.node.podRejection(task) == nil {
+	if !inTheWay && e.node.podRejection(KindOf(task)) == nil {
 		e.Create = append(e.Create, task)
 	}
 	return protocol.Report{}
@@ -51,7 +51,7 @@ func (e *executor) runTask(task render.Task) protocol.Report {
 func (e *executor) whileTaskRuns(task render.Task, usual cause) cause {
 	pod := e.podOf(task)
 	if pod == nil {
-		return *cmp.Or(e.node.podRejection(task), &usual)
+		return *cmp.Or(e.node.podRejection(KindOf(task)), &usual)
 	}
 	if problem := podstatus.Problem(pod); problem != "" && !podstatus.TaskEnded(pod) {
 		return cause{state.PodFailing, problem}

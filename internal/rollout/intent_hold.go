@@ -47,6 +47,9 @@ func whyHeld(node *snapshot, rules ruleList, r *ruleState) *cause {
 // holdForLostDaemon holds a driver daemon that has no document, and the rules that it needs. The document of a running daemon
 // stays in force when it is deleted, so it can only have been lost, as in a restore. Stopping the daemon would change the host.
 func holdForLostDaemon(node *snapshot, rules ruleList, r *ruleState) *cause {
+	if !r.progress.Running() {
+		return nil
+	}
 	daemon := rules.find(func(other *ruleState) bool {
 		if other.rule != nil || other.current == nil || !other.progress.Daemon || !other.progress.Running() {
 			return false
@@ -54,7 +57,7 @@ func holdForLostDaemon(node *snapshot, rules ruleList, r *ruleState) *cause {
 		skipped := node.Node.Labels[label.Skip] == "true" || node.Node.Labels[label.SkipPrefix+other.name] == "true"
 		return !skipped && slices.Contains(withAllItWaitsFor(rules, other), r)
 	})
-	if daemon == nil || !r.progress.Running() {
+	if daemon == nil {
 		return nil
 	}
 	return new(because(state.DocumentMissing, "the document of %s is gone, and its driver daemon runs; restore the document, or skip that rule on the node", daemon.name))

@@ -63,7 +63,7 @@ func (p *Planner) observe(in Input) (*snapshot, error) {
 	if errors.Is(in.Node.StateErr, state.ErrNewer) {
 		return nil, in.Node.StateErr
 	}
-	evaluation := p.evaluator.NodeBetweenModes(in.Node.Node, in.Node.State.PendingModes)
+	evaluation := p.evaluator.NodeWithPendingModes(in.Node.Node, in.Node.State.PendingModes)
 	node := &snapshot{
 		Input: in, evaluation: evaluation,
 		bootID:       in.Node.Status.NodeInfo.BootID,

@@ -53,7 +53,7 @@ func (s *snapshot) correctedRules() (rules map[string]state.Rule, stale bool) {
 		}
 	}
 	for name, progress := range rules {
-		// A stale state is no reason to start a rule again, as a hold would. Only what it may have done to the host is kept.
+		// A hold would restart a stopped rule on its stored revision, so a stale one is forgotten. Its host state is kept.
 		if stale && !progress.Running() {
 			progress.Revision = ""
 			rules[name] = progress
@@ -68,7 +68,7 @@ func (s *snapshot) hasPodOf(rule, id string) bool {
 	})
 }
 
-// correctedDisruption may return a disruption for a node without the taint. That one must pass the gates again.
+// correctedDisruption checks the stored disruption against the taint. If it keeps one on an untainted node, the gates are asked again.
 func (s *snapshot) correctedDisruption(stale bool) *state.Disruption {
 	stored := s.Node.State.Disruption
 	taskRuns, _ := hostTaskMayBeRunning(s)

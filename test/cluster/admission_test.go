@@ -70,6 +70,10 @@ func TestAdmissionPoliciesAndQuotas(t *testing.T) {
 	r.addNodes("n", 2, nil)
 	r.withDriver()
 	untouched := []func() error{r.keepsPods(), r.hasApp("user", r.nodes...), r.tainted()}
+	revertDriver := func() {
+		r.put("rules", driverRule("v1"))
+		r.eventually(r.says("n-01", "driver", state.Verified), r.says("n-02", "driver", state.Verified))
+	}
 
 	r.step("a policy that replaces pods' annotations is found before the drain", func() {
 		remove := r.apply(fmt.Sprintf(replaceAnnotations, r.namespace), func() error {
@@ -82,8 +86,7 @@ func TestAdmissionPoliciesAndQuotas(t *testing.T) {
 		r.eventually(r.says("n-01", "driver", state.PodRejected, "changes the annotation"), r.says("n-02", "driver", state.PodRejected))
 		r.stays(untouched...)
 		r.check(r.writesAtMost(15, "pods", since))
-		r.put("rules", driverRule("v1"))
-		r.eventually(r.says("n-01", "driver", state.Verified), r.says("n-02", "driver", state.Verified))
+		revertDriver()
 		remove()
 	})
 
@@ -111,8 +114,7 @@ func TestAdmissionPoliciesAndQuotas(t *testing.T) {
 		r.put("rules", driverRule("v3"))
 		r.eventually(r.says("n-01", "driver", state.PodRejected, "failed calling webhook"))
 		r.stays(untouched[1:]...)
-		r.put("rules", driverRule("v1"))
-		r.eventually(r.says("n-01", "driver", state.Verified), r.says("n-02", "driver", state.Verified))
+		revertDriver()
 		remove()
 	})
 

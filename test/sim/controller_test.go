@@ -197,7 +197,7 @@ func (c *controller) syncNode(n *node, outcome fate) {
 		return
 	}
 	if !c.dryRun(plan.DryRunPods) {
-		c.abandon(n, plan)
+		c.cache.Abandon(n.name, plan)
 		return
 	}
 
@@ -217,18 +217,23 @@ func (c *controller) syncNode(n *node, outcome fate) {
 	c.act(n, plan)
 }
 
-// dryRun follows leader.dryRun, but asks for every pod.
-func (c *controller) dryRun(pods []nodecache.Pod) (accepted bool) {
-	for _, pod := range pods {
-		c.cache.SetPodError(pod, map[bool]string{true: "a quota says no"}[c.w.policy.refusesPods])
-	}
-	return len(pods) == 0 || !c.w.policy.refusesPods
+// takeTurn lets the watches catch up on a node, and then reconciles it.
+func (c *controller) takeTurn(n *node) {
+	c.watchNode(n)
+	c.watchPods(n)
+	c.reconcile(n, delivered)
 }
 
-func (c *controller) abandon(n *node, plan *nodecache.Plan) {
-	if !plan.EarlierWritePending {
-		c.cache.DropPendingWrites(n.name)
+// dryRun follows leader.dryRun, but asks for every pod.
+func (c *controller) dryRun(pods []nodecache.Pod) (accepted bool) {
+	refusal := ""
+	if c.w.policy.refusesPods {
+		refusal = "a quota says no"
 	}
+	for _, pod := range pods {
+		c.cache.SetPodError(pod, refusal)
+	}
+	return len(pods) == 0 || refusal == ""
 }
 
 // input follows leader.plannerInput. It also gives the revisions, for a forecast; Decide replaces them with its own.
@@ -254,7 +259,7 @@ func (c *controller) storeNode(n *node, seen rollout.Node, plan *nodecache.Plan,
 	}
 	if c.w.policy.refusesNodeWrites {
 		c.cache.RefuseWrite(n.name, plan)
-		c.abandon(n, plan)
+		c.cache.Abandon(n.name, plan)
 		c.requeueAfter(n, time.Minute)
 		return false
 	}

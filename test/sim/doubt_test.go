@@ -117,17 +117,12 @@ func TestAStateLostMidChangeKeepsTheSlotWhileItsPodActs(t *testing.T) {
 	s.documents.driverVersion = 2
 	s.controller.load()
 	s.stepUntil(n, func() bool { return n.state().Disruption != nil && n.state().Disruption.Step == state.StepApply })
-	turn := func() {
-		s.controller.watchNode(n)
-		s.controller.watchPods(n)
-		s.controller.reconcile(n, delivered)
-	}
-	turn()
+	s.controller.takeTurn(n)
 	s.expect("the last pod's task", string(n.pods[len(n.pods)-1].task.Action), "displace")
 
 	s.putState(n, "")
-	turn()
-	turn()
+	s.controller.takeTurn(n)
+	s.controller.takeTurn(n)
 	s.expect("tainted while the pod is there", s.tainted(), []string{"n0"})
 	s.settle()
 	s.checkSettled()

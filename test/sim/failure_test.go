@@ -43,13 +43,9 @@ func TestSkipKeepsTheSlotUntilTheHostIsNoLongerBeingChanged(t *testing.T) {
 	n := s.nodes[0]
 	s.documents.driverVersion = 2
 	s.controller.load()
-	turn := func() {
-		s.controller.watchNode(n)
-		s.controller.watchPods(n)
-		s.controller.reconcile(n, delivered)
-	}
 	for range 100 {
-		if turn(); len(n.pods) > 0 && n.pods[0].task != nil && n.pods[0].task.Action == render.Displace {
+		s.controller.takeTurn(n)
+		if len(n.pods) > 0 && n.pods[0].task != nil && n.pods[0].task.Action == render.Displace {
 			break
 		}
 		s.runDaemonSets(n)
@@ -59,11 +55,11 @@ func TestSkipKeepsTheSlotUntilTheHostIsNoLongerBeingChanged(t *testing.T) {
 
 	s.setLabel(n, label.Skip, "true")
 	for range 5 {
-		turn()
+		s.controller.takeTurn(n)
 	}
 	s.expect("tainted while the pod stops", s.tainted(), []string{"n0"})
 	s.pass(3 * time.Minute)
-	turn()
+	s.controller.takeTurn(n)
 	s.expect("tainted once it has hung past its grace", s.tainted(), []string{})
 }
 

@@ -137,8 +137,10 @@ func (w *world) checkPace(n *node, old state.Node, inForce []*ruleset.Set) {
 	was := old.Rules["driver"]
 	hadAShare := (old.Disruption != nil && old.Disruption.Targets["driver"] != "") ||
 		(was.Running() && !was.Ready && (was.Phase == state.Starting || was.Phase == state.Failed || was.Reason == state.NodeDown || was.Reason == state.PodRejected))
-	keepsRevision := was.Running() && n.state().Rules["driver"].Revision == was.Revision && (n.state().Disruption == nil || n.state().Disruption.Targets["driver"] == "" || n.state().Disruption.Targets["driver"] == was.Revision)
-	if hadAShare || keepsRevision || !trying(n.state()) {
+	now := n.state()
+	aimsAtAnother := now.Disruption != nil && now.Disruption.Targets["driver"] != "" && now.Disruption.Targets["driver"] != was.Revision
+	keepsRevision := was.Running() && now.Rules["driver"].Revision == was.Revision && !aimsAtAnother
+	if hadAShare || keepsRevision || !trying(now) {
 		return
 	}
 	nodes := slices.DeleteFunc(slices.Clone(w.nodes), func(other *node) bool { return other.tampered || !trying(other.state()) })

@@ -165,9 +165,7 @@ func (n *node) ready() []string {
 // step gives every actor of a node one turn, with fresh caches, and reports whether anything changed.
 func (w *world) step(n *node) bool {
 	before := w.serial
-	w.controller.watchNode(n)
-	w.controller.watchPods(n)
-	w.controller.reconcile(n, delivered)
+	w.controller.takeTurn(n)
 	w.runDaemonSets(n)
 	w.runKubelet(n)
 	return w.serial != before || w.controller.queued(n)

@@ -38,8 +38,9 @@ type Cache struct {
 	// podErrors repeats the refusals among podAnswers, as the planner reads them.
 	podAnswers map[rollout.PodKind]podAnswer
 	podErrors  map[rollout.PodKind]string
-	// nodeErrors is by node. recovering means that they have been tried again since one of them recovered.
+	// nodeErrors says, by node, why it cannot be planned or written.
 	nodeErrors map[string]string
+	// recovering is set once one node's recovery has queued the others, so that each further recovery does not queue them again.
 	recovering bool
 	// waiters are the nodes to plan again when a budget has room.
 	waiters map[budget.Key]*waitList
@@ -54,7 +55,7 @@ type entry struct {
 	// assumedWrites are the states that were sent against that version, and may yet be stored. See pending.go.
 	assumedWrites []state.Node
 	lastWriteAt   time.Time
-	// keptDaemonSets are those of a write that was refused.
+	// keptDaemonSets were made for a write that was then refused. See RefuseWrite.
 	keptDaemonSets budget.Usage
 
 	evictionErrors map[types.UID]string

@@ -39,7 +39,7 @@ func (c *Cache) dryRunsDue(dryRuns []rollout.DryRun) []Pod {
 		kind := rollout.KindOf(dryRun.Task)
 		answer, answered := c.podAnswers[kind]
 		recent := answered && !dryRun.BeforeDrain && c.now().Sub(answer.at) < AcceptanceLifetime
-		// The planner knows of a refusal, and has found that the rule must go on regardless.
+		// A pod that is known to be refused is not tried here: the planner has seen the refusal, and goes on regardless.
 		if answer.refused == nil && !recent {
 			pods = append(pods, Pod{c.planner.DryRunPod(dryRun.Task), kind})
 		}
@@ -58,7 +58,7 @@ func (c *Cache) DryRunsOf(daemonSet string) []Pod {
 }
 
 // SetPodError records why the API server refuses a pod, or with "" that it accepts it.
-// A refusal stands, in its first words, until the pod is accepted. Either change has the nodes that it concerns planned again.
+// The first refusal's message is kept until the pod is accepted. When the answer changes, the affected nodes are planned again.
 func (c *Cache) SetPodError(pod Pod, message string) (changed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

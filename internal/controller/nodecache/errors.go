@@ -20,8 +20,8 @@ func (c *Cache) RefuseWrite(name string, plan *Plan) {
 	}
 }
 
-// SetNodeError records why a node cannot be moved on, which cannot be written to the node itself. "" means that it can.
-// It reports whether that is a change. When one node recovers, the others are tried again at once.
+// SetNodeError records why a node cannot be planned or written, since the node's own state cannot say so. "" clears the error.
+// It reports whether the message has changed. When one node recovers, the others are tried again at once.
 func (c *Cache) SetNodeError(name, message string) (changed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

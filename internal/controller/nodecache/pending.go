@@ -42,6 +42,13 @@ func (c *Cache) DropPendingWrites(name string) {
 	}
 }
 
+// Abandon frees what was charged for a plan whose write certainly did not land. The charge stays if an earlier write still can.
+func (c *Cache) Abandon(name string, plan *Plan) {
+	if !plan.EarlierWritePending {
+		c.DropPendingWrites(name)
+	}
+}
+
 // AnyPendingWrite reports whether a write to any node may yet land.
 func (c *Cache) AnyPendingWrite() bool {
 	c.mu.Lock()

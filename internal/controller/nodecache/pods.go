@@ -29,7 +29,7 @@ func (c *Cache) EvictionErrors(name string) map[types.UID]string {
 	return nil
 }
 
-// ClaimDrivers returns those of the node's last plan. The result must not be modified.
+// ClaimDrivers returns each pod's DRA drivers, as they were read for the node's last plan. The result must not be modified.
 func (c *Cache) ClaimDrivers(name string) map[types.UID][]string {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -76,10 +76,11 @@ func (e *Evaluator) Pools(node *corev1.Node) []*ruleset.Pool {
 }
 
 // Node evaluates every rule on a node.
-func (e *Evaluator) Node(node *corev1.Node) *Evaluation { return e.NodeBetweenModes(node, nil) }
+func (e *Evaluator) Node(node *corev1.Node) *Evaluation { return e.NodeWithPendingModes(node, nil) }
 
-// NodeBetweenModes is Node, given the node's last value of the modes that it has no label for.
-func (e *Evaluator) NodeBetweenModes(node *corev1.Node, pendingModes map[string]string) *Evaluation {
+// NodeWithPendingModes is like Node. pendingModes holds the modes that the node has chosen but is not labelled with yet,
+// so that a mistyped mode label can fall back on them.
+func (e *Evaluator) NodeWithPendingModes(node *corev1.Node, pendingModes map[string]string) *Evaluation {
 	result := e.evaluate(node, Facts(node), pendingModes)
 	if node.Labels[label.Scanned] != "true" {
 		e.markAwaitsScan(node, pendingModes, result)
@@ -98,7 +99,7 @@ func (e *Evaluator) evaluate(node *corev1.Node, facts *expr.Node, pendingModes m
 	verdicts := make([]Verdict, len(e.set.Rules))
 	for i, r := range e.set.Rules {
 		reason, detail := e.match(i, facts, result)
-		if reason == Matches || reason >= CELError {
+		if reason == Matches || reason.undecided() {
 			if slices.ContainsFunc(e.placements[i].keys, facts.AwaitsLabel) {
 				reason, detail = Unresolved, awaitsLabel
 			} else if why := e.placements[i].whyNot(node); why != "" {

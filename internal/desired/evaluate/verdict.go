@@ -63,7 +63,9 @@ type Verdict struct {
 func (v *Verdict) Applies() bool { return v.Reason == Matches && v.SkippedBy == "" }
 
 // Undecided reports whether an error makes it impossible to tell if the rule applies.
-func (v *Verdict) Undecided() bool { return v.Reason >= CELError }
+func (v *Verdict) Undecided() bool { return v.Reason.undecided() }
+
+func (r Reason) undecided() bool { return r >= CELError }
 
 // Message gives the reason in words.
 func (v *Verdict) Message() string {

@@ -26,7 +26,7 @@ type Node struct {
 	Retry string `json:"retry,omitempty"`
 	// Modes are the modes that the node has reached.
 	Modes map[string]string `json:"modes,omitempty"`
-	// PendingModes has the node's value of each other mode, as between two modes or during a skip. A mistyped label falls back on it.
+	// PendingModes are those that the node has chosen but not reached, as during a switch or a skip. A mistyped label falls back on them.
 	PendingModes map[string]string `json:"pendingModes,omitempty"`
 	// Notes are faults that stop nothing, such as a mode label with an unknown value.
 	Notes []string        `json:"notes,omitempty"`

@@ -10,12 +10,17 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
-	data, err := os.ReadFile("testdata/version-1.json")
+func readFixture(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	text := strings.TrimSpace(string(data))
+	return strings.TrimSpace(string(data))
+}
+
+func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
+	text := readFixture(t, "version-1.json")
 	got, err := Parse(text)
 	if err != nil {
 		t.Fatal(err)
@@ -50,11 +55,7 @@ func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
 }
 
 func TestTheFieldsAddedToVersion1OpenWhole(t *testing.T) {
-	data, err := os.ReadFile("testdata/version-1-cordon.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := strings.TrimSpace(string(data))
+	text := readFixture(t, "version-1-cordon.json")
 	got, err := Parse(text)
 	if err != nil || got.String() != text {
 		t.Errorf("it was written back as %s, with the error %v", got, err)
