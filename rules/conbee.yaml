@@ -1,5 +1,6 @@
 # ConBee Zigbee sticks. Pods request hwrules.io/conbee and get /dev/zigbee.
 # The II is a USB modem, and the III sits behind an FTDI bridge. Both modules come with the kernel.
+# Each stick holds a network of its own, so the first keeps the resource, and a second needs another Rule.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
 metadata: {name: conbee}
@@ -9,7 +10,7 @@ spec:
   driver:
     modules: [{name: cdc_acm}]
   # One rule serves both models, since a resource has one plugin on a node.
-  expose: {device: conbee, nodes: [tty], path: /dev/zigbee}
+  expose: {device: conbee, nodes: [tty], path: /dev/zigbee, distinct: true}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Rule

@@ -1,7 +1,10 @@
 // Package label names the labels, annotations and taint that hwrules reads and writes.
 package label
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Written on nodes by NFD, from the feature source's file.
 const (
@@ -9,7 +12,29 @@ const (
 	DevicePrefix = "feature.node.kubernetes.io/custom-"
 	// Scanned is "true" while NFD publishes the source's labels.
 	Scanned = "hwrules.feature.node.kubernetes.io/scanned"
+	// LostPrefix is followed by a Rule's name; the value is how many of the rule's devices are gone while a pod holds them.
+	// It is absent when there are none.
+	LostPrefix = "hwrules.feature.node.kubernetes.io/lost."
+	// USBPrefix is followed by a Device's name; the value is the fingerprints of the node's USB devices that match it,
+	// sorted and joined by dots. A fingerprint is a hash of a device's ids and serial, so a twin's is repeated.
+	USBPrefix = "hwrules.feature.node.kubernetes.io/usb."
+	// Attention is a digest of the node's report, and is present while that has something for the controller to judge.
+	Attention = "hwrules.feature.node.kubernetes.io/attention"
 )
+
+// Lost returns how many of a rule's devices are gone from a node while a pod holds them. A value that is no count means none.
+func Lost(labels map[string]string, rule string) int {
+	count, err := strconv.ParseUint(labels[LostPrefix+rule], 10, 16)
+	if err != nil {
+		return 0
+	}
+	return int(count)
+}
+
+// Fingerprints returns those of a node's USB devices that match a Device.
+func Fingerprints(labels map[string]string, device string) []string {
+	return strings.FieldsFunc(labels[USBPrefix+device], func(r rune) bool { return r == '.' })
+}
 
 // Written on nodes by the controller.
 const (

@@ -106,7 +106,24 @@ type Expose struct {
 	Except device.Values `json:"except,omitempty"`
 	// Via is how pods get the devices. The default is DevicePlugin.
 	Via Via `json:"via,omitempty"`
+	// OnLoss says when a pod that has lost its device is replaced. The default is Recover.
+	OnLoss OnLoss `json:"onLoss,omitempty"`
+	// Distinct says that these USB devices are not interchangeable: the first keeps the resource, and one seen beside it never inherits it.
+	Distinct bool `json:"distinct,omitempty"`
 }
+
+// OnLoss says when a pod that has lost its device is replaced.
+type OnLoss string
+
+// The values of OnLoss.
+const (
+	// OnLossRecover replaces a pod whose device is back and out of its reach, or whose nodes have come to lead to another device.
+	OnLossRecover OnLoss = "Recover"
+	// OnLossEvict also replaces it when its device stays lost.
+	OnLossEvict OnLoss = "Evict"
+	// OnLossKeep never replaces it.
+	OnLossKeep OnLoss = "Keep"
+)
 
 // Via is one of Kubernetes' two ways to hand devices to pods.
 type Via string

@@ -31,7 +31,7 @@ func TestShippedRules(t *testing.T) {
 		"rtl-sdr":      offers("rtl-sdr", rtlSDR, follow),
 		"tun":          offers("tun", sysfstest.Dev("misc", "/dev/net/tun", 10, 200)),
 		"ups":          offers("ups", apcUPS, follow),
-		"zwave":        offers("zwave", zwaveStick, "/dev/zwave"),
+		"zwave":        offers("zwave", zwaveStick, "/dev/zwave/tty"),
 		"zigbee": append(offers("zigbee", zigbeeStick, "/dev/zigbee"),
 			scenario{name: "a ConBee alone", devices: []device{conbeeII}},
 			scenario{name: "beside a ConBee", devices: []device{conbeeII, zigbeeStick}, rules: list{"zigbee"}, has: list{`"except":["conbee"]`}},

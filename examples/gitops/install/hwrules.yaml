@@ -28,4 +28,4 @@ spec:
         metadata: {name: zigbee}
         spec:
           when: hasDevice('zigbee')
-          expose: {device: zigbee, nodes: [tty], path: /dev/zigbee}
+          expose: {device: zigbee, nodes: [tty], path: /dev/zigbee, distinct: true}

@@ -25,11 +25,15 @@ func (l linter) givesTTY(o *offer) bool {
 	})
 }
 
+func (l linter) hasUSBEntry(name string) bool {
+	return slices.ContainsFunc(l.set.Devices[name].Match, func(m device.Match) bool { return m.USB != nil })
+}
+
 // followWarnings finds a follow that is needed and absent, or present and of no use.
 func (l linter) followWarnings(o *offer) diag.List {
 	var diags diag.List
 	e := o.Spec.Expose
-	if e.Follow && !slices.ContainsFunc(l.set.Devices[e.Device].Match, func(m device.Match) bool { return m.USB != nil }) {
+	if e.Follow && !l.hasUSBEntry(e.Device) {
 		diags.Warnf(o.ExposeAt.Follow, "only USB devices are followed, and Device %q has no usb entry; remove follow", e.Device)
 	}
 	if e.Follow && e.Path != "" && !expose.CanFollowPath(e.Path) {

@@ -18,12 +18,13 @@ func TestFollowWarnings(t *testing.T) {
 		{exposing("a", "true", "device: conbee, follow: §true"), "warning: a tty is followed only under a fixed name"},
 		{exposing("a", "true", "device: ups, nodes: [/dev/tty*], follow: §true"), "warning: a tty is followed only under a fixed name"},
 		{exposing("a", "true", "device: coral-pcie, follow: §true"), `warning: only USB devices are followed, and Device "coral-pcie" has no usb entry`},
+		{exposing("a", "true", "device: coral-pcie, distinct: §true"), `warning: only USB devices are told apart, and Device "coral-pcie" has no usb entry`},
 	} {
 		reports(t, tc[0], tc[1])
 	}
 	for _, text := range []string{
 		exposing("a", "true", "device: coral-tpu, follow: true"),
-		exposing("a", "true", "device: conbee, follow: true, path: /dev/zigbee/tty"),
+		exposing("a", "true", "device: conbee, follow: true, path: /dev/zigbee/tty, distinct: true"),
 		exposing("a", "true", "device: coral-tpu, except: [coral-usb]"),
 		exposing("a", "!hasDevice('coral-usb')", "device: coral-tpu"),
 		own("a", "{usb: {vendor: [1a6e, 18d1], product: 4ee7}}") + own("b", "{usb: {port: 1-1}}"),

@@ -46,6 +46,9 @@ func Warnings(set *ruleset.Set) diag.List {
 		}
 		o := l.offerOf(r)
 		diags = append(diags, l.followWarnings(o)...)
+		if e := r.Spec.Expose; e.Distinct && !l.hasUSBEntry(e.Device) {
+			diags.Warnf(r.ExposeAt.Distinct, "only USB devices are told apart, and Device %q has no usb entry; remove distinct", e.Device)
+		}
 		// Only a rule that applies to some made-up node can clash with another.
 		if sample, ok := l.servedByAll(o.device.Samples(), o); ok {
 			o.sample = sample

@@ -108,6 +108,7 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{ruleWith("a", "expose: {device: ups, also: [§ups]}"), `"ups" is the Device that the rule exposes`},
 		{ruleWith("a", "expose: {device: ups, resource: §ups}"), "invalid resource"},
 		{ruleWith("a", "expose: {device: ups, via: §dra}"), `unknown via "dra"; did you mean "DRA"?`},
+		{ruleWith("a", "expose: {device: ups, onLoss: §keep}"), `unknown onLoss "keep"; did you mean "Keep"?`},
 		{ruleWith("4g", "expose: {device: ups, via: §DRA}"), "with DRA, the rule's name must start with a letter"},
 		{ruleWith("a", "expose: {device: ups, via: DRA}, workload: {§spec: {serviceAccountName: mine, containers: [{name: c, image: i}]}}"), "with DRA the rule's pod runs under the driver's service account"},
 		{ruleWith("a", "expose: {device: ups, shares: §0}"), "shares is 0"},

@@ -13,7 +13,7 @@ import (
 func (id ID) Staged() bool { return id.Kind == rule.Kind || id.Kind == rule.WorkloadModeKind }
 
 // Edition is a hash of what a staged document asks of nodes, or "" for no document. It leaves out the pacing in rollout,
-// so that mending a timeout reaches every pool at once.
+// so that mending a timeout reaches every pool at once, and expose.onLoss, which changes nothing that a node runs.
 func (d *Document) Edition() string {
 	if d == nil {
 		return ""
@@ -22,6 +22,10 @@ func (d *Document) Edition() string {
 	if d.Kind == rule.Kind {
 		s := d.Rule.Spec
 		s.Rollout = rule.Rollout{Unload: s.Rollout.Unload, RebootIfNeeded: s.Rollout.RebootIfNeeded}
+		if s.Expose != nil {
+			expose := *s.Expose
+			expose.OnLoss, s.Expose = "", &expose
+		}
 		data, _ := json.Marshal(s) // It was encoded once before, for the fingerprint.
 		sum = sha256.Sum256(data)
 	}

@@ -46,6 +46,7 @@ func (c *checker) expose(at path, s *rule.Spec) {
 		c.absolute(at.in("path"), e.Path)
 	}
 	oneOf(c, at.in("via"), e.Via, string(rule.ViaDevicePlugin), string(rule.ViaDRA))
+	oneOf(c, at.in("onLoss"), e.OnLoss, string(rule.OnLossRecover), string(rule.OnLossEvict), string(rule.OnLossKeep))
 	if e.Via == rule.ViaDRA {
 		c.dra(at.in("via"), s)
 	}
@@ -79,6 +80,7 @@ func (c *checker) needsNoAccount(at path, template *corev1.PodTemplateSpec) {
 func (c *checker) exposePositions(at path) ExposePositions {
 	device := c.source.At(at.in("device")...)
 	positions := ExposePositions{Device: device, Resource: device, Follow: c.source.At(at.in("follow")...), Path: c.source.At(at.in("path")...)}
+	positions.Distinct = c.source.At(at.in("distinct")...)
 	if c.has(at.in("resource")) {
 		positions.Resource = c.source.At(at.in("resource")...)
 	}

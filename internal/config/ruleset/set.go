@@ -92,7 +92,7 @@ type Rule struct {
 func (r *Rule) HasDaemon() bool { return r.Spec.Driver != nil && r.Spec.Driver.Daemon != nil }
 
 // ExposePositions holds the position of each field. If the rule has no resource, Resource is the position of device.
-type ExposePositions struct{ Device, Resource, Follow, Path diag.Position }
+type ExposePositions struct{ Device, Resource, Follow, Path, Distinct diag.Position }
 
 // Var is a compiled variable.
 type Var struct {

@@ -180,6 +180,8 @@ func withoutDefaults(expose *rule.Expose) *rule.Expose {
 		return nil
 	}
 	short := *expose
+	// Only the controller reads it, from the documents, so editing it must restart no pod.
+	short.OnLoss = ""
 	if short.Via == rule.ViaDevicePlugin {
 		short.Via = ""
 	}

@@ -122,6 +122,8 @@ func TestWhatMakesARevisionOrAHostState(t *testing.T) {
 	}{
 		"defaults spelt out": {[]string{`driver: {modules: [{name: a-b, parameters: {}}], verifyOnly: false}`, `expose: {device: conbee, shares: 1, resource: hwrules.io/conbee, via: DevicePlugin}`}, true, true},
 		"DRA":                {[]string{driver, `expose: {device: conbee, via: DRA}`}, false, true},
+		"onLoss":             {[]string{driver, `expose: {device: conbee, onLoss: Keep}`}, true, true},
+		"distinct":           {[]string{driver, `expose: {device: conbee, distinct: true}`}, false, true},
 		"pacing":             {[]string{driver, expose, `rollout: {drain: All, unload: true, maxStarting: 1}`, `group: g`}, true, true},
 		"an unused variable": {[]string{driver, expose, `vars: {V: {value: x}}`}, true, true},
 		"a workload":         {[]string{driver, expose, docs.Workload}, false, true},
