@@ -23,11 +23,18 @@ groups:
         annotations:
           summary: Rule {{ $labels.rule }} is held on {{ $value }} nodes
           description: These nodes keep what they have and follow no edits. Run hwrules status for the cause.
+      - alert: HwrulesDeviceLost
+        expr: max by (rule) (hwrules_lost_devices) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods hold {{ $value }} devices of rule {{ $labels.rule }} that are gone
+          description: Run hwrules devices to see which. Plug them back in, or delete those pods.
       - alert: HwrulesRolloutStalled
-        # Nothing is expected to happen in a pool whose window is closed, or whose jobs may still finish.
+        # Nothing is expected to happen in a pool whose window is closed, or whose jobs may still finish. A lost device has its own alert.
         expr: |
           sum by (rule) (
-            hwrules_unready_nodes{state=~"Starting|Waiting|Leaving"}
+            hwrules_unready_nodes{state=~"Starting|Waiting|Leaving", reason!="DeviceLost"}
             unless on (pool) (hwrules_pool_window_open == 0 or hwrules_unready_nodes{reason="PodsFinishing"})
           ) > 0
           unless on (rule) changes(hwrules_nodes{state="Ready"}[1h]) > 0

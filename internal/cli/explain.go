@@ -9,6 +9,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 func newExplain() *cobra.Command {
@@ -137,6 +138,8 @@ func (r ruleExplanation) headline() string {
 		where = "(" + r.Source + ") "
 	}
 	switch {
+	case r.Reason == string(state.DeviceLost):
+		return where + "no longer matches: " + r.Message
 	case r.Held:
 		return where + "is held as it is: " + r.Message
 	case r.Applies:

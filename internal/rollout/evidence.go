@@ -57,7 +57,7 @@ func (p *Planner) examine(in Input, names []string, found *findings) (err error)
 	}
 	for _, r := range chooseIntents(node).filter(func(r *ruleState) bool { return slices.Contains(names, r.name) }) {
 		switch {
-		case r.intent == intentSkip || r.removed():
+		case r.intent == intentSkip || r.removed() || r.lingers():
 		case isProven(node, r):
 			found.served[r.name] = true
 			if since := podstatus.ReadySince(r.pod); since.After(found.readySince) {

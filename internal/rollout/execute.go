@@ -89,7 +89,7 @@ func (e *executor) markMustStop() {
 			r.mustStop = e.step().stops(r)
 		case r.needsSlot && r.daemonMayRun(e.node):
 			// Stopping a driver daemon changes the host, so it runs until the node has its slot.
-		case r.needsSlot:
+		case r.needsSlot || r.lingers():
 			r.mustStop = stopping.any(r.dependsOn) && !e.keepsDRADriver(r)
 		default:
 			r.mustStop = r.beingRemoved() || r.needsUndo() || stopping.any(r.dependsOn)

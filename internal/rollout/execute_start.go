@@ -78,5 +78,5 @@ func (e *executor) keepRevision(r *ruleState) cause {
 // shouldReportHold reports whether a running rule's hold matters more than the state of its pod.
 func shouldReportHold(r *ruleState) bool {
 	holdsNothingBack := r.hold.reason == state.HoldLabel && r.verdict.Revision != nil && r.verdict.Revision.ID == r.progress.Revision
-	return !holdsNothingBack && (r.progress.Ready || r.verdict.Undecided())
+	return !holdsNothingBack && (r.progress.Ready || r.verdict.Undecided() || r.lingers())
 }

@@ -33,6 +33,7 @@ func chooseIntents(node *snapshot) ruleList {
 	for _, r := range rules {
 		r.progress.Kernel = kernelWhenHeld(node, rules, r)
 		r.intent, r.desired, r.hold = chooseIntent(node, rules, r)
+		r.progress.Ready = r.progress.Ready && !r.lingers()
 	}
 	// A rule that nothing in this plan would let start is set aside, so that no slot is kept waiting for it.
 	for _, r := range rules {
@@ -60,6 +61,9 @@ func chooseIntent(node *snapshot, rules ruleList, r *ruleState) (intent, *revisi
 	if hold := whyHeld(node, rules, r); hold != nil && !r.verdict.Untrusted {
 		held, desired := intentWhileHeld(node, r)
 		return held, desired, hold
+	}
+	if hold := whyLingers(node, rules, r); hold != nil {
+		return intentRun, r.current, hold
 	}
 	if r.verdict.Revision == nil {
 		return intentRemove, nil, nil

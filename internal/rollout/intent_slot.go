@@ -67,8 +67,10 @@ func markHandovers(node *snapshot, rules ruleList) {
 
 // markDependents handles the rules that are stopped because one that they depend on is. Most of them need no slot for that.
 func markDependents(node *snapshot, rules ruleList) {
-	var stopping ruleList
+	// disturbed are those of the stopping rules under which the host changes.
+	var stopping, disturbed ruleList
 	for _, r := range rules {
+		r.detached = r.lingers() && !disturbed.any(r.dependsOn)
 		dependency := stopping.find(r.dependsOn)
 		if dependency != nil {
 			// A rule that leaves only because its requirement does keeps running until that has its slot.
@@ -76,7 +78,11 @@ func markDependents(node *snapshot, rules ruleList) {
 			r.needsSlot = r.needsSlot || leavesWithIt || r.daemonMayRun(node)
 		}
 		_, committed := node.committedTarget(r.name)
-		if dependency != nil || r.needsSlot || committed || r.needsUndo() || (r.beingRemoved() && r.needsCleanup()) {
+		hostChanges := r.needsSlot || committed || r.needsUndo() || disturbed.any(r.dependsOn)
+		if hostChanges {
+			disturbed = append(disturbed, r)
+		}
+		if hostChanges || dependency != nil || (r.beingRemoved() && r.needsCleanup()) {
 			stopping = append(stopping, r)
 		}
 	}

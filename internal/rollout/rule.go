@@ -25,6 +25,8 @@ type ruleState struct {
 	needsSlot bool
 	// stuckBehind names a dependency that cannot become ready until a person acts.
 	stuckBehind string
+	// detached means that the rule lingers, and keeps its pod while the rules that it depends on come and go.
+	detached bool
 
 	// Phase 4 sets these.
 	// inDisruption means that the node holds a slot, and that this rule is one of those that it is for.
@@ -79,9 +81,9 @@ func (r *ruleState) claimsHost() bool {
 	return !r.removed() && r.progress.HostState != "" && (r.desired == nil || r.desired.HostState != "")
 }
 
-// dependsOn reports whether the rule names the other in requires or after.
+// dependsOn reports whether the rule names the other in requires or after, and is bound by that order.
 func (r *ruleState) dependsOn(other *ruleState) bool {
-	if r.rule == nil {
+	if r.rule == nil || r.detached {
 		return false
 	}
 	return slices.Contains(r.rule.After, other.name) ||

@@ -18,7 +18,9 @@ func startupTaintOf(node *corev1.Node, key string) string {
 
 // hasStartedUp needs the scan, because until then a node has no rule that it could be waiting for.
 func hasStartedUp(node *snapshot, rules ruleList, result execution) bool {
-	unready := func(r *ruleState) bool { return !r.beingRemoved() && (!r.progress.Running() || !r.progress.Ready) }
+	unready := func(r *ruleState) bool {
+		return !r.beingRemoved() && !r.lingers() && (!r.progress.Running() || !r.progress.Ready)
+	}
 	return node.scanned && result.disruption == nil && !rules.any(unready)
 }
 

@@ -52,7 +52,7 @@ func reachedMode(node *snapshot, rules ruleList, mode evaluate.Mode) string {
 
 	outgoing := rules.filter(func(r *ruleState) bool { return slices.Contains(r.formerModes, mode.Name) })
 	incoming := rules.filter(func(r *ruleState) bool {
-		return r.namesMode(mode.Name) && !slices.Contains(outgoing, r) && !r.beingRemoved()
+		return r.namesMode(mode.Name) && !slices.Contains(outgoing, r) && !r.beingRemoved() && !r.lingers()
 	})
 	outgoingGone := !outgoing.any(func(r *ruleState) bool { return !r.removed() })
 	incomingVerified := !incoming.any(func(r *ruleState) bool { return !r.upToDate() || (r.progress.HostState != "" && !r.progress.Ready) })

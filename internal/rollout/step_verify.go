@@ -12,7 +12,7 @@ func exitVerify(e *executor, targets ruleList) transition {
 	// A driver that loads but breaks its device plugin must stop the rollout too.
 	dependents := e.rules.filter(func(r *ruleState) bool {
 		cannotReturn := e.slotDenied[r.name] != nil && (!e.gates.keepsServing(r) || e.slotDenied[r.name].reason == state.Dependency)
-		return slices.Contains(e.disruption.Dependents, r.name) && r.intent == intentRun && !r.inDisruption && !cannotReturn
+		return slices.Contains(e.disruption.Dependents, r.name) && r.intent == intentRun && !r.lingers() && !r.inDisruption && !cannotReturn
 	})
 	notReady := func(r *ruleState) bool { return r.desired != nil && !r.progress.Ready }
 	if targets.any(notReady) || dependents.any(notReady) {

@@ -91,12 +91,16 @@ func (c *controller) load() {
 	if unchanged {
 		return
 	}
-	c.planner = rollout.New(result.Set, render.Options{Namespace: "hwrules", Image: c.w.image, StartupTaint: label.StartingTaint})
+	c.planner = rollout.New(result.Set, c.w.renderOptions())
 	c.applyStages()
 	c.w.noteProvenEditions()
 	for _, write := range c.w.inFlight {
 		write.documents = append(write.documents, result.Set)
 	}
+}
+
+func (w *world) renderOptions() render.Options {
+	return render.Options{Namespace: "hwrules", Image: w.image, StartupTaint: label.StartingTaint}
 }
 
 func (c *controller) applyStages() {

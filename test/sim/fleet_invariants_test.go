@@ -70,7 +70,7 @@ func (w *world) noteProvenEditions() {
 				return true
 			}
 			p := n.podOf(rule)
-			stays := p != nil && n.object.Labels[label.RulePrefix+rule] == p.revision.ID
+			stays := p != nil && n.object.Labels[label.RulePrefix+rule] == p.revision.ID && n.object.Labels[label.LostPrefix+rule] == ""
 			return stays && editionOf(n, p.revision) != "" && (editionOf(n, p.revision) != edition || p.startedIn == "")
 		}
 		if _, proven := w.provenAt[edition]; !proven && !slices.ContainsFunc(w.nodes, fails) {
@@ -126,7 +126,7 @@ func (w *world) checkStartup(n *node, before *corev1.Node) {
 		w.violate(n, "it lost the start-up taint before it was scanned")
 	}
 	for name, rule := range n.state().Rules {
-		if rule.Running() && !rule.Ready {
+		if rule.Running() && !rule.Ready && n.object.Labels[label.LostPrefix+name] == "" {
 			w.violate(n, "it lost the start-up taint before %s was ready", name)
 		}
 	}

@@ -45,7 +45,11 @@ func editing(change func(*documents, int)) func(*world, *node, int) {
 }
 
 var happenings = map[string]func(w *world, n *node, choice int){
-	"plug":      func(w *world, n *node, c int) { toggle(pick(c, npu, gpu, conbee))(w, n, c) },
+	"plug": func(w *world, n *node, c int) { toggle(pick(c, npu, gpu, conbee))(w, n, c) },
+	"lose held": func(w *world, n *node, _ int) {
+		w.setLabel(n, npu, "")
+		w.setLabel(n, label.LostPrefix+"plugin", "1")
+	},
 	"flip mode": func(w *world, n *node, c int) { w.setLabel(n, mode, pick(c, "vm", "container", "vm", "nonsense")) },
 	"beta":      toggle("beta"),
 	"hold":      toggle(label.Hold),
@@ -198,6 +202,7 @@ func (w *world) heal() {
 		w.report(n, true)
 		w.setLabel(n, label.Scanned, "true")
 		w.setLabel(n, label.Hold, "")
+		w.setLabel(n, label.LostPrefix+"plugin", "")
 		if n.object.Labels[mode] == "nonsense" {
 			w.setLabel(n, mode, "")
 		}

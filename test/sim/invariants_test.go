@@ -58,6 +58,9 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 		if rule.Ready && rule.HostState != "" && !n.verified[rule.Revision+after.Status.NodeInfo.BootID] {
 			w.violate(n, "%s is labelled ready, but was not verified in this boot", name)
 		}
+		if rule.Reason == state.DeviceLost && (rule.Ready || !rule.Running() || after.Labels[label.LostPrefix+name] == "") {
+			w.violate(n, "%s lingers, but is ready, or has no pod, or has lost no device", name)
+		}
 		if rule.Running() && w.controller.revisionOn(n, name) == nil && !w.deletedByHand[render.DaemonSetName(name, rule.Revision)] {
 			w.violate(n, "%s is labelled for a DaemonSet that does not exist", name)
 		}

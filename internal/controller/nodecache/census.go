@@ -5,6 +5,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // Census counts the nodes, for the metrics.
@@ -14,6 +15,8 @@ type Census struct {
 	Reasons   map[RuleReason]int
 	Revisions map[RuleRevision]int
 	Pools     []PoolCensus
+	// LostDevices has, for every rule in force that exposes devices, how many are gone while a pod holds them.
+	LostDevices map[string]int
 }
 
 // RulePhase is a phase of a rule.
@@ -51,6 +54,7 @@ func (c *Cache) Census() Census {
 			census.Phases[RulePhase{rule.Name, phase}] = c.ledger.Count(budget.Key{Kind: budget.RulePhase, Name: rule.Name, Detail: string(phase)})
 		}
 	}
+	census.LostDevices = c.lostDevicesByRule()
 	for _, pool := range c.planner.PoolNames() {
 		key := budget.Key{Kind: budget.PoolSlot, Name: pool}
 		census.Pools = append(census.Pools, PoolCensus{Name: pool, Spec: set.Pool(pool), Slots: c.ledger.Limit(set, key), Used: c.ledger.Count(key)})
@@ -68,4 +72,19 @@ func (c *Cache) Census() Census {
 		}
 	}
 	return census
+}
+
+func (c *Cache) lostDevicesByRule() map[string]int {
+	lost := map[string]int{}
+	for _, rule := range c.planner.Set().Rules {
+		if rule.Spec.Expose == nil {
+			continue
+		}
+		count := 0
+		for _, e := range c.entries {
+			count += label.Lost(e.node.Labels, rule.Name)
+		}
+		lost[rule.Name] = count
+	}
+	return lost
 }

@@ -85,6 +85,7 @@ func (e *Evaluator) NodeWithPendingModes(node *corev1.Node, pendingModes map[str
 	if node.Labels[label.Scanned] != "true" {
 		e.markAwaitsScan(node, pendingModes, result)
 	}
+	e.markLostDevices(node, result)
 	return result
 }
 

@@ -57,6 +57,8 @@ type Verdict struct {
 	AwaitsScan bool
 	// MayMatchAfterScan means that the rule does not match, but may once the source has scanned the node.
 	MayMatchAfterScan bool
+	// DeviceLost means that a pod holds a device of the rule that is gone, and that only devices may keep the rule from matching.
+	DeviceLost bool
 	// Untrusted means that nodeSelector fails on a label which a kubelet cannot set.
 	Untrusted bool
 }

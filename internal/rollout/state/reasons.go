@@ -99,6 +99,9 @@ var (
 	Changing = define("Changing", Waiting, Quiet,
 		"Another rule of the node's disruption comes first.",
 		"Look at the node's other rules.")
+	DeviceLost = define("DeviceLost", Waiting, Warns,
+		"The rule no longer matches, because a device is gone that a pod still holds. The rule's pod stays, to hand the device over when it returns.",
+		"Plug the device back in, or delete the pod that holds it.")
 	Conflict = define("Conflict", Waiting, Warns,
 		"Another rule on the node wants a module or a device in another way, and was there first.",
 		"Make the two rules agree, or put them in one `group` so that only one applies.")
@@ -188,7 +191,7 @@ var (
 
 // Stalls lists the waits that the controller cannot end by itself.
 // `status --wait` fails once nothing but these is left.
-var Stalls = []Reason{Dependency, Predecessor, PoolPaused, EarlierPool, NotScanned, LabelsLost, Conflict, TooManyRevisions, SeveralPools}
+var Stalls = []Reason{Dependency, Predecessor, PoolPaused, EarlierPool, NotScanned, LabelsLost, DeviceLost, Conflict, TooManyRevisions, SeveralPools}
 
 // Reasons holds the table's rows, in order.
 var Reasons []ReasonInfo

@@ -41,3 +41,17 @@ tests:
         exp_samples:
           - {labels: '{alertname="HwrulesRolloutStalled"}', value: 1}
           - {labels: '{alertname="HwrulesEditNotPromoted"}', value: 1}
+
+  - name: a lost device is no stall
+    interval: 5m
+    input_series:
+      - {series: 'hwrules_leader', values: 1x288}
+      - {series: 'hwrules_pool_window_open{pool="production"}', values: 1x288}
+      - {series: 'hwrules_lost_devices{rule="npu"}', values: 96x288}
+      - {series: 'hwrules_lost_devices{rule="ups"}', values: 0x288}
+      - {series: 'hwrules_unready_nodes{rule="npu",pool="production",state="Waiting",reason="DeviceLost"}', values: 96x288}
+    promql_expr_test:
+      - expr: count by (alertname, rule) (ALERTS{alertstate="firing"})
+        eval_time: 23h
+        exp_samples:
+          - {labels: '{alertname="HwrulesDeviceLost",rule="npu"}', value: 1}
