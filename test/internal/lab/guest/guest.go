@@ -25,10 +25,22 @@ type Guest struct {
 	*Machine
 }
 
-// Boot starts a guest, and waits until its Node is Ready and has BusyboxImage.
-// It stops with the cluster.
-func Boot(ctx context.Context, c *lab.Cluster, o *OS, name string) (*Guest, error) {
+// boot starts a control plane and a guest, and waits until its Node is Ready and has BusyboxImage.
+func boot(ctx context.Context, o *OS, name string) (*Guest, error) {
 	m, err := newMachine(o, name)
+	if err != nil {
+		return nil, err
+	}
+	egress, err := m.serveEgress()
+	if err != nil {
+		return nil, err
+	}
+	c, err := lab.Start(lab.Options{
+		NodeLifecycle: true,
+		APIServerArgs: egress,
+		// A busy emulator can miss its heartbeats.
+		ControllerManagerArgs: []string{"--node-monitor-grace-period=5m"},
+	})
 	if err != nil {
 		return nil, err
 	}

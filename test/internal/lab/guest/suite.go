@@ -14,21 +14,6 @@ import (
 // shared holds the result of each OS's one boot.
 var shared sync.Map
 
-func bootWithCluster(o *OS) (*Guest, error) {
-	if err := o.installed(); err != nil {
-		return nil, err
-	}
-	c, err := lab.Start(lab.Options{
-		NodeLifecycle: true,
-		// A busy emulator can miss its heartbeats.
-		ControllerManagerArgs: []string{"--node-monitor-grace-period=5m"},
-	})
-	if err != nil {
-		return nil, err
-	}
-	return Boot(context.Background(), c, o, "node-1")
-}
-
 // Shared is SharedOS with the OS that [OSEnv] names.
 func Shared(t testing.TB) *Guest {
 	t.Helper()
@@ -41,8 +26,8 @@ func Shared(t testing.TB) *Guest {
 // If the test fails, it shows the pods, events and logs. TestMain must call lab.Main.
 func SharedOS(t testing.TB, o *OS) *Guest {
 	t.Helper()
-	boot, _ := shared.LoadOrStore(o, sync.OnceValues(func() (*Guest, error) { return bootWithCluster(o) }))
-	g, err := boot.(func() (*Guest, error))()
+	once, _ := shared.LoadOrStore(o, sync.OnceValues(func() (*Guest, error) { return boot(context.Background(), o, "node-1") }))
+	g, err := once.(func() (*Guest, error))()
 	lab.Check(t, err)
 	g.LogOnFailure(t)
 	t.Cleanup(func() {

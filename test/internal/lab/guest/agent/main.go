@@ -1,5 +1,5 @@
-// Command agent runs inside the guest. It runs commands for the tests, and
-// forwards the kubernetes Service to the API server.
+// Command agent runs inside the guest. It runs commands for the tests, forwards the
+// kubernetes Service to the API server, and connects the API server to pods.
 package main
 
 import (
@@ -25,8 +25,32 @@ func main() {
 	if apiServer != "" {
 		go func() { log.Fatal(forward("10.96.0.1:443", apiServer)) }()
 	}
-	http.HandleFunc("POST /run", run)
-	log.Fatal(http.ListenAndServe("10.0.2.15:7000", nil))
+	log.Fatal(http.ListenAndServe("10.0.2.15:7000", http.HandlerFunc(serve)))
+}
+
+func serve(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodConnect {
+		connect(w, r)
+	} else {
+		run(w, r)
+	}
+}
+
+// connect joins the caller to a pod's port.
+func connect(w http.ResponseWriter, r *http.Request) {
+	pod, err := net.DialTimeout("tcp", r.URL.Host, 5*time.Second)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadGateway)
+		return
+	}
+	caller, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		_ = pod.Close()
+		return
+	}
+	_, _ = io.WriteString(caller, "HTTP/1.1 200 OK\r\n\r\n")
+	go pipe(pod, caller)
+	pipe(caller, pod)
 }
 
 // run takes a command from the query and its input from the body.
