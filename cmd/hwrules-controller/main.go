@@ -47,7 +47,7 @@ func main() {
 	})
 	flag.StringVar(&pods.KubeletDir, "kubelet-dir", render.DefaultKubeletDir, "the directory on the nodes that holds device-plugins")
 	flag.BoolVar(&config.DRA, "dra", false, "allow rules with via: DRA, and keep their DeviceClasses; it needs the chart's rights for that")
-	flag.StringVar(&pods.KubeletRootDir, "kubelet-root-dir", render.DefaultKubeletDir, "the kubelets' --root-dir, in which they look for DRA drivers")
+	flag.StringVar(&pods.KubeletRootDir, "kubelet-root-dir", render.DefaultKubeletDir, "the kubelets' --root-dir, which holds pod-resources and plugins_registry")
 	rebootCommand := flag.String("reboot-command", "systemctl reboot", "host command that reboots a node; split on spaces, run without a shell")
 	flag.StringVar(&pods.RebootSentinel, "reboot-sentinel", "", "host file to create in place of rebooting, for kured")
 	flag.StringVar(&pods.StartupTaint, "startup-taint", label.StartingTaint, "`key` of the taint that a new node loses once its rules are ready; empty for none")

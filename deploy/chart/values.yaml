@@ -30,11 +30,13 @@ webhook:
 
 # The directory on the nodes that holds device-plugins. It does not follow the kubelet's --root-dir.
 kubeletDir: /var/lib/kubelet
+# The kubelets' --root-dir, through which rules' pods learn which pod holds a device. Empty means dra.kubeletRootDir.
+kubeletRootDir: ""
 
 dra:
   # Allows rules with expose.via: DRA, whose pods then have an API token. It needs Kubernetes 1.34 or later.
   enabled: false
-  # The kubelets' --root-dir, in which they look for DRA drivers.
+  # Used unless kubeletRootDir is set.
   kubeletRootDir: /var/lib/kubelet
 
 # A node that registers with a taint of this key loses it once its rules are ready. Empty for none.

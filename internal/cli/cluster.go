@@ -39,6 +39,7 @@ func addClusterFlags(cmd *cobra.Command) *clusterFlags {
 type cluster struct {
 	kubernetes.Interface
 	namespace string
+	lastUsers deviceUsers
 }
 
 func (f *clusterFlags) connect() (*cluster, error) {

@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/controller/recoverer"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
@@ -48,6 +53,9 @@ It takes the same input as plan. Without --nodes or --cluster, NODE is a name fo
 			return err
 		}
 		explanation := explainNode(node, forecast, resources, input.stages)
+		if input.cluster != nil {
+			explanation.addReport(cmd.Context(), input, node)
+		}
 		if len(args) == 2 {
 			explanation.Rules, err = onlyRule(explanation.Rules, args[1])
 			if err != nil {
@@ -57,6 +65,19 @@ It takes the same input as plan. Without --nodes or --cluster, NODE is a name fo
 		return output.write(cmd, explanation, explanation.text)
 	}
 	return cmd
+}
+
+// addReport says what the node's report comes to, and which parts of it count for nothing.
+// A node that has never had a report is worth a word only if a rule offers its devices.
+func (s *nodeExplanation) addReport(ctx context.Context, input *planInput, node *corev1.Node) {
+	inspection, err := recoverer.Inspector{Client: input.cluster, Set: input.planner.Set(), Nodes: input.nodes}.Inspect(ctx, node)
+	exposes := slices.ContainsFunc(s.Rules, func(r ruleExplanation) bool { return r.Resource != nil })
+	switch {
+	case err != nil:
+		s.ReportNotes = []string{err.Error()}
+	case exposes || !errors.Is(inspection.Report.Err, protocol.ErrNoReport):
+		s.ReportNotes, s.Users = append(reportNotes(inspection.Report, node), inspection.Doubts...), userStatuses(inspection.Findings)
+	}
 }
 
 func findNode(nodes []*corev1.Node, name string) (*corev1.Node, error) {
@@ -103,6 +124,12 @@ func (s nodeExplanation) text() string {
 	}
 	if s.Step != "" {
 		line(1, "holds a slot, at step %s", s.Step)
+	}
+	for _, note := range s.ReportNotes {
+		line(1, "devices: %s", note)
+	}
+	for _, u := range s.Users {
+		line(1, "pod %s: %s: %s", u.Pod, u.Reason, u.Message)
 	}
 
 	for _, r := range s.Rules {

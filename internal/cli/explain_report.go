@@ -34,6 +34,9 @@ type nodeExplanation struct {
 	// Step is set while the node holds a slot.
 	Step  state.Step        `json:"step,omitempty"`
 	Rules []ruleExplanation `json:"rules"`
+	// ReportNotes and Users come from the node's report, and so only from a cluster.
+	ReportNotes []string     `json:"reportNotes,omitempty"`
+	Users       []userStatus `json:"users,omitempty"`
 }
 
 type modeExplanation struct {

@@ -30,6 +30,8 @@ type deviceReport struct {
 	Nodes   []expose.Preview `json:"nodes"`
 	// Error says why the rule, as it is written, cannot serve the device.
 	Error string `json:"error,omitempty"`
+	// Withheld says why no pod would be given it, although it could be served.
+	Withheld string `json:"withheld,omitempty"`
 }
 
 // resources returns what the node's rules will offer to pods. It asks the device plugin's own code, so the two agree.
@@ -45,13 +47,11 @@ func (input *planInput) resources(node string, forecast rollout.Forecast) ([]res
 			report.DeviceClass = protocol.DRADriver(outcome.Rule)
 		}
 		if input.sysfs != "" {
-			resource, err := expose.New(spec)
-			if err == nil {
-				report.Devices, err = previewDevices(resource, input.sysfs, node)
-			}
+			resource, inventory, err := inventoryOf(spec, input.sysfs, node)
 			if err != nil {
 				return nil, fmt.Errorf("rule %s: %w", outcome.Rule, err)
 			}
+			report.Devices = previewDevices(resource, inventory)
 		}
 		reports = append(reports, report)
 	}
@@ -59,28 +59,33 @@ func (input *planInput) resources(node string, forecast rollout.Forecast) ([]res
 	return reports, nil
 }
 
-func previewDevices(resource *expose.Resource, sysfsRoot, node string) ([]deviceReport, error) {
-	machine, err := resource.Scan(&sysfs.Scanner{Root: sysfsRoot}, node)
+// inventoryOf returns what a rule's pod would find on a machine that is new to it.
+func inventoryOf(spec protocol.Spec, sysfsRoot, node string) (*expose.Resource, expose.Inventory, error) {
+	resource, err := expose.New(spec)
 	if err != nil {
-		return nil, err
+		return nil, expose.Inventory{}, err
 	}
+	machine, err := resource.Scan(&sysfs.Scanner{Root: sysfsRoot}, node)
+	return resource, resource.Inventory(machine, expose.Memory{}), err
+}
+
+func previewDevices(resource *expose.Resource, inventory expose.Inventory) []deviceReport {
 	reports := []deviceReport{}
-	inventory := resource.Inventory(machine, nil)
 	for _, d := range inventory.Devices {
-		report := deviceReport{Address: d.Address, Nodes: resource.Preview(inventory, d)}
+		report := deviceReport{Address: d.Address, Nodes: resource.Preview(inventory, d), Withheld: d.Withheld}
 		if d.Err != nil {
 			report.Error = d.Err.Error()
 		}
 		reports = append(reports, report)
 	}
-	return reports, nil
+	return reports
 }
 
 // text lists a container's nodes, with the host's name for those that are renamed.
 func (d deviceReport) text() string {
 	switch {
-	case d.Error != "":
-		return "nothing: " + d.Error
+	case d.Error != "" || d.Withheld != "":
+		return "nothing: " + cmp.Or(d.Error, d.Withheld)
 	case len(d.Nodes) == 0:
 		return "nothing until a driver makes its nodes"
 	}

@@ -26,10 +26,7 @@ func newScanReport(machine sysfs.Result, set *match.Set, nodeName string, names 
 	report := scanReport{Devices: []scannedDevice{}, Labels: machineLabels(machine, set, nodeName)}
 	for i, matches := range set.Names(machine, nodeName) {
 		d := machine.Devices[i]
-		// A USB device's own driver is always "usb"; people want its interfaces'.
-		if at := slices.IndexFunc(d.Interfaces, func(in sysfs.Interface) bool { return in.Driver != "" }); at >= 0 {
-			d.Driver = d.Interfaces[at].Driver
-		}
+		d.Driver = d.ShownDriver()
 		report.Devices = append(report.Devices, scannedDevice{d, names.Of(d), append([]string{}, matches...)})
 	}
 	return report

@@ -15,9 +15,10 @@ func newStatus() *cobra.Command {
 		Use:   "status",
 		Short: "Show rules by nodes, with every wait and failure",
 		Long: `Show where each rule stands on the cluster's nodes, and the reason for every wait and failure.
+It lists the pods that are without their device, and exits 1 if one of them will not be replaced.
 
---wait follows a rollout. It exits 0 once every node has what the documents say, and 1 as soon as a node
-has failed or a rule file has errors. It also exits 1 when all that is left waits for a person, as in a paused pool.
+--wait follows a rollout. It exits 0 once every node has what the documents say and every pod has its device, and 1 as soon as
+a node has failed or a rule file has errors. It also exits 1 when all that is left waits for a person, as in a paused pool.
 It waits through soaks and closed windows. Nodes that are switched off, skipped or labelled to hold do not keep it waiting.`,
 		Example: `  hwrules status
   hwrules status --watch
@@ -60,26 +61,23 @@ It waits through soaks and closed windows. Nodes that are switched off, skipped 
 		if err != nil {
 			return err
 		}
-		return show(report)
+		if err := show(report); err != nil || !report.hasUser(needsPerson) {
+			return err
+		}
+		return errPodNeedsPerson
 	}
 	return cmd
 }
 
-// watch shows each new status. It clears the screen first if the output is a terminal.
+var errPodNeedsPerson = errors.New("a pod is without its device, and will not be replaced")
+
+// watch shows each new status.
 func (c *cluster) watch(ctx context.Context, out io.Writer, table bool, show func(*statusReport) error) error {
-	redraw := table && terminalWidth(out) > 0
-	shown := ""
+	screen := screen{out: out, table: table, watching: true}
 	err := c.follow(ctx, func(report *statusReport) (bool, error) {
-		text := report.text(true)
-		if text == shown {
+		if !screen.advance(report.text(true)) {
 			return false, nil
 		}
-		if redraw {
-			_, _ = io.WriteString(out, "\x1b[H\x1b[2J") // show reports a broken pipe.
-		} else if table && shown != "" {
-			_, _ = io.WriteString(out, "\n")
-		}
-		shown = text
 		return false, show(report)
 	})
 	if ctx.Err() != nil {
@@ -102,6 +100,9 @@ func (c *cluster) waitForRollout(cmd *cobra.Command, timeout time.Duration) (*st
 	err := c.follow(ctx, func(report *statusReport) (bool, error) {
 		meter.show(report)
 		last = report
+		if report.Result == resultFailed && report.hasUser(needsPerson) {
+			return true, errPodNeedsPerson
+		}
 		if report.Result == resultFailed {
 			return true, errors.New("the rollout has failed")
 		}

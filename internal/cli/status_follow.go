@@ -38,9 +38,13 @@ func (c *cluster) status(ctx context.Context, nodes []*corev1.Node) (*statusRepo
 	if err != nil {
 		return nil, err
 	}
+	users, err := c.users(ctx, set, nodes)
+	if err != nil {
+		return nil, err
+	}
 	latest := rollout.New(set, render.Options{})
 	staged := latest.WithLags(s.stages.Lags(s.inForce.Documents(), set))
-	return newStatusReport(&planInput{planner: staged, nodes: nodes, revisions: revisions}, latest, s), nil
+	return newStatusReport(&planInput{planner: staged, nodes: nodes, revisions: revisions}, latest, s, users), nil
 }
 
 // follow calls visit with a fresh report every second, until it is done or fails.

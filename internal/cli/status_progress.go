@@ -91,5 +91,8 @@ func (s *statusReport) progress() string {
 			}
 		}
 	}
+	if i := slices.IndexFunc(s.Users, lacksDevice); example == "" && i >= 0 {
+		example = fmt.Sprintf("; pod %s: %s", s.Users[i].Pod, s.Users[i].Message)
+	}
 	return line + example
 }

@@ -22,6 +22,7 @@ type statusReport struct {
 	// Nodes are those that have anything to do with a rule.
 	Nodes []nodeStatus `json:"nodes"`
 	Pools []poolStatus `json:"pools"`
+	Users []userStatus `json:"users"`
 	// Problems are the controller's errors and warnings about files and nodes, and Unread the files that it has yet to look at.
 	Problems []string `json:"problems"`
 	Unread   []string `json:"unread"`
@@ -30,6 +31,8 @@ type statusReport struct {
 
 	// hasNodeErrors means that some of the Problems are about nodes, and so stop an undo too.
 	hasNodeErrors bool
+	// warnings say what could not be read.
+	warnings []string
 }
 
 // The values of statusReport.Result.
@@ -57,13 +60,16 @@ type ruleStatus struct {
 	state.Status
 	Revision string `json:"revision,omitempty"`
 	Version  string `json:"version,omitempty"`
+	// onlyForUser means that the rule itself is ready, and that the status is that of one of the Users.
+	onlyForUser bool
 }
 
 var notSeenYet = state.Status{Phase: state.Waiting, Reason: "Controller", Message: "the controller has not acted on the latest change yet"}
 
 // newStatusReport takes the input with the pools' stages, as the controller has it. latest plans as if every edit were promoted.
-func newStatusReport(w *planInput, latest *rollout.Planner, s clusterDocuments) *statusReport {
+func newStatusReport(w *planInput, latest *rollout.Planner, s clusterDocuments, users deviceUsers) *statusReport {
 	report := &statusReport{Nodes: []nodeStatus{}, Problems: append([]string{}, s.problems...), Unread: s.unread(), Withdrawn: s.withdrawn}
+	report.Users, report.warnings = append([]userStatus{}, users.pods...), users.warnings
 	promoted := &planInput{planner: latest, revisions: w.revisions}
 	slices.SortFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	for _, node := range w.nodes {
@@ -71,6 +77,7 @@ func newStatusReport(w *planInput, latest *rollout.Planner, s clusterDocuments) 
 		if pool := s.stages[status.Pool]; pool.Waits() {
 			status.addWaitsForEdits(w, promoted, node, pool.Status(latest.Set().Pool(status.Pool)))
 		}
+		status.addUsers(users)
 		if len(status.Rules)+len(status.Notes) > 0 || status.Step != "" {
 			report.Nodes = append(report.Nodes, status)
 		}
@@ -176,6 +183,13 @@ func (s *statusReport) result() string {
 		return resultFailed
 	}
 	result := resultSettled
+	switch {
+	case s.Withdrawn:
+	case s.hasUser(needsPerson):
+		return resultFailed
+	case s.hasUser(lacksDevice):
+		result = resultProgressing
+	}
 	for _, node := range s.Nodes {
 		if node.Step != "" {
 			result = resultProgressing

@@ -12,6 +12,8 @@ const (
 	stallPatience = 5 * time.Second
 	// stagePatience gives a busy controller time to see that the canaries are ready.
 	stagePatience = 30 * time.Second
+	// devicePatience gives a device time to come back, and the kubelet time to offer one.
+	devicePatience = time.Minute
 	// scanPatience gives a node time to pull the source's image and start it.
 	scanPatience = 5 * time.Minute
 )
@@ -19,12 +21,13 @@ const (
 // stalled reports whether a rollout is unfinished, and all that is left of it waits for a person.
 func (s *statusReport) stalled() bool {
 	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return !pool.SoakEnds.IsZero() })
-	if s.Result != resultProgressing || len(s.Unread) > 0 || soaks {
+	recovers := s.hasUser(func(u userStatus) bool { return lacksDevice(u) && !u.stalls() })
+	if s.Result != resultProgressing || len(s.Unread) > 0 || soaks || recovers {
 		return false
 	}
 	for _, node := range s.Nodes {
 		moves := slices.ContainsFunc(node.Rules, func(r ruleStatus) bool {
-			return !r.isSettled() && !slices.Contains(state.Stalls, r.Reason)
+			return !r.isSettled() && !r.onlyForUser && !slices.Contains(state.Stalls, r.Reason)
 		})
 		if node.Step != "" || (moves && !node.down) {
 			return false
@@ -39,6 +42,9 @@ func (s *statusReport) patience() time.Duration {
 		if !node.down && slices.ContainsFunc(node.Rules, func(r ruleStatus) bool { return r.Reason == state.NotScanned || r.Reason == state.LabelsLost }) {
 			return scanPatience
 		}
+	}
+	if s.hasUser(lacksDevice) {
+		return devicePatience
 	}
 	if slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return len(pool.WaitingEdits) > 0 }) {
 		return stagePatience

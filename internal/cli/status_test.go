@@ -32,7 +32,7 @@ func statusWith(t *testing.T, nodes int, status func(i int, entry *state.Rule)) 
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("node-%04d", i)}}
 		w.nodes = append(w.nodes, rollout.WithState(node, state.Node{Rules: map[string]state.Rule{"app": entry}}))
 	}
-	return newStatusReport(w, w.planner, clusterDocuments{})
+	return newStatusReport(w, w.planner, clusterDocuments{}, deviceUsers{})
 }
 
 func TestStatusOfThreeNodes(t *testing.T) {
@@ -98,7 +98,7 @@ func TestStatusFailsOnceTheControllerHasRefusedAFile(t *testing.T) {
 			s.problems = append(s.problems, d.String())
 		}
 		planner := rollout.New(result.Set, render.Options{})
-		if report := newStatusReport(&planInput{planner: planner}, planner, s); report.Result != want {
+		if report := newStatusReport(&planInput{planner: planner}, planner, s, deviceUsers{}); report.Result != want {
 			t.Errorf("%q gives %s, want %s", s.problems, report.Result, want)
 		}
 	}

@@ -17,13 +17,13 @@ func (s *statusReport) text(all bool) string {
 	if len(s.Nodes) > 0 && len(s.Nodes) <= maxRows && len(s.Rules) <= maxMatrixRules {
 		overview = s.matrixText
 	}
-	sections := []string{overview(), s.revisionsText(all), s.waitsText(all), s.poolsText(), s.filesText()}
+	sections := []string{overview(), s.revisionsText(all), s.waitsText(all), s.usersText(all), s.poolsText(), s.filesText()}
 	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
 }
 
 func (s *statusReport) filesText() string {
 	var out strings.Builder
-	for _, line := range s.Problems {
+	for _, line := range slices.Concat(s.Problems, s.warnings) {
 		out.WriteString(printable(line) + "\n")
 	}
 	for _, file := range s.Unread {
@@ -75,7 +75,7 @@ func (s *statusReport) waitsText(all bool) string {
 	shown := map[ruleStatus][]string{}
 	for _, node := range s.Nodes {
 		for _, r := range node.Rules {
-			if r.Phase == state.Ready {
+			if r.Phase == state.Ready || r.onlyForUser {
 				continue
 			}
 			kind := ruleStatus{Name: r.Name, Status: state.Status{Phase: r.Phase, Reason: r.Reason}}

@@ -18,6 +18,7 @@ const pageSize = 100
 type informer[T any] struct {
 	client                        cache.Getter
 	resource, namespace, selector string
+	fieldSelector                 string
 	indexers                      cache.Indexers
 	// trim must accept its own result, because the objects of a paged list pass through it twice.
 	trim             func(*T) *T
@@ -26,7 +27,7 @@ type informer[T any] struct {
 
 func (i informer[T]) start(ctx context.Context) (cache.Store, cache.InformerSynced) {
 	source := cache.NewFilteredListWatchFromClient(i.client, i.resource, i.namespace, func(options *metav1.ListOptions) {
-		options.LabelSelector, options.Limit = i.selector, min(options.Limit, pageSize)
+		options.LabelSelector, options.FieldSelector, options.Limit = i.selector, i.fieldSelector, min(options.Limit, pageSize)
 		// Version "0" allows a stale list, which could lack the slots that the last leader granted.
 		if options.ResourceVersion == "0" {
 			options.ResourceVersion = ""

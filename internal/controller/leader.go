@@ -17,6 +17,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/controller/nodecache"
+	"github.com/hwrules/hwrules/internal/controller/recoverer"
 )
 
 // documentsKey is the only key of the documents' queue.
@@ -39,10 +40,12 @@ type leader struct {
 	daemonSets    daemonSets
 	classes       deviceClasses
 	blockedDrains *blockedDrains
+	recoverer     *recoverer.Recoverer
 	// editsWait is set while an edit has yet to be promoted to some pool.
 	editsWait atomic.Bool
 
 	nodeQueue, slotQueue, daemonSetQueue, documentQueue, refusedPodQueue, classQueue *queue
+	recoveryQueue, rejectedPodQueue                                                  *queue
 }
 
 func newLeader(client kubernetes.Interface, config Config, monitor *monitor) *leader {
@@ -54,6 +57,7 @@ func newLeader(client kubernetes.Interface, config Config, monitor *monitor) *le
 		classes:       deviceClasses{unchangedBy: map[string]*resourcev1.DeviceClass{}},
 		blockedDrains: newBlockedDrains(),
 		nodeQueue:     newQueue(), slotQueue: newQueue(), daemonSetQueue: newQueue(), documentQueue: newQueue(), refusedPodQueue: newQueue(), classQueue: newQueue(),
+		recoveryQueue: newQueue(), rejectedPodQueue: newQueue(),
 	}
 	l.nodes = nodecache.New(time.Now, l.nodeQueue.Add, l.daemonSetQueue.Add)
 	return l
@@ -64,12 +68,13 @@ func (l *leader) lead(ctx context.Context) error {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: l.client.CoreV1().Events("")})
 	l.recorder = broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "hwrules"})
+	l.recoverer = l.newRecoverer()
 	l.monitor.nodes.Store(l.nodes)
 	defer l.monitor.nodes.Store(nil)
 
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() {
-		for _, q := range []*queue{l.nodeQueue, l.slotQueue, l.daemonSetQueue, l.documentQueue, l.refusedPodQueue, l.classQueue, l.blockedDrains.queue} {
+		for _, q := range []*queue{l.nodeQueue, l.slotQueue, l.daemonSetQueue, l.documentQueue, l.refusedPodQueue, l.classQueue, l.blockedDrains.queue, l.recoveryQueue, l.rejectedPodQueue} {
 			q.ShutDown()
 		}
 	})
@@ -95,6 +100,8 @@ func (l *leader) lead(ctx context.Context) error {
 	startWorkers := sync.OnceFunc(func() {
 		startSyncing(l.daemonSetQueue, "daemonSet", l.syncDaemonSet)
 		startSyncing(l.refusedPodQueue, "retry", l.retryRefusedPods)
+		startSyncing(l.recoveryQueue, "recovery", l.recoverNode)
+		startSyncing(l.rejectedPodQueue, "pod", l.removeRejectedPod)
 		if l.config.DRA {
 			startSyncing(l.classQueue, "sync", l.syncDeviceClasses)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/controller/nodecache"
 	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/controller/recoverer"
 	"github.com/hwrules/hwrules/internal/desired/render"
 )
 
@@ -30,8 +31,9 @@ func daemonSetOf(pod *corev1.Pod) []string {
 	return nil
 }
 
-// caches hold the controller's own namespace. Other people's pods are never cached: a drain lists its node's.
+// caches hold the controller's own namespace. Other people's pods are cached only once they have failed: a drain lists its node's.
 type caches struct {
+	failedPods cache.Store
 	pods       cache.Indexer
 	daemonSets cache.Store
 	configMaps cache.Store
@@ -47,15 +49,20 @@ func (l *leader) watch(ctx context.Context) bool {
 			l.daemonSetQueue.Add(name)
 		}
 	}
+	nodeChanged := func(node *corev1.Node) {
+		l.nodes.Observe(node)
+		l.recoverer.Observe(node)
+	}
 	nodeDeleted := func(node *corev1.Node) {
 		l.nodes.Forget(node.Name)
+		l.recoverer.Forget(node)
 		l.recheckStages()
 	}
 	configMapChanged := func(*corev1.ConfigMap) { l.documentQueue.Add(documentsKey) }
 
-	_, nodesFilled := informer[corev1.Node]{
+	nodes, nodesFilled := informer[corev1.Node]{
 		client: core, resource: "nodes",
-		trim: nodecache.Trim, changed: l.nodes.Observe, deleted: nodeDeleted,
+		trim: nodecache.Trim, changed: nodeChanged, deleted: nodeDeleted,
 	}.start(ctx)
 	pods, podsFilled := informer[corev1.Pod]{
 		client: core, resource: "pods", namespace: l.namespace, selector: render.RuleLabel, indexers: podIndexers,
@@ -70,7 +77,14 @@ func (l *leader) watch(ctx context.Context) bool {
 		trim: dropManagedFields[*corev1.ConfigMap], changed: configMapChanged, deleted: configMapChanged,
 	}.start(ctx)
 
-	l.caches = caches{pods: pods.(cache.Indexer), daemonSets: daemonSets, configMaps: configMaps}
+	// Nothing waits for this one, since removing those pods only tidies up.
+	failedPods, _ := informer[corev1.Pod]{
+		client: core, resource: "pods", fieldSelector: recoverer.FailedPods,
+		trim: recoverer.TrimFailedPod, changed: l.podFailed, deleted: func(*corev1.Pod) {},
+	}.start(ctx)
+
+	l.recoverer.Nodes = nodes
+	l.caches = caches{failedPods: failedPods, pods: pods.(cache.Indexer), daemonSets: daemonSets, configMaps: configMaps}
 	return cache.WaitForCacheSync(ctx.Done(), nodesFilled, podsFilled, daemonSetsFilled, configMapsFilled)
 }
 

@@ -61,9 +61,9 @@ spec:
             - {{ print "--pod-resources=" (toJson .) | quote }}
             {{- end }}
             - {{ print "--kubelet-dir=" .Values.kubeletDir | quote }}
+            - {{ print "--kubelet-root-dir=" (.Values.kubeletRootDir | default (dig "dra" "kubeletRootDir" "/var/lib/kubelet" .Values.AsMap)) | quote }}
             {{- if dig "dra" "enabled" false .Values.AsMap }}
             - --dra
-            - {{ print "--kubelet-root-dir=" (dig "dra" "kubeletRootDir" "/var/lib/kubelet" .Values.AsMap) | quote }}
             {{- end }}
             - {{ print "--startup-taint=" $startupTaint | quote }}
             {{- if .Values.reboot.sentinel }}

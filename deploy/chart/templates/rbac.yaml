@@ -16,16 +16,23 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]
-  # To drain a node.
+  # To drain a node, and to replace the pods that have lost their device or that a reboot has left dead.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
   # To see which pods use a device through DRA.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
+    verbs: [get]
+  # To read a node's report, and to see whether a pod's volumes let it follow its device to another node.
+  - apiGroups: [nfd.k8s-sigs.io]
+    resources: [nodefeatures]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get]
   # To find an earlier install in another namespace.
   - apiGroups: [coordination.k8s.io]

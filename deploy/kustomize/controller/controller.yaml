@@ -52,6 +52,7 @@ spec:
             - "--image-pull-policy=IfNotPresent"
             - "--pod-priority-class=system-node-critical"
             - "--kubelet-dir=/var/lib/kubelet"
+            - "--kubelet-root-dir=/var/lib/kubelet"
             - "--startup-taint=hwrules.io/starting"
             - "--reboot-command=systemctl reboot"
             - "--log-level=info"

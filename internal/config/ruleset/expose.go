@@ -28,6 +28,17 @@ func Resource(expose *rule.Expose) string {
 	return "hwrules.io/" + expose.Device
 }
 
+// Resources returns those that the set's rules offer.
+func (s *Set) Resources() []string {
+	var resources []string
+	for _, r := range s.Rules {
+		if r.Spec.Expose != nil {
+			resources = append(resources, Resource(r.Spec.Expose))
+		}
+	}
+	return resources
+}
+
 func (c *checker) expose(at path, s *rule.Spec) {
 	e := s.Expose
 	c.device(at.in("device"), e.Device, false)

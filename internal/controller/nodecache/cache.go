@@ -141,6 +141,13 @@ func (c *Cache) TakeLostDevices(name string) (lost []rollout.Event) {
 	return lost
 }
 
+// Set returns the documents in force. The result must not be modified.
+func (c *Cache) Set() *ruleset.Set {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.planner.Set()
+}
+
 // SetPlanner switches to other documents, under which every node must be planned again.
 func (c *Cache) SetPlanner(planner *rollout.Planner) {
 	c.mu.Lock()

@@ -83,8 +83,12 @@ func asModuleLoader(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Con
 }
 
 // asNodeMaker may make device nodes. Its own device cgroup keeps it from opening them.
-func asNodeMaker(c corev1.Container, mounts ...corev1.VolumeMount) corev1.Container {
-	c = asRoot(c, append([]corev1.VolumeMount{readOnly(sysMount), devMount}, mounts...)...)
+func asNodeMaker(c corev1.Container, rev *revision.Revision, mounts ...corev1.VolumeMount) corev1.Container {
+	common := []corev1.VolumeMount{readOnly(sysMount), devMount, reportsMount, readOnly(podResourcesMount)}
+	if rev.Expose.Distinct {
+		common = append(common, distinctMount)
+	}
+	c = asRoot(c, append(common, mounts...)...)
 	c.SecurityContext.Capabilities.Add = []corev1.Capability{"MKNOD"}
 	return c
 }

@@ -100,11 +100,11 @@ func longRunningContainers(rev *revision.Revision, o Options) []corev1.Container
 		spec, exposed := stateSpec(rev, o), ExposeSpec(rev, o.Devices)
 		spec.Expose = exposed.Expose
 		maps.Copy(spec.Devices, exposed.Devices)
-		return []corev1.Container{asNodeMaker(hwrulesContainer(WatchContainer, protocol.CommandWatch, spec, o), pluginMount, runMount)}
+		return []corev1.Container{asNodeMaker(hwrulesContainer(WatchContainer, protocol.CommandWatch, spec, o), rev, pluginMount, runMount)}
 	case rev.HostState != "":
 		return []corev1.Container{asRoot(hwrulesContainer(WatchContainer, protocol.CommandWatch, stateSpec(rev, o), o), readOnly(sysMount), runMount)}
 	case isDevicePlugin:
-		return []corev1.Container{asNodeMaker(hwrulesContainer(exposeContainer, protocol.CommandExpose, ExposeSpec(rev, o.Devices), o), pluginMount)}
+		return []corev1.Container{asNodeMaker(hwrulesContainer(exposeContainer, protocol.CommandExpose, ExposeSpec(rev, o.Devices), o), rev, pluginMount)}
 	}
 	return nil
 }

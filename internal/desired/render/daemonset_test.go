@@ -139,7 +139,9 @@ func TestThePluginMayOnlyMakeNodes(t *testing.T) {
 	for _, volume := range pod.Volumes {
 		hostPaths = append(hostPaths, volume.HostPath.Path)
 	}
-	check(t, "host paths", []string{"/sys", "/dev/hwrules", "/var/lib/kubelet/device-plugins"}, hostPaths)
+	check(t, "host paths", []string{
+		"/sys", "/dev/hwrules", "/var/lib/kubelet/device-plugins", "/etc/kubernetes/node-feature-discovery/features.d/.hwrules/reports", "/var/lib/kubelet/pod-resources",
+	}, hostPaths)
 }
 
 func TestOnlyTheDRADriverHasAToken(t *testing.T) {

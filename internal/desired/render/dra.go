@@ -60,7 +60,7 @@ func addDRADriver(pod *corev1.PodSpec, rev *revision.Revision, o Options) {
 		// A missing directory would be reported only in Events. A registry that no kubelet watches is reported by the driver.
 		pod.Volumes = append(pod.Volumes, hostPath(mount, mount.MountPath, corev1.HostPathDirectoryOrCreate))
 	}
-	pod.Containers = append([]corev1.Container{asNodeMaker(c, token, registry, data, cdi)}, pod.Containers...)
+	pod.Containers = append([]corev1.Container{asNodeMaker(c, rev, token, registry, data, cdi)}, pod.Containers...)
 	pod.ServiceAccountName, pod.AutomountServiceAccountToken = DRAServiceAccount, new(false)
 }
 

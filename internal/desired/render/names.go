@@ -63,7 +63,7 @@ type Options struct {
 	Resources *corev1.ResourceRequirements
 	// KubeletDir is the kubelet's directory on hosts, which holds device-plugins.
 	KubeletDir string
-	// KubeletRootDir is the kubelet's --root-dir, in which it looks for DRA drivers.
+	// KubeletRootDir is the kubelet's --root-dir, in which it serves the pod resources API and looks for DRA drivers.
 	KubeletRootDir string
 	// RebootCommand runs in the host's namespaces, unless RebootSentinel names a host file to create instead.
 	RebootCommand  []string

@@ -67,6 +67,8 @@ func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) protocol
 			Follow:   rev.Expose.Follow,
 			Also:     rev.Expose.Also,
 			Except:   rev.Expose.Except,
+			Distinct: rev.Expose.Distinct,
+			ForVMs:   rev.VFIO != nil,
 		},
 		Devices: matchSpecs(devices, slices.Concat([]string{rev.Expose.Device}, rev.Expose.Also, rev.Expose.Except)...),
 	}

@@ -18,7 +18,11 @@ var (
 	stateMount  = corev1.VolumeMount{Name: namePrefix + "state", MountPath: protocol.StateDir}
 	devMount    = corev1.VolumeMount{Name: namePrefix + "dev", MountPath: protocol.DevDir}
 	pluginMount = corev1.VolumeMount{Name: namePrefix + "plugins", MountPath: protocol.PluginDir}
-	copyMount   = corev1.VolumeMount{Name: namePrefix + "bin", MountPath: protocol.CopyDir}
+	// reportsMount is a hidden directory of NFD's features.d. The rest of that is the source's alone.
+	reportsMount      = corev1.VolumeMount{Name: namePrefix + "reports", MountPath: protocol.ReportsDir}
+	distinctMount     = corev1.VolumeMount{Name: namePrefix + "distinct", MountPath: protocol.DistinctDir}
+	podResourcesMount = corev1.VolumeMount{Name: namePrefix + "pod-resources", MountPath: protocol.PodResourcesDir}
+	copyMount         = corev1.VolumeMount{Name: namePrefix + "bin", MountPath: protocol.CopyDir}
 	// The kernel's headers are in /usr. The rest of the host is not for a driver's build scripts to read.
 	hostUsrMount = corev1.VolumeMount{Name: namePrefix + "usr", MountPath: protocol.RootDir + "/usr"}
 	// Some systems keep the kubelet's credentials below /usr/local, so an empty directory covers that.
@@ -54,6 +58,10 @@ func volumes(o Options) []corev1.Volume {
 		hostPath(stateMount, protocol.StateDir, corev1.HostPathDirectoryOrCreate),
 		hostPath(devMount, protocol.DevDir, corev1.HostPathDirectoryOrCreate),
 		hostPath(pluginMount, path.Join(cmp.Or(o.KubeletDir, DefaultKubeletDir), "device-plugins"), corev1.HostPathDirectory),
+		hostPath(reportsMount, protocol.ReportsDir, corev1.HostPathDirectoryOrCreate),
+		hostPath(distinctMount, protocol.DistinctDir, corev1.HostPathDirectoryOrCreate),
+		// With a wrong root directory the pod must still start. Its report then says that the holders are unknown.
+		hostPath(podResourcesMount, path.Join(cmp.Or(o.KubeletRootDir, DefaultKubeletDir), "pod-resources"), corev1.HostPathDirectoryOrCreate),
 		hostPath(hostUsrMount, "/usr", corev1.HostPathDirectory),
 		emptyDir(usrLocalCover),
 		emptyDir(buildOutputMount),

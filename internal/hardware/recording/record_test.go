@@ -98,7 +98,7 @@ func TestARecordingScansAsTheOriginal(t *testing.T) {
 		sysfstest.USB("1-1", "0bda", "5411"),
 		sysfs.Device{
 			Bus: sysfs.USB, Address: "1-1.2", Vendor: "1cf1", Product: "0030", Class: "02", Driver: "usb",
-			Manufacturer: "dresden elektronik", ProductName: "Con\nBee", Serial: "DE1",
+			Manufacturer: "dresden elektronik", ProductName: "Con\nBee", Serial: "DE1", PeerPort: "2-1",
 			Interfaces: []sysfs.Interface{{Class: "02", Name: "control", Driver: "cdc_acm", Modalias: "usb:v1CF1"}, {Number: 1, Class: "0a"}},
 			Nodes: []sysfs.Node{
 				{Subsystem: "usb", Path: "/dev/bus/usb/001/003", Own: true, Number: sysfs.Number{Major: 189, Minor: 2}},

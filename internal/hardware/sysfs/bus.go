@@ -45,6 +45,7 @@ func (s *Scanner) readUSB(d *Device) bool {
 	d.Manufacturer = s.usbStrings.text(d.Path, "manufacturer")
 	d.ProductName = s.usbStrings.text(d.Path, "product")
 	d.Serial = s.usbStrings.text(d.Path, "serial")
+	d.PeerPort = portAddress(linkName(resolve(d.Path, "port"), "peer"))
 	for _, entry := range list(d.Path) {
 		number, isInterface := interfaceNumber(entry.Name())
 		if !isInterface {
@@ -62,6 +63,14 @@ func (s *Scanner) readUSB(d *Device) bool {
 		}
 	}
 	return true
+}
+
+// portAddress turns the name of a port into that of the device in it: usb2-port1 into 2-1, and 2-1-port3 into 2-1.3.
+func portAddress(name string) string {
+	if onRootHub, ok := strings.CutPrefix(name, "usb"); ok {
+		return strings.Replace(onRootHub, "-port", "-", 1)
+	}
+	return strings.Replace(name, "-port", ".", 1)
 }
 
 // interfaceNumber reads the name of a USB interface's directory, which is <port>:<configuration>.<number>.

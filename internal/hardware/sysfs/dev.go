@@ -63,9 +63,14 @@ func (s *Scanner) nodeDirs() []string {
 }
 
 // NumbersInUse returns the numbers of all the character devices that the machine has now.
-func (s *Scanner) NumbersInUse() map[Number]bool {
+func (s *Scanner) NumbersInUse() map[Number]bool { return s.numbersIn("dev/char") }
+
+// BlockNumbersInUse is NumbersInUse for block devices, which are numbered apart.
+func (s *Scanner) BlockNumbersInUse() map[Number]bool { return s.numbersIn("dev/block") }
+
+func (s *Scanner) numbersIn(index string) map[Number]bool {
 	inUse := map[Number]bool{}
-	for _, entry := range list(filepath.Join(s.Root, "dev/char")) {
+	for _, entry := range list(filepath.Join(s.Root, index)) {
 		major, minor, _ := strings.Cut(entry.Name(), ":")
 		inUse[parseNumber(major, minor)] = true
 	}

@@ -41,6 +41,8 @@ type Device struct {
 	ProductName  string      `json:"productName,omitempty"`
 	Serial       string      `json:"serial,omitempty"`
 	Interfaces   []Interface `json:"interfaces,omitempty"`
+	// PeerPort is the address that the device has in the same socket at another speed. A USB 3 socket is a port of two buses.
+	PeerPort string `json:"peerPort,omitempty"`
 
 	// PCI only.
 	SubsystemVendor  string `json:"subsystemVendor,omitempty"`
@@ -54,6 +56,19 @@ type Device struct {
 
 	// Platform only.
 	Compatible []string `json:"compatible,omitempty"`
+}
+
+// IsHub is true of a root hub too.
+func (d Device) IsHub() bool { return d.Bus == USB && d.Class == "09" }
+
+// ShownDriver is the driver that people mean. A USB device's own is always "usb", so it is that of an interface.
+func (d Device) ShownDriver() string {
+	for _, in := range d.Interfaces {
+		if in.Driver != "" {
+			return in.Driver
+		}
+	}
+	return d.Driver
 }
 
 // Interface is one function of a USB device.

@@ -22,7 +22,7 @@ var (
 	}
 	interfaceAttributes = []string{"bInterfaceClass", "interface", "modalias"}
 	nodeAttributes      = []string{"board_location"}
-	nameLinks           = []string{"subsystem", "driver", "iommu_group", "physfn"}
+	nameLinks           = []string{"subsystem", "driver", "iommu_group", "physfn", "port", "peer", "mdev_type"}
 	ueventVariable      = regexp.MustCompile(`^(DEVNAME|MAJOR|MINOR|OF_COMPATIBLE_\d+)$`)
 )
 
@@ -85,10 +85,13 @@ func (x *excerpt) walk(top string) {
 		switch entries := list(dir); {
 		case has(entries, "idVendor"):
 			x.device(dir, USB)
+			x.directory(resolve(dir, "port"), nil)
 		case has(entries, "vendor") && has(entries, "class"):
 			x.device(dir, PCI)
 		case isBusDevice(dir, entries):
 			x.device(dir, Platform)
+		case has(entries, "mdev_type"):
+			x.directory(dir, nil)
 		case has(entries, "bInterfaceClass"):
 			x.directory(dir, interfaceAttributes)
 		}

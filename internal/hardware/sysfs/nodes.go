@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // NodesOf finds the files in /dev that belong to a device.
@@ -56,7 +57,7 @@ func (s *Scanner) detachedDirs(d Device) []string {
 // nodesBelow stops at other devices: what is plugged into a hub or a bridge does not belong to it.
 func nodesBelow(dir string) []Node {
 	entries := list(dir)
-	if isBusDevice(dir, entries) {
+	if isBusDevice(dir, entries) || isChildFunction(dir, entries) {
 		return nil
 	}
 	var nodes []Node
@@ -76,6 +77,12 @@ func isBusDevice(dir string, entries []os.DirEntry) bool {
 	usb := has(entries, "idVendor")
 	pci := has(entries, "vendor") && has(entries, "class")
 	return usb || pci || has(entries, "subsystem") && linkName(dir, "subsystem") == string(Platform) && readPlatform(&Device{Path: dir})
+}
+
+// isChildFunction reports whether a directory is a part that a card has split off for another user: a scalable function,
+// which is named <driver>.sf.<number>, or a mediated device.
+func isChildFunction(dir string, entries []os.DirEntry) bool {
+	return strings.Contains(filepath.Base(dir), ".sf.") || has(entries, "mdev_type")
 }
 
 // readNode reports whether a directory stands for a device node.

@@ -3,6 +3,7 @@ package deviceplugin
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,12 +13,12 @@ import (
 )
 
 // unitsOf lists each device's shares for the kubelet, by id.
-func unitsOf(inventory expose.Inventory, shares int) []*api.Device {
+func unitsOf(resource *expose.Resource, inventory expose.Inventory) []*api.Device {
 	var units []*api.Device
 	for _, d := range inventory.Devices {
-		for share := range shares {
-			unit := &api.Device{ID: fmt.Sprintf("%s-%d", d.ID, share), Health: api.Healthy}
-			if !d.Usable() {
+		for share, offered := range resource.Offered(d) {
+			unit := &api.Device{ID: expose.UnitName(d.ID, share), Health: api.Healthy}
+			if !offered {
 				unit.Health = api.Unhealthy
 			}
 			if d.Found.NUMANode != nil {
@@ -31,19 +32,22 @@ func unitsOf(inventory expose.Inventory, shares int) []*api.Device {
 }
 
 func deviceOf(unit string) string {
-	return unit[:max(0, strings.LastIndex(unit, "-"))]
+	id, _ := expose.SplitUnitName(unit)
+	return id
 }
 
 // allocate says what a container that was given these units gets.
 func allocate(resource *expose.Resource, inventory expose.Inventory, units []string) (*api.ContainerAllocateResponse, error) {
+	shares := map[string][]int{}
+	for _, unit := range units {
+		id, share := expose.SplitUnitName(unit)
+		shares[id] = append(shares[id], share)
+	}
 	var devices []expose.Device
-	for _, unit := range slices.Sorted(slices.Values(units)) {
-		d := inventory.Device(deviceOf(unit))
-		if !d.Usable() {
-			return nil, fmt.Errorf("%s of %s cannot be used: %w", unit, resource.Resource, d.WhyUnusable())
-		}
-		if slices.ContainsFunc(devices, func(other expose.Device) bool { return other.ID == d.ID }) {
-			continue
+	for _, id := range slices.Sorted(maps.Keys(shares)) {
+		d := inventory.Device(id)
+		if err := resource.Admit(d, shares[id]); err != nil {
+			return nil, fmt.Errorf("%s of %s cannot be used: %w", expose.UnitName(id, shares[id][0]), resource.Resource, err)
 		}
 		devices = append(devices, d)
 	}

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -122,7 +123,7 @@ func mapping(hostPath, containerPath string) string {
 	return resourceDir.ReplaceAllString(hostPath, "") + ":" + resourceDir.ReplaceAllString(path.Clean(containerPath), "")
 }
 
-// allocate returns a container's devices as host:container, then its read-only mounts, and then its variables.
+// allocate returns a container's devices as host:container, then its read-only mounts, and then KubeVirt's variable.
 func (k *kubelet) allocate(units ...string) ([]string, error) {
 	k.mutex.Lock()
 	client := api.NewDevicePluginClient(k.connection)
@@ -141,7 +142,9 @@ func (k *kubelet) allocate(units ...string) ([]string, error) {
 		}
 	}
 	for key, value := range response.ContainerResponses[0].Envs {
-		got = append(got, key+"="+value)
+		if strings.HasPrefix(key, "PCI_RESOURCE_") {
+			got = append(got, key+"="+value)
+		}
 	}
 	return got, nil
 }

@@ -129,7 +129,7 @@ func TestVFIOIsOneUnitPerGroup(t *testing.T) {
 		function("0000:01:00.0", "vfio-pci", "7"), function("0000:01:00.1", "vfio-pci", "7"),
 		function("0000:02:00.0", "vfio-pci", "8"), function("0000:03:00.0", "nouveau", "9"),
 		sysfstest.Dev("misc", "/dev/vfio/vfio", 10, 196), sysfstest.Dev("vfio", "/dev/vfio/7", 243, 0), sysfstest.Dev("vfio", "/dev/vfio/8", 243, 1),
-	), protocol.Expose{Resource: "example.com/my-gpu"})
+	), protocol.Expose{Resource: "example.com/my-gpu", ForVMs: true})
 	k.await(1, "pci-0000:01:00.0-0 Healthy", "pci-0000:02:00.0-0 Healthy", "pci-0000:03:00.0-0 Unhealthy")
 	k.wantAllocation([]string{"pci-0000:01:00.0-0", "pci-0000:02:00.0-0"},
 		"pci-0000:01:00.0/all:/dev", "pci-0000:02:00.0/all:/dev", "PCI_RESOURCE_EXAMPLE_COM_MY-GPU=0000:01:00.0,0000:02:00.0")
@@ -147,7 +147,7 @@ func TestVFIOWithAVariantDriverOrWithoutAnIOMMU(t *testing.T) {
 		function.Driver, function.IOMMUGroup = driver, "7"
 		k := newKubelet(t)
 		k.start()
-		stop := k.run(newTree(t, function, sysfstest.Dev("misc", "/dev/vfio/vfio", 10, 196), sysfstest.Dev("vfio", "/dev/vfio/"+group, 243, 0)), protocol.Expose{})
+		stop := k.run(newTree(t, function, sysfstest.Dev("misc", "/dev/vfio/vfio", 10, 196), sysfstest.Dev("vfio", "/dev/vfio/"+group, 243, 0)), protocol.Expose{Nodes: []string{"vfio"}})
 		k.await(1, "pci-0000:01:00.0-0 Healthy")
 		k.wantNodes("hwrules.io/d/pci-0000:01:00.0/all/vfio/*", group, "vfio")
 		stop()

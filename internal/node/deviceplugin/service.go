@@ -34,7 +34,7 @@ func (s *service) ListAndWatch(_ *api.Empty, stream grpc.ServerStreamingServer[a
 	var sent *api.ListAndWatchResponse
 	for {
 		inventory, changed := s.devices.Current()
-		if units := (&api.ListAndWatchResponse{Devices: unitsOf(inventory, s.devices.Resource.Shares)}); !proto.Equal(units, sent) {
+		if units := (&api.ListAndWatchResponse{Devices: unitsOf(s.devices.Resource, inventory)}); !proto.Equal(units, sent) {
 			if err := stream.Send(units); err != nil {
 				return err
 			}

@@ -44,7 +44,7 @@ func (d *Driver) UnprepareResourceClaims(_ context.Context, claims []kubeletplug
 
 func (d *Driver) claimSpecName(claim types.UID) string { return d.rule + "_" + string(claim) }
 
-// prepare also returns the CDI devices that are the claim's own. They hold each request's variables, which only vfio devices have.
+// prepare also returns the CDI devices that are the claim's own. They hold each request's variables.
 func (d *Driver) prepare(claim *resourcev1.ResourceClaim, inventory expose.Inventory) (prepared []kubeletplugin.Device, own []cdispec.Device, _ error) {
 	results := slices.DeleteFunc(slices.Clone(claim.Status.Allocation.Devices.Results), func(r resourcev1.DeviceRequestAllocationResult) bool {
 		return r.Driver != d.name()
@@ -61,11 +61,13 @@ func (d *Driver) prepare(claim *resourcev1.ResourceClaim, inventory expose.Inven
 
 	extraIDs := map[string][]string{}
 	for _, request := range slices.Sorted(maps.Keys(byRequest)) {
+		var variables []string
 		for name, value := range d.devices.Resource.Environment(byRequest[request]) {
-			device := d.claimSpecName(claim.UID) + "_" + resourceclaim.BaseRequestRef(request)
-			own = append(own, cdispec.Device{Name: device, ContainerEdits: cdispec.ContainerEdits{Env: []string{name + "=" + value}}})
-			extraIDs[request] = []string{qualified(device)}
+			variables = append(variables, name+"="+value)
 		}
+		slices.Sort(variables)
+		device := d.claimSpecName(claim.UID) + "_" + resourceclaim.BaseRequestRef(request)
+		own, extraIDs[request] = append(own, cdispec.Device{Name: device, ContainerEdits: cdispec.ContainerEdits{Env: variables}}), []string{qualified(device)}
 	}
 
 	// The scheduler makes one claim for all of a pod's extended resources, with a request for each container.

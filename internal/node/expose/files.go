@@ -21,7 +21,7 @@ type NodeFiles []NodeFile
 func (r *Resource) NodeFiles(v Inventory) NodeFiles {
 	var files NodeFiles
 	for name, file := range r.Layout(v).Files {
-		if file.Kind != Directory && file.Kind != EmptyFile {
+		if file.Kind == CharNode || file.Kind == BlockNode || file.Kind == Placeholder {
 			files = append(files, NodeFile{Mapping{HostPath: path.Join(protocol.DevDir, r.Resource, name)}, file})
 		}
 	}

@@ -1,6 +1,7 @@
 package expose
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -27,12 +28,35 @@ func canFollow(bus sysfs.Bus, node sysfs.Node) bool {
 
 func isRawUSB(node Node) bool { return strings.HasPrefix(node.Path, usbDir+"/") }
 
+// givesRawUSB is also true of a followed device while it is away, since a container may start meanwhile.
+func (d Device) givesRawUSB() bool {
+	return slices.ContainsFunc(d.Nodes, isRawUSB) || slices.ContainsFunc(d.Followed, func(n sysfs.Number) bool { return n.Major == usbMajor })
+}
+
 // CanFollowPath reports whether a running container can follow a node under this name. A container's own files cannot be
 // replaced from outside, so the name must lie in a directory that hwrules can mount, and that hides nothing important.
 func CanFollowPath(nodePath string) bool {
 	below, inDev := strings.CutPrefix(path.Clean(nodePath), "/dev/")
 	top, _, inDirectory := strings.Cut(below, "/")
 	return inDev && inDirectory && !slices.Contains([]string{"bus", "exposed", "fd", "hwrules", "mqueue", "pts", "shm"}, top)
+}
+
+// changesInPlace reports whether a running container finds the node anew under its usual name, rather than keeping a copy.
+func (r *Resource) changesInPlace(d Device, node Node) bool {
+	_, inPathDir := r.nameInPathDir(d, node)
+	return r.follows(d) && (isRawUSB(node) || inPathDir)
+}
+
+// nameInPathDir returns a node's name below the directory of a followed expose.path, if it lies there.
+func (r *Resource) nameInPathDir(d Device, node Node) (string, bool) {
+	name, ok := strings.CutPrefix(r.containerPath(d, node), path.Dir(r.Path)+"/")
+	return name, ok && CanFollowPath(r.Path)
+}
+
+// mayUseBusOf reports whether a device is followed to the bus of a raw USB node: to both buses of its socket, or to any by its serial.
+func (d Device) mayUseBusOf(raw sysfs.Number) bool {
+	onBus := fmt.Sprint(raw.Minor/minorsPerBus+1, "-")
+	return d.knownBySerial() || strings.HasPrefix(d.Address, onBus) || strings.HasPrefix(d.PeerPort, onBus)
 }
 
 // rememberFollowed notes the kinds of followed node, so that a container that starts while the device is away can follow it too.
@@ -62,8 +86,8 @@ func (v Inventory) possibleNumbers(d Device) []sysfs.Number {
 		for number := range v.numbersInUse {
 			if number.Major == last.Major {
 				highest = max(highest, number.Minor)
-				// Each bus has a root hub, which is always in use. A device that is known by its serial may move to any.
-				if !d.tiedToAddress() {
+				// Each bus has a root hub, which is always in use.
+				if d.mayUseBusOf(number) {
 					buses[number.Minor/minorsPerBus] = true
 				}
 			}

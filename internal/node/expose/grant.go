@@ -24,7 +24,11 @@ type Grant struct {
 
 // Grant returns what a container gets for these devices.
 func (r *Resource) Grant(v Inventory, devices []Device) Grant {
-	return r.GrantRenaming(v, devices, r.Renamed(devices))
+	g := r.GrantRenaming(v, devices, r.Renamed(devices))
+	if len(devices) == 1 {
+		g.Mounts = append(g.Mounts, r.classMounts(devices[0])...)
+	}
+	return g
 }
 
 // Renamed returns the id of the one device among these that gets expose.path, or "" if there is no path.
@@ -49,6 +53,9 @@ func (r *Resource) GrantRenaming(v Inventory, devices []Device, renamed string) 
 }
 
 func (r *Resource) grantDevice(g *Grant, d Device, rename bool) {
+	if d.givesRawUSB() {
+		g.mountOnce(usbListingMount)
+	}
 	if r.follows(d) {
 		r.grantFollowed(g, d, rename)
 		return
@@ -67,9 +74,8 @@ func (r *Resource) grantDevice(g *Grant, d Device, rename bool) {
 func (r *Resource) grantFollowed(g *Grant, d Device, rename bool) {
 	g.Mounts = append(g.Mounts, Mapping{r.dirOf(d, allNodes), r.containerDirOf(d)})
 	g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, allowedNumbers), r.containerDirOf(d, coverDir)}, intoDev(r.dirOf(d, unmountedNodes)))
-	links := Mapping{path.Join(protocol.DevDir, USBLinksDir), usbDir}
-	if slices.ContainsFunc(d.Nodes, isRawUSB) && !slices.Contains(g.Mounts, links) {
-		g.Mounts = append(g.Mounts, links)
+	if d.givesRawUSB() {
+		g.mountOnce(Mapping{path.Join(protocol.DevDir, USBLinksDir), usbDir})
 	}
 	switch {
 	case !rename:
@@ -77,6 +83,12 @@ func (r *Resource) grantFollowed(g *Grant, d Device, rename bool) {
 		g.Mounts = append(g.Mounts, Mapping{r.dirOf(d, pathDir), path.Dir(r.Path)})
 	default:
 		g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, mainFile), r.Path})
+	}
+}
+
+func (g *Grant) mountOnce(mount Mapping) {
+	if !slices.Contains(g.Mounts, mount) {
+		g.Mounts = append(g.Mounts, mount)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 )
 
@@ -18,80 +17,163 @@ type Identity struct {
 	ID      string    `json:"id"`
 	Bus     sysfs.Bus `json:"bus,omitempty"`
 	Address string    `json:"address,omitempty"`
+	// PeerPort is its address in the same socket at another speed, if it has one.
+	PeerPort string `json:"peerPort,omitempty"`
 	// Model is the vendor's id and the product's, with a colon between them.
 	Model  string `json:"model,omitempty"`
 	Serial string `json:"serial,omitempty"`
+	// Before is how it appeared until it last loaded or lost its firmware.
+	Before Appearance `json:"before,omitzero"`
 	// HadTTY says that it is a serial device, whose driver may be yet to bind.
 	HadTTY bool `json:"hadTTY,omitempty"`
 	// Followed has one number for each kind of node that containers follow: the last that such a node had.
 	Followed []sysfs.Number `json:"followed,omitempty"`
 }
 
-// tiedToAddress reports whether the id stands for a port or a slot, rather than for a serial that can move.
-func (i Identity) tiedToAddress() bool { return i.ID == addressID(i) }
+// Appearance is all that a device says of itself. Twins have the same.
+type Appearance struct {
+	Model  string `json:"model"`
+	Serial string `json:"serial,omitempty"`
+}
 
-// identify gives each present device its identity, and returns the known ones that no device has.
-func identify(present []match.Found, known []Identity) (identities, unplugged []Identity) {
-	for _, d := range present {
-		identities = append(identities, Identity{Bus: d.Bus, Address: d.Address, Model: d.Vendor + ":" + d.Product, Serial: d.Serial})
-	}
-	unplugged = slices.Clone(known)
+// identityOf returns the identity of a scanned device, without an id.
+func identityOf(d sysfs.Device) Identity {
+	// JSON replaces what is not UTF-8, and the stored serial must stay equal to the device's.
+	return Identity{Bus: d.Bus, Address: d.Address, PeerPort: d.PeerPort, Model: d.Vendor + ":" + d.Product, Serial: string([]rune(d.Serial))}
+}
+
+func (i Identity) appearance() Appearance { return Appearance{i.Model, i.Serial} }
+
+func (i Identity) vendor() string {
+	vendor, _, _ := strings.Cut(i.Model, ":")
+	return vendor
+}
+
+// knownBySerial reports whether the id stands for a serial, rather than for the port or the slot in which it was first seen.
+func (i Identity) knownBySerial() bool { return strings.HasPrefix(i.ID, serialKind+"-") }
+
+func samePlace(now, before Identity) bool {
+	return now.Bus == before.Bus && now.Address == before.Address
+}
+
+func sameSocket(now, before Identity) bool {
+	return samePlace(now, before) || (now.Bus == before.Bus && now.Address == before.PeerPort)
+}
+
+// looksLike reports whether a device could be one from before, with or without its firmware.
+func looksLike(now, before Identity) bool {
+	return now.appearance() == before.appearance() || now.appearance() == before.Before
+}
+
+// recognizer tells which of the present devices are those from before.
+type recognizer struct {
+	// distinct says that taking one device for another is worse than taking one for new.
+	distinct bool
+	// isHeld and justLeft take an id. They may be nil if distinct is set.
+	isHeld, justLeft func(id string) bool
+}
+
+// identify gives each present device its id, and returns the known ones that no device has.
+func (r recognizer) identify(present, known []Identity) (identities, unplugged []Identity) {
+	identities, unplugged = slices.Clone(present), slices.Clone(known)
 	// recognize passes a known device's id to each unidentified device that is the same by the test.
 	recognize := func(same func(now, before Identity) bool) {
 		for i := range identities {
 			now := &identities[i]
-			j := slices.IndexFunc(unplugged, func(before Identity) bool { return now.ID == "" && same(*now, before) })
-			if j >= 0 {
-				now.ID, now.Followed = unplugged[j].ID, slices.Clone(unplugged[j].Followed)
-				now.HadTTY = unplugged[j].HadTTY && now.Model == unplugged[j].Model
+			if j := slices.IndexFunc(unplugged, func(before Identity) bool { return now.ID == "" && same(*now, before) }); j >= 0 {
+				now.succeed(unplugged[j])
 				unplugged = slices.Delete(unplugged, j, j+1)
 			}
 		}
 	}
-	samePlace := func(now, before Identity) bool { return now.Bus == before.Bus && now.Address == before.Address }
 	// Cheap sticks all have one serial. It names a device only until a second device has been seen with it.
 	ownsSerial := func(d Identity, allowedBefore int) bool {
-		return d.Serial != "" && countSerial(identities, d.Serial) == 1 && countSerial(known, d.Serial) == allowedBefore
+		hasIt := func(other Identity) bool { return other.Serial == d.Serial }
+		return d.Serial != "" && count(identities, hasIt) == 1 && count(known, hasIt) == allowedBefore
+	}
+	movedTwin := func(now, before Identity) bool { return now.Bus == sysfs.USB && looksLike(now, before) }
+
+	// It has stayed, or is back in its socket.
+	recognize(func(now, before Identity) bool {
+		return samePlace(now, before) && now.appearance() == before.appearance()
+	})
+	recognize(func(now, before Identity) bool { return sameSocket(now, before) && looksLike(now, before) })
+	// It has taken its serial to another port.
+	recognize(func(now, before Identity) bool {
+		return now.Serial == before.Serial && before.knownBySerial() && ownsSerial(now, 1)
+	})
+	if r.distinct {
+		// It has moved to another port, and no twin of it has gone or come.
+		recognize(func(now, before Identity) bool {
+			gone := count(unplugged, func(other Identity) bool { return movedTwin(now, other) })
+			come := count(identities, func(other Identity) bool { return other.ID == "" && movedTwin(other, before) })
+			return movedTwin(now, before) && gone == 1 && come == 1
+		})
+	} else {
+		recognize(r.loadedFirmware)
+		// It or a twin has moved to another port. The device that a pod misses comes first.
+		recognize(func(now, before Identity) bool { return movedTwin(now, before) && r.isHeld(before.ID) })
+		recognize(movedTwin)
+		// A port's id goes to whatever is in that port now, unless that has a serial to go by.
+		recognize(func(now, before Identity) bool {
+			return before.ID == addressID(now) && samePlace(now, before) && !ownsSerial(now, 0)
+		})
 	}
 
-	// It has stayed, or is back in its port.
-	recognize(func(now, before Identity) bool { return samePlace(now, before) && now.Serial == before.Serial })
-	// It has moved to another port.
-	recognize(func(now, before Identity) bool {
-		return now.Serial == before.Serial && !before.tiedToAddress() && ownsSerial(now, 1)
-	})
-	// It has loaded its firmware, which gave it other ids and a serial. The other way round it could be any device.
-	recognize(func(now, before Identity) bool {
-		return samePlace(now, before) && now.Model != before.Model && before.Serial == ""
-	})
-
 	for i := range identities {
-		d := &identities[i]
-		if d.ID != "" {
-			continue
-		}
-		d.ID = safeID("serial", d.Serial)
-		if !ownsSerial(*d, 0) || slices.ContainsFunc(known, func(before Identity) bool { return before.ID == d.ID }) {
-			d.ID = addressID(*d)
-		}
-		// A port's id goes to whatever is in that port now.
-		if j := slices.IndexFunc(unplugged, func(before Identity) bool { return before.ID == d.ID }); j >= 0 {
-			d.Followed = slices.Clone(unplugged[j].Followed)
-			unplugged = slices.Delete(unplugged, j, j+1)
+		if d := &identities[i]; d.ID == "" {
+			d.ID = newID(*d, ownsSerial(*d, 0), slices.Concat(identities, unplugged))
 		}
 	}
 	return identities, unplugged
 }
 
-func countSerial(identities []Identity, serial string) int {
-	count := 0
-	for _, identity := range identities {
-		if identity.Serial == serial {
-			count++
+// loadedFirmware reports whether a device has come back in its socket with other ids, as a Coral and an OAK camera do.
+func (r recognizer) loadedFirmware(now, before Identity) bool {
+	if !sameSocket(now, before) || now.Model == before.Model {
+		return false
+	}
+	// One that also changes its serial could be any other device, had it not been so quick.
+	changedSerial := now.Serial != "" && now.vendor() == before.vendor() && r.justLeft(before.ID)
+	return before.Serial == "" || before.Serial == now.Serial || changedSerial
+}
+
+// succeed makes a present device the one from before.
+func (i *Identity) succeed(before Identity) {
+	i.ID, i.Followed, i.Before = before.ID, slices.Clone(before.Followed), before.Before
+	if i.Model == before.Model {
+		i.HadTTY = before.HadTTY
+	} else {
+		i.Before = before.appearance()
+	}
+}
+
+// newID returns an id that none of the others has. A device that has moved still has the id of its first port.
+func newID(d Identity, ownsSerial bool, others []Identity) string {
+	isFree := func(id string) bool {
+		return !slices.ContainsFunc(others, func(other Identity) bool { return other.ID == id })
+	}
+	if id := safeID(serialKind, d.Serial); ownsSerial && isFree(id) {
+		return id
+	}
+	id := addressID(d)
+	for n := 2; !isFree(id); n++ {
+		id = fmt.Sprint(addressID(d), "_", n)
+	}
+	return id
+}
+
+func count[T any](items []T, test func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if test(item) {
+			n++
 		}
 	}
-	return count
+	return n
 }
+
+const serialKind = "serial"
 
 func addressID(i Identity) string {
 	if i.Bus == sysfs.Dev {

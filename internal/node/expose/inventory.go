@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
@@ -27,7 +30,19 @@ type Device struct {
 	Found match.Found
 	// Err says why the rule, as it is written, cannot serve the device.
 	Err error
+	// Withheld says why no further pod may have a usable device, although it has shares left.
+	Withheld string
+	// Holdings are the resource's own, and rivals those of other resources.
+	Holdings, rivals []Holding
+	History          History
+
+	// passedOver says that another device of a distinct rule keeps the resource.
+	passedOver bool
+	// sysfsEntries is what a container with its raw USB node finds of it in sysfs.
+	sysfsEntries map[string]string
 }
+
+func (d Device) present() bool { return d.Found.Address != "" }
 
 // Usable reports whether a container can be given the device now.
 func (d Device) Usable() bool { return len(d.Nodes) > 0 }
@@ -44,6 +59,18 @@ type Inventory struct {
 	// also holds the nodes that come with every device.
 	also         Device
 	numbersInUse map[sysfs.Number]bool
+	// Seniority is for a distinct rule.
+	Seniority Seniority
+
+	usbListing     *USBListing
+	now            time.Time
+	holdersUnknown bool
+}
+
+// SameAs reports whether only the time has moved on.
+func (v Inventory) SameAs(other Inventory) bool {
+	v.now = other.now
+	return reflect.DeepEqual(v, other)
 }
 
 // Device returns the device with that id. An unknown one is not usable.
@@ -54,30 +81,54 @@ func (v Inventory) Device(id string) Device {
 	return Device{}
 }
 
-// Identities returns what the next inventory must know, so that each device keeps its id.
-func (v Inventory) Identities() []Identity {
-	identities := []Identity{v.also.Identity}
-	for _, d := range v.Devices {
-		identities = append(identities, d.Identity)
+// Inventory turns a scan into devices.
+func (r *Resource) Inventory(machine Machine, memory Memory) Inventory {
+	v := Inventory{
+		also: Device{Identity: Identity{ID: alsoID}, sysfsEntries: map[string]string{}}, numbersInUse: machine.NumbersInUse,
+		usbListing: newUSBListing(machine), now: machine.Now, holdersUnknown: machine.Holdings.Err != nil,
 	}
-	return identities
-}
-
-// Inventory turns a scan into devices. known is the Identities of the inventory before, if there was one.
-func (r *Resource) Inventory(machine Machine, known []Identity) Inventory {
-	v := Inventory{also: Device{Identity: Identity{ID: alsoID}}, numbersInUse: machine.NumbersInUse}
+	known := memory.Own.Devices
 	if len(known) > 0 && known[0].ID == alsoID {
 		v.also.Identity, known = known[0], known[1:]
 	}
 	for _, found := range machine.Also {
-		v.also.Nodes = append(v.also.Nodes, r.pickNodes(found, nil)...)
+		nodes := r.pickNodes(found, nil)
+		v.also.Nodes = append(v.also.Nodes, nodes...)
+		if slices.ContainsFunc(nodes, isRawUSB) {
+			maps.Copy(v.also.sysfsEntries, sysfsEntries(found.Device, machine.sysPathOf(found.Device)))
+		}
 	}
 	v.also.rememberFollowed()
 
-	identities, unplugged := identify(machine.Devices, known)
+	present, unplugged := r.findDevices(machine, known, memory.Own.Histories, v.also)
+	v.Devices = slices.Concat(present, unplugged)
+	for i := range v.Devices {
+		d := &v.Devices[i]
+		d.Holdings = r.holdings(machine, d.ID)
+		d.History = r.nextHistory(memory.Own.Histories[d.ID], *d, machine)
+		if slices.ContainsFunc(d.Nodes, isRawUSB) {
+			d.sysfsEntries = sysfsEntries(d.Found.Device, d.History.SysPath)
+		} else if !d.present() {
+			d.sysfsEntries = d.awaitedEntry(machine)
+		}
+	}
+	r.decideOffers(&v, len(present), machine, memory)
+	return v
+}
+
+// findDevices gives each device its identity and its nodes.
+func (r *Resource) findDevices(machine Machine, known []Identity, histories map[string]History, also Device) (present, unplugged []Device) {
+	var scanned []Identity
+	for _, found := range machine.Devices {
+		scanned = append(scanned, identityOf(found.Device))
+	}
+	isHeld := func(id string) bool { return len(r.holdings(machine, id)) > 0 }
+	justLeft := func(id string) bool { return histories[id].justLeft(machine.Now) }
+	identities, absent := recognizer{distinct: r.Distinct, isHeld: isHeld, justLeft: justLeft}.identify(scanned, known)
+
 	offered := map[string]bool{}
 	for i, found := range machine.Devices {
-		d := r.describe(found, identities[i], v.also)
+		d := r.describe(found, identities[i], also)
 		// The functions of an IOMMU group, and the cores of an NPU, share one node. The first stands for all of them.
 		if d.Usable() {
 			if offered[d.Nodes[0].Path] {
@@ -85,12 +136,37 @@ func (r *Resource) Inventory(machine Machine, known []Identity) Inventory {
 			}
 			offered[d.Nodes[0].Path] = true
 		}
-		v.Devices = append(v.Devices, d)
+		present = append(present, d)
 	}
-	for _, identity := range unplugged[:min(len(unplugged), maxUnplugged)] {
-		v.Devices = append(v.Devices, Device{Identity: identity})
+	for i, identity := range absent {
+		if i < maxUnplugged || isHeld(identity.ID) {
+			unplugged = append(unplugged, Device{Identity: identity})
+		}
 	}
-	return v
+	return present, unplugged
+}
+
+// decideOffers finds what keeps each of the first so many devices, which are the present ones, from further pods.
+func (r *Resource) decideOffers(v *Inventory, count int, machine Machine, memory Memory) {
+	present := v.Devices[:count]
+	if r.KeepsSeniority() {
+		seniority := memory.Seniority
+		if seniority.Device != r.Device {
+			seniority = Seniority{Device: r.Device}
+		}
+		var keeps []bool
+		v.Seniority, keeps = seniority.rank(present, machine)
+		for i := range present {
+			present[i].passedOver = !keeps[i]
+		}
+	}
+	records := append([]Record{r.Record(*v)}, memory.Others...)
+	for i := range present {
+		if d := &present[i]; d.Usable() {
+			d.rivals = rivalsOf(*d, memory.Others, machine)
+			d.Withheld = r.whyWithheld(*d, records, machine)
+		}
+	}
 }
 
 // describe works out what a container gets of a device that is present.

@@ -2,6 +2,7 @@ package expose
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"strings"
 
@@ -55,12 +56,15 @@ const (
 	// Placeholder is a character node that nobody may open.
 	Placeholder
 	EmptyFile
+	Link
 )
 
 // File is one file of a Layout.
 type File struct {
 	Kind   FileKind
 	Number sysfs.Number
+	// Target is where a Link leads, in a container.
+	Target string
 }
 
 // Layout is what a resource keeps under /dev/hwrules.
@@ -71,11 +75,16 @@ type Layout struct {
 	USBLinks map[string]string
 	// USBNodes holds the name of every USB node of the host, in the same form.
 	USBNodes []string
+	// USBListing is nil for a resource without USB devices.
+	USBListing *USBListing
 }
 
 // Layout returns the files that the host must have for the inventory's devices, and no others.
 func (r *Resource) Layout(v Inventory) Layout {
 	l := Layout{Files: map[string]File{}, USBLinks: map[string]string{}}
+	if v.usbListing != nil {
+		l.USBListing = &USBListing{Links: maps.Clone(v.usbListing.Links), Present: v.usbListing.Present}
+	}
 	for number := range v.numbersInUse {
 		if number.Major == usbMajor {
 			l.USBNodes = append(l.USBNodes, fmt.Sprintf("%03d/%03d", number.Minor/minorsPerBus+1, number.Minor%minorsPerBus+1))
@@ -87,6 +96,7 @@ func (r *Resource) Layout(v Inventory) Layout {
 	for _, d := range append([]Device{v.also}, v.Devices...) {
 		if d.HasFiles() {
 			r.addNodes(l, d)
+			r.addListings(l, d)
 		}
 		if d.Bus == sysfs.USB {
 			l.add(path.Join(d.ID, usbNode), File{Kind: Directory})
@@ -123,13 +133,15 @@ func (r *Resource) addNodes(l Layout, d Device) {
 		}
 		if isRawUSB(node) {
 			l.add(path.Join(d.ID, usbNode, name), file)
+		}
+		// A link can lead through only one resource's mount, and stays with the one whose pod has the device.
+		if isRawUSB(node) && (len(d.rivals) == 0 || len(d.Holdings) > 0) {
 			l.USBLinks[strings.TrimPrefix(node.Path, usbDir+"/")] = r.containerDirOf(d, name)
 		}
 
-		containerPath := r.containerPath(d, node)
-		if inPathDir, ok := strings.CutPrefix(containerPath, path.Dir(r.Path)+"/"); ok && CanFollowPath(r.Path) {
+		if inPathDir, ok := r.nameInPathDir(d, node); ok {
 			l.add(path.Join(d.ID, pathDir, inPathDir), file)
-		} else if containerPath == node.Path && !isRawUSB(node) {
+		} else if r.containerPath(d, node) == node.Path && !isRawUSB(node) {
 			l.add(path.Join(d.ID, unmountedNodes, name), file)
 		}
 	}

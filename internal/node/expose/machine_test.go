@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"testing"
+	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -21,15 +22,18 @@ type machine struct {
 	tree      *sysfstest.Tree
 	resource  *Resource
 	inventory Inventory
+	memory    Memory
+	holdings  []Holding
+	now       time.Time
 }
 
 // newMachine knows the shipped Devices, and a Device "any" for whatever has the vendor 1209.
 func newMachine(t *testing.T, block protocol.Expose, devices ...sysfs.Device) *machine {
 	t.Helper()
 	block.Device = cmp.Or(block.Device, "any")
-	block.Resource = "hwrules.io/" + block.Device
+	block.Resource, block.Shares = cmp.Or(block.Resource, "hwrules.io/"+block.Device), max(1, block.Shares)
 	vendor := device.Values{"1209"}
-	spec := protocol.Spec{Expose: &block, Devices: map[string]device.Spec{
+	spec := protocol.Spec{Rule: "rule", Expose: &block, Devices: map[string]device.Spec{
 		"any": {Match: []device.Match{{USB: &device.USB{Vendor: vendor}}, {PCI: &device.PCI{Vendor: vendor}}}},
 	}}
 	for _, d := range rules.Devices() {
@@ -39,7 +43,7 @@ func newMachine(t *testing.T, block protocol.Expose, devices ...sysfs.Device) *m
 	must(t, err)
 	tree, err := sysfstest.New(t.TempDir())
 	must(t, err)
-	m := &machine{t: t, tree: tree, resource: resource}
+	m := &machine{t: t, tree: tree, resource: resource, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	m.plug(devices...)
 	return m
 }
@@ -60,11 +64,9 @@ func (m *machine) rescan() {
 	m.t.Helper()
 	found, err := m.resource.Scan(&sysfs.Scanner{Root: m.tree.Root}, "node-1")
 	must(m.t, err)
-	var known []Identity
-	if m.inventory.also.ID != "" {
-		known = m.inventory.Identities()
-	}
-	m.inventory = m.resource.Inventory(found, known)
+	found.Now, found.Holdings = m.now, Holdings{All: m.holdings, Current: true}
+	m.inventory = m.resource.Inventory(found, m.memory)
+	m.memory.Own, m.memory.Seniority = m.resource.Record(m.inventory), m.inventory.Seniority
 }
 
 func node(subsystem, path string, major, minor uint32) sysfs.Node {

@@ -25,7 +25,8 @@ func (r *Resource) pickNodes(d match.Found, selectors []string) []Node {
 		ofOtherInterface := node.Interface != nil && !slices.Contains(interfacesOf(d), *node.Interface) && len(d.OnlyInterfaces) > 0
 		wanted := selectorIndex(selectors, node) >= 0
 		if len(selectors) == 0 {
-			wanted = !node.Own || usedThroughOwnNode(d)
+			// A card that another rule or the host has put on vfio-pci belongs to a VM.
+			wanted = (!node.Own || usedThroughOwnNode(d)) && (r.ForVMs || !isVFIO(node))
 		}
 		if wanted && !ofOtherInterface {
 			nodes = append(nodes, Node{Node: node, Followed: r.Follow && canFollow(d.Bus, node)})

@@ -8,7 +8,11 @@ package expose
 
 import (
 	"errors"
+	"maps"
+	"path"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
@@ -20,6 +24,10 @@ type Resource struct {
 	protocol.Expose
 	device       *match.Matcher
 	also, except []*match.Matcher
+	// spec has only what the resource is compiled from.
+	spec protocol.Spec
+	// retired says that the rule now offers another resource.
+	retired bool
 }
 
 // New compiles a spec's expose block.
@@ -33,8 +41,17 @@ func New(spec protocol.Spec) (*Resource, error) {
 	if err := errors.Join(deviceErr, alsoErr, exceptErr); err != nil {
 		return nil, err
 	}
-	return &Resource{Expose: *spec.Expose, device: device, also: also, except: except}, nil
+	return &Resource{
+		Expose: *spec.Expose, device: device, also: also, except: except,
+		spec: protocol.Spec{Rule: spec.Rule, Expose: spec.Expose, Devices: spec.Devices},
+	}, nil
 }
+
+// Rule names the rule that offers the resource.
+func (r *Resource) Rule() string { return r.spec.Rule }
+
+// KeepsSeniority reports whether the resource has a Seniority to store.
+func (r *Resource) KeepsSeniority() bool { return r.Distinct && !r.retired }
 
 func matchersOf(spec protocol.Spec, names []string) ([]*match.Matcher, error) {
 	var matchers []*match.Matcher
@@ -54,6 +71,28 @@ type Machine struct {
 	Devices, Also []match.Found
 	// NumbersInUse holds the numbers of every character device of the machine.
 	NumbersInUse map[sysfs.Number]bool
+	// All holds every device of the buses that were scanned, without its nodes.
+	All        []sysfs.Device
+	ScannedUSB bool
+	// Scan leaves Now and Holdings to its caller.
+	Now      time.Time
+	Holdings Holdings
+
+	root string
+	// steadyNumbers and steadyBlockNumbers were in use both before and after the scan, so it has seen whose they are.
+	steadyNumbers, steadyBlockNumbers map[sysfs.Number]bool
+}
+
+func (m Machine) inUseThroughout(node PastNode) bool {
+	if node.isBlock() {
+		return m.steadyBlockNumbers[node.Number]
+	}
+	return m.steadyNumbers[node.Number]
+}
+
+// sysPathOf returns a device's directory as a container finds it.
+func (m Machine) sysPathOf(d sysfs.Device) string {
+	return path.Join("/sys", strings.TrimPrefix(d.Path, path.Clean(m.root)))
 }
 
 // Scan reads only the part of sysfs that the resource needs, so that a device that comes back is served quickly.
@@ -62,6 +101,7 @@ func (r *Resource) Scan(scanner *sysfs.Scanner, nodeName string) (Machine, error
 	if slices.Contains(scope.Buses, sysfs.PCI) {
 		scope.DevPaths = append(scope.DevPaths, vfioDir+"*")
 	}
+	steadyNumbers, steadyBlockNumbers := scanner.NumbersInUse(), scanner.BlockNumbersInUse()
 	result := scanner.Scan(scope)
 	if err := result.Err(); err != nil {
 		return Machine{}, err
@@ -76,7 +116,19 @@ func (r *Resource) Scan(scanner *sysfs.Scanner, nodeName string) (Machine, error
 		}
 		return found
 	}
-	return Machine{Devices: without(find(r.device), find(r.except...)), Also: find(r.also...), NumbersInUse: scanner.NumbersInUse()}, nil
+	machine := Machine{
+		Devices: without(find(r.device), find(r.except...)), Also: find(r.also...), All: result.Devices, ScannedUSB: slices.Contains(scope.Buses, sysfs.USB),
+		root: scanner.Root,
+	}
+	machine.NumbersInUse = scanner.NumbersInUse()
+	machine.steadyNumbers, machine.steadyBlockNumbers = inBoth(steadyNumbers, machine.NumbersInUse), inBoth(steadyBlockNumbers, scanner.BlockNumbersInUse())
+	return machine, nil
+}
+
+// inBoth modifies a.
+func inBoth(a, b map[sysfs.Number]bool) map[sysfs.Number]bool {
+	maps.DeleteFunc(a, func(number sysfs.Number, _ bool) bool { return !b[number] })
+	return a
 }
 
 // without takes the excepted devices out. Where only some interfaces are excepted, the device stays with the others.

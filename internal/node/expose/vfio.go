@@ -2,7 +2,6 @@ package expose
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/apply/vfio"
@@ -43,18 +42,5 @@ func vfioNodes(d sysfs.Device, all []sysfs.Device, scanner *sysfs.Scanner) []sys
 
 func isVFIOGroup(node Node) bool { return node.Subsystem == "vfio" && node.Path != vfioContainer }
 
-// Environment returns the variables of a container that has these devices. KubeVirt finds those on vfio by one.
-func (r *Resource) Environment(devices []Device) map[string]string {
-	var addresses []string
-	for _, d := range devices {
-		if slices.ContainsFunc(d.Nodes, isVFIOGroup) && !slices.Contains(addresses, d.Address) {
-			addresses = append(addresses, d.Address)
-		}
-	}
-	if len(addresses) == 0 {
-		return nil
-	}
-	// KubeVirt keeps dashes.
-	name := "PCI_RESOURCE_" + strings.NewReplacer("/", "_", ".", "_").Replace(strings.ToUpper(r.Resource))
-	return map[string]string{name: strings.Join(addresses, ",")}
-}
+// isVFIO also covers the node that iommufd opens, which is below the function in sysfs.
+func isVFIO(node sysfs.Node) bool { return node.Subsystem == "vfio" || node.Subsystem == "vfio-dev" }

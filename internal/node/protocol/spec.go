@@ -37,19 +37,21 @@ const (
 	NodeEnv = "HWRULES_NODE"
 )
 
-// Paths in hwrules-apply's containers. RunDir, StateDir and DevDir are the same on the host.
+// Paths in hwrules-apply's containers. RunDir, StateDir, DevDir and DistinctDir are the same on the host.
 const (
-	Binary         = "/hwrules-apply"
-	CopyDir        = "/hwrules-bin"
-	RootDir        = "/host"
-	SysDir         = "/host/sys"
-	RunDir         = "/run/hwrules"
-	StateDir       = "/var/lib/hwrules"
-	DevDir         = "/dev/hwrules"
-	PluginDir      = "/device-plugins"
-	BuildOutputDir = "/hwrules-output"
-	SigningKeyDir  = "/hwrules-signing-key"
-	ReportFile     = "/dev/termination-log"
+	Binary          = "/hwrules-apply"
+	CopyDir         = "/hwrules-bin"
+	RootDir         = "/host"
+	SysDir          = "/host/sys"
+	RunDir          = "/run/hwrules"
+	StateDir        = "/var/lib/hwrules"
+	DevDir          = "/dev/hwrules"
+	DistinctDir     = StateDir + "/distinct"
+	PluginDir       = "/device-plugins"
+	PodResourcesDir = "/pod-resources"
+	BuildOutputDir  = "/hwrules-output"
+	SigningKeyDir   = "/hwrules-signing-key"
+	ReportFile      = "/dev/termination-log"
 )
 
 // Spec is a command's input. Each command gets only the parts that it reads.
@@ -125,6 +127,9 @@ type Expose struct {
 	Follow   bool     `json:"follow,omitempty"`
 	Also     []string `json:"also,omitempty"`
 	Except   []string `json:"except,omitempty"`
+	Distinct bool     `json:"distinct,omitempty"`
+	// ForVMs says that the rule itself binds devices to vfio-pci, so that vfio's nodes are among the usual ones.
+	ForVMs bool `json:"forVMs,omitempty"`
 }
 
 // Task holds the extra input of a one-shot pod; render.Task describes the fields.

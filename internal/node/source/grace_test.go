@@ -1,7 +1,9 @@
 package source
 
 import (
+	"maps"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,22 +13,23 @@ import (
 
 const coral = "coral-tpu coral-usb npu scanned"
 
-func TestReenumerationNeverRewritesTheFile(t *testing.T) {
+func TestReenumerationKeepsTheDevicesLabels(t *testing.T) {
 	n := newNode(t, coldCoral, sysfstest.USB("3-1", "18d1", "9302"))
-	n.settle()
-	before, err := os.Stat(n.path("features.d/hwrules"))
-	n.must(err)
-	n.must(n.Unplug(coldCoral))
-	if due := n.after(time.Second); due != 5*time.Second {
-		t.Errorf("the next step is due in %s, want the end of the grace", due)
+	deviceLabels := func() map[string]string {
+		labels := n.file.Read().Labels
+		maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, label.USBPrefix) })
+		return labels
 	}
+	n.settle()
+	before := deviceLabels()
+	n.must(n.Unplug(coldCoral))
+	n.after(time.Second)
+	meanwhile := deviceLabels()
 	n.must(n.Plug(warmCoral))
 	n.after(4 * time.Second)
 	n.settle()
-	after, err := os.Stat(n.path("features.d/hwrules"))
-	n.must(err)
-	if !os.SameFile(before, after) || !before.ModTime().Equal(after.ModTime()) {
-		t.Errorf("the file was written: %v", n.file.Read())
+	if after := deviceLabels(); !maps.Equal(before, meanwhile) || !maps.Equal(before, after) {
+		t.Errorf("the labels went from %v through %v to %v", before, meanwhile, after)
 	}
 }
 

@@ -45,7 +45,7 @@ func (s *Source) Run(ctx context.Context) error {
 		})
 	}
 	watch(func() error { return uevent.Listen(ctx, subsystems, s.Rescan) })
-	for _, path := range append(slices.Clone(s.cfg.DevicePaths), s.cfg.NFDConfig) {
+	for _, path := range append(slices.Clone(s.cfg.DevicePaths), s.cfg.NFDConfig, s.reporter.dir) {
 		if path != "" {
 			watch(func() error { return yamldoc.Watch(ctx, path, s.Rescan) })
 		}

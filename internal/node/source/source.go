@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/node/reportdir"
 	"github.com/hwrules/hwrules/internal/node/source/featurefile"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -43,6 +47,7 @@ type Source struct {
 	buses     map[sysfs.Bus][]sysfs.Device
 	nodes     []sysfs.Device
 	published map[string]string
+	reporter  reporter
 	touchAt   time.Time
 	wake      chan struct{}
 	status    atomic.Pointer[status]
@@ -53,10 +58,13 @@ func New(cfg Config, log *slog.Logger) *Source {
 	s := &Source{
 		cfg: cfg, log: log, file: featurefile.File{Dir: cfg.FeaturesDir}, catalog: newCatalog(cfg, log),
 		scanner: sysfs.Scanner{Root: cfg.Sysfs}, buses: map[sysfs.Bus][]sysfs.Device{}, wake: make(chan struct{}, 1),
+		reporter: reporter{dir: filepath.Join(cfg.FeaturesDir, protocol.ReportsInFeatureDir), node: cfg.NodeName, bootID: reportdir.BootID()},
 	}
 	s.published = s.file.Read().Labels
 	maps.DeleteFunc(s.published, func(key, value string) bool {
-		return key != label.Scanned && match.CheckLabel(key, value) != nil
+		// The labels of rules' reports are made anew from those.
+		isOwn := key == label.Scanned || strings.HasPrefix(key, label.USBPrefix)
+		return strings.HasPrefix(key, label.LostPrefix) || key == label.Attention || (!isOwn && match.CheckLabel(key, value) != nil)
 	})
 	s.grace = newGracePeriod(cfg.Grace, s.published)
 	s.status.Store(&status{at: time.Now(), failures: []string{"the first scan has not finished"}})
@@ -79,19 +87,25 @@ func (s *Source) step(now time.Time) (time.Time, error) {
 	if scanned {
 		found[label.Scanned] = "true"
 	}
-	wanted, due := s.grace.next(found, !scanned || s.catalog.incomplete(), now)
+	devices := presentDevices(&s.scanner, machine.Devices, s.catalog.set.Names(machine, s.cfg.NodeName))
+	// A device's fingerprint stays for as long as its Device's label does.
+	maps.Copy(found, fingerprintLabels(devices))
+	graced, due := s.grace.next(found, !scanned || s.catalog.incomplete(), now)
+	report, reportDue := s.reporter.next(devices, now)
+	wanted := reportLabels(report)
+	maps.Copy(wanted, graced)
 	labels := featurefile.Fit(wanted, s.published)
 	if over := len(wanted) - len(labels); over > 0 {
 		st.inputErrors = append(st.inputErrors, fmt.Sprintf("%d labels are left out: NFD reads at most %d bytes", over, featurefile.MaxSize))
 	}
-	if err := s.publish(labels, now); err != nil {
+	if err := s.publish(featurefile.Content{Labels: labels, Features: report.Features()}, now); err != nil {
 		st.failures = append(st.failures, "writing the feature file: "+err.Error())
 	}
 	if len(st.failures) > 0 {
 		due = earlier(due, now.Add(retryDelay))
 	}
 	s.setStatus(st)
-	return earlier(earlier(due, s.touchAt), now.Add(s.cfg.Interval)), nil
+	return earlier(earlier(due, reportDue), earlier(s.touchAt, now.Add(s.cfg.Interval))), nil
 }
 
 // scan reads sysfs. For a bus that cannot be listed, it returns the devices of that bus's last good scan.
@@ -116,9 +130,9 @@ func (s *Source) scan() sysfs.Result {
 	return machine
 }
 
-func (s *Source) publish(labels map[string]string, now time.Time) error {
-	wrote, err := s.file.Sync(labels, now)
-	if wrote {
+func (s *Source) publish(content featurefile.Content, now time.Time) error {
+	wrote, err := s.file.Sync(content, now)
+	if labels := content.Labels; wrote {
 		s.log.Info("wrote the feature file", "set", missingFrom(s.published, labels), "unset", missingFrom(labels, s.published), "seconds", time.Since(now).Seconds())
 		// The delay counts from the rename, which on a slow disk is well after the step began.
 		s.published, s.touchAt = labels, time.Now().Add(featurefile.TouchDelay)

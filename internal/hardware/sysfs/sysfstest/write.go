@@ -106,6 +106,10 @@ func (w *writer) usb(dir string, d sysfs.Device) {
 		"idVendor": d.Vendor, "idProduct": d.Product, "bDeviceClass": cmp.Or(d.Class, "00"),
 		"manufacturer": d.Manufacturer, "product": d.ProductName, "serial": d.Serial,
 	})
+	if bus, port, onRootHub := strings.Cut(d.PeerPort, "-"); onRootHub {
+		w.link(filepath.Join(dir, "port"), filepath.Join(dir, "own-port"))
+		w.link(filepath.Join(dir, "own-port/peer"), filepath.Join(w.root, "devices", "usb"+bus+"-port"+port))
+	}
 	for i, in := range d.Interfaces {
 		name := fmt.Sprintf("%s:1.%d", d.Address, cmp.Or(in.Number, i))
 		sub := filepath.Join(dir, name)

@@ -15,6 +15,8 @@ import (
 type Dir struct {
 	// Path is where this process finds it.
 	Path string
+	// DistinctPath is where it finds the host's protocol.DistinctDir, which only a distinct rule needs.
+	DistinctPath string
 	// Mknod is unix.Mknod, but for tests that run without the capability.
 	Mknod func(path string, mode uint32, device int) error
 }
@@ -33,12 +35,11 @@ func (d Dir) Update(resource *expose.Resource, machine expose.Machine) (expose.I
 	}
 	defer func() { _ = lock.Close() }()
 
-	recordFile := filepath.Join(d.Path, resource.Resource, recordName)
-	known, err := readRecord(recordFile)
+	memory, err := d.readMemory(resource)
 	if err != nil {
 		return expose.Inventory{}, err
 	}
-	inventory := resource.Inventory(machine, known)
+	inventory := resource.Inventory(machine, memory)
 	layout := resource.Layout(inventory)
 	if err := d.syncFiles(resource.Resource, layout.Files); err != nil {
 		return expose.Inventory{}, err
@@ -46,5 +47,5 @@ func (d Dir) Update(resource *expose.Resource, machine expose.Machine) (expose.I
 	if err := d.syncLinks(resource, layout); err != nil {
 		return expose.Inventory{}, err
 	}
-	return inventory, writeRecord(recordFile, known, inventory.Identities())
+	return inventory, d.writeMemory(resource, inventory)
 }

@@ -55,7 +55,7 @@ func mustUpdate(t *testing.T, dir Dir, block protocol.Expose, devices ...sysfs.D
 	return inventory
 }
 
-// files describes each link and each node below a directory that a container's user could open.
+// files describes each node below a directory that a container's user could open, and each link but those on into sysfs.
 func files(t *testing.T, dir Dir, below string) map[string]string {
 	t.Helper()
 	found := map[string]string{}
@@ -66,7 +66,7 @@ func files(t *testing.T, dir Dir, below string) map[string]string {
 		}
 		info, err := entry.Info()
 		switch {
-		case err != nil:
+		case err != nil || strings.Contains(name, ".sysfs/"):
 		case entry.Type() == fs.ModeSymlink:
 			found[name], err = os.Readlink(filepath.Join(root, name))
 		case entry.IsDir() && info.Mode().Perm() != 0o755:
@@ -146,7 +146,9 @@ func withRecord(t *testing.T, content []byte) Dir {
 func TestARecordOfVersion1Opens(t *testing.T) {
 	stored, err := os.ReadFile("testdata/devices-v1.json")
 	must(t, err)
-	expect(t, "identities", mustUpdate(t, withRecord(t, stored), following).Identities(), []expose.Identity{
+	dir := withRecord(t, stored)
+	mustUpdate(t, dir, following)
+	expect(t, "identities", dir.Records()[0].Devices, []expose.Identity{
 		{ID: "also"},
 		{ID: "serial-A", Bus: sysfs.USB, Address: "1-1", Model: "1209:0001", Serial: "A", HadTTY: true, Followed: []sysfs.Number{{Major: 189, Minor: 1}, {Major: 166}}},
 		{ID: "usb-1-2", Bus: sysfs.USB, Address: "1-2", Model: "1209:0001"},

@@ -52,6 +52,9 @@ func matches(path string, entry fs.DirEntry, file expose.File) bool {
 	switch file.Kind {
 	case expose.Directory:
 		return entry.IsDir()
+	case expose.Link:
+		target, err := os.Readlink(path)
+		return err == nil && target == file.Target
 	case expose.EmptyFile, expose.Placeholder:
 		// There are hundreds of these, and the name of each says all that there is to it.
 		return !entry.IsDir()
@@ -68,6 +71,8 @@ func (d Dir) create(path string, file expose.File) error {
 	case expose.Directory:
 		// The umask must not keep a container's user out.
 		return errors.Join(os.Mkdir(path, 0o755), os.Chmod(path, 0o755))
+	case expose.Link:
+		return d.putInPlace(path, func(staged string) error { return os.Symlink(file.Target, staged) })
 	case expose.EmptyFile:
 		return os.WriteFile(path, nil, 0)
 	case expose.Placeholder:

@@ -12,17 +12,29 @@ import (
 	"github.com/hwrules/hwrules/internal/node/expose"
 )
 
-// syncLinks keeps one resource's links in the directory that all resources share.
+// syncLinks keeps one resource's links in the directories that all resources share.
 func (d Dir) syncLinks(resource *expose.Resource, layout expose.Layout) error {
-	root := filepath.Join(d.Path, expose.USBLinksDir)
+	err := d.syncSharedDir(expose.USBLinksDir, "*/*", func(existing map[string]string) map[string]string { return wantedLinks(existing, resource, layout) })
+	if err != nil || layout.USBListing == nil {
+		return err
+	}
+	// This comes second, so that a program which finds a device also finds its node.
+	return d.syncSharedDir(expose.USBListingDir, "*", func(existing map[string]string) map[string]string {
+		return layout.USBListing.Wanted(existing, resource)
+	})
+}
+
+// syncSharedDir replaces the links that fit a glob with those that want makes of them.
+func (d Dir) syncSharedDir(dir, glob string, want func(existing map[string]string) map[string]string) error {
+	root := filepath.Join(d.Path, dir)
 	if err := d.ensureDirectory(root); err != nil {
 		return err
 	}
-	existing, err := readLinks(root)
+	existing, err := readLinks(root, glob)
 	if err != nil {
 		return err
 	}
-	wanted := wantedLinks(existing, resource, layout)
+	wanted := want(existing)
 	for name := range existing {
 		if wanted[name] == "" {
 			if err := os.Remove(filepath.Join(root, name)); err != nil {
@@ -38,7 +50,7 @@ func (d Dir) syncLinks(resource *expose.Resource, layout expose.Layout) error {
 		if err := d.ensureDirectory(filepath.Dir(link)); err != nil {
 			return err
 		}
-		if err := d.putInPlace(link, func(staged string) error { return os.Symlink(target, staged) }); err != nil {
+		if err := d.create(link, expose.File{Kind: expose.Link, Target: target}); err != nil {
 			return err
 		}
 	}
@@ -67,8 +79,8 @@ func wantedLinks(existing map[string]string, resource *expose.Resource, layout e
 	return wanted
 }
 
-func readLinks(root string) (map[string]string, error) {
-	names, err := fs.Glob(os.DirFS(root), "*/*")
+func readLinks(root, glob string) (map[string]string, error) {
+	names, err := fs.Glob(os.DirFS(root), glob)
 	if err != nil {
 		return nil, err
 	}

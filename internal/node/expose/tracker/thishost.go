@@ -10,12 +10,14 @@ import (
 	"github.com/hwrules/hwrules/internal/hardware/uevent"
 	"github.com/hwrules/hwrules/internal/node/expose/devdir"
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/node/reportdir"
 )
 
 // OnThisHost returns the options for a generated pod.
 func OnThisHost(ctx context.Context, node string) Options {
 	return Options{
-		Sys: protocol.SysDir, Dev: devdir.Dir{Path: protocol.DevDir, Mknod: unix.Mknod}, Node: node,
+		Sys: protocol.SysDir, Dev: devdir.Dir{Path: protocol.DevDir, DistinctPath: protocol.DistinctDir, Mknod: unix.Mknod}, Node: node,
+		PodResources: protocol.PodResourcesDir + "/kubelet.sock", ReportsDir: protocol.ReportsDir, BootID: reportdir.BootID(),
 		Events: hotplug(ctx), Rescan: 5 * time.Second, ScanTimeout: 3 * time.Second,
 	}
 }

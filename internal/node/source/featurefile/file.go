@@ -2,6 +2,7 @@ package featurefile
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -35,26 +36,45 @@ type File struct {
 
 func (f File) path() string { return filepath.Join(f.Dir, Name) }
 
+// overflowPath names a further file, for the features that do not fit. They are counted from 1.
+func (f File) overflowPath(number int) string { return fmt.Sprint(f.path(), ".", number) }
+
 // Read returns no labels if the file is absent or unreadable.
-func (f File) Read() Content {
-	data, _ := os.ReadFile(f.path())
+func (f File) Read() Content { return read(f.path()) }
+
+func read(path string) Content {
+	data, _ := os.ReadFile(path)
 	return decode(data)
 }
 
-// Sync makes the file hold these labels, and reports whether it had to write.
-func (f File) Sync(labels map[string]string, now time.Time) (bool, error) {
-	if info, err := os.Stat(f.path()); err == nil && info.Mode() == mode && f.Read().upToDate(labels, now) {
-		return false, nil
+// Sync makes the files hold this content, and reports whether it had to write.
+func (f File) Sync(content Content, now time.Time) (wrote bool, _ error) {
+	files := content.split()
+	var errs []error
+	for number := len(files); os.Remove(f.overflowPath(number)) == nil; number++ {
+		wrote = true
 	}
-	err := f.replace(Content{Labels: labels, Expiry: now.Add(lifetime)}.encode())
-	return err == nil, err
+	// The labels come first, since nfd-worker reads the directory at the first change and then not for a second.
+	for number, file := range files {
+		path := f.path()
+		if number > 0 {
+			path = f.overflowPath(number)
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode() == mode && read(path).upToDate(file, now) {
+			continue
+		}
+		file.Expiry = now.Add(lifetime)
+		err := f.replace(path, file.encode())
+		wrote, errs = wrote || err == nil, append(errs, err)
+	}
+	return wrote, errors.Join(errs...)
 }
 
-// upToDate reports whether the file has these labels and needs no renewal yet.
+// upToDate reports whether a file has what is wanted and needs no renewal yet.
 // It allows for a clock that has jumped forwards or backwards, as on boards without a battery.
-func (c Content) upToDate(labels map[string]string, now time.Time) bool {
+func (c Content) upToDate(wanted Content, now time.Time) bool {
 	age := lifetime - c.Expiry.Sub(now)
-	return maps.Equal(c.Labels, labels) && -renewAfter < age && age < renewAfter
+	return maps.Equal(c.Labels, wanted.Labels) && maps.Equal(c.Features, wanted.Features) && -renewAfter < age && age < renewAfter
 }
 
 // Touch makes nfd-worker read the file again.
@@ -62,7 +82,7 @@ func (f File) Touch(now time.Time) error {
 	return os.Chtimes(f.path(), now, now)
 }
 
-func (f File) replace(data []byte) error {
+func (f File) replace(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Join(f.Dir, stagingDir), 0o755); err != nil {
 		return err
 	}
@@ -75,5 +95,5 @@ func (f File) replace(data []byte) error {
 	if err := errors.Join(err, staged.Chmod(mode), staged.Sync(), staged.Close()); err != nil {
 		return err
 	}
-	return os.Rename(staged.Name(), f.path())
+	return os.Rename(staged.Name(), path)
 }

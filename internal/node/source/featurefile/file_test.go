@@ -23,7 +23,7 @@ var (
 
 func sync(t *testing.T, f File, labels map[string]string, now time.Time) bool {
 	t.Helper()
-	wrote, err := f.Sync(labels, now)
+	wrote, err := f.Sync(Content{Labels: labels}, now)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +97,7 @@ func TestFitKeepsWhatIsPublished(t *testing.T) {
 		wanted[fmt.Sprintf("a.example.com/new-%d", i)] = strings.Repeat("v", 60)
 	}
 	got := Fit(wanted, published)
-	if size := len(Content{got, start}.encode()); size > MaxSize || size < MaxSize-100 {
+	if size := len(Content{Labels: got, Expiry: start}.encode()); size > MaxSize || size < MaxSize-100 {
 		t.Errorf("the file takes %d bytes", size)
 	}
 	if got[label.Scanned] != "true" || got["z.example.com/old"] != "true" {

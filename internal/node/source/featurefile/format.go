@@ -17,12 +17,16 @@ const (
 
 	comment         = "# Written by hwrules-source. Edits are overwritten.\n"
 	expiryDirective = "# +expiry-time="
+	// noLabelDirective covers only the next line.
+	noLabelDirective = "# +no-label"
 )
 
-// Content is what the file says. Keys and values are valid for labels, so they need no quoting.
+// Content is what a file says. No key or value has white space, so none needs quoting.
 type Content struct {
 	Labels map[string]string
-	Expiry time.Time
+	// Features reach the node's NodeFeature, and are no labels.
+	Features map[string]string
+	Expiry   time.Time
 }
 
 func (c Content) encode() []byte {
@@ -31,16 +35,40 @@ func (c Content) encode() []byte {
 	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
 		data = fmt.Appendf(data, "%s=%s\n", key, c.Labels[key])
 	}
+	for _, key := range slices.Sorted(maps.Keys(c.Features)) {
+		data = append(data, featureLines(key, c.Features[key])...)
+	}
 	return data
 }
 
+func featureLines(key, value string) string {
+	return noLabelDirective + "\n" + key + "=" + value + "\n"
+}
+
+// split shares the features among as many files as they need. The first has the labels.
+func (c Content) split() []Content {
+	files := []Content{{Labels: c.Labels, Features: map[string]string{}}}
+	size := len(files[0].encode())
+	for _, key := range slices.Sorted(maps.Keys(c.Features)) {
+		added := len(featureLines(key, c.Features[key]))
+		if size+added > MaxSize {
+			files, size = append(files, Content{Features: map[string]string{}}), len(Content{}.encode())
+		}
+		files[len(files)-1].Features[key], size = c.Features[key], size+added
+	}
+	return files
+}
+
 func decode(data []byte) Content {
-	c := Content{Labels: map[string]string{}}
+	c := Content{Labels: map[string]string{}, Features: map[string]string{}}
+	into := c.Labels
 	for line := range strings.SplitSeq(string(data), "\n") {
 		if stamp, ok := strings.CutPrefix(line, expiryDirective); ok {
 			c.Expiry, _ = time.Parse(time.RFC3339, stamp) // a bad time is zero, and so due for rewriting
+		} else if line == noLabelDirective {
+			into = c.Features
 		} else if key, value, ok := strings.Cut(line, "="); ok && !strings.HasPrefix(line, "#") {
-			c.Labels[key] = value
+			into[key], into = value, c.Labels
 		}
 	}
 	return c
