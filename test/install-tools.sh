@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the labs and the linter need into .tools/. See docs/testing.md.
-# usage: install-tools.sh cluster|programs|lint|libusb|debian12|debian13|arm64|builder|promtool|etcd...
+# usage: install-tools.sh cluster|programs|lint|libusb|debian12|debian13|arm64|builder|usb-programs|promtool|etcd...
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -42,6 +42,9 @@ build_nfd() {
 
 # conda_forge DIR PACKAGE...
 conda_forge() { once "$1" "${*:2}" from_conda "${@:2}"; }
+
+# debian DIR PACKAGE...
+debian() { once "$1" "${*:2}" "$root/test/unpack-debian.sh" trixie amd64 "${@:2}"; }
 
 unpack_guest() {
 	local kernel=${*: -1}/kernel emulator=$tools/emulator/root
@@ -91,10 +94,11 @@ for part; do
 	debian13) guest debian13 trixie amd64 linux-{image,headers}-amd64 containerd crun containernetworking-plugins systemd-sysv udev dbus ;;
 	arm64) guest arm64 trixie arm64 linux-image-arm64 base-files ;;
 	builder) install_builder ;;
+	usb-programs) debian usb-programs nut-server nut-client rtl-sdr python3-serial dfu-util usbutils ;;
 	# conda-forge's Prometheus lacks this program.
-	promtool) once promtool promtool "$root/test/unpack-debian.sh" trixie amd64 promtool ;;
+	promtool) debian promtool promtool ;;
 	# conda-forge's is too old for the API server to serve a consistent list from its cache.
-	etcd) once etcd etcd-server "$root/test/unpack-debian.sh" trixie amd64 etcd-server ;;
-	*) die "unknown part $part: expected cluster, programs, lint, libusb, debian12, debian13, arm64, builder, promtool or etcd" ;;
+	etcd) debian etcd etcd-server ;;
+	*) die "unknown part $part: expected cluster, programs, lint, libusb, debian12, debian13, arm64, builder, usb-programs, promtool or etcd" ;;
 	esac
 done

@@ -25,7 +25,7 @@ var emptyDirs = []string{
 func (m *Machine) makeDisks(more ...func(root string) error) error {
 	root := m.file("root")
 	defer func() { _ = os.RemoveAll(root) }()
-	for _, step := range append([]func(string) error{m.addFiles, m.addAgent, addApplets, m.addModules, m.addIdentity}, more...) {
+	for _, step := range append([]func(string) error{m.addFiles, m.addLabPrograms, addApplets, m.addModules, m.addIdentity}, more...) {
 		if err := step(root); err != nil {
 			return fmt.Errorf("building the guest's disk: %w", err)
 		}
@@ -61,8 +61,9 @@ func (m *Machine) addFiles(root string) error {
 	return errors.Join(os.RemoveAll(varRun), os.Symlink("../run", varRun))
 }
 
-func (m *Machine) addAgent(root string) error {
-	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(root, "usr/local/bin")+"/", "./test/internal/lab/guest/agent")
+func (m *Machine) addLabPrograms(root string) error {
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(root, "usr/local/bin")+"/",
+		"./test/internal/lab/guest/agent", "./test/internal/lab/guest/firmware")
 	cmd.Dir, cmd.Env = lab.Root(), append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+m.OS.arch.name)
 	_, err := lab.Output(cmd)
 	return err

@@ -15,11 +15,11 @@ var bootModules = []string{"virtio_pci", "virtio_blk", "ext4"}
 
 // hostModules and their dependencies make up the guest's /lib/modules.
 var hostModules = []string{
-	// Loaded at boot.
-	"virtio_net", "overlay", "veth", "dummy_hcd", "libcomposite", "usb_f_acm", "usb_f_ss_lb",
+	// Loaded at boot, or by a gadget.
+	"virtio_net", "overlay", "veth", "dummy_hcd", "libcomposite", "usb_f_acm", "usb_f_ss_lb", "usb_f_fs", "usb_f_hid",
 	// Left for tests.
 	"dummy", "ib_core", "ib_uverbs", "vfio-pci", "vfio_iommu_type1", "e1000e", "e1000", "8139cp", "nvme",
-	"cdc_acm", "ftdi_sio", "cp210x", "loop", "nbd", "brd", "tun", "uinput",
+	"cdc_acm", "ftdi_sio", "cp210x", "loop", "nbd", "brd", "tun", "uinput", "usbhid", "hid_generic", "evdev",
 }
 
 // ModuleFiles returns the paths, on this machine, of any modules of Debian's

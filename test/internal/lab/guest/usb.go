@@ -16,7 +16,25 @@ type USB struct {
 	Manufacturer, ProductName, Serial string
 	// NoTTY gives it a vendor-specific interface, like a Coral's, instead of a CDC ACM port.
 	NoTTY bool
+	// Kind, if set, makes it work as that kind of device.
+	Kind Kind
+	// Socket, if set, chooses among the twelve. Otherwise it gets the first that is free.
+	Socket int
 }
+
+// Kind is a device that real programs can use. The firmware program plays all but the keyboard.
+type Kind string
+
+const (
+	// UPS is a HID power device. See [Gadget.SetCharge].
+	UPS Kind = "ups"
+	// DFU is a bootloader with the ids 1a6e:089a, and by turns an application with 18d1:9302. It needs kernel 6.12.
+	DFU Kind = "dfu"
+	// Radio is a serial port that answers each line with its ProductName and that line. On "reset" it leaves the bus and returns.
+	Radio Kind = "radio"
+	// Keyboard has an input device, once usbhid, hid_generic and evdev are loaded.
+	Keyboard Kind = "keyboard"
+)
 
 // Gadget is a plugged-in USB device. It stays plugged in through a reboot.
 type Gadget struct {
@@ -27,13 +45,16 @@ type Gadget struct {
 	slot    string
 }
 
-// Plug puts a device into the first free of four ports, and waits until the kernel has configured it.
+// Plug puts a device into a socket, and waits until the kernel has configured it.
 func (m *Machine) Plug(ctx context.Context, usb USB) (*Gadget, error) {
-	function := "acm"
+	kind, slot := "acm", "any"
 	if usb.NoTTY {
-		function = "Loopback"
+		kind = "Loopback"
 	}
-	out, err := m.Exec(ctx, "gadget", "plug", function, usb.Vendor, usb.Product, cmp.Or(usb.Class, "00"),
+	if usb.Socket > 0 {
+		slot = strconv.Itoa(usb.Socket - 1)
+	}
+	out, err := m.Exec(ctx, "gadget", "plug", slot, cmp.Or(string(usb.Kind), kind), usb.Vendor, usb.Product, cmp.Or(usb.Class, "00"),
 		usb.Manufacturer, usb.ProductName, usb.Serial)
 	if err != nil {
 		return nil, err
@@ -44,10 +65,31 @@ func (m *Machine) Plug(ctx context.Context, usb USB) (*Gadget, error) {
 		return nil, fmt.Errorf("gadget plug printed %q: %w", out, err)
 	}
 	gadget.Port = bus + "-1"
-	if !usb.NoTTY {
+	if tty != "-" {
 		gadget.TTY = tty
 	}
-	return gadget, gadget.await(ctx, "-e", "/sys/bus/usb/devices/"+gadget.Port+":1.0")
+	return gadget, gadget.awaitArrival(ctx)
+}
+
+// Disconnect takes the device off the bus, and keeps its socket for Connect.
+func (d *Gadget) Disconnect(ctx context.Context) error {
+	if _, err := d.machine.Exec(ctx, "gadget", "disconnect", d.slot); err != nil {
+		return err
+	}
+	return d.awaitDeparture(ctx)
+}
+
+// Connect ends a Disconnect.
+func (d *Gadget) Connect(ctx context.Context) error {
+	if _, err := d.machine.Exec(ctx, "gadget", "connect", d.slot); err != nil {
+		return err
+	}
+	return d.awaitArrival(ctx)
+}
+
+// SetCharge sets what a UPS says of its battery.
+func (d *Gadget) SetCharge(ctx context.Context, percent int) error {
+	return d.machine.WriteFile(ctx, "/etc/gadgets/"+d.slot+"/charge", strconv.Itoa(percent))
 }
 
 // Reconnect takes the device off the bus and brings it back with these ids, so many times over. It returns the device's new number.
@@ -72,6 +114,14 @@ func (d *Gadget) Unplug(ctx context.Context) error {
 	if _, err := d.machine.Exec(ctx, "gadget", "unplug", d.slot); err != nil {
 		return err
 	}
+	return d.awaitDeparture(ctx)
+}
+
+func (d *Gadget) awaitArrival(ctx context.Context) error {
+	return d.await(ctx, "-e", "/sys/bus/usb/devices/"+d.Port+":1.0")
+}
+
+func (d *Gadget) awaitDeparture(ctx context.Context) error {
 	return d.await(ctx, "!", "-e", "/sys/bus/usb/devices/"+d.Port)
 }
 
