@@ -90,6 +90,10 @@ func newPlanReport(input *planInput, withVerdicts bool) (*planReport, error) {
 		report.DaemonSets = append(report.DaemonSets, daemonSets[name])
 	}
 	report.Warnings = revisionWarnings(report.Nodes)
+	// The made-up nodes of RuleTests are not one cluster.
+	if len(input.titles) == 0 {
+		report.Warnings = append(report.Warnings, distinctWarnings(input.planner.Set(), input.nodes, report.Nodes)...)
+	}
 	return report, nil
 }
 

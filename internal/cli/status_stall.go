@@ -14,6 +14,8 @@ const (
 	stagePatience = 30 * time.Second
 	// devicePatience gives a device time to come back, and the kubelet time to offer one.
 	devicePatience = time.Minute
+	// claimPatience is longer than the controller takes to look again for the pods that hold claims.
+	claimPatience = 45 * time.Second
 	// scanPatience gives a node time to pull the source's image and start it.
 	scanPatience = 5 * time.Minute
 )
@@ -45,6 +47,11 @@ func (s *statusReport) patience() time.Duration {
 	}
 	if s.hasUser(lacksDevice) {
 		return devicePatience
+	}
+	for _, node := range s.Nodes {
+		if slices.ContainsFunc(node.Rules, func(r ruleStatus) bool { return r.Reason == state.ClaimInUse }) {
+			return claimPatience
+		}
 	}
 	if slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return len(pool.WaitingEdits) > 0 }) {
 		return stagePatience

@@ -29,7 +29,7 @@ func (l *leader) plannerInput(ctx context.Context, node rollout.Node) (rollout.I
 	if err != nil {
 		return in, fmt.Errorf("listing the node's pods: %w", err)
 	}
-	in.ManagedPods, in.OtherPods = pods.managed, pods.other
+	in.ManagedPods, in.OtherPods, in.PodsListed = pods.managed, pods.other, true
 	l.nodes.SetPodCacheLags(node.Name, !slices.EqualFunc(in.ManagedPods, inCache, sameVersion))
 	in.ClaimDrivers, err = objects.ClaimDrivers(ctx, l.client, in.OtherPods, l.nodes.ClaimDrivers(node.Name))
 	if refused(err) {

@@ -41,7 +41,7 @@ type findings struct {
 
 func (p *Planner) examine(in Input, names []string, found *findings) (err error) {
 	defer recoverAs(&err)
-	node, err := p.observe(in)
+	node, err := p.observe(in, nil)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func lastingFault(node *snapshot, r *ruleState) state.Reason {
 	switch stored := node.stored.Rules[r.name]; {
 	case r.hold != nil:
 		return r.hold.reason
-	case stored.Alert() == state.NeedsPerson:
+	case stored.Alert() == state.NeedsPerson || stored.Reason == state.ClaimInUse:
 		return stored.Reason
 	case !node.up:
 		return state.NodeDown

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -45,7 +46,11 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 	for _, moment := range admitted.requeueAt {
 		e.requeueAt(moment)
 	}
+	for _, name := range slices.Sorted(maps.Keys(e.node.places)) {
+		e.waitFor(new(e.node.places[name].wait))
+	}
 	for _, r := range e.rules {
+		e.waitFor(r.kept)
 		_, r.inDisruption = admitted.targets[r.name]
 		e.buildAhead(r)
 		if denied := admitted.denied[r.name]; denied != nil {
@@ -91,6 +96,8 @@ func (e *executor) markMustStop() {
 			// Stopping a driver daemon changes the host, so it runs until the node has its slot.
 		case r.needsSlot || r.lingers():
 			r.mustStop = stopping.any(r.dependsOn) && !e.keepsDRADriver(r)
+		case r.kept != nil:
+			r.mustStop = slices.Contains(e.rules.dependentsOf(e.rules.inDisruption()), r) && stopping.any(r.dependsOn)
 		default:
 			r.mustStop = r.beingRemoved() || r.needsUndo() || stopping.any(r.dependsOn)
 		}
@@ -107,6 +114,8 @@ func (e *executor) moveRule(r *ruleState) cause {
 		return e.step().work(e, r)
 	case r.mustStop:
 		return e.ensureStopped(r)
+	case r.kept != nil && !r.needsSlot:
+		return r.kept.cause
 	}
 	return e.ensureRunning(r)
 }

@@ -45,7 +45,7 @@ type Outcome struct {
 // Forecast runs the first two phases of Plan. It shows what the node is heading for, without the gates that pace it.
 func (p *Planner) Forecast(in Input) (_ Forecast, err error) {
 	defer recoverAs(&err)
-	node, err := p.observe(in)
+	node, err := p.observe(in, nil)
 	if err != nil {
 		return Forecast{}, err
 	}

@@ -11,6 +11,7 @@ func markNeedsSlot(node *snapshot, rules ruleList) {
 		r.needsSlot = disruptsHost(node, rules, r)
 	}
 	markHandovers(node, rules)
+	markKeptForClaims(node, rules)
 	markDependents(node, rules)
 }
 
@@ -78,11 +79,11 @@ func markDependents(node *snapshot, rules ruleList) {
 			r.needsSlot = r.needsSlot || leavesWithIt || r.daemonMayRun(node)
 		}
 		_, committed := node.committedTarget(r.name)
-		hostChanges := r.needsSlot || committed || r.needsUndo() || disturbed.any(r.dependsOn)
+		hostChanges := r.needsSlot || committed || (r.needsUndo() && r.kept == nil) || disturbed.any(r.dependsOn)
 		if hostChanges {
 			disturbed = append(disturbed, r)
 		}
-		if hostChanges || dependency != nil || (r.beingRemoved() && r.needsCleanup()) {
+		if hostChanges || dependency != nil || (r.beingRemoved() && r.needsCleanup() && r.kept == nil) {
 			stopping = append(stopping, r)
 		}
 	}

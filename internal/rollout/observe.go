@@ -14,6 +14,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -36,6 +37,8 @@ type snapshot struct {
 	startupTaint string
 	// stage holds the documents that the node's pool runs.
 	stage *stageView
+	// places has an entry for each distinct rule.
+	places map[string]place
 	// retry is the value of the retry annotation, or the last that it had.
 	retry string
 
@@ -62,18 +65,17 @@ type observedRule struct {
 	reports podstatus.Reports
 }
 
-func (p *Planner) observe(in Input) (*snapshot, error) {
+// observe takes no ledger if nothing is to be decided.
+func (p *Planner) observe(in Input, ledger *budget.Ledger) (*snapshot, error) {
 	// Any other unreadable state counts as absent, and is rebuilt from the node's labels.
 	if errors.Is(in.Node.StateErr, state.ErrNewer) {
 		return nil, in.Node.StateErr
 	}
-	stage := p.stageOf(p.latest.evaluator.Pools(in.Node.Node))
-	evaluation := stage.evaluator.NodeWithPendingModes(in.Node.Node, in.Node.State.PendingModes)
 	node := &snapshot{
-		Input: in, evaluation: evaluation, stage: stage,
+		Input:        in,
+		stage:        p.stageOf(p.latest.evaluator.Pools(in.Node.Node)),
 		bootID:       in.Node.Status.NodeInfo.BootID,
 		kernel:       in.Node.Status.NodeInfo.KernelVersion,
-		pools:        poolNames(evaluation.Pools),
 		up:           Up(in.Node.Node),
 		tainted:      Tainted(in.Node.Node),
 		hasHoldLabel: in.Node.Labels[label.Hold] == "true",
@@ -82,6 +84,7 @@ func (p *Planner) observe(in Input) (*snapshot, error) {
 		retry:        cmp.Or(in.Node.Annotations[label.RetryAnnotation], in.Node.State.Retry),
 	}
 	node.stored = node.correctedState()
+	node.evaluate(ledger)
 
 	byRule := maps.Clone(node.stored.Rules)
 	if node.stored.Disruption != nil {
@@ -95,10 +98,10 @@ func (p *Planner) observe(in Input) (*snapshot, error) {
 			byRule[name] = node.stored.Rules[name]
 		}
 	}
-	for i := range evaluation.Verdicts {
-		verdict := &evaluation.Verdicts[i]
+	for i := range node.evaluation.Verdicts {
+		verdict := &node.evaluation.Verdicts[i]
 		name := verdict.Rule.Name
-		if progress, onNode := byRule[name]; onNode || verdict.Reason == evaluate.Matches || verdict.Undecided() {
+		if progress, onNode := byRule[name]; onNode || verdict.Reason == evaluate.Matches || verdict.Reason == evaluate.NotTheFirst || verdict.Undecided() {
 			node.rules = append(node.rules, node.observeRule(name, progress, verdict))
 			delete(byRule, name)
 		}
@@ -107,6 +110,20 @@ func (p *Planner) observe(in Input) (*snapshot, error) {
 		node.rules = append(node.rules, node.observeRule(deleted, byRule[deleted], nil))
 	}
 	return node, nil
+}
+
+// evaluate sets places, evaluation and pools.
+func (s *snapshot) evaluate(ledger *budget.Ledger) {
+	history := evaluate.History{PendingModes: s.Node.State.PendingModes}
+	s.places = map[string]place{}
+	for name, expose := range s.stage.distinct {
+		s.places[name] = s.findPlace(name, expose, ledger)
+		if s.places[name].refused {
+			history.PassedOver = append(history.PassedOver, name)
+		}
+	}
+	s.evaluation = s.stage.evaluator.NodeWithHistory(s.Node.Node, history)
+	s.pools = poolNames(s.evaluation.Pools)
 }
 
 func (s *snapshot) observeRule(name string, progress state.Rule, verdict *evaluate.Verdict) observedRule {

@@ -26,7 +26,7 @@ func (p *Planner) Plan(in Input, ledger *budget.Ledger) (_ Decision, err error) 
 	defer recoverAs(&err)
 
 	// 1. What does the node have, and what do its pods report? (observe.go)
-	node, err := p.observe(in)
+	node, err := p.observe(in, ledger)
 	if err != nil {
 		return Decision{}, err
 	}
@@ -55,8 +55,9 @@ type Input struct {
 	Node Node
 	// ManagedPods are hwrules' own pods for the node.
 	ManagedPods []*corev1.Pod
-	// OtherPods are the rest of the node's pods. They are needed only while it holds a slot, and must then be fresh.
-	OtherPods []*corev1.Pod
+	// OtherPods are the rest of the node's pods. They must be fresh if NeedsOtherPods says so, and PodsListed is then set.
+	OtherPods  []*corev1.Pod
+	PodsListed bool
 	// ClaimDrivers lists, for each of those pods, the DRA drivers that have allocated its ResourceClaims.
 	ClaimDrivers map[types.UID][]string
 	// ClaimError says why they could not be read.

@@ -13,6 +13,7 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // Planner plans for one set of documents. It is not safe for concurrent use.
@@ -22,6 +23,8 @@ type Planner struct {
 	latest  *stageView
 	lagging map[string]*stageView
 	options render.Options
+	// distinct has the expose of each rule that is distinct for any pool.
+	distinct map[string]*rule.Expose
 	// daemonSets remembers renderings by name.
 	daemonSets map[string]*appsv1.DaemonSet
 }
@@ -30,8 +33,8 @@ type Planner struct {
 func New(set *ruleset.Set, options render.Options) *Planner {
 	options.Devices = set.Devices
 	return &Planner{
-		set: set, latest: &stageView{evaluator: evaluate.New(set)}, lagging: map[string]*stageView{},
-		options: options, daemonSets: map[string]*appsv1.DaemonSet{},
+		set: set, latest: &stageView{evaluator: evaluate.New(set), distinct: distinctRules(set)}, lagging: map[string]*stageView{},
+		options: options, distinct: distinctRules(set), daemonSets: map[string]*appsv1.DaemonSet{},
 	}
 }
 
@@ -62,6 +65,9 @@ func (p *Planner) Usage(node Node) budget.Usage {
 	var labelled budget.Usage
 	for name, id := range ruleLabels(node) {
 		labelled = append(labelled, budget.Key{Kind: budget.RevisionUser, Name: name, Detail: id})
+		if expose := p.distinct[name]; expose != nil && isLabelledOnly(node, name) {
+			labelled = append(labelled, placeUsage(node.Node, name, expose)...)
+		}
 	}
 	return p.UsageAfter(node.Node, stored).Union(labelled)
 }
@@ -82,6 +88,11 @@ func (p *Planner) UsageAfter(node *corev1.Node, next state.Node) budget.Usage {
 	for i, key := range usage {
 		if key.Kind == budget.RuleStarting {
 			usage[i] = p.stageOf(pools).startingKey(key.Name)
+		}
+	}
+	for name, expose := range p.distinct {
+		if holdsPlace(next, name) && next.Rules[name].Reason != state.DeviceLost {
+			usage = usage.Union(placeUsage(node, name, expose))
 		}
 	}
 	return usage

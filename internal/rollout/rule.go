@@ -25,6 +25,8 @@ type ruleState struct {
 	needsSlot bool
 	// stuckBehind names a dependency that cannot become ready until a person acts.
 	stuckBehind string
+	// kept, if set, says why a rule that is to leave keeps its pod: it is a DRA driver that a pod needs, or one depends on it.
+	kept *denial
 	// detached means that the rule lingers, and keeps its pod while the rules that it depends on come and go.
 	detached bool
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
@@ -8,6 +9,7 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/stage"
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // stageView is the documents as the nodes of a pool see them. Its Lag is empty for the pools that run those in force.
@@ -15,18 +17,21 @@ type stageView struct {
 	stage.Lag
 	pool      string
 	evaluator *evaluate.Evaluator
+	distinct  map[string]*rule.Expose
 }
 
 // WithLags returns a planner under which the pools that wait for an edit run their earlier documents.
 func (p *Planner) WithLags(lags map[string]stage.Lag) *Planner {
 	staged := New(p.set, p.options)
 	for pool, lag := range lags {
-		view := &stageView{Lag: lag, pool: pool, evaluator: staged.latest.evaluator}
+		view := &stageView{Lag: lag, pool: pool, evaluator: staged.latest.evaluator, distinct: staged.latest.distinct}
 		if lag.Set != nil {
-			view.evaluator = evaluate.New(lag.Set)
+			view.evaluator, view.distinct = evaluate.New(lag.Set), distinctRules(lag.Set)
 		}
 		staged.lagging[pool] = view
+		maps.Copy(staged.distinct, view.distinct)
 	}
+	maps.Copy(staged.distinct, staged.latest.distinct)
 	return staged
 }
 

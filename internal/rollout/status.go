@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
@@ -42,6 +43,7 @@ func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
 		Modes:      reachedModes(node, rules),
 		Notes:      modeNotes(node),
 		Rules:      map[string]state.Rule{},
+		PassedOver: node.passedOver(),
 		Disruption: result.disruption,
 		Backoff:    result.backoff,
 	}
@@ -49,12 +51,16 @@ func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
 	decision := Decision{Actions: result.Actions, DryRuns: result.dryRuns}
 	for _, r := range rules {
 		if r.removed() {
+			if r.verdict != nil && r.verdict.Reason == evaluate.NotTheFirst && r.verdict.SkippedBy == "" {
+				next.Rules[r.name] = state.Rule{Status: state.NewStatus(state.NotTheFirst, r.verdict.Message())}
+			}
 			continue
 		}
 		progress := r.progress
 		progress.Status = deriveStatus(r, result)
 		progress.Ready = progress.Ready && progress.Running()
 		progress.Outdated = progress.Running() && r.desired != nil && r.desired.ID != progress.Revision
+		progress.Vacant = node.places[r.name].vacant
 		next.Rules[r.name] = progress
 
 		if progress.Running() && r.current != nil {

@@ -7,10 +7,12 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
@@ -77,22 +79,58 @@ func TestASwitchToDRAEvictsTheUsersAndUninstallWaitsForClaims(t *testing.T) {
 	r.put("rules", exposeRule("via: DRA"))
 	r.eventually(r.hasClasses("npu.hwrules.io=hwrules.io/hailo"))
 
-	claims := r.Client.ResourceV1().ResourceClaims(r.apps)
-	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: "mine"}}
-	claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "r", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "npu.hwrules.io"}}}
-	claim, err := claims.Create(t.Context(), claim, metav1.CreateOptions{})
-	r.check(err)
-	claim.Status.ReservedFor = []resourcev1.ResourceClaimConsumerReference{{Resource: "pods", Name: "holder", UID: "1"}}
-	claim.Status.Allocation = &resourcev1.AllocationResult{Devices: resourcev1.DeviceAllocationResult{
-		Results: []resourcev1.DeviceRequestAllocationResult{{Request: "r", Driver: "npu.hwrules.io", Pool: "a", Device: "d"}},
-	}}
-	_, err = claims.UpdateStatus(t.Context(), claim, metav1.UpdateOptions{})
-	r.check(err)
+	release := r.addClaimHolder("a")
 	r.check(shows(r.cli(1, "uninstall"), "/holder holds the claim mine"))
 
-	r.check(claims.Delete(t.Context(), "mine", metav1.DeleteOptions{}))
+	release()
 	r.runUninstall()
 	r.check(r.hasClasses()())
+}
+
+// addClaimHolder starts the pod "holder", with the claim "mine" allocated by the driver of the rule "npu".
+func (r *rig) addClaimHolder(node string) (release func()) {
+	ctx, pods, claims := r.t.Context(), r.Client.CoreV1().Pods(r.apps), r.Client.ResourceV1().ResourceClaims(r.apps)
+	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: "mine"}}
+	claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "r", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: "npu.hwrules.io"}}}
+	claim, err := claims.Create(ctx, claim, metav1.CreateOptions{})
+	r.check(err)
+	pod, err := pods.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "holder", Labels: labels{"app": "holder"}}, Spec: corev1.PodSpec{
+		NodeName:       node,
+		Containers:     []corev1.Container{{Name: "main", Image: "holder"}},
+		ResourceClaims: []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: &claim.Name}},
+	}}, metav1.CreateOptions{})
+	r.check(err)
+	claim.Status.ReservedFor = []resourcev1.ResourceClaimConsumerReference{{Resource: "pods", Name: pod.Name, UID: pod.UID}}
+	claim.Status.Allocation = &resourcev1.AllocationResult{Devices: resourcev1.DeviceAllocationResult{
+		Results: []resourcev1.DeviceRequestAllocationResult{{Request: "r", Driver: "npu.hwrules.io", Pool: node, Device: "d"}},
+	}}
+	_, err = claims.UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+	r.check(err)
+	return func() {
+		r.check(errors.Join(pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}), claims.Delete(ctx, claim.Name, metav1.DeleteOptions{})))
+	}
+}
+
+func TestADeletedRulesDriverStaysWhileAPodHoldsItsClaim(t *testing.T) {
+	r := draRig(t, "DRAExtendedResource=false")
+	r.addNode("a", nil)
+	r.addNode("b", nil)
+	r.put("rules", exposeRule("via: DRA"))
+	r.eventually(r.runs("npu", "a", "b"))
+	release := r.addClaimHolder("a")
+
+	r.check(r.Client.CoreV1().ConfigMaps(r.namespace).Delete(t.Context(), "rules", metav1.DeleteOptions{}))
+	stays := r.says("a", "npu", state.ClaimInUse, "/holder holds a claim")
+	r.eventually(stays, r.NodeLabel("b", label.RulePrefix+"npu", ""), func() error { return same("the drivers", len(r.podsOfRule("npu")), 1) })
+	kept := r.keepsPods()
+	r.restartController()
+	r.stays(stays, kept, r.hasApp("holder", "a"), r.tainted())
+	r.check(shows(r.cli(1, "uninstall"), "/holder holds the claim mine"))
+
+	release()
+	// Any change to the node saves waiting for the controller's next look.
+	r.label("a", "example.com/nudge", "1")
+	r.eventually(r.runs("npu"), r.hasDaemonSets("npu", 0), r.hasClasses())
 }
 
 func TestARuleSaysWhatDRALacksAndKeepsItsDevicePlugin(t *testing.T) {

@@ -280,7 +280,7 @@ func (c *controller) input(n *node) rollout.Input {
 	if !c.cache.NeedsPodList(seen) {
 		return in
 	}
-	in.ManagedPods = managedPods(n)
+	in.ManagedPods, in.PodsListed = managedPods(n), true
 	if user := n.userPod(); user != nil {
 		in.OtherPods, in.ClaimDrivers = []*corev1.Pod{user.object}, user.claimDrivers()
 	}

@@ -135,6 +135,52 @@ func TestDeletingOrEditingARuleWithDRAEvictsNothing(t *testing.T) {
 	s.expect("deeds", s.deeds(), []string{})
 }
 
+func TestADeletedOrSkippedDriverStaysUntilItsClaimsHaveGone(t *testing.T) {
+	skip := func(key string) func(scenario, *node) {
+		return func(s scenario, n *node) { s.setLabel(n, key, "true") }
+	}
+	for name, end := range map[string]func(scenario, *node){
+		"deleted":                 func(s scenario, _ *node) { s.documents.deleted["plugin"] = true },
+		"skipped":                 skip(label.SkipPrefix + "plugin"),
+		"its requirement skipped": skip(label.SkipPrefix + "driver"),
+		"its mode skipped":        skip("example.com/skip-npu"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, n := withUser(t, true)
+			s.put(document("Rule", "bystander", `when: "true", after: driver, %s`, app))
+			driver := n.podOf("plugin")
+			end(s, n)
+			s.settle()
+			s.after(2 * deleteGrace)
+			s.restartController()
+			s.after(time.Hour)
+			s.expectStatus(n, "plugin", state.Leaving, state.ClaimInUse, "pod ml/infer-n0 holds a claim")
+			s.expectStatus(n, "bystander", state.Ready, state.Verified, "")
+			s.expect("whether the driver has the same pod", n.podOf("plugin") == driver, true)
+			s.expect("its ready label", n.object.Labels[label.ReadyPrefix+"plugin"], "")
+
+			s.terminate(n.userPod())
+			s.pass(30 * time.Second)
+			s.controller.takeTurn(n)
+			s.expectStatus(n, "plugin", state.Leaving, state.Dependent, "waiting for pod ml/infer-n0 to give up its claim")
+			s.settle()
+			s.expect("deeds", s.deeds(), []string{})
+			s.checkSettled()
+		})
+	}
+}
+
+func TestADriverThatStaysForAClaimIsReadyAgainWhenTheSkipEnds(t *testing.T) {
+	s, n := withUser(t, true)
+	driver := n.podOf("plugin")
+	for _, skip := range []string{"true", ""} {
+		s.setLabel(n, label.Skip, skip)
+		s.settle()
+	}
+	s.expect("whether the driver has the same pod", n.podOf("plugin") == driver, true)
+	s.checkSettled()
+}
+
 func TestRivalsThatServeInDifferentWaysHandOverUnderASlot(t *testing.T) {
 	s := begin(t, []string{"a"})
 	n := s.nodes[0]

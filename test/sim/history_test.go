@@ -247,6 +247,9 @@ func (w *world) unblockStage() {
 func (w *world) heedAdvice(n *node) {
 	for _, name := range slices.Sorted(maps.Keys(n.state().Rules)) {
 		rule := n.state().Rules[name]
+		if user := n.userPod(); rule.Reason == state.ClaimInUse && user != nil {
+			w.terminate(user)
+		}
 		if rule.Reason == state.SeveralPools || strings.Contains(rule.Message, "several pools") {
 			w.setLabel(n, "b", "")
 		}

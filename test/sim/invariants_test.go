@@ -78,9 +78,7 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 		deleted := slices.ContainsFunc(inForce, func(set *ruleset.Set) bool {
 			return len(set.Rules) < len(old.Rules) || set.Rule(p.revision.Rule) == nil
 		})
-		if !skipped && !deleted {
-			w.checkClaimsAreGone(n, p)
-		}
+		w.checkClaimsAreGone(n, p)
 		if after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !n.tampered && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
 			w.violate(n, "%s left because NFD's labels did", p.revision.Rule)
 		}

@@ -76,23 +76,30 @@ func (e *Evaluator) Pools(node *corev1.Node) []*ruleset.Pool {
 }
 
 // Node evaluates every rule on a node.
-func (e *Evaluator) Node(node *corev1.Node) *Evaluation { return e.NodeWithPendingModes(node, nil) }
+func (e *Evaluator) Node(node *corev1.Node) *Evaluation { return e.NodeWithHistory(node, History{}) }
 
-// NodeWithPendingModes is like Node. pendingModes holds the modes that the node has chosen but is not labelled with yet,
-// so that a mistyped mode label can fall back on them.
-func (e *Evaluator) NodeWithPendingModes(node *corev1.Node, pendingModes map[string]string) *Evaluation {
-	result := e.evaluate(node, Facts(node), pendingModes)
+// History is what a verdict depends on that a node's labels do not show.
+type History struct {
+	// PendingModes are the modes that the node has chosen but is not labelled with yet. A mistyped mode label falls back on them.
+	PendingModes map[string]string
+	// PassedOver names the distinct rules that are not for this node's devices.
+	PassedOver []string
+}
+
+// NodeWithHistory is like Node.
+func (e *Evaluator) NodeWithHistory(node *corev1.Node, history History) *Evaluation {
+	result := e.evaluate(node, Facts(node), history)
 	if node.Labels[label.Scanned] != "true" {
-		e.markAwaitsScan(node, pendingModes, result)
+		e.markAwaitsScan(node, history, result)
 	}
 	e.markLostDevices(node, result)
 	return result
 }
 
-func (e *Evaluator) evaluate(node *corev1.Node, facts *expr.Node, pendingModes map[string]string) *Evaluation {
+func (e *Evaluator) evaluate(node *corev1.Node, facts *expr.Node, history History) *Evaluation {
 	result := &Evaluation{Pools: e.Pools(node)}
 	for _, mode := range e.set.Modes {
-		last := cmp.Or(node.Labels[label.ModePrefix+mode.Name], pendingModes[mode.Name])
+		last := cmp.Or(node.Labels[label.ModePrefix+mode.Name], history.PendingModes[mode.Name])
 		result.Modes = append(result.Modes, chooseMode(mode, facts, last))
 	}
 
@@ -106,6 +113,9 @@ func (e *Evaluator) evaluate(node *corev1.Node, facts *expr.Node, pendingModes m
 			} else if why := e.placements[i].whyNot(node); why != "" {
 				reason, detail = CannotRun, why
 			}
+		}
+		if reason == Matches && slices.Contains(history.PassedOver, r.Name) {
+			reason = NotTheFirst
 		}
 		verdicts[i] = Verdict{Rule: r, Reason: reason, Detail: detail, SkippedBy: e.skipLabel(i, facts, result)}
 		verdicts[i].Untrusted = reason == SelectorFalse && failsTrustedLabel(r.Selector, node)
@@ -179,6 +189,9 @@ func chooseGroupWinner(members []int, verdicts []Verdict) {
 	var best *Verdict
 	for _, i := range members {
 		switch verdict := &verdicts[i]; {
+		case verdict.Reason == NotTheFirst && best != nil:
+			// The winner may be the very Rule that its device waits for.
+			verdict.Reason, verdict.Detail = Outranked, best.Rule.Name
 		case verdict.Reason != Matches && !verdict.Undecided():
 		case best == nil:
 			best = verdict

@@ -16,10 +16,10 @@ const awaitsLabel = "it selects on a label that may be yet to come"
 
 // markAwaitsScan evaluates the node again, with an error in place of each answer that a Device's label is absent.
 // Whatever then comes out differently may change once the source has scanned the node.
-func (e *Evaluator) markAwaitsScan(node *corev1.Node, pendingModes map[string]string, result *Evaluation) {
+func (e *Evaluator) markAwaitsScan(node *corev1.Node, history History, result *Evaluation) {
 	facts := Facts(node)
 	facts.MayGetLabel = e.isDeviceLabel
-	doubting := e.evaluate(node, facts, pendingModes)
+	doubting := e.evaluate(node, facts, history)
 	for i := range result.Verdicts {
 		result.Verdicts[i].AwaitsScan = result.Verdicts[i].Reason == Matches && doubting.Verdicts[i].Reason != Matches
 		result.Verdicts[i].MayMatchAfterScan = result.Verdicts[i].Reason != Matches && doubting.Verdicts[i].Undecided()

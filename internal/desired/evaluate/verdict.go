@@ -21,6 +21,7 @@ const (
 	Outranked
 	RequirementUnmet
 	CannotRun
+	NotTheFirst
 	CELError
 	Unresolved
 	DependsOnUndecided
@@ -34,6 +35,7 @@ var reasons = [...]struct{ name, format string }{
 	Outranked:          {"Outranked", "%s wins the group"},
 	RequirementUnmet:   {"RequirementUnmet", "it requires %s, which does not apply here"},
 	CannotRun:          {"CannotRun", "its pod cannot run here: %s"},
+	NotTheFirst:        {"NotTheFirst", "the rule is distinct and its first device was on another node, so this one waits for a Rule of its own%s"},
 	CELError:           {"CELError", "%s"},
 	Unresolved:         {"Unresolved", "%s"},
 	DependsOnUndecided: {"DependsOnUndecided", "it depends on %s, which cannot be decided here"},

@@ -1,12 +1,14 @@
 // Package budget counts what the nodes of a cluster share, such as a pool's slots, and says how much of each is left.
 package budget
 
+import "slices"
+
 // Key names one thing that the Ledger counts.
 type Key struct {
 	Kind Kind
 	// Name is a pool's, "" being the default pool, or a rule's.
 	Name string
-	// Detail is a revision or a phase. For RuleStarting it is a pool that runs an earlier edition of the rule, or "".
+	// Detail is a revision, a phase or a fingerprint. For RuleStarting it is a pool that runs an earlier edition of the rule, or "".
 	Detail string
 }
 
@@ -33,6 +35,12 @@ const (
 	RevisionWanted
 	// RuleWantedRevisions counts a rule's revisions that have such users.
 	RuleWantedRevisions
+	// DistinctHolder counts the nodes that have a distinct rule and its device.
+	DistinctHolder
+	// DistinctDevice counts those of them that have a device with one fingerprint, or for "" whose fingerprints are unknown.
+	DistinctDevice
+	// DistinctUnseen counts those of them whose labels may be stale.
+	DistinctUnseen
 )
 
 // totals maps each Kind that is counted by revision to the Kind that counts the rule's revisions with any such node.
@@ -52,6 +60,14 @@ func NewLedger() *Ledger {
 
 // Count returns how many nodes use a key.
 func (l *Ledger) Count(key Key) int { return l.counts[key] }
+
+// UsedByOthers reports whether any node but this one uses a key.
+func (l *Ledger) UsedByOthers(node string, key Key) bool {
+	if slices.Contains(l.nodes[node], key) {
+		return l.Count(key) > 1
+	}
+	return l.Count(key) > 0
+}
 
 // Set replaces a node's usage; nil forgets the node. It returns the revisions that lost their last user.
 func (l *Ledger) Set(node string, usage Usage) (unused []Key) {

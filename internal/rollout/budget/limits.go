@@ -15,7 +15,7 @@ const (
 	minDefaultStarting = 3
 )
 
-// Limit returns how many of a PoolSlot, RuleStarting or RuleWantedRevisions the documents allow at once.
+// Limit returns how many of a PoolSlot, RuleStarting, DistinctHolder or RuleWantedRevisions the documents allow at once.
 func (l *Ledger) Limit(set *ruleset.Set, key Key) int {
 	switch key.Kind {
 	case PoolSlot:
@@ -31,6 +31,8 @@ func (l *Ledger) Limit(set *ruleset.Set, key Key) int {
 			return scale(rule.Spec.Rollout.MaxStarting, members)
 		}
 		return max(minDefaultStarting, members/4)
+	case DistinctHolder:
+		return 1
 	default:
 		return MaxRevisions
 	}

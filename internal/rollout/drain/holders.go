@@ -20,6 +20,11 @@ func (s Scope) HolderThatStays(pods []*corev1.Pod, lostLabels []string) *corev1.
 	return first(pods, func(pod *corev1.Pod) bool { return s.holdsDevice(pod) && !leavesWith(pod, lostLabels) })
 }
 
+// RunningHolder returns a pod that has one of the resources and is not terminating, or nil.
+func (s Scope) RunningHolder(pods []*corev1.Pod) *corev1.Pod {
+	return first(pods, func(pod *corev1.Pod) bool { return s.holdsDevice(pod) && pod.DeletionTimestamp == nil })
+}
+
 func (s Scope) holdsDevice(pod *corev1.Pod) bool {
 	return !podstatus.Ended(pod) && (s.requestsResource(pod) || s.hasClaim(pod))
 }

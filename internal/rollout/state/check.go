@@ -28,6 +28,11 @@ func (n Node) check() error {
 			return err
 		}
 	}
+	for name, memory := range n.PassedOver {
+		if len(memory.Fingerprints) > maxFingerprints || !storable(memory.TwinSince) {
+			return fmt.Errorf("for rule %.80q it has passed over %d devices, and a twin since %s", name, len(memory.Fingerprints), memory.TwinSince)
+		}
+	}
 	if n.Backoff != nil && (n.Backoff.Timeouts < 1 || !storable(n.Backoff.Until)) {
 		return fmt.Errorf("its back-off is for %d timeouts, until %s", n.Backoff.Timeouts, n.Backoff.Until)
 	}

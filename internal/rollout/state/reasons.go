@@ -118,6 +118,9 @@ var (
 	Dependent = define("Dependent", Leaving, Quiet,
 		"A rule or a DaemonSet's pod that depends on this rule must leave first.",
 		"If it lasts, find out why the pod that the message names does not end.")
+	ClaimInUse = define("ClaimInUse", Leaving, Warns,
+		"A rule with `via: DRA` is skipped or deleted. Its driver stays, with the rules that it needs, while a pod holds one of its claims.",
+		"Delete the pod that the message names, and keep its owner from making another. Or bring the rule back.")
 	PodLeaving = define("PodLeaving", Leaving, Quiet,
 		"The rule's label is off, and its pod is stopping.",
 		"If it lasts, find out why the pod does not end.")
@@ -174,6 +177,9 @@ var (
 	SkipLabel = define("SkipLabel", Skipped, Quiet,
 		"A skip label covers the rule.",
 		"Remove the label to give the node the rule again.")
+	NotTheFirst = define("NotTheFirst", Skipped, Warns,
+		"The rule is `distinct`, and the node's device was seen while another node had the rule's first. It does not inherit the resource, even once the first is gone.",
+		"Write a Rule for this device. To let it take the place of a first that is gone, give `hwrules.io/retry` a new value on the node.")
 
 	PodFailing = define("PodFailing", Failed, NeedsPerson,
 		"A pod cannot be scheduled, pulled or started, or keeps exiting.",
@@ -191,7 +197,7 @@ var (
 
 // Stalls lists the waits that the controller cannot end by itself.
 // `status --wait` fails once nothing but these is left.
-var Stalls = []Reason{Dependency, Predecessor, PoolPaused, EarlierPool, NotScanned, LabelsLost, DeviceLost, Conflict, TooManyRevisions, SeveralPools}
+var Stalls = []Reason{Dependency, Predecessor, PoolPaused, EarlierPool, NotScanned, LabelsLost, DeviceLost, Conflict, TooManyRevisions, SeveralPools, ClaimInUse}
 
 // Reasons holds the table's rows, in order.
 var Reasons []ReasonInfo

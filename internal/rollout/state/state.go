@@ -33,9 +33,28 @@ type Node struct {
 	// Notes are faults that stop nothing, such as a mode label with an unknown value.
 	Notes []string        `json:"notes,omitempty"`
 	Rules map[string]Rule `json:"rules,omitempty"`
+	// PassedOver is by the name of a distinct rule. It outlasts the devices that it is about.
+	PassedOver map[string]PassedOver `json:"passedOver,omitempty"`
 	// Disruption is set exactly while the node holds a slot of its pool.
 	Disruption *Disruption `json:"change,omitempty"`
 	Backoff    *Backoff    `json:"backoff,omitempty"`
+}
+
+// PassedOver holds the devices that a node has had while a distinct rule's first was on another node.
+type PassedOver struct {
+	Fingerprints []string `json:"fingerprints,omitempty"`
+	// TwinSince is when the node came to have a device that looks like the first. It is set until that has proved to be another.
+	TwinSince time.Time `json:"twinSince,omitzero"`
+}
+
+// maxFingerprints keeps the state small. It is as many as one label can hold.
+const maxFingerprints = 32
+
+// With returns a copy that has one more fingerprint, in place of the oldest if it is full.
+func (p PassedOver) With(fingerprint string) PassedOver {
+	kept := p.Fingerprints[max(0, len(p.Fingerprints)-maxFingerprints+1):]
+	p.Fingerprints = append(slices.Clone(kept), fingerprint)
+	return p
 }
 
 // Rule is one rule's progress on a node.
@@ -50,6 +69,8 @@ type Rule struct {
 	Unproven bool `json:"unproven,omitempty"`
 	// Outdated means that the node runs Revision only until it may have another.
 	Outdated bool `json:"outdated,omitempty"`
+	// Vacant means that the node has a distinct rule without its first device, so that another node may take its place.
+	Vacant bool `json:"vacant,omitempty"`
 	// Kernel is the one for which the revision was last found right. A hold ends when it changes.
 	Kernel string `json:"kernel,omitempty"`
 	// HostState, TakesDevices, Daemon and DRA say what leaving involves, even once the revision's DaemonSet is gone.
@@ -157,7 +178,7 @@ func Parse(text string) (Node, error) {
 
 // String is the annotation's value, or "" when there is nothing to remember.
 func (n Node) String() string {
-	if !n.Scanned && n.Retry == "" && n.StartupTaint == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules) == 0 && n.Disruption == nil && n.Backoff == nil {
+	if !n.Scanned && n.Retry == "" && n.StartupTaint == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules)+len(n.PassedOver) == 0 && n.Disruption == nil && n.Backoff == nil {
 		return ""
 	}
 	data, err := json.Marshal(versioned{Version: version, Node: n})
