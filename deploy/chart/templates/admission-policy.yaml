@@ -45,4 +45,46 @@ metadata:
 spec:
   policyName: hwrules-node-keys
   validationActions: [Deny]
+---
+# Pods are evicted by what a node reports through NFD, and nfd-worker's own rights reach every node's NodeFeature.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hwrules-own-features
+  labels:
+    {{- include "hwrules.labels" "controller" | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [nfd.k8s-sigs.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [nodefeatures]
+  matchConditions:
+    # These are the account's names in NFD's manifests and in its chart.
+    - name: from-nfd-worker
+      expression: "request.userInfo.username.matches('^system:serviceaccount:[^:]+:(.+-)?(nfd|node-feature-discovery(-.+)?)-worker$')"
+    - name: on-a-node
+      expression: "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].hasValue()"
+  variables:
+    - name: node
+      expression: "request.userInfo.extra['authentication.kubernetes.io/node-name'][0]"
+  validations:
+    # nfd-master goes by the label. The name counts too, since taking another node's would lock its worker out.
+    - expression: >-
+        [object, oldObject].all(features, features == null || features.metadata.?name.orValue('') == variables.node &&
+        features.metadata.?labels[?'nfd.node.kubernetes.io/node-name'].orValue('') == variables.node)
+      message: nfd-worker may write only the NodeFeature of the node that its pod runs on
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hwrules-own-features
+  labels:
+    {{- include "hwrules.labels" "controller" | nindent 4 }}
+spec:
+  policyName: hwrules-own-features
+  validationActions: [Deny]
 {{- end }}

@@ -37,6 +37,39 @@ spec:
         ['hwrules.io/state', 'hwrules.io/cordoned'].all(key, variables.annotations[?key] == variables.oldAnnotations[?key])
       message: a kubelet may not change the annotations that hwrules' controller writes
 ---
+# Pods are evicted by what a node reports through NFD, and nfd-worker's own rights reach every node's NodeFeature.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hwrules-own-features
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [nfd.k8s-sigs.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [nodefeatures]
+  matchConditions:
+    # These are the account's names in NFD's manifests and in its chart.
+    - name: from-nfd-worker
+      expression: "request.userInfo.username.matches('^system:serviceaccount:[^:]+:(.+-)?(nfd|node-feature-discovery(-.+)?)-worker$')"
+    - name: on-a-node
+      expression: "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].hasValue()"
+  variables:
+    - name: node
+      expression: "request.userInfo.extra['authentication.kubernetes.io/node-name'][0]"
+  validations:
+    # nfd-master goes by the label. The name counts too, since taking another node's would lock its worker out.
+    - expression: >-
+        [object, oldObject].all(features, features == null || features.metadata.?name.orValue('') == variables.node &&
+        features.metadata.?labels[?'nfd.node.kubernetes.io/node-name'].orValue('') == variables.node)
+      message: nfd-worker may write only the NodeFeature of the node that its pod runs on
+      reason: Forbidden
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -46,4 +79,15 @@ metadata:
     app.kubernetes.io/component: controller
 spec:
   policyName: hwrules-node-keys
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hwrules-own-features
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+spec:
+  policyName: hwrules-own-features
   validationActions: [Deny]
