@@ -54,7 +54,7 @@ func main() {
 	flag.StringVar(&config.RulesDir, "rules-dir", "", "directory of rule files, read beside the ConfigMaps")
 	flag.DurationVar(&config.DeleteGrace, "delete-grace", time.Minute, "how long a deleted document stays in force")
 	flag.StringVar(&config.Listen, "listen", ":8080", "address of /healthz, /readyz and /metrics")
-	flag.StringVar(&config.WebhookListen, "webhook-listen", "", "address of the webhook that refuses broken rule ConfigMaps; empty for none")
+	flag.StringVar(&config.WebhookListen, "webhook-listen", "", "address of the webhook that refuses broken rule ConfigMaps, and drops MKNOD for rules with follow; empty for none")
 	flag.DurationVar(&config.LeaseDuration, "lease-duration", 15*time.Second, "how long a silent leader keeps the lead")
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	kubeconfig := flag.String("kubeconfig", "", "kubeconfig file, when not run in the cluster")

@@ -21,11 +21,12 @@ priorityQuota:
   enabled: true
 
 admissionPolicy:
-  # Keeps kubelets off the controller's labels and annotations, where the cluster has ValidatingAdmissionPolicy.
+  # Keeps kubelets off the controller's labels and annotations, and each nfd-worker to its own node, where the cluster has ValidatingAdmissionPolicy.
   enabled: true
 
 webhook:
-  # Refuses a broken rule ConfigMap as it is applied. It lets everything through while the controller cannot be reached.
+  # Refuses a broken rule ConfigMap as it is applied, and drops MKNOD from containers that can get a device of a rule with follow.
+  # While the controller cannot be reached, ConfigMaps pass, and such a container must drop MKNOD itself.
   enabled: true
 
 # The directory on the nodes that holds device-plugins. It does not follow the kubelet's --root-dir.

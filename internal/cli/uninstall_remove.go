@@ -20,6 +20,11 @@ import (
 // removeGenerated deletes what the controller made. It leaves the Lease, which uninstall looks for, so that uninstall can be run again.
 func (c *cluster) removeGenerated(cmd *cobra.Command) error {
 	ctx := cmd.Context()
+	// With the controller stopped, its webhook would refuse pods until the chart is removed.
+	_, err := c.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(ctx, objects.PodWebhook, types.MergePatchType, []byte(`{"webhooks": null}`), metav1.PatchOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("turning off the webhook for pods: %w", err)
+	}
 	daemonSets, err := c.daemonSets(ctx)
 	if err != nil {
 		return err

@@ -116,10 +116,10 @@ func (l *leader) ensureDaemonSet(ctx context.Context, want *appsv1.DaemonSet) er
 
 // daemonSetWriteError adds context to the error of a write. If that is a refusal, it also reports it, which holds the rule's nodes.
 func (l *leader) daemonSetWriteError(want *appsv1.DaemonSet, err error) error {
-	switch _, noDRA := errors.AsType[noDRAError](err); {
+	switch _, notSetUp := errors.AsType[setupError](err); {
 	case err == nil:
 		return nil
-	case noDRA:
+	case notSetUp:
 		l.reportRejection(want, err.Error())
 	case refused(err):
 		l.reportRejection(want, fmt.Sprintf("the API server refuses its DaemonSet: %.700s", err.Error()))
@@ -132,6 +132,9 @@ func (l *leader) daemonSetWriteError(want *appsv1.DaemonSet, err error) error {
 // writeDaemonSet reads from the API server, because the informer may not have seen the last write yet.
 func (l *leader) writeDaemonSet(ctx context.Context, want *appsv1.DaemonSet) error {
 	if err := l.ensureClassOf(ctx, want); err != nil {
+		return err
+	}
+	if err := l.ensureWebhookFor(ctx, want); err != nil {
 		return err
 	}
 	client := l.client.AppsV1().DaemonSets(l.namespace)

@@ -38,14 +38,9 @@ type deviceClasses struct {
 	unchangedBy map[string]*resourcev1.DeviceClass
 }
 
-// noDRAError says what to turn on.
-type noDRAError string
-
-func (e noDRAError) Error() string { return string(e) }
-
 const (
-	errNoDRARights noDRAError = "hwrules has no rights for via: DRA; set the chart's dra.enabled to true, or add the kustomize component dra"
-	errNoDRAAPI    noDRAError = "the cluster does not serve resource.k8s.io/v1; via: DRA needs Kubernetes 1.34 or later, with that API turned on"
+	errNoDRARights setupError = "hwrules has no rights for via: DRA; set the chart's dra.enabled to true, or add the kustomize component dra"
+	errNoDRAAPI    setupError = "the cluster does not serve resource.k8s.io/v1; via: DRA needs Kubernetes 1.34 or later, with that API turned on"
 )
 
 func explainClassError(err error) error {
@@ -74,7 +69,7 @@ func (l *leader) ensureClassOf(ctx context.Context, daemonSet *appsv1.DaemonSet)
 func (l *leader) syncDeviceClasses(ctx context.Context, _ string) error {
 	l.classQueue.AddAfter(classesKey, classResync)
 	failures, err := l.putDeviceClasses(ctx)
-	if _, known := errors.AsType[noDRAError](err); known {
+	if _, known := errors.AsType[setupError](err); known {
 		// The status of the rules that need DRA says so.
 		return nil
 	}

@@ -83,6 +83,7 @@ func (l *leader) syncDocuments(ctx context.Context) error {
 	}
 
 	if edited || !stages.HoldsBackTheSame(d.stages) {
+		l.followDocuments(slices.Concat(next.Documents(), stages.Documents()))
 		set, lags := result.Set, stages.Lags(next.Documents(), result.Set)
 		if uninstalling {
 			set, lags = rollout.ForUninstall(set), nil

@@ -21,3 +21,8 @@ func ignore(err error, harmless ...func(error) bool) error {
 	}
 	return err
 }
+
+// setupError says what the install lacks for a rule, and how to add it.
+type setupError string
+
+func (e setupError) Error() string { return string(e) }

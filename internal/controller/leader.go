@@ -39,13 +39,14 @@ type leader struct {
 	documents     documents
 	daemonSets    daemonSets
 	classes       deviceClasses
+	podWebhook    podWebhook
 	blockedDrains *blockedDrains
 	recoverer     *recoverer.Recoverer
 	// editsWait is set while an edit has yet to be promoted to some pool.
 	editsWait atomic.Bool
 
 	nodeQueue, slotQueue, daemonSetQueue, documentQueue, refusedPodQueue, classQueue *queue
-	recoveryQueue, rejectedPodQueue                                                  *queue
+	recoveryQueue, rejectedPodQueue, podWebhookQueue                                 *queue
 }
 
 func newLeader(client kubernetes.Interface, config Config, monitor *monitor) *leader {
@@ -57,7 +58,7 @@ func newLeader(client kubernetes.Interface, config Config, monitor *monitor) *le
 		classes:       deviceClasses{unchangedBy: map[string]*resourcev1.DeviceClass{}},
 		blockedDrains: newBlockedDrains(),
 		nodeQueue:     newQueue(), slotQueue: newQueue(), daemonSetQueue: newQueue(), documentQueue: newQueue(), refusedPodQueue: newQueue(), classQueue: newQueue(),
-		recoveryQueue: newQueue(), rejectedPodQueue: newQueue(),
+		recoveryQueue: newQueue(), rejectedPodQueue: newQueue(), podWebhookQueue: newQueue(),
 	}
 	l.nodes = nodecache.New(time.Now, l.nodeQueue.Add, l.daemonSetQueue.Add)
 	return l
@@ -74,7 +75,7 @@ func (l *leader) lead(ctx context.Context) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() {
-		for _, q := range []*queue{l.nodeQueue, l.slotQueue, l.daemonSetQueue, l.documentQueue, l.refusedPodQueue, l.classQueue, l.blockedDrains.queue, l.recoveryQueue, l.rejectedPodQueue} {
+		for _, q := range []*queue{l.nodeQueue, l.slotQueue, l.daemonSetQueue, l.documentQueue, l.refusedPodQueue, l.classQueue, l.blockedDrains.queue, l.recoveryQueue, l.rejectedPodQueue, l.podWebhookQueue} {
 			q.ShutDown()
 		}
 	})
@@ -104,6 +105,9 @@ func (l *leader) lead(ctx context.Context) error {
 		startSyncing(l.rejectedPodQueue, "pod", l.removeRejectedPod)
 		if l.config.DRA {
 			startSyncing(l.classQueue, "sync", l.syncDeviceClasses)
+		}
+		if l.config.WebhookListen != "" {
+			startSyncing(l.podWebhookQueue, "sync", l.syncPodWebhook)
 		}
 		for range nodeWorkers {
 			start(l.nodeQueue, l.handleNode)

@@ -38,6 +38,18 @@ webhooks:
     sideEffects: None
     admissionReviewVersions: [v1]
 ---
+# While a rule has follow, the controller adds the webhook that drops MKNOD. It is left out here, so that no GitOps tool takes it for drift.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # These are called in order of name, and this one must see what the others add to a pod.
+  name: zz-hwrules-pods
+  labels:
+    {{- include "hwrules.labels" "controller" | nindent 4 }}
+  annotations:
+    # Otherwise AKS and the controller would keep undoing each other's namespaceSelector.
+    admissions.enforcer/disabled: "true"
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -48,6 +60,10 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [hwrules-rules]
+    verbs: [get, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [zz-hwrules-pods]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -11,6 +11,10 @@ rules:
     resources: [validatingwebhookconfigurations]
     resourceNames: [hwrules-rules]
     verbs: [get, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [zz-hwrules-pods]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -42,6 +46,19 @@ spec:
     app.kubernetes.io/component: controller
   ports:
     - {name: https, port: 443, targetPort: webhook}
+---
+# While a rule has follow, the controller adds the webhook that drops MKNOD. It is left out here, so that no GitOps tool takes it for drift.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # These are called in order of name, and this one must see what the others add to a pod.
+  name: zz-hwrules-pods
+  labels:
+    app.kubernetes.io/name: hwrules
+    app.kubernetes.io/component: controller
+  annotations:
+    # Otherwise AKS and the controller would keep undoing each other's namespaceSelector.
+    admissions.enforcer/disabled: "true"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

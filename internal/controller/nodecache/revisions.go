@@ -1,6 +1,8 @@
 package nodecache
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -24,6 +26,13 @@ func (c *Cache) AddRevision(rev *revision.Revision) {
 	if name := render.DaemonSetName(rev.Rule, rev.ID); c.revisions[name] == nil {
 		c.revisions[name], c.inherited[name] = rev, true
 	}
+}
+
+// Revisions returns those that have a DaemonSet or are about to get one, in no order. They must not be modified.
+func (c *Cache) Revisions() []*revision.Revision {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Values(c.revisions))
 }
 
 // SparedFor returns how much longer a DaemonSet that an earlier leader made must stay, even if no node needs it.

@@ -21,7 +21,7 @@ func MayMakeNodes(c *corev1.Container) bool {
 	}
 	capabilities := ptr.Deref(security.Capabilities, corev1.Capabilities{})
 	// containerd adds ALL, drops ALL, adds single capabilities and drops single ones, in that order.
-	// It ignores case, and takes CAP_MKNOD for an unknown name. CRI-O does not, so that name can add, but cannot be trusted to drop.
+	// It ignores case, and takes CAP_MKNOD for an unknown name. Another runtime may know it, so it counts as adding, and not as dropping.
 	switch {
 	case names(capabilities.Drop, "MKNOD"):
 		return false

@@ -1,5 +1,3 @@
-// Package webhook lets the API server refuse a rule ConfigMap that could never come into force.
-// It only spares people the wait: the API server goes on without it, and the controller checks every file again.
 package webhook
 
 import (
@@ -23,8 +21,9 @@ import (
 // maxLines bounds the errors, and the warnings, of one answer.
 const maxLines = 20
 
-// review answers for a ConfigMap. namespace is the controller's.
-func review(request *admissionv1.AdmissionRequest, namespace string) (*admissionv1.AdmissionResponse, error) {
+// reviewConfigMap refuses one that could never come into force. namespace is the controller's.
+// It only spares people the wait: the API server goes on without it, and the controller checks every file again.
+func reviewConfigMap(request *admissionv1.AdmissionRequest, namespace string) (*admissionv1.AdmissionResponse, error) {
 	var configMap, former corev1.ConfigMap
 	if err := json.Unmarshal(request.Object.Raw, &configMap); err != nil {
 		return nil, err

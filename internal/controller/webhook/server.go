@@ -1,3 +1,4 @@
+// Package webhook answers the API server. It refuses a broken rule ConfigMap, and takes MKNOD from containers that follow a device.
 package webhook
 
 import (
@@ -9,9 +10,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -22,7 +23,8 @@ const (
 	maxRequest = 8 << 20
 	timeout    = 10 * time.Second
 	// publishPeriod is how soon a replica's certificate is trusted again, after someone has replaced the webhook's configuration.
-	publishPeriod = 15 * time.Second
+	publishPeriod = 5 * time.Second
+	podsAtOnce    = 16
 )
 
 // Serve answers the API server until ctx ends. Every replica does, whether it leads or not.
@@ -31,9 +33,9 @@ func Serve(ctx context.Context, client kubernetes.Interface, address, namespace 
 	if err != nil {
 		return fmt.Errorf("serving the webhook: %w", err)
 	}
-	own := &identity{configurations: client.AdmissionregistrationV1().ValidatingWebhookConfigurations(), namespace: namespace}
+	own := &identity{client: client.AdmissionregistrationV1(), namespace: namespace}
 	server := &http.Server{
-		Handler:     http.MaxBytesHandler(&handler{namespace: namespace}, maxRequest),
+		Handler:     newHandler(namespace),
 		TLSConfig:   &tls.Config{GetCertificate: own.certificate, MinVersion: tls.VersionTLS12},
 		ReadTimeout: timeout, WriteTimeout: timeout,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
@@ -48,7 +50,7 @@ func Serve(ctx context.Context, client kubernetes.Interface, address, namespace 
 			lastError = ""
 		} else if err.Error() != lastError && ctx.Err() == nil {
 			lastError = err.Error()
-			slog.Warn("broken rule ConfigMaps are not refused for now", "error", err)
+			slog.Warn("the API server may not trust this replica's webhook for now", "error", err)
 		}
 	}, publishPeriod)
 
@@ -58,28 +60,40 @@ func Serve(ctx context.Context, client kubernetes.Interface, address, namespace 
 	return nil
 }
 
-type handler struct {
-	namespace string
-	// oneAtATime bounds the memory and CPU that callers can take from the controller, since any pod can reach the port.
-	oneAtATime sync.Mutex
+type reviewer func(request *admissionv1.AdmissionRequest, path string) (*admissionv1.AdmissionResponse, error)
+
+// newHandler keeps pods from waiting behind ConfigMaps, which can take seconds to check.
+func newHandler(namespace string) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle(podsPath, answer(podsAtOnce, reviewPod))
+	mux.Handle("/", answer(1, func(request *admissionv1.AdmissionRequest, _ string) (*admissionv1.AdmissionResponse, error) {
+		return reviewConfigMap(request, namespace)
+	}))
+	return http.MaxBytesHandler(mux, maxRequest)
 }
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	h.oneAtATime.Lock()
-	defer h.oneAtATime.Unlock()
-	var exchange admissionv1.AdmissionReview
-	err := json.NewDecoder(r.Body).Decode(&exchange)
-	if err == nil && exchange.Request == nil {
-		err = errors.New("the review has no request")
+// answer bounds the memory and CPU that callers can take from the controller, since any pod can reach the port.
+func answer(atOnce int64, review reviewer) http.HandlerFunc {
+	turns := semaphore.NewWeighted(atOnce)
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := turns.Acquire(r.Context(), 1); err != nil {
+			return
+		}
+		defer turns.Release(1)
+		var exchange admissionv1.AdmissionReview
+		err := json.NewDecoder(r.Body).Decode(&exchange)
+		if err == nil && exchange.Request == nil {
+			err = errors.New("the review has no request")
+		}
+		if err == nil {
+			exchange.Response, err = review(exchange.Request, r.URL.Path)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		exchange.Request = nil
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(exchange) // If the API server has gone, it has followed its failure policy.
 	}
-	if err == nil {
-		exchange.Response, err = review(exchange.Request, h.namespace)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	exchange.Request = nil
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(exchange) // If the API server has gone, it has let the ConfigMap through.
 }
