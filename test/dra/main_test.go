@@ -47,6 +47,8 @@ type node struct {
 	spec    protocol.Spec
 	options dra.Options
 	account *lab.Identity
+	// running is the driver that was started last.
+	running *dra.Driver
 }
 
 var (
@@ -94,6 +96,7 @@ func (n *node) start() (k *kubelet, stop func()) {
 	n.options.PodUID = fmt.Sprintf("%08d-rest-of-the-uid", serial.Add(1))
 	driver, err := dra.New(n.spec, n.options)
 	n.check(err)
+	n.running = driver
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- driver.Run(ctx) }()

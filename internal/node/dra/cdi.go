@@ -1,12 +1,9 @@
 package dra
 
 import (
-	"errors"
+	"encoding/json"
 	"io/fs"
-	"os"
-	"path/filepath"
 
-	"tags.cncf.io/container-device-interface/pkg/cdi"
 	"tags.cncf.io/container-device-interface/pkg/parser"
 	cdispec "tags.cncf.io/container-device-interface/specs-go"
 
@@ -68,17 +65,10 @@ func editsOf(nodes []expose.NodeFile, mounts []expose.Mapping) (edits cdispec.Co
 	return edits
 }
 
-// specDir is the directory in which the runtime looks for CDI specs.
-type specDir string
-
-// put replaces a spec whole, or removes it if there are no devices.
-func (dir specDir) put(name string, devices []cdispec.Device) error {
-	file := cdiVendor + "_" + name + ".json"
+// put replaces one of the driver's specs, or removes it if there are no devices.
+func (dir *specDir) put(name string, devices []cdispec.Device) error {
 	if len(devices) == 0 {
-		if err := os.Remove(filepath.Join(string(dir), file)); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
+		return dir.putFile(dir.pathOf(name), nil)
 	}
 	spec := &cdispec.Spec{Kind: cdiVendor + "/" + cdiClass, Devices: devices}
 	// A runtime refuses a version that is later than its own.
@@ -87,9 +77,9 @@ func (dir specDir) put(name string, devices []cdispec.Device) error {
 		return err
 	}
 	spec.Version = version
-	writer, err := cdi.NewCache(cdi.WithSpecDirs(string(dir)), cdi.WithAutoRefresh(false))
+	data, err := json.Marshal(spec)
 	if err != nil {
 		return err
 	}
-	return writer.WriteSpec(spec, file)
+	return dir.putFile(dir.pathOf(name), data)
 }

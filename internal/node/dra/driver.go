@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	cdispec "tags.cncf.io/container-device-interface/specs-go"
@@ -20,6 +21,9 @@ import (
 	"github.com/hwrules/hwrules/internal/node/expose/tracker"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
+
+// specCheckPeriod is how soon a CDI spec that someone has removed is written again.
+const specCheckPeriod = 2 * time.Second
 
 // Options says where a driver runs.
 type Options struct {
@@ -32,6 +36,8 @@ type Options struct {
 	Patience time.Duration
 	// Registered is called once the kubelet has.
 	Registered func() error
+	// Held, which may be nil, returns the names of the units that pods hold, and a channel that is closed when they are outdated.
+	Held func() (sets.Set[string], <-chan struct{})
 }
 
 // Driver serves one rule. It keeps no account of allocations, which are the scheduler's.
@@ -40,13 +46,13 @@ type Driver struct {
 	rule          string
 	ownAttributes []string
 	devices       *tracker.Tracker
-	specs         specDir
+	specs         *specDir
 	// fatal carries the first error that the library finds in the background, and that will not pass.
 	fatal chan error
 
 	// mutex orders the writes of the rule's spec, and guards written.
 	mutex   sync.Mutex
-	written []cdispec.Device
+	written *[]cdispec.Device
 }
 
 // New returns the driver for a spec's expose block, with the devices' nodes made.
@@ -57,7 +63,7 @@ func New(spec protocol.Spec, o Options) (*Driver, error) {
 	}
 	return &Driver{
 		options: o, rule: spec.Rule, ownAttributes: ownAttributes(spec.Devices[spec.Expose.Device]),
-		devices: devices, specs: specDir(o.CDIDir), fatal: make(chan error, 1),
+		devices: devices, specs: newSpecDir(o.CDIDir), fatal: make(chan error, 1),
 	}, nil
 }
 
@@ -65,6 +71,7 @@ func (d *Driver) name() string { return protocol.DRADriver(d.rule) }
 
 // Run serves until the context ends. It leaves the nodes and the CDI spec, because containers may restart while no driver runs.
 func (d *Driver) Run(ctx context.Context) error {
+	defer d.specs.close()
 	group, serving := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		d.devices.Run(serving)
@@ -87,27 +94,35 @@ func (d *Driver) keepSpec(ctx context.Context) error {
 		}
 		select {
 		case <-changed:
+		case <-time.After(specCheckPeriod):
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
-// syncSpec writes the rule's CDI spec for the tracker's current inventory, and returns what the tracker did.
+// syncSpec writes the rule's CDI spec for the tracker's current inventory, restores any spec that has gone, and returns what the tracker did.
 func (d *Driver) syncSpec() (expose.Inventory, <-chan struct{}, error) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	inventory, changed := d.devices.Current()
 	devices := cdiDevices(d.rule, d.devices.Resource, inventory)
-	// Without devices there may be the spec of an earlier pod to remove.
-	if len(devices) == 0 || !reflect.DeepEqual(devices, d.written) {
-		if err := d.specs.put(d.rule, devices); err != nil {
-			return inventory, changed, fmt.Errorf("writing the CDI spec in %s: %w", d.specs, err)
-		}
-		d.written = devices
+	var err error
+	// Even without devices, the first time there may be the spec of an earlier pod to remove.
+	if d.written == nil || !reflect.DeepEqual(devices, *d.written) {
+		err = d.specs.put(d.rule, devices)
 	}
+	if err := errors.Join(err, d.specs.restore()); err != nil {
+		return inventory, changed, fmt.Errorf("writing the CDI spec in %s: %w", d.options.CDIDir, err)
+	}
+	d.written = &devices
 	return inventory, changed, nil
 }
+
+// SpecUnreadSince returns when the rule's present CDI spec was written, if no process has opened any spec of this driver.
+// It is zero otherwise, and when that cannot be known. A runtime with CDI must read the spec to create a container with one of
+// its devices. So if such a container was created after that time, and before this call, it runs without its device.
+func (d *Driver) SpecUnreadSince() time.Time { return d.specs.unreadSince(d.specs.pathOf(d.rule)) }
 
 // serve publishes no device before the kubelet has registered the driver, since no pod could be given one.
 func (d *Driver) serve(ctx context.Context) error {
@@ -122,20 +137,7 @@ func (d *Driver) serve(ctx context.Context) error {
 	if err := d.options.Registered(); err != nil {
 		return err
 	}
-	for {
-		inventory, changed := d.devices.Current()
-		// The library writes only the slices that differ.
-		if err := helper.PublishResources(ctx, resourcesOf(d.options.Node, inventory, d.devices.Resource.Shares, d.ownAttributes)); err != nil {
-			return err
-		}
-		select {
-		case <-changed:
-		case err := <-d.fatal:
-			return err
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	return d.publish(ctx)
 }
 
 // HandleError is called by the library. It ends the driver, so that the rule's status shows the error, unless trying again may help.
@@ -144,8 +146,12 @@ func (d *Driver) HandleError(_ context.Context, err error, message string) {
 		slog.Warn(message, "error", err)
 		return
 	}
+	d.fail(fmt.Errorf("%s: %w", message, err))
+}
+
+func (d *Driver) fail(err error) {
 	select {
-	case d.fatal <- fmt.Errorf("%s: %w", message, err):
+	case d.fatal <- err:
 	default:
 	}
 }

@@ -40,7 +40,7 @@ func (d *Driver) register(ctx context.Context) (*kubeletplugin.Helper, error) {
 		kubeletplugin.RollingUpdate(types.UID(fmt.Sprintf("%.8s", d.options.PodUID))),
 		// KubeVirt 1.8 is older than v1beta1.
 		kubeletplugin.EnableDeviceMetadata(true, []schema.GroupVersion{metadatav1beta1.SchemeGroupVersion, metadatav1alpha1.SchemeGroupVersion}),
-		kubeletplugin.CDIDirectory(d.options.CDIDir),
+		kubeletplugin.CDIDirectory(d.options.CDIDir), kubeletplugin.MetadataFileOps(d.specs.metadataFiles()),
 		kubeletplugin.HealthService(false),
 		kubeletplugin.GRPCInterceptor(noteAnswer),
 	)

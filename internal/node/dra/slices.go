@@ -1,6 +1,7 @@
 package dra
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 
 	"github.com/hwrules/hwrules/internal/node/expose"
@@ -39,21 +41,61 @@ func findUnit(inventory expose.Inventory, name string) (d expose.Device, share i
 }
 
 // resourcesOf returns what a node publishes: one pool, named after the node, with the devices that can be used now.
-func resourcesOf(node string, inventory expose.Inventory, shares int, own []string) resourceslice.DriverResources {
+func resourcesOf(node string, inventory expose.Inventory, shares int, own []string, held sets.Set[string]) resourceslice.DriverResources {
 	usable := slices.DeleteFunc(slices.Clone(inventory.Devices), func(d expose.Device) bool { return !d.Usable() })
 	if len(usable) == 0 {
 		return resourceslice.DriverResources{}
 	}
-	// The scheduler takes the first unit that fits, so this order shares no device while another is free.
-	var units []resourcev1.Device
+	var units []unit
+	holders := make([]int, len(usable))
 	for share := range min(shares, max(1, maxUnits/len(usable))) {
-		for _, d := range usable {
-			units = append(units, resourcev1.Device{Name: unitName(d.ID, share), Attributes: attributesOf(d.Found, own, share)})
+		for i, d := range usable {
+			u := unit{name: unitName(d.ID, share), device: i, share: share}
+			if u.held = held.Has(u.name); u.held {
+				holders[i]++
+			}
+			units = append(units, u)
 		}
 	}
+	// The scheduler of Kubernetes 1.34 takes the slices in any order, so each has every device if they fit.
+	perSlice := cmp.Or(resourcev1.ResourceSliceMaxDevices/len(usable)*len(usable), resourcev1.ResourceSliceMaxDevices)
 	var pool resourceslice.Pool
-	for devices := range slices.Chunk(units, resourcev1.ResourceSliceMaxDevices) {
-		pool.Slices = append(pool.Slices, resourceslice.Slice{Devices: devices})
+	for part := range slices.Chunk(units, perSlice) {
+		if len(usable) > 1 {
+			orderLeastHeldFirst(part, holders)
+		}
+		var slice resourceslice.Slice
+		for _, u := range part {
+			slice.Devices = append(slice.Devices, resourcev1.Device{Name: u.name, Attributes: attributesOf(usable[u.device].Found, own, u.share)})
+		}
+		pool.Slices = append(pool.Slices, slice)
 	}
 	return resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{node: pool}}
+}
+
+// unit is one share of the usable device with that index.
+type unit struct {
+	name          string
+	device, share int
+	held          bool
+}
+
+// orderLeastHeldFirst sorts a slice's units for the scheduler, which takes the first free one that fits.
+// A unit's rank is how many holders its device has before that one. So pods that take the units in order change nothing.
+func orderLeastHeldFirst(units []unit, holders []int) {
+	ranks := map[string]int{}
+	below, above := slices.Clone(holders), slices.Clone(holders)
+	for _, u := range slices.Backward(units) {
+		if u.held {
+			below[u.device]--
+			ranks[u.name] = below[u.device]
+		}
+	}
+	for _, u := range units {
+		if !u.held {
+			ranks[u.name] = above[u.device]
+			above[u.device]++
+		}
+	}
+	slices.SortFunc(units, func(a, b unit) int { return cmp.Or(ranks[a.name]-ranks[b.name], a.device-b.device) })
 }
