@@ -36,7 +36,7 @@ func TestAClaimOutlastsItsDriverAndFindsItsDeviceAgain(t *testing.T) {
 	k, stop := n.start()
 	claim := n.allocate(upper+"-0", lower+"-0")
 	names, _ := k.prepare(claim)
-	n.expect("CDI devices", withoutMetadata(names),
+	n.expect("CDI devices", ofTheRule(names),
 		[]string{"hwrules.io/device=sticks_" + upper + "_path", "hwrules.io/device=sticks_" + lower})
 	nodes := map[string]string{"/dev/zigbee": "serial-AB/main", "/dev/ttyACM1": "serial-ab/all/ttyACM1"}
 	n.expect("nodes", n.mustResolve(names).Nodes, nodes)
@@ -86,11 +86,12 @@ func TestEachContainerThatRequestsTheResourceGetsThePath(t *testing.T) {
 	n := newNode(t, "sticks", rule.Expose{Path: "/dev/zigbee"}, stick("1-1", "AB", 0), stick("1-2", "ab", 1))
 	k, _ := n.start()
 	names, _ := k.prepare(n.allocateForContainers(upper+"-0", lower+"-0"))
-	n.expect("CDI devices", withoutMetadata(names), []string{"hwrules.io/device=sticks_" + upper + "_path", "hwrules.io/device=sticks_" + lower + "_path"})
+	n.expect("CDI devices", ofTheRule(names), []string{"hwrules.io/device=sticks_" + upper + "_path", "hwrules.io/device=sticks_" + lower + "_path"})
 }
 
-func withoutMetadata(names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.Contains(name, "/metadata=") })
+// ofTheRule leaves out the CDI devices that are a claim's own, and hold its variables and metadata.
+func ofTheRule(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.Contains(name, "/device=sticks_serial-") })
 }
 
 func TestVFIODevicesCarryWhatKubeVirtReads(t *testing.T) {
@@ -99,14 +100,19 @@ func TestVFIODevicesCarryWhatKubeVirtReads(t *testing.T) {
 		d.Driver, d.IOMMUGroup = "vfio-pci", group
 		return d
 	}
-	n := newNode(t, "vms", rule.Expose{Resource: "example.com/my-gpu"}, function("0000:01:00.0", "7"), function("0000:02:00.0", "8"),
+	n := newNode(t, "vms", rule.Expose{Resource: "example.com/my-gpu", Nodes: []string{"vfio"}}, function("0000:01:00.0", "7"), function("0000:02:00.0", "8"),
 		sysfstest.Dev("misc", "/dev/vfio/vfio", 10, 196), sysfstest.Dev("vfio", "/dev/vfio/7", 243, 0), sysfstest.Dev("vfio", "/dev/vfio/8", 243, 1))
 	k, _ := n.start()
 	claim := n.allocate(gpu1+"-0", gpu2+"-0")
 	names, _ := k.prepare(claim)
 	c := n.mustResolve(names)
 	n.expect("nodes", slices.Sorted(maps.Keys(c.Nodes)), []string{"/dev/vfio/7", "/dev/vfio/8", "/dev/vfio/vfio"})
-	n.expect("variables", c.Env, []string{"PCI_RESOURCE_EXAMPLE_COM_MY-GPU=0000:01:00.0,0000:02:00.0"})
+	n.expect("variables", slices.Compact(slices.Sorted(slices.Values(c.Env))), []string{
+		"EXAMPLE_COM_MY_GPU_ADDRESS=0000:01:00.0,0000:02:00.0",
+		"EXAMPLE_COM_MY_GPU_NODES=/dev/vfio/7 /dev/vfio/vfio,/dev/vfio/8 /dev/vfio/vfio",
+		"EXAMPLE_COM_MY_GPU_SERIAL=,",
+		"PCI_RESOURCE_EXAMPLE_COM_MY-GPU=0000:01:00.0,0000:02:00.0",
+	})
 
 	file, err := os.ReadFile(c.Mounts[metadata.ResourceClaimFilePath("vms.hwrules.io", claim.Name, "r")])
 	var read metadata.DeviceMetadata
