@@ -160,12 +160,15 @@ func (r *rig) says(node, rule string, reason state.Reason, words ...string) func
 	}
 }
 
-// told checks for an Event about a node or a ConfigMap.
+// told checks for an Event about a node, a ConfigMap or one of the apps' pods.
 func (r *rig) told(kind, name, reason string, words ...string) func() error {
 	return func() error {
 		selector := fmt.Sprintf("involvedObject.kind=%s,involvedObject.name=%s,reason=%s", kind, name, reason)
 		namespace := r.namespace
-		if kind == "Node" {
+		switch kind {
+		case "Pod":
+			namespace = r.apps
+		case "Node":
 			namespace, selector = metav1.NamespaceDefault, selector+",involvedObject.uid="+string(r.node(name).UID)
 		}
 		list, err := r.Client.CoreV1().Events(namespace).List(r.t.Context(), metav1.ListOptions{FieldSelector: selector})

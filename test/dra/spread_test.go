@@ -2,33 +2,28 @@ package dra_test
 
 import (
 	"fmt"
-	"sync"
+	"strings"
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/expose/tracker"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/pkg/rule"
+	"github.com/hwrules/hwrules/test/internal/kubelets"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
 var gpus = []sysfs.Device{card("0000:01:00.0", 0), card("0000:02:00.0", 1), card("0000:03:00.0", 2)}
 
-// reportHeld stands for the kubelet's list of what pods hold. It comes before start, and returns the way to add to that list.
+// reportHeld serves the kubelet's list of what pods hold. It comes before start, and returns the way to add to that list.
 func (n *node) reportHeld() (add func(units ...string)) {
-	var mutex sync.Mutex
-	held, changed := sets.New[string](), make(chan struct{})
-	n.options.Held = func() (sets.Set[string], <-chan struct{}) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		return held, changed
-	}
+	kubelet := kubelets.ServePodResources(n.t)
+	n.options.PodResources = kubelet.Socket
 	return func(units ...string) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		close(changed)
-		held, changed = held.Clone().Insert(units...), make(chan struct{})
+		for _, unit := range units {
+			kubelet.Claim(namespace, "holder-of-"+unit, protocol.DRADriver(n.spec.Rule), unit)
+		}
 	}
 }
 
@@ -98,4 +93,23 @@ func TestHoldersCauseNoWriteWhereOrderCannotHelp(t *testing.T) {
 			n.expectNoWrites(func() { hold(c.held...) })
 		})
 	}
+}
+
+func TestADeviceThatAPodHoldsThroughAPluginIsNeitherPublishedNorPrepared(t *testing.T) {
+	n := newNode(t, "overlap", rule.Expose{}, gpus[:2]...)
+	kubelet := kubelets.ServePodResources(t)
+	n.options.PodResources = kubelet.Socket
+	plugin := n.spec
+	plugin.Rule, plugin.Expose = "plugin", &protocol.Expose{Device: "d", Resource: "example.com/gpu", Shares: 1}
+	_, err := tracker.New(plugin, n.options.Options)
+	n.check(err)
+	k, _ := n.start()
+	n.awaitDevices(2)
+
+	kubelet.Allocate(namespace, "app", "example.com/gpu", "pci-"+gpus[0].Address+"-0")
+	n.expect("the device that is left", n.awaitDevices(1)[0].Name, gpu2+"-0")
+	_, refusal := k.prepare(n.allocate(gpu1 + "-0"))
+	n.expect("whether the refusal names the holder", strings.Contains(refusal, "/app holds it as example.com/gpu"), true)
+	kubelet.Remove("app")
+	n.awaitDevices(2)
 }

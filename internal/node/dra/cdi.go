@@ -19,7 +19,7 @@ func qualified(name string) string { return parser.QualifiedName(cdiVendor, cdiC
 
 // cdiName names a device in the rule's spec. Each is there twice, since only one device of a container can have expose.path.
 func cdiName(rule, id string, renamed bool) string {
-	name := rule + "_" + deviceName(id)
+	name := rule + "_" + expose.DRAName(id)
 	if renamed {
 		return name + "_path"
 	}

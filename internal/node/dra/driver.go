@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	cdispec "tags.cncf.io/container-device-interface/specs-go"
@@ -36,8 +35,6 @@ type Options struct {
 	Patience time.Duration
 	// Registered is called once the kubelet has.
 	Registered func() error
-	// Held, which may be nil, returns the names of the units that pods hold, and a channel that is closed when they are outdated.
-	Held func() (sets.Set[string], <-chan struct{})
 }
 
 // Driver serves one rule. It keeps no account of allocations, which are the scheduler's.
@@ -57,14 +54,17 @@ type Driver struct {
 
 // New returns the driver for a spec's expose block, with the devices' nodes made.
 func New(spec protocol.Spec, o Options) (*Driver, error) {
-	devices, err := tracker.New(spec, o.Options)
-	if err != nil {
+	d := &Driver{
+		options: o, rule: spec.Rule, ownAttributes: ownAttributes(spec.Devices[spec.Expose.Device]),
+		specs: newSpecDir(o.CDIDir), fatal: make(chan error, 1),
+	}
+	o.Options.SpecUnreadSince = d.SpecUnreadSince
+	var err error
+	if d.devices, err = tracker.New(spec, o.Options); err != nil {
+		d.specs.close()
 		return nil, err
 	}
-	return &Driver{
-		options: o, rule: spec.Rule, ownAttributes: ownAttributes(spec.Devices[spec.Expose.Device]),
-		devices: devices, specs: newSpecDir(o.CDIDir), fatal: make(chan error, 1),
-	}, nil
+	return d, nil
 }
 
 func (d *Driver) name() string { return protocol.DRADriver(d.rule) }

@@ -52,9 +52,9 @@ func (d *Driver) prepare(claim *resourcev1.ResourceClaim, inventory expose.Inven
 	var devices []expose.Device
 	byRequest := map[string][]expose.Device{}
 	for _, result := range results {
-		device, _ := findUnit(inventory, result.Device)
-		if !device.Usable() {
-			return nil, nil, fmt.Errorf("device %s cannot be used: %w; to get another, delete the pod", result.Device, device.WhyUnusable())
+		device, share := findUnit(inventory, result.Device)
+		if err := d.devices.Resource.Admit(device, []int{share}); err != nil {
+			return nil, nil, fmt.Errorf("device %s cannot be used: %w; to get another, delete the pod", result.Device, err)
 		}
 		devices, byRequest[result.Request] = append(devices, device), append(byRequest[result.Request], device)
 	}

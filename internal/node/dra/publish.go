@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 )
@@ -20,7 +19,7 @@ const maxRefusals = 10
 
 // publish keeps the node's slices in step with its devices and their holders, until the context ends or the driver fails.
 func (d *Driver) publish(ctx context.Context) error {
-	resources, devicesChanged, heldChanged := d.resources()
+	resources, changed := d.resources()
 	retries := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, longestRetry))
 	refusals := 0 // since the last write that succeeded
 	publisher, err := resourceslice.StartController(ctx, resourceslice.Options{
@@ -45,25 +44,20 @@ func (d *Driver) publish(ctx context.Context) error {
 	defer publisher.Stop()
 	for {
 		select {
-		case <-devicesChanged:
-		case <-heldChanged:
+		case <-changed:
 		case err := <-d.fatal:
 			return err
 		case <-ctx.Done():
 			return nil
 		}
-		resources, devicesChanged, heldChanged = d.resources()
+		resources, changed = d.resources()
 		// It writes only the slices that differ.
 		publisher.Update(resources)
 	}
 }
 
-// resources returns what to publish now, and the channels that say when that is outdated.
-func (d *Driver) resources() (_ *resourceslice.DriverResources, devicesChanged, heldChanged <-chan struct{}) {
-	inventory, devicesChanged := d.devices.Current()
-	var held sets.Set[string]
-	if d.options.Held != nil {
-		held, heldChanged = d.options.Held()
-	}
-	return new(resourcesOf(d.options.Node, inventory, d.devices.Resource.Shares, d.ownAttributes, held)), devicesChanged, heldChanged
+// resources returns what to publish now, and a channel that is closed when that is outdated.
+func (d *Driver) resources() (*resourceslice.DriverResources, <-chan struct{}) {
+	inventory, changed := d.devices.Current()
+	return new(resourcesOf(d.options.Node, d.devices.Resource, inventory, d.ownAttributes)), changed
 }

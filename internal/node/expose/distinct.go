@@ -22,13 +22,15 @@ func (s Seniority) rank(present []Device, machine Machine) (next Seniority, keep
 	for _, d := range present {
 		scanned = append(scanned, identityOf(d.Found.Device))
 	}
+	// A first device that is plugged in, and that the Device no longer matches, has been left out on purpose.
+	isLeftOut := func(first Identity) bool {
+		isIt := func(i Identity) bool { return samePlace(i, first) && looksLike(i, first) }
+		return !slices.ContainsFunc(scanned, isIt) && slices.ContainsFunc(machine.All, func(d sysfs.Device) bool { return isIt(identityOf(d)) })
+	}
+	if len(s.First) > 0 && count(s.First, isLeftOut) == len(s.First) {
+		s = Seniority{Device: s.Device}
+	}
 	identities, absent := recognizer{distinct: true}.identify(scanned, slices.Concat(s.First, s.Beside))
-	// A device that is plugged in, and that the Device no longer matches, has been left out on purpose.
-	absent = slices.DeleteFunc(absent, func(before Identity) bool {
-		return slices.ContainsFunc(machine.All, func(d sysfs.Device) bool {
-			return samePlace(identityOf(d), before) && looksLike(identityOf(d), before) && !slices.ContainsFunc(scanned, func(i Identity) bool { return samePlace(i, before) })
-		})
-	})
 	wasFirst := func(i Identity) bool { return hasID(s.First, i.ID) }
 	// A twin of a device that was passed over may be that very device, in another port.
 	wasBeside := func(i Identity) bool {

@@ -47,6 +47,9 @@ func (c *Cluster) StartMachine(node string, sourceArgs ...string) (*Machine, err
 	return m, err
 }
 
+// Sysfs is the root of its tree.
+func (m *Machine) Sysfs() string { return m.tree.Root }
+
 // Plug adds a device. SIGHUP stands in for the kernel's uevent.
 func (m *Machine) Plug(device sysfs.Device) error {
 	return errors.Join(m.tree.Plug(device), m.Source.Signal(syscall.SIGHUP))
