@@ -21,7 +21,7 @@ LAB_TEST := go test -count=1 -p=1 -timeout=45m
 LIBUSB = $(shell grep -rlE --include='*.go' '^//go:build.*libusb' cmd internal pkg test | xargs -r -n1 dirname | sort -u | sed 's|^|./|')
 OUT ?= dist
 DIST := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
-TOOLS := $(addprefix tools-,cluster programs lint libusb debian13 debian12 arm64 builder promtool etcd)
+TOOLS := $(addprefix tools-,cluster programs lint libusb debian13 debian12 arm64 builder usb-programs promtool etcd peer)
 
 .NOTPARALLEL:
 .PHONY: help tools $(TOOLS) build test test-short test-unit test-cluster test-nfd test-libusb test-node \
@@ -99,7 +99,7 @@ lint: tools-lint tools-libusb ## Run gofmt, go vet, golangci-lint and actionlint
 demo: tools-cluster ## Plug in a sample Coral, and watch a real control plane give it a pod
 	go run ./test/demo
 
-bench: tools-cluster tools-debian12 tools-debian13 tools-builder tools-etcd ## Run the benchmarks
+bench: tools-cluster tools-debian12 tools-debian13 tools-builder tools-etcd tools-usb-programs tools-peer ## Run the benchmarks
 	$(LAB_TEST) -timeout=1h -run '^$$' -bench . -benchtime=1x ./test/bench ./test/build ./test/dra
 
 image: ## Write dist/hwrules-image-<arch>.tar; with PUSH=1 IMAGE=<reference>, push instead

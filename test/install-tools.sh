@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the labs and the linter need into .tools/. See docs/testing.md.
-# usage: install-tools.sh cluster|programs|lint|libusb|debian12|debian13|arm64|builder|usb-programs|promtool|etcd...
+# usage: install-tools.sh cluster|programs|lint|libusb|debian12|debian13|arm64|builder|usb-programs|promtool|etcd|peer...
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -39,6 +39,11 @@ build_nfd() {
 	go build -o "$1/bin/" -ldflags "-s -w -X $nfd/pkg/version.version=$nfd_version -X $nfd/pkg/utils/hostpath.pathPrefix=/host-" tool
 	cp -r --no-preserve=mode "$(go list -m -f '{{.Dir}}' $nfd)/deployment" "$1/deployment"
 }
+
+go_install() { GOBIN=$2/bin go install -ldflags '-s -w' "$1"; }
+
+# from_go DIR PACKAGE@VERSION
+from_go() { once "$1" "$2" go_install "$2"; }
 
 # conda_forge DIR PACKAGE...
 conda_forge() { once "$1" "${*:2}" from_conda "${@:2}"; }
@@ -99,6 +104,8 @@ for part; do
 	promtool) debian promtool promtool ;;
 	# conda-forge's is too old for the API server to serve a consistent list from its cache.
 	etcd) debian etcd etcd-server ;;
-	*) die "unknown part $part: expected cluster, programs, lint, libusb, debian12, debian13, arm64, builder, usb-programs, promtool or etcd" ;;
+	# The benchmarks' reference for exposing devices.
+	peer) from_go peer github.com/squat/generic-device-plugin@v0.0.0-20260515115838-2cc50b05d4d2 ;;
+	*) die "unknown part $part: expected cluster, programs, lint, libusb, debian12, debian13, arm64, builder, usb-programs, promtool, etcd or peer" ;;
 	esac
 done
