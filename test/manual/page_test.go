@@ -31,8 +31,11 @@ var (
 	part    = regexp.MustCompile("(?ms)^## ([^\n]+)$|^```yaml\n# (\\S+\\.yaml)\n(.*?)^```$|^```console\n(.*?)^```$")
 	command = regexp.MustCompile(`(?m)^\$ (.*)\n((?:[^$\n].*\n|\n)*)`)
 	// observes matches the commands that a reader would repeat until the cluster has caught up.
-	observes = regexp.MustCompile(`^(kubectl (get|describe) |hwrules (status$|explain .*--cluster))`)
-	moment   = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:]+( ?(Z|UTC))?`)
+	observes = regexp.MustCompile(`^(kubectl (get|describe) |hwrules (devices|status($| \|)|explain .*--cluster))`)
+	// replica matches the random end of the name of a Deployment's pod.
+	replica = regexp.MustCompile(`(default/\w+)-\w+-\w{5} *`)
+	padding = regexp.MustCompile(` +`)
+	moment  = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:]+( ?(Z|UTC))?`)
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }
@@ -94,7 +97,7 @@ func (r *reader) check(line, want string) (got string) {
 		if output != got {
 			got, since = output, time.Now()
 		}
-		switch diff := cmp.Diff(withoutTimes(want), withoutTimes(got)); {
+		switch diff := cmp.Diff(withoutChance(want), withoutChance(got)); {
 		case err != nil:
 			return fmt.Errorf("$ %s\n%s%w", line, got, err)
 		case *update && observes.MatchString(line) && time.Since(since) < steady:
@@ -112,7 +115,13 @@ func (r *reader) check(line, want string) (got string) {
 	return got
 }
 
-func withoutTimes(output string) string { return moment.ReplaceAllString(output, "TIME") }
+// withoutChance takes out what differs from run to run. The length of a pod's name also moves the columns after it.
+func withoutChance(output string) string {
+	if replica.MatchString(output) {
+		output = padding.ReplaceAllString(replica.ReplaceAllString(output, "$1 "), " ")
+	}
+	return moment.ReplaceAllString(output, "TIME")
+}
 
 // run wants the exit status 0, or 1 if the line's comment says so.
 func (r *reader) run(line string) (string, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -83,7 +84,8 @@ func TestFrigateAndZigbee2mqtt(t *testing.T) {
 	}
 	_, err := g.Plug(ctx, guest.USB{Vendor: "1a6e", Product: "089a", NoTTY: true})
 	lab.Check(t, err)
-	stick, err := g.Plug(ctx, guest.USB{Vendor: "1cf1", Product: "0030", Serial: "DE2400001"})
+	conbee := guest.USB{Vendor: "1cf1", Product: "0030", ProductName: "ConBee II", Serial: "DE2400001"}
+	stick, err := g.Plug(ctx, conbee)
 	lab.Check(t, err)
 
 	opens := func(app, path string) {
@@ -92,9 +94,20 @@ func TestFrigateAndZigbee2mqtt(t *testing.T) {
 		_, err = g.PodExec(ctx, metav1.NamespaceDefault, pods.Items[0].Name, app, "sh", "-c", `for node in `+path+`; do (true <"$node") && exit; done; false`)
 		lab.Check(t, err)
 	}
-	r.follow("walkthrough-homelab.md", map[string]func(){"When a device is unplugged": func() {
-		opens("frigate", "/dev/bus/usb/*/*")
-		opens("zigbee2mqtt", "/dev/zigbee")
-		lab.Check(t, stick.Unplug(ctx))
-	}})
+	var unpluggedAt time.Time
+	r.follow("walkthrough-homelab.md", map[string]func(){
+		"When a device is unplugged": func() {
+			opens("frigate", "/dev/bus/usb/*/*")
+			opens("zigbee2mqtt", "/dev/zigbee")
+			unpluggedAt = time.Now()
+			lab.Check(t, stick.Unplug(ctx))
+		},
+		"When it comes back": func() {
+			// A device that is back within a minute of the container's start evicts nothing.
+			time.Sleep(time.Minute - time.Since(unpluggedAt))
+			_, err := g.Plug(ctx, conbee)
+			lab.Check(t, err)
+		},
+		"Cleaning up": func() { opens("zigbee2mqtt", "/dev/zigbee") },
+	})
 }

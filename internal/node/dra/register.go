@@ -57,7 +57,7 @@ func (d *Driver) register(ctx context.Context) (*kubeletplugin.Helper, error) {
 		}
 		err = fmt.Errorf("the kubelet refuses the DRA driver: %s", status.Error)
 	case <-time.After(d.options.Patience):
-		err = fmt.Errorf("the kubelet has not found the DRA driver in %s; set the chart's dra.kubeletRootDir to the kubelet's --root-dir", registry)
+		err = fmt.Errorf("the kubelet has not found the DRA driver in %s; set the chart's kubeletRootDir to the kubelet's --root-dir", registry)
 	case <-ctx.Done():
 		err = ctx.Err()
 	}

@@ -37,7 +37,7 @@ func gadget(port string, number uint32, serial string) sysfs.Device {
 func update(t *testing.T, dir Dir, block protocol.Expose, devices ...sysfs.Device) (expose.Inventory, error) {
 	t.Helper()
 	block.Device = "d"
-	resource, err := expose.New(protocol.Spec{Expose: &block, Devices: map[string]device.Spec{
+	resource, err := expose.New(protocol.Spec{Rule: "rule", Expose: &block, Devices: map[string]device.Spec{
 		"d": {Match: []device.Match{{USB: &device.USB{Vendor: device.Values{"1209"}}}}},
 	}})
 	must(t, err)
@@ -179,4 +179,27 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestARecordWithHistoriesOpensWhole(t *testing.T) {
+	stored, err := os.ReadFile("testdata/devices-v1-histories.json")
+	must(t, err)
+	dir := withRecord(t, stored)
+	must(t, writeFile(dir.recordFile(following.Resource), storedRecord{versioned{recordVersion}, dir.Records()[0]}))
+	again, err := os.ReadFile(dir.recordFile(following.Resource))
+	must(t, err)
+	expect(t, "the record, written again", string(again), string(stored))
+}
+
+func TestTheFirstDeviceOfVersion1KeepsTheResource(t *testing.T) {
+	stored, err := os.ReadFile("testdata/distinct-v1.json")
+	must(t, err)
+	dir := newDir(t)
+	dir.DistinctPath = t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir.DistinctPath, "rule.json"), stored, 0o600))
+	inventory := mustUpdate(t, dir, protocol.Expose{Resource: "hwrules.io/a", Shares: 1, Distinct: true}, gadget("1-1", 2, "B"), gadget("1-2", 3, "A"))
+	expect(t, "whether each is withheld", []bool{inventory.Device("serial-A").Withheld != "", inventory.Device("serial-B").Withheld != ""}, []bool{false, true})
+	kept, err := os.ReadFile(filepath.Join(dir.DistinctPath, "rule.json"))
+	must(t, err)
+	expect(t, "the record", string(kept), string(stored))
 }
