@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/cli/fielddiff"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -20,6 +21,8 @@ type ruleChange struct {
 	Slot      string     `json:"slot"`
 	Drain     rule.Drain `json:"drain,omitempty"`
 	MayReboot bool       `json:"mayReboot"`
+	// RetiredResource is the one that the rule offered, if it is to offer another.
+	RetiredResource string `json:"retiredResource,omitempty"`
 
 	FromVersion string `json:"fromVersion,omitempty"`
 	ToVersion   string `json:"toVersion,omitempty"`
@@ -52,6 +55,9 @@ func describeChange(outcome rollout.Outcome) ruleChange {
 	}
 	if change.Change == "update" && outcome.Former != nil && outcome.Revision != nil {
 		change.Differences = fielddiff.Between(outcome.Former.Content, outcome.Revision.Content)
+		if from, to := outcome.Former.Expose, outcome.Revision.Expose; from != nil && to != nil && ruleset.Resource(from) != ruleset.Resource(to) {
+			change.RetiredResource = ruleset.Resource(from)
+		}
 	}
 	if outcome.Slot {
 		change.Slot = slotYes
@@ -83,6 +89,9 @@ func (c ruleChange) text() string {
 func (c ruleChange) drains() bool { return c.Slot == slotYes && c.Drain != rule.DrainNone }
 
 func (c ruleChange) disruption() string {
+	if c.Slot == slotNo && c.RetiredResource != "" {
+		return "pods keep " + c.RetiredResource + " and its devices, but no new pod gets it"
+	}
 	if c.Slot == slotNo {
 		return "none"
 	}

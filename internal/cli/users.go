@@ -13,6 +13,7 @@ import (
 	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/controller/recoverer"
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/recovery"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -56,7 +57,8 @@ func (c *cluster) judgeHolders(ctx context.Context, set *ruleset.Set, nodes []*c
 	inspector := recoverer.Inspector{Client: c, Set: set, Nodes: nodes}
 	var findings []recovery.Finding
 	for _, node := range nodes {
-		if node.Labels[label.Attention] == "" {
+		// A node that is switched off has a report that no longer changes.
+		if node.Labels[label.Attention] == "" || !rollout.Up(node) {
 			continue
 		}
 		inspection, err := inspector.Inspect(ctx, node)

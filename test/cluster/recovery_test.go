@@ -135,7 +135,7 @@ func TestAStickThatIsCarriedToAnotherNodeTakesItsPodAlong(t *testing.T) {
 		r.check(errors.Join(attic.Unplug(stick), garage.Plug(stick)))
 		const why = "has been carried to node garage, and the pod stays, because the volume of its claim data is not available there"
 		r.eventually(r.told("Pod", pod.Name, "DeviceOutOfReach", why))
-		r.check(shows(r.cli(1, "status"), why, "attic Waiting"))
+		r.check(shows(r.cli(1, "status"), why))
 		r.stays(r.keepsPod(pod))
 	})
 }

@@ -91,12 +91,11 @@ func newUSBListing(machine Machine) *USBListing {
 }
 
 func (r *Resource) addListings(l Layout, d Device) {
-	mounted := usbNode
-	if r.follows(d) {
-		mounted = allNodes
-	}
 	for name, target := range d.sysfsEntries {
-		l.add(path.Join(d.ID, mounted, sysfsLinks, name), File{Kind: Link, Target: target})
+		// A container has one of these mounted, depending on whether the rule followed when its pod was admitted.
+		for _, mounted := range []string{allNodes, usbNode} {
+			l.add(path.Join(d.ID, mounted, sysfsLinks, name), File{Kind: Link, Target: target})
+		}
 		switch {
 		case len(d.rivals) == 0:
 			l.USBListing.Links[name] = r.containerDirOf(d, sysfsLinks, name)
