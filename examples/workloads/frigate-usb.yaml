@@ -20,7 +20,8 @@ spec:
             limits: {hwrules.io/coral-usb: 1}
           securityContext:
             allowPrivilegeEscalation: false
-            # Frigate runs as root, which could otherwise make nodes for other USB devices.
+            # Frigate runs as root, which could otherwise make nodes for other USB devices. The controller
+            # would drop this too, but then the pod is refused while the controller is down.
             capabilities: {drop: [MKNOD]}
           volumeMounts:
             - {name: config, mountPath: /config}
