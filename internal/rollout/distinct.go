@@ -55,6 +55,7 @@ func (s *snapshot) findPlace(name string, expose *rule.Expose, ledger *budget.Le
 	}
 	hasPlace := holdsPlace(s.Node.State, name) || isLabelledOnly(s.Node, name)
 	present := fingerprints(s.Node.Node, expose)
+	hasOnlyExcepted := len(present) == 0 && len(label.Fingerprints(s.Node.Labels, expose.Device)) > 0
 
 	found := place{memory: state.PassedOver{Fingerprints: memory.Fingerprints}}
 	switch {
@@ -63,7 +64,7 @@ func (s *snapshot) findPlace(name string, expose *rule.Expose, ledger *budget.Le
 	case progress.Running() && label.Lost(s.Node.Labels, name) > 0:
 		// Nodes share the place if they had the rule before it was distinct. A device that a pod holds there may come back.
 		found.vacant = !hasPlace || !taken
-	case s.Node.Labels[label.DevicePrefix+expose.Device] == "":
+	case s.Node.Labels[label.DevicePrefix+expose.Device] == "" || hasOnlyExcepted:
 		found.vacant = true
 	case hasPlace:
 	case taken && ledger != nil:

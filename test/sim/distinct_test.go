@@ -198,6 +198,15 @@ func TestAnExceptedStickIsNotRemembered(t *testing.T) {
 	s.expectOffering("n1")
 }
 
+func TestANodeWithOnlyAnExceptedStickLeavesThePlaceVacant(t *testing.T) {
+	s := begin(t, nil, nil)
+	s.put(distinctRadio)
+	s.setLabel(s.nodes[0], label.USBPrefix+"conbee", "c")
+	s.plug(s.nodes[0], "c")
+	s.plug(s.nodes[1], "x")
+	s.expect("ready", s.nodes[1].ready(), []string{"gateway", "radio"})
+}
+
 func TestAPassedOverRuleLeavesItsGroupToTheRunnerUp(t *testing.T) {
 	s := begin(t, nil, nil)
 	s.put(document("Rule", "radio", `when: "hasDevice('zigbee')", group: g, priority: 1, expose: {device: zigbee, distinct: true}`) +

@@ -47,7 +47,7 @@ type PassedOver struct {
 	TwinSince time.Time `json:"twinSince,omitzero"`
 }
 
-// maxFingerprints keeps the state small. It is as many as one label can hold.
+// maxFingerprints keeps the state small.
 const maxFingerprints = 32
 
 // With returns a copy that has one more fingerprint, in place of the oldest if it is full.
