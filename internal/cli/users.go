@@ -47,6 +47,10 @@ func (c *cluster) users(ctx context.Context, set *ruleset.Set, nodes []*corev1.N
 			return deviceUsers{}, err
 		}
 	}
+	// The node's word on a pod is the more exact.
+	others = slices.DeleteFunc(others, func(other recovery.Finding) bool {
+		return other.Reason == recovery.NoDevice && slices.ContainsFunc(holders, func(f recovery.Finding) bool { return f.Pod.UID == other.Pod.UID })
+	})
 	users.pods, users.goodUntil = userStatuses(append(holders, others...)), time.Now().Add(4*time.Since(began))
 	c.lastUsers = users
 	return users, nil

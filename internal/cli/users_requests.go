@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,11 +31,12 @@ func (c *cluster) judgeRequests(ctx context.Context, set *ruleset.Set, nodes []*
 		switch expose := r.Spec.Expose; {
 		case expose == nil:
 		case expose.Via == rule.ViaDRA:
-			claimants, err := c.claimants(ctx, pods, protocol.DRADriver(r.Name))
+			claims, err := c.claimsOn(ctx, protocol.DRADriver(r.Name))
 			if err != nil {
 				return nil, err
 			}
-			findings = slices.Concat(findings, waitingForClaims(r, claimants), nodeMakers(expose, claimants))
+			claimants := claims.Claimants(pods)
+			findings = slices.Concat(findings, claims.Waiting(ruleset.Resource(expose), claimants), nodeMakers(expose, claimants))
 		default:
 			findings = slices.Concat(findings, recovery.WaitingFor(ruleset.Resource(expose), pods, nodes), nodeMakers(expose, pods))
 		}
@@ -57,20 +58,6 @@ func nodeMakers(expose *rule.Expose, pods []*corev1.Pod) []recovery.Finding {
 				Pod: pod, Resource: resource, Reason: recovery.MayMakeNodes,
 				Message: "it has the capability MKNOD, with which root can reach devices that are plugged in later; recreate the pod, or drop MKNOD",
 			})
-		}
-	}
-	return findings
-}
-
-// waitingForClaims goes by the scheduler's message, which is the only place that says why a claim is not allocated.
-func waitingForClaims(r *ruleset.Rule, claimants []*corev1.Pod) []recovery.Finding {
-	findsNoDevice := func(c corev1.PodCondition) bool {
-		return c.Reason == corev1.PodReasonUnschedulable && strings.Contains(c.Message, "cannot allocate all claims")
-	}
-	var findings []recovery.Finding
-	for _, pod := range claimants {
-		if recovery.IsPending(pod) && slices.ContainsFunc(pod.Status.Conditions, findsNoDevice) {
-			findings = append(findings, recovery.Waiting(pod, ruleset.Resource(r.Spec.Expose), "no free device of "+protocol.DRADriver(r.Name)+" fits its claim"))
 		}
 	}
 	return findings
@@ -98,24 +85,18 @@ func (c *cluster) podsThatMayUse(ctx context.Context, resources []string) ([]*co
 	return pods, nil
 }
 
-// claimants returns the pods that have a claim on a DeviceClass.
-func (c *cluster) claimants(ctx context.Context, pods []*corev1.Pod, class string) ([]*corev1.Pod, error) {
-	list, err := c.ResourceV1().ResourceClaims("").List(ctx, metav1.ListOptions{})
+// claimsOn reads what is asked of one of hwrules' DRA drivers, and what it offers.
+func (c *cluster) claimsOn(ctx context.Context, driver string) (recovery.Claims, error) {
+	claims, err := c.ResourceV1().ResourceClaims("").List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, nil // The rule's status says that the cluster has no DRA.
+		return recovery.Claims{}, nil // The rule's status says that the cluster has no DRA.
 	}
 	if err != nil {
-		return nil, fmt.Errorf("listing ResourceClaims: %w", err)
+		return recovery.Claims{}, fmt.Errorf("listing ResourceClaims: %w", err)
 	}
-	onClass := map[string]bool{}
-	for _, claim := range list.Items {
-		for _, request := range claim.Spec.Devices.Requests {
-			if request.Exactly != nil && request.Exactly.DeviceClassName == class {
-				onClass[claim.Namespace+"/"+claim.Name] = true
-			}
-		}
+	offers, err := c.ResourceV1().ResourceSlices().List(ctx, metav1.ListOptions{FieldSelector: resourcev1.ResourceSliceSelectorDriver + "=" + driver})
+	if err != nil {
+		return recovery.Claims{}, fmt.Errorf("listing ResourceSlices: %w", err)
 	}
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		return !slices.ContainsFunc(objects.ClaimNames(pod), func(name string) bool { return onClass[pod.Namespace+"/"+name] })
-	}), nil
+	return recovery.NewClaims(driver, claims.Items, offers.Items), nil
 }

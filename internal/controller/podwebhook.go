@@ -20,6 +20,8 @@ const (
 	podWebhookKey = "podWebhook"
 	// podWebhookResync is how soon the configuration is repaired. It is not watched, since that would take more rights.
 	podWebhookResync = 5 * time.Second
+	// earlyPodTime is how long after the webhook has come to cover more pods some of those may still have slipped past it.
+	earlyPodTime = 3 * podWebhookResync
 )
 
 const errNoPodWebhook setupError = "hwrules cannot set up the webhook that follow needs; apply the chart's webhook.yaml again, or set webhook.enabled to false"
@@ -29,6 +31,9 @@ type podWebhook struct {
 	sync.Mutex
 	// byDocuments is what the rules in force follow, and the earlier editions that pools still run.
 	byDocuments webhook.Followed
+	// inForce was last written, and covered more than its predecessor at widenedAt.
+	inForce   webhook.Followed
+	widenedAt time.Time
 }
 
 // followDocuments does not wait for a node to run a rule, since a pod that is made before its device comes needs the webhook too.
@@ -70,5 +75,14 @@ func (l *leader) putPodWebhook(ctx context.Context) error {
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return fmt.Errorf("%w: %w", errNoPodWebhook, err)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if !l.podWebhook.inForce.Includes(followed) {
+		l.podWebhook.widenedAt = time.Now()
+	}
+	if l.podWebhook.inForce = followed; time.Since(l.podWebhook.widenedAt) > earlyPodTime {
+		return nil
+	}
+	return ignore(l.recoverer.ReplaceEarlyPods(ctx, followed.WouldChange), isGone)
 }

@@ -30,7 +30,7 @@ func followRule(name, fields string) string {
 // webhookRig has a control plane of its own, since the webhook meets every pod.
 func webhookRig(t *testing.T) *rig {
 	t.Parallel()
-	r, port := install(t, lab.New(t, lean)), lab.FreePort()
+	r, port := install(t, lab.New(t, withReplicaSets())), lab.FreePort()
 	r.check(errors.Join(r.InstallWebhook(t.Context(), r.namespace, port), r.InstallDRA(t.Context(), r.namespace)))
 	r.controller = r.startController("--webhook-listen", lab.Loopback(port), "--dra", "--delete-grace", "1s")
 	return r
@@ -152,6 +152,25 @@ func TestAContainerThatFollowsADeviceLosesMknod(t *testing.T) {
 		r.runUninstall()
 		r.eventually(r.keepMknod(claimant, "main"))
 	})
+}
+
+func TestAReplicaThatIsOlderThanItsRuleLosesMknodBeforeItStarts(t *testing.T) {
+	r := webhookRig(t)
+	r.addStickUser("early", "")
+	hasMknod := func(want bool) func() error {
+		return func() error {
+			var has []bool
+			for _, pod := range r.pods(r.apps, "app=early") {
+				has = append(has, objects.MayMakeNodes(&pod.Spec.Containers[0]))
+			}
+			return same("whether each pod has MKNOD", has, []bool{want})
+		}
+	}
+	r.eventually(hasMknod(true))
+	early := r.pods(r.apps, "app=early")[0]
+	r.put("rules", followRule("stick", "resource: "+conbeeResource))
+	r.eventually(hasMknod(false), r.told("Pod", early.Name, "DeviceRecovery", "still has MKNOD"))
+	r.stays(r.keepsPod(r.pods(r.apps, "app=early")[0]))
 }
 
 func TestMknodIsDroppedWhileAnyNodeMayFollow(t *testing.T) {

@@ -27,12 +27,16 @@ import (
 
 const conbeeResource = "hwrules.io/conbee"
 
+func withReplicaSets() lab.Options {
+	options := lean
+	options.Controllers = append(slices.Clone(lean.Controllers), "replicaset-controller", "persistentvolume-binder-controller")
+	return options
+}
+
 // deviceRig has NFD, ReplicaSets, and a distinct Rule for ConBees.
 func deviceRig(t *testing.T) *rig {
 	t.Parallel()
-	options := lean
-	options.Controllers = append(slices.Clone(lean.Controllers), "replicaset-controller", "persistentvolume-binder-controller")
-	r := install(t, lab.New(t, options))
+	r := install(t, lab.New(t, withReplicaSets()))
 	r.controller = r.startController()
 	_, err := r.StartNFDMaster(t.Context())
 	r.check(err)

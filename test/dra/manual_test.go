@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 	"github.com/hwrules/hwrules/pkg/rule"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -44,7 +44,7 @@ func (n *node) addressesOf(name string) (addresses []string) {
 		}
 		return nil
 	})
-	claim, err := n.Client.ResourceV1().ResourceClaims(pod.Namespace).Get(n.t.Context(), objects.ClaimNames(pod)[0], metav1.GetOptions{})
+	claim, err := n.Client.ResourceV1().ResourceClaims(pod.Namespace).Get(n.t.Context(), podstatus.ClaimNames(pod)[0], metav1.GetOptions{})
 	n.check(err)
 	for _, result := range claim.Status.Allocation.Devices.Results {
 		for _, slice := range n.slices() {

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 )
 
 // ClaimDrivers returns the DRA drivers that have allocated each pod's ResourceClaims.
@@ -20,7 +22,7 @@ func ClaimDrivers(ctx context.Context, client kubernetes.Interface, pods []*core
 			drivers[pod.UID] = known[pod.UID]
 			continue
 		}
-		for _, name := range ClaimNames(pod) {
+		for _, name := range podstatus.ClaimNames(pod) {
 			claim, err := client.ResourceV1().ResourceClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
 			if apierrors.IsNotFound(err) || (err == nil && claim.Status.Allocation == nil) {
 				continue
@@ -34,23 +36,4 @@ func ClaimDrivers(ctx context.Context, client kubernetes.Interface, pods []*core
 		}
 	}
 	return drivers, nil
-}
-
-// ClaimNames covers the claims that a pod names, and those that were generated for it.
-func ClaimNames(pod *corev1.Pod) []string {
-	var names []string
-	for _, claim := range pod.Spec.ResourceClaims {
-		if claim.ResourceClaimName != nil {
-			names = append(names, *claim.ResourceClaimName)
-		}
-	}
-	for _, generated := range pod.Status.ResourceClaimStatuses {
-		if generated.ResourceClaimName != nil {
-			names = append(names, *generated.ResourceClaimName)
-		}
-	}
-	if extended := pod.Status.ExtendedResourceClaimStatus; extended != nil {
-		names = append(names, extended.ResourceClaimName)
-	}
-	return names
 }

@@ -89,7 +89,7 @@ func (i Inspector) destinations(ctx context.Context, from *corev1.Node, report p
 func (i Inspector) volumes(ctx context.Context, pods []*corev1.Pod) map[string]*corev1.PersistentVolume {
 	volumes := map[string]*corev1.PersistentVolume{}
 	for _, pod := range pods {
-		for _, name := range recovery.ClaimNames(pod) {
+		for _, name := range recovery.VolumeClaimNames(pod) {
 			claim, err := i.Client.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
 			if err != nil {
 				continue

@@ -11,6 +11,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -46,7 +47,21 @@ func (f Followed) covers(c *corev1.Container) bool {
 	})
 }
 
-// condition is covers and objects.MayMakeNodes in CEL, so that a pod which needs no change does not depend on the webhook.
+func (f Followed) needsChange(c corev1.Container) bool {
+	return f.covers(&c) && objects.MayMakeNodes(&c)
+}
+
+// WouldChange reports whether the webhook would take MKNOD from a pod like this one.
+func (f Followed) WouldChange(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), f.needsChange)
+}
+
+// Includes reports whether f covers every container that other does.
+func (f Followed) Includes(other Followed) bool {
+	return (f.claims || !other.claims) && !slices.ContainsFunc(other.resources, func(name string) bool { return !slices.Contains(f.resources, name) })
+}
+
+// condition is needsChange in CEL, so that a pod which needs no change does not depend on the webhook.
 // It meets every new pod of the cluster, before validation, and an error in it would refuse the pod.
 func (f Followed) condition() string {
 	quoted := make([]string, len(f.resources))

@@ -9,8 +9,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-
-	"github.com/hwrules/hwrules/internal/controller/objects"
 )
 
 // A container that follows a device may open the numbers that the device could come back under.
@@ -37,7 +35,7 @@ func reviewPod(request *admissionv1.AdmissionRequest, path string) (*admissionv1
 	var patch []any
 	dropFrom := func(field string, containers []corev1.Container) {
 		for i, c := range containers {
-			if !followed.covers(&c) || !objects.MayMakeNodes(&c) {
+			if !followed.needsChange(c) {
 				continue
 			}
 			at := fmt.Sprintf("/spec/%s/%d/securityContext", field, i)

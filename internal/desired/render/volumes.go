@@ -70,6 +70,11 @@ func volumes(o Options) []corev1.Volume {
 	}
 }
 
+// IsOwnVolume reports whether hwrules has added a volume to a rule's pod, which then holds nothing of the user's.
+func IsOwnVolume(pod *corev1.Pod, volume corev1.Volume) bool {
+	return pod.Labels[RuleLabel] != "" && slices.ContainsFunc(volumes(Options{}), func(ours corev1.Volume) bool { return ours.Name == volume.Name })
+}
+
 // completePod adds what a pod's containers call for: volumes and pull secrets. It also makes the pod tolerate every taint.
 func completePod(pod *corev1.PodSpec, secrets []corev1.LocalObjectReference, o Options) {
 	mounted := map[string]bool{}

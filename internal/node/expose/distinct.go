@@ -1,10 +1,6 @@
 package expose
 
-import (
-	"slices"
-
-	"github.com/hwrules/hwrules/internal/hardware/sysfs"
-)
+import "slices"
 
 // Seniority says which of a distinct rule's devices has the resource. Its JSON is stored on hosts, and outlasts a reboot.
 type Seniority struct {
@@ -24,13 +20,12 @@ func (s Seniority) rank(present []Device, machine Machine) (next Seniority, keep
 	}
 	// A first device that is plugged in, and that the Device no longer matches, has been left out on purpose.
 	isLeftOut := func(first Identity) bool {
-		isIt := func(i Identity) bool { return samePlace(i, first) && looksLike(i, first) }
-		return !slices.ContainsFunc(scanned, isIt) && slices.ContainsFunc(machine.All, func(d sysfs.Device) bool { return isIt(identityOf(d)) })
+		return machine.hasInItsPort(first) && !slices.ContainsFunc(scanned, func(i Identity) bool { return isUnmoved(i, first) })
 	}
 	if len(s.First) > 0 && count(s.First, isLeftOut) == len(s.First) {
 		s = Seniority{Device: s.Device}
 	}
-	identities, absent := recognizer{distinct: true}.identify(scanned, slices.Concat(s.First, s.Beside))
+	identities, absent := recognizer{distinct: true, isHeld: never, justLeft: never}.identify(scanned, slices.Concat(s.First, s.Beside))
 	wasFirst := func(i Identity) bool { return hasID(s.First, i.ID) }
 	// A twin of a device that was passed over may be that very device, in another port.
 	wasBeside := func(i Identity) bool {
@@ -71,6 +66,8 @@ func (s Seniority) rank(present []Device, machine Machine) (next Seniority, keep
 	}
 	return next, keeps
 }
+
+func never(string) bool { return false }
 
 func hasID(identities []Identity, id string) bool {
 	return slices.ContainsFunc(identities, func(i Identity) bool { return i.ID == id })

@@ -68,6 +68,15 @@ func TestAPodNeverGetsAnotherRadioUnderItsUnit(t *testing.T) {
 	expect(t, "ports", m.offeredPorts(), list{})
 }
 
+func TestADistinctCoralStaysOneUnitAcrossItsFirmware(t *testing.T) {
+	block := followCoral
+	block.Distinct = true
+	m := newMachine(t, block, usb(1, 1, 2, "1a6e", "089a"))
+	m.hold("frigate", "usb-1-1-0")
+	m.plug(usb(1, 1, 3, "18d1", "9302"))
+	expect(t, "units", m.offered(), list{"usb-1-1-0"})
+}
+
 func TestSticksThatPodsHoldStayServedWhenTheFieldIsAdded(t *testing.T) {
 	sticks := []sysfs.Device{stick(1, 2, "A", acm(0)), stick(2, 3, "B", acm(1)), stick(3, 4, "C", acm(2))}
 	m := newMachine(t, protocol.Expose{}, sticks...)

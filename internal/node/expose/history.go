@@ -30,8 +30,10 @@ type History struct {
 	// Claimed says that a program has claimed it through libusb, and ReleasedAt when that last ended.
 	Claimed    bool      `json:"claimed,omitempty"`
 	ReleasedAt time.Time `json:"releasedAt,omitzero"`
-	// Denied are other devices' numbers of a followed kind. A container that began after Since may not open them.
-	Denied []PastNode `json:"denied,omitempty"`
+	// Denied are other devices' numbers of a followed kind.
+	Denied []DeniedNode `json:"denied,omitempty"`
+	// HeldUnfollowed says that its holders are from before the rule had follow, and so have only copies.
+	HeldUnfollowed bool `json:"heldUnfollowed,omitempty"`
 
 	Absence Absence `json:"absence,omitzero"`
 	// Dead are the nodes that containers were given copies of, and that the device has lost since.
@@ -66,6 +68,12 @@ type DeadNode struct {
 	TakenAt time.Time `json:"takenAt,omitzero"`
 }
 
+// DeniedNode may not be opened by a container that began between Since and Until, which is zero while another device has it.
+type DeniedNode struct {
+	PastNode
+	Until time.Time `json:"until,omitzero"`
+}
+
 func (n PastNode) isBlock() bool { return n.Subsystem == "block" }
 
 // sameNumber minds that block devices are numbered apart.
@@ -84,6 +92,7 @@ func (h History) justLeft(now time.Time) bool {
 
 // nextHistory adds one scan to a device's history.
 func (r *Resource) nextHistory(h History, d Device, machine Machine) History {
+	h.HeldUnfollowed = (h.HeldUnfollowed || d.newlyFollowed) && !d.isFree(machine)
 	now, nodes := machine.Now, r.pastNodes(h, d, machine.Now)
 	h.Dead = nextDead(h, nodes, d, machine)
 
@@ -106,7 +115,7 @@ func (r *Resource) nextHistory(h History, d Device, machine Machine) History {
 		h = h.withClaim(d, now)
 	}
 	// Nothing that has happened so far can concern a container that is yet to come.
-	if machine.Holdings.Current && len(d.Holdings) == 0 {
+	if d.isFree(machine) {
 		h.Dead = nil
 		if h.Present {
 			h.Absence = Absence{}
@@ -114,6 +123,9 @@ func (r *Resource) nextHistory(h History, d Device, machine Machine) History {
 	}
 	return h
 }
+
+// isFree is false while that is not known.
+func (d Device) isFree(machine Machine) bool { return machine.Holdings.Current && len(d.Holdings) == 0 }
 
 func (h History) hasBeenAway() bool { return !h.Absence.LeftAt.IsZero() }
 
@@ -145,7 +157,7 @@ func (r *Resource) pastNodes(h History, d Device, now time.Time) []PastNode {
 		if node.Major == 0 || node.Path == vfioContainer {
 			continue
 		}
-		past := PastNode{Number: node.Number, Subsystem: node.Subsystem, Interface: node.Interface, Copied: !r.changesInPlace(d, node)}
+		past := PastNode{Number: node.Number, Subsystem: node.Subsystem, Interface: node.Interface, Copied: h.HeldUnfollowed || !r.changesInPlace(d, node)}
 		switch i := slices.IndexFunc(h.Nodes, past.sameNumber); {
 		case i >= 0 && h.Present:
 			past.Since = h.Nodes[i].Since
@@ -170,9 +182,11 @@ func nextDead(h History, nodes []PastNode, d Device, machine Machine) []DeadNode
 			dead = append(dead, DeadNode{PastNode: node, Until: machine.Now})
 		}
 	}
+	// A device that the rule has ceased to match still has its numbers, although the scan has not looked at them.
+	isLeftOut := !d.present() && machine.hasInItsPort(d.Identity)
 	for i, node := range dead {
 		dead[i].TakenAt = time.Time{}
-		if machine.inUseThroughout(node.PastNode) && !d.hasNumber(node.PastNode) {
+		if machine.inUseThroughout(node.PastNode) && !d.hasNumber(node.PastNode) && !isLeftOut {
 			dead[i].TakenAt = cmp.Or(node.TakenAt, machine.Now)
 		}
 	}
@@ -180,15 +194,22 @@ func nextDead(h History, nodes []PastNode, d Device, machine Machine) []DeadNode
 }
 
 // nextDenied leaves out raw USB nodes. Their numbers rotate, and a program that is denied one shows that by not claiming it.
-func nextDenied(denied []PastNode, d Device, machine Machine) []PastNode {
-	denied = slices.DeleteFunc(slices.Clone(denied), func(node PastNode) bool {
-		return machine.Holdings.Current && len(d.Holdings) == 0 && (!machine.NumbersInUse[node.Number] || d.hasNumber(node))
-	})
+func nextDenied(former []DeniedNode, d Device, machine Machine) []DeniedNode {
+	var denied []DeniedNode
+	for _, node := range former {
+		switch {
+		case machine.NumbersInUse[node.Number] && !d.hasNumber(node.PastNode):
+			denied = append(denied, DeniedNode{PastNode: node.PastNode})
+		case !d.isFree(machine):
+			denied = append(denied, DeniedNode{node.PastNode, cmp.Or(node.Until, machine.Now)})
+		}
+	}
 	for _, number := range slices.SortedFunc(maps.Keys(machine.NumbersInUse), compareNumbers) {
 		node := PastNode{Number: number, Since: machine.Now}
 		isFollowedKind := number.Major != usbMajor && slices.ContainsFunc(d.Followed, func(n sysfs.Number) bool { return n.Major == number.Major })
-		if isFollowedKind && machine.inUseThroughout(node) && !d.hasNumber(node) && !slices.ContainsFunc(denied, node.sameNumber) {
-			denied = append(denied, node)
+		isKnown := slices.ContainsFunc(denied, func(known DeniedNode) bool { return known.sameNumber(node) })
+		if isFollowedKind && machine.inUseThroughout(node) && !d.hasNumber(node) && !isKnown {
+			denied = append(denied, DeniedNode{PastNode: node})
 		}
 	}
 	return denied

@@ -65,11 +65,13 @@ func looksLike(now, before Identity) bool {
 	return now.appearance() == before.appearance() || now.appearance() == before.Before
 }
 
+func isUnmoved(now, before Identity) bool { return samePlace(now, before) && looksLike(now, before) }
+
 // recognizer tells which of the present devices are those from before.
 type recognizer struct {
 	// distinct says that taking one device for another is worse than taking one for new.
 	distinct bool
-	// isHeld and justLeft take an id. They may be nil if distinct is set.
+	// isHeld and justLeft take an id.
 	isHeld, justLeft func(id string) bool
 }
 
@@ -108,6 +110,10 @@ func (r recognizer) identify(present, known []Identity) (identities, unplugged [
 			gone := count(unplugged, func(other Identity) bool { return movedTwin(now, other) })
 			come := count(identities, func(other Identity) bool { return other.ID == "" && movedTwin(other, before) })
 			return movedTwin(now, before) && gone == 1 && come == 1
+		})
+		// Its holder has loaded its firmware, which a radio with a tty does not need.
+		recognize(func(now, before Identity) bool {
+			return r.isHeld(before.ID) && r.justLeft(before.ID) && !before.HadTTY && r.loadedFirmware(now, before)
 		})
 	} else {
 		recognize(r.loadedFirmware)

@@ -38,6 +38,8 @@ type Device struct {
 
 	// passedOver says that another device of a distinct rule keeps the resource.
 	passedOver bool
+	// newlyFollowed says that an earlier scan knew it with no followed node, and that it has one now.
+	newlyFollowed bool
 	// sysfsEntries is what a container with its raw USB node finds of it in sysfs.
 	sysfsEntries map[string]string
 }
@@ -129,6 +131,7 @@ func (r *Resource) findDevices(machine Machine, known []Identity, histories map[
 	offered := map[string]bool{}
 	for i, found := range machine.Devices {
 		d := r.describe(found, identities[i], also)
+		d.newlyFollowed = hasID(known, d.ID) && len(identities[i].Followed) == 0 && len(d.Followed) > 0
 		// The functions of an IOMMU group, and the cores of an NPU, share one node. The first stands for all of them.
 		if d.Usable() {
 			if offered[d.Nodes[0].Path] {

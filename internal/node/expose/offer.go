@@ -55,10 +55,7 @@ func isSameDevice(d Device, theirs Identity, history History, machine Machine) b
 	if sameSocket(d.Identity, theirs) {
 		return history.Present || looksLike(d.Identity, theirs)
 	}
-	stillInItsPort := slices.ContainsFunc(machine.All, func(other sysfs.Device) bool {
-		return samePlace(identityOf(other), theirs) && looksLike(identityOf(other), theirs)
-	})
-	return theirs.knownBySerial() && looksLike(d.Identity, theirs) && !stillInItsPort
+	return theirs.knownBySerial() && looksLike(d.Identity, theirs) && !machine.hasInItsPort(theirs)
 }
 
 // reachesTheSame takes two nodes of one device. A raw USB node reaches all of it.

@@ -14,6 +14,8 @@ const (
 	takenDelay = time.Second
 	// claimPoll is how often to look for a claim just after a device's return. The kernel announces none, and one may be short.
 	claimPoll = 500 * time.Millisecond
+	// harmlessAbsenceMemory outlasts the kubelet's longest back-off, so that a container which cannot be created is found in time.
+	harmlessAbsenceMemory = 10 * time.Minute
 )
 
 // Report says what the cluster should know of the inventory's devices.
@@ -72,11 +74,21 @@ func (h History) settlesAt() time.Time {
 	return h.Absence.LeftAt.Add(protocol.RecoveryDelay)
 }
 
+// reportAbsence lets one that has done no harm lapse, since a report with an absence is read and renewed again and again.
 func (r *Resource) reportAbsence(d Device, now time.Time) *protocol.Absence {
 	h := d.History
 	if !h.hasBeenAway() {
 		return nil
 	}
+	absence := r.absenceOf(d, now)
+	if h.Present && !absence.Stale && !absence.Unclaimed && now.Sub(h.ArrivedAt) > harmlessAbsenceMemory {
+		return nil
+	}
+	return absence
+}
+
+func (r *Resource) absenceOf(d Device, now time.Time) *protocol.Absence {
+	h := d.History
 	absence := &protocol.Absence{LeftAt: h.Absence.LeftAt, Settled: !now.Before(h.settlesAt())}
 	if !h.Present || (r.Follow && h.Absence.Reclaimed) {
 		return absence
@@ -88,8 +100,8 @@ func (r *Resource) reportAbsence(d Device, now time.Time) *protocol.Absence {
 	renumbered := slices.ContainsFunc(h.Dead, func(n DeadNode) bool { return !n.Until.Before(h.Absence.LeftAt) && !d.hasNumber(n.PastNode) })
 	onOtherBus := h.Absence.ChangedBus && slices.ContainsFunc(d.Nodes, isRawUSB)
 	absence.Stale = allCopied || renumbered || onOtherBus
-	if i := slices.IndexFunc(h.Denied, d.hasNumber); i >= 0 && !absence.Stale {
-		absence.Stale, absence.StaleFrom = true, h.Denied[i].Since
+	if i := slices.IndexFunc(h.Denied, func(n DeniedNode) bool { return d.hasNumber(n.PastNode) }); i >= 0 && !absence.Stale {
+		absence.Stale, absence.StaleFrom, absence.StaleUntil = true, h.Denied[i].Since, h.Denied[i].Until
 	}
 	return absence
 }

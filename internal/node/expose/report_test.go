@@ -112,6 +112,56 @@ func TestAFollowedTTYIsStaleOnlyUnderANumberThatItMayNotOpen(t *testing.T) {
 	expect(t, "under the modem's number", m.trouble(), list{"back", "stale"})
 }
 
+func TestANumberIsDeniedOnlyToContainersThatBeganWhileAnotherDeviceHadIt(t *testing.T) {
+	modem := usb(1, 2, 9, "046d", "c31c", acm(1))
+	m := newMachine(t, followedTTY, stick(1, 2, "A", acm(0)))
+	m.hold("app", "serial-A-0")
+	came := m.now
+	m.plug(modem)
+	m.wait(time.Hour)
+	m.unplug(modem)
+	m.wait(24 * time.Hour)
+	m.plug(stick(1, 4, "A", acm(1)))
+	absence := m.resource.Report(m.inventory, false)[0].Absence
+	expect(t, "the time", []time.Time{absence.StaleFrom, absence.StaleUntil}, []time.Time{came, came.Add(time.Hour)})
+}
+
+func TestAStickThatTheRuleCeasesToMatchKeepsItsNumber(t *testing.T) {
+	m := newMachine(t, copiedTTY, stick(1, 2, "A", acm(0)))
+	m.hold("app", "serial-A-0")
+	m.resource.except = append(m.resource.except, m.resource.device)
+	m.rescan()
+	m.wait(time.Minute)
+	expect(t, "trouble", m.trouble(), list{"dead", "lost", "settled"})
+}
+
+func TestAHolderFromBeforeFollowStillHasCopies(t *testing.T) {
+	m := newMachine(t, copiedTTY, stick(1, 2, "A", acm(0)))
+	m.hold("app", "serial-A-0")
+	m.resource.Path, m.resource.Follow = followedTTY.Path, true
+	m.rescan()
+	m.plug(stick(1, 3, "A", acm(1)), usb(1, 2, 9, "046d", "c31c", acm(0)))
+	m.wait(takenDelay)
+	expect(t, "for the earlier pod", m.trouble(), list{"back", "dead", "stale", "taken"})
+	m.release("app")
+	m.hold("next", "serial-A-0")
+	m.plug(stick(1, 4, "A", acm(2)))
+	expect(t, "for the next pod", m.trouble(), list{"back"})
+}
+
+func TestOnlyAHarmlessAbsenceLapses(t *testing.T) {
+	for _, c := range []struct {
+		block protocol.Expose
+		want  list
+	}{{followedTTY, list{}}, {copiedTTY, list{"back", "settled", "stale"}}} {
+		m := newMachine(t, c.block, stick(1, 2, "A", acm(0)))
+		m.hold("app", "serial-A-0")
+		m.plug(stick(1, 3, "A", acm(0)))
+		m.wait(time.Hour)
+		expect(t, "trouble at "+c.block.Path, m.trouble(), c.want)
+	}
+}
+
 func TestAClaimIsMissedUntilItIsMadeAgain(t *testing.T) {
 	m := newMachine(t, followedRaw, claimed(stick(1, 2, "A")))
 	m.hold("nut", "serial-A-0")

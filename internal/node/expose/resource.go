@@ -90,6 +90,11 @@ func (m Machine) inUseThroughout(node PastNode) bool {
 	return m.steadyNumbers[node.Number]
 }
 
+// hasInItsPort reports whether a device from before is still where it was, whether or not the resource serves it.
+func (m Machine) hasInItsPort(before Identity) bool {
+	return slices.ContainsFunc(m.All, func(d sysfs.Device) bool { return isUnmoved(identityOf(d), before) })
+}
+
 // sysPathOf returns a device's directory as a container finds it.
 func (m Machine) sysPathOf(d sysfs.Device) string {
 	return path.Join("/sys", strings.TrimPrefix(d.Path, path.Clean(m.root)))

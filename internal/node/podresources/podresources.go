@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -24,7 +25,7 @@ const (
 )
 
 // List connects anew each time, which spares it gRPC's back-off after the kubelet has restarted.
-func List(ctx context.Context, socket string) ([]expose.Holding, error) {
+func List(ctx context.Context, socket, node string) ([]expose.Holding, error) {
 	connection, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return nil, err
@@ -36,11 +37,16 @@ func List(ctx context.Context, socket string) ([]expose.Holding, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The pod that asks is one itself.
-	if len(answer.PodResources) == 0 {
+	if !knowsItsPods(answer, node) {
 		return nil, errors.New("the kubelet has yet to learn of its pods")
 	}
 	return holdingsOf(answer), nil
+}
+
+// knowsItsPods is false of a kubelet that has just started. That lists only its static pods, which it names after the node.
+// The pod that asks is not one of those.
+func knowsItsPods(answer *api.ListPodResourcesResponse, node string) bool {
+	return slices.ContainsFunc(answer.PodResources, func(pod *api.PodResources) bool { return !strings.HasSuffix(pod.Name, "-"+node) })
 }
 
 // holdingsOf sorts them, since the kubelet's order changes from one answer to the next.

@@ -141,9 +141,10 @@ type Absence struct {
 	// Settled means that the device has been away, or has been back, for RecoveryDelay. The node keeps that time,
 	// so that no two clocks are compared.
 	Settled bool `json:"settled,omitempty"`
-	// Stale means that a container which began between StaleFrom and the device's return cannot reach it.
-	Stale     bool      `json:"stale,omitempty"`
-	StaleFrom time.Time `json:"staleFrom,omitzero"`
+	// Stale means that a container which began before the device's return cannot reach it. StaleFrom and StaleUntil may narrow that.
+	Stale      bool      `json:"stale,omitempty"`
+	StaleFrom  time.Time `json:"staleFrom,omitzero"`
+	StaleUntil time.Time `json:"staleUntil,omitzero"`
 	// Unclaimed means that a program had claimed the device through libusb, and that none has since.
 	Unclaimed bool `json:"unclaimed,omitempty"`
 }
@@ -167,9 +168,9 @@ func (r RuleReport) LostDevices() int {
 	return count
 }
 
-// NeedsAttention reports whether a pod may be without its device, or a device is withheld.
+// NeedsAttention reports whether a pod may be without its device, a device is withheld, or the holders are unknown.
 func (r RuleReport) NeedsAttention() bool {
-	return slices.ContainsFunc(r.Devices, func(d ServedDevice) bool {
+	return r.HoldersUnknown != "" || slices.ContainsFunc(r.Devices, func(d ServedDevice) bool {
 		mayLackCDI := !r.SpecUnreadSince.IsZero() && len(d.Holders) > 0
 		return d.Absence != nil || len(d.DeadNodes) > 0 || d.Withheld != "" || mayLackCDI
 	})

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -99,6 +100,7 @@ func TestJudge(t *testing.T) {
 		{"no claim again", func(s *scene) { s.device.Absence.Stale, s.device.Absence.Unclaimed = false, true }, OutOfReach, Evict, "has not claimed it again"},
 		{"followed", func(s *scene) { s.device.Absence.Stale = false }, "", 0, ""},
 		{"stale only for later containers", func(s *scene) { s.device.Absence.StaleFrom = at(50) }, "", 0, ""},
+		{"stale only for earlier containers", func(s *scene) { s.device.Absence.StaleUntil = at(-50) }, "", 0, ""},
 		{"restarted in the second of the return", func(s *scene) { s.runSince(110) }, "", 0, ""},
 		{"started while it was away", func(s *scene) { s.runSince(105) }, OutOfReach, Evict, ""},
 		{"a namesake", func(s *scene) { s.pod.Status.StartTime.Time = at(101) }, "", 0, ""},
@@ -119,11 +121,13 @@ func TestJudge(t *testing.T) {
 
 		{"another device", func(s *scene) { s.lose(); s.device.DeadNodes, s.device.Absence.Settled = taken, false }, WrongDevice, EvictAtOnce, "lead to another device"},
 		{"another device, just after the start", func(s *scene) { s.runSince(99); s.device.DeadNodes = taken }, WrongDevice, EvictAtOnce, ""},
-		{"another device, for a container that has exited", func(s *scene) { s.lose(); s.waitFor("CreateContainerError"); s.device.DeadNodes = taken }, DeviceLost, Wait, ""},
+		{"another device, for a container that has exited", func(s *scene) { s.lose(); s.waitFor("CreateContainerError"); s.device.DeadNodes = taken }, DeviceLost, Evict, "from being offered"},
+		{"another device, in a replug of both", func(s *scene) { s.waitFor("CrashLoopBackOff"); s.device.DeadNodes = taken }, OutOfReach, Wait, ""},
 		{"another device, for a later container", func(s *scene) { s.runSince(111); s.device.DeadNodes = taken }, "", 0, ""},
 		{"another device, with Keep", func(s *scene) { s.device.DeadNodes, s.OnLoss["stick"] = taken, rule.OnLossKeep }, WrongDevice, NeedsPerson, "onLoss: Keep"},
 
 		{"only gone", (*scene).lose, DeviceLost, Wait, "is gone"},
+		{"left out by an edit", func(s *scene) { s.lose(); s.Report.Devices = []protocol.PresentDevice{{Hardware: s.device.Hardware}} }, DeviceLost, Wait, "is plugged in"},
 		{"gone, with Evict", func(s *scene) {
 			s.lose()
 			s.mount(emptyDir, false)
@@ -136,6 +140,10 @@ func TestJudge(t *testing.T) {
 		{"an emptyDir", func(s *scene) { s.mount(emptyDir, false) }, OutOfReach, NeedsPerson, "its emptyDir data would be lost"},
 		{"an emptyDir in memory", func(s *scene) {
 			s.mount(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}, false)
+		}, OutOfReach, Evict, ""},
+		{"an emptyDir of our own", func(s *scene) {
+			s.mount(emptyDir, false)
+			s.pod.Labels, s.pod.Spec.Volumes[0].Name = map[string]string{render.RuleLabel: "app"}, "hwrules-no-token"
 		}, OutOfReach, Evict, ""},
 		{"a deleted rule", func(s *scene) { s.OnLoss = nil }, OutOfReach, NeedsPerson, ""},
 
@@ -228,6 +236,7 @@ func TestWaitingForNamesOnlyThePodsThatFindNoUnit(t *testing.T) {
 		"all held":     {"1", func(*corev1.Pod) {}, "other pods hold", Wait},
 		"none offered": {"0", func(*corev1.Pod) {}, "no node that it may run on", Wait},
 		"elsewhere":    {"2", func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{"zone": "b"} }, "no node that it may run on", Wait},
+		"bound":        {"0", func(pod *corev1.Pod) { pod.Spec.NodeName, pod.Status.StartTime = "garage", nil }, "bound to a node", Wait},
 		"a queued job": {"1", func(pod *corev1.Pod) { pod.OwnerReferences = ownedBy("batch/v1", "Job") }, "other pods hold", Note},
 	} {
 		s, pending := newScene(), newScene().pod

@@ -61,8 +61,8 @@ func HasArrived(lost protocol.ServedDevice, candidate *corev1.Node, report proto
 	return slices.ContainsFunc(RunningRules(report, candidate), func(r protocol.RuleReport) bool { return slices.ContainsFunc(r.Devices, isIt) })
 }
 
-// ClaimNames returns the names of a pod's PersistentVolumeClaims. Those of ephemeral volumes go with the pod.
-func ClaimNames(pod *corev1.Pod) []string {
+// VolumeClaimNames returns the names of a pod's PersistentVolumeClaims. Those of ephemeral volumes go with the pod.
+func VolumeClaimNames(pod *corev1.Pod) []string {
 	var names []string
 	for _, volume := range pod.Spec.Volumes {
 		if claim := volume.PersistentVolumeClaim; claim != nil {
@@ -89,7 +89,7 @@ func whyCannotMove(pod *corev1.Pod, to *corev1.Node, volumes map[string]*corev1.
 			return "its volume " + volume.Name + " is a directory of this node"
 		}
 	}
-	for _, name := range ClaimNames(pod) {
+	for _, name := range VolumeClaimNames(pod) {
 		switch volume := volumes[pod.Namespace+"/"+name]; {
 		case volume == nil:
 			return "the volume of its claim " + name + " cannot be read"

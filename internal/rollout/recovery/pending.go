@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +29,9 @@ func WaitingFor(resource string, pods []*corev1.Pod, nodes []*corev1.Node) []Fin
 	var findings []Finding
 	for _, pod := range pods {
 		needed := unitsOf(pod, resource)
+		if needed > 0 && willBeRejected(pod, resource, nodes) {
+			findings = append(findings, Waiting(pod, resource, "it is bound to a node that does not offer "+resource))
+		}
 		if needed == 0 || !IsPending(pod) {
 			continue
 		}
@@ -41,6 +45,17 @@ func WaitingFor(resource string, pods []*corev1.Pod, nodes []*corev1.Node) []Fin
 	}
 	return findings
 }
+
+// willBeRejected is true of a pod that names a node without the resource. Its controller makes one such pod after another.
+func willBeRejected(pod *corev1.Pod, resource string, nodes []*corev1.Node) bool {
+	return pod.Status.StartTime == nil && pod.DeletionTimestamp == nil && slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+		allocatable := node.Status.Allocatable[corev1.ResourceName(resource)]
+		return node.Name == pod.Spec.NodeName && allocatable.IsZero()
+	})
+}
+
+// IsPendingReplica reports whether a pod can be replaced at no cost.
+func IsPendingReplica(pod *corev1.Pod) bool { return IsPending(pod) && isReplica(pod) }
 
 // Waiting is the finding for a pod that cannot start for want of a device. A batch system's pods are meant to queue.
 func Waiting(pod *corev1.Pod, resource, why string) Finding {

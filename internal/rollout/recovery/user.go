@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -31,7 +33,7 @@ type user struct {
 // judge returns nil if all is well.
 func (u user) judge(in Input) *Finding {
 	switch absence := u.device.Absence; {
-	case u.hasDeadNode(func(node protocol.DeadNode) bool { return node.Taken }):
+	case u.hasDeadNode(isTaken):
 		return u.evict(WrongDevice, EvictAtOnce, "its node for %s has come to lead to another device", u.device)
 	case u.startedWithoutCDI(in.Now):
 		return u.finding(NoCDI, NeedsPerson, "it started without %s, because the runtime has read no CDI spec; turn CDI on there, and delete the pod", u.device)
@@ -58,6 +60,11 @@ func (u user) judgeLoss(in Input) *Finding {
 		return u.evict(DeviceLost, Evict, "%s is gone, and the rule has onLoss: Evict", u.device)
 	case destination != nil:
 		return u.finding(OutOfReach, NeedsPerson, "%s has been carried to node %s, and the pod stays, because %s", u.device, destination.Name, obstacle)
+	// The node cannot tell that the container has exited, so it withholds that other device for as long as the pod stays.
+	case u.status.State.Running == nil && u.device.Absence.Settled && slices.ContainsFunc(u.device.DeadNodes, isTaken):
+		return u.evict(DeviceLost, Evict, "%s is gone, and the pod keeps the device that now has its number from being offered", u.device)
+	case slices.ContainsFunc(in.Report.Devices, func(d protocol.PresentDevice) bool { return d.Hardware == u.device.Hardware }):
+		return u.finding(DeviceLost, Wait, "%s is plugged in, but has lost its driver or is no longer the rule's", u.device)
 	}
 	return u.finding(DeviceLost, Wait, "%s is gone; plug it in again, or delete the pod to give it another", u.device)
 }
@@ -68,7 +75,7 @@ func (u user) judgeRunning() *Finding {
 	switch {
 	case started.Add(statusPrecision).After(u.device.ArrivedAt):
 		return nil
-	case absence.Stale && !started.Before(absence.StaleFrom.Truncate(statusPrecision)):
+	case absence.Stale && u.startedBetween(absence.StaleFrom, cmp.Or(absence.StaleUntil, u.device.ArrivedAt)):
 		cause = "the container began before that, and has its old nodes"
 	case absence.Unclaimed:
 		cause = "the program that had claimed it has not claimed it again"
@@ -110,12 +117,16 @@ func (u user) startedAt() time.Time {
 	return time.Time{}
 }
 
-func (u user) hasDeadNode(test func(protocol.DeadNode) bool) bool {
+func (u user) startedBetween(from, until time.Time) bool {
 	started := u.startedAt()
-	return !started.IsZero() && slices.ContainsFunc(u.device.DeadNodes, func(node protocol.DeadNode) bool {
-		return test(node) && !started.Before(node.From.Truncate(statusPrecision)) && !started.After(node.Until)
-	})
+	return !started.IsZero() && !started.Before(from.Truncate(statusPrecision)) && !started.After(until)
 }
+
+func (u user) hasDeadNode(test func(protocol.DeadNode) bool) bool {
+	return slices.ContainsFunc(u.device.DeadNodes, func(node protocol.DeadNode) bool { return test(node) && u.startedBetween(node.From, node.Until) })
+}
+
+func isTaken(node protocol.DeadNode) bool { return node.Taken }
 
 // startedWithoutCDI gives the node time to report that the runtime has read the spec.
 func (u user) startedWithoutCDI(now time.Time) bool {
@@ -136,11 +147,17 @@ func (u user) evict(reason Reason, remedy Remedy, format string, args ...any) *F
 	return finding
 }
 
+// isReplica reports whether the pod's controller replaces it, and counts that as no failure.
+func isReplica(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.APIVersion == "apps/v1" && slices.Contains([]string{"ReplicaSet", "StatefulSet", "DaemonSet"}, owner.Kind)
+}
+
 // whyNotEvicted says what an eviction could lose, or gives "".
 func whyNotEvicted(pod *corev1.Pod, onLoss rule.OnLoss) string {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	isOnDisk := func(v corev1.Volume) bool {
-		return v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
+		return v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault && !render.IsOwnVolume(pod, v)
 	}
 	switch onDisk := slices.IndexFunc(pod.Spec.Volumes, isOnDisk); {
 	case onLoss == rule.OnLossKeep:
@@ -149,7 +166,7 @@ func whyNotEvicted(pod *corev1.Pod, onLoss rule.OnLoss) string {
 		return "no controller would replace it"
 	case onLoss == rule.OnLossEvict:
 		return ""
-	case owner.APIVersion != "apps/v1" || !slices.Contains([]string{"ReplicaSet", "StatefulSet", "DaemonSet"}, owner.Kind):
+	case !isReplica(pod):
 		return fmt.Sprintf("it belongs to a %.63s", owner.Kind)
 	case onDisk >= 0:
 		return "its emptyDir " + pod.Spec.Volumes[onDisk].Name + " would be lost"

@@ -175,7 +175,7 @@ func (t *Tracker) scan(resource *expose.Resource) (expose.Machine, error) {
 }
 
 func (t *Tracker) askKubelet(ctx context.Context) expose.Holdings {
-	all, err := podresources.List(ctx, t.options.PodResources)
+	all, err := podresources.List(ctx, t.options.PodResources, t.options.Node)
 	if err != nil {
 		return expose.Holdings{All: t.holdings.All, Err: err}
 	}
