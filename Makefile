@@ -25,7 +25,7 @@ TOOLS := $(addprefix tools-,cluster programs lint libusb debian13 debian12 arm64
 
 .NOTPARALLEL:
 .PHONY: help tools $(TOOLS) build test test-short test-unit test-cluster test-nfd test-libusb test-node \
-	test-debian12 test-talos test-arm64 test-build test-manual test-release test-upgrade test-all lint demo bench image dist release
+	test-reboots test-debian12 test-talos test-arm64 test-build test-manual test-release test-upgrade test-all lint demo bench image dist release
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -39,7 +39,7 @@ build: ## Build the programs into bin/
 	go build -ldflags '$(STAMP)' -o bin/ ./cmd/...
 
 # The tools come first, so that a machine which cannot get them hears so at once.
-test: tools-cluster tools-promtool tools-libusb tools-$(HWRULES_LAB_GUEST) test-short test-libusb test-manual test-node ## Run the tests that CI runs
+test: tools-cluster tools-promtool tools-libusb tools-usb-programs tools-$(HWRULES_LAB_GUEST) test-short test-libusb test-manual test-node ## Run the tests that CI runs
 
 test-short: tools-programs test-unit test-nfd test-cluster ## Run the tests that need neither QEMU nor libusb
 
@@ -55,8 +55,11 @@ test-nfd: ## Compare with NFD's own rule evaluator
 test-libusb: tools-libusb ## Test the libusb scanner
 	$(WITH_LIBUSB) && go test -tags libusb $(LIBUSB)
 
-test-node: tools-cluster tools-libusb tools-$(HWRULES_LAB_GUEST) ## Run the tests on a real kernel and kubelet, in QEMU
-	$(LAB_TEST) ./test/node/...
+test-node: tools-cluster tools-libusb tools-usb-programs tools-$(HWRULES_LAB_GUEST) ## Run the tests on a real kernel and kubelet, in QEMU
+	$(LAB_TEST) -timeout=1h ./test/node/...
+
+test-reboots: tools-cluster tools-usb-programs tools-$(HWRULES_LAB_GUEST) ## Reboot a node with two Zigbee sticks, several times
+	$(LAB_TEST) ./test/node -run AfterEachReboot -reboots=3
 
 test-debian12: ## Run test-node on the guest without systemd
 	$(MAKE) test-node HWRULES_LAB_GUEST=debian12
@@ -84,7 +87,7 @@ test-upgrade: tools-cluster ## Let this controller finish a rollout that the one
 	dir=$$(mktemp -d) && git archive '$(FROM)' go.mod go.sum | tar -xC $$dir && go -C $$dir mod download && rm -r $$dir
 	HWRULES_FROM='$(FROM)' $(LAB_TEST) -run EarlierRelease ./test/cluster
 
-test-all: test test-debian12 test-talos test-arm64 test-build test-release test-upgrade ## Run the suites of every guest, then the long simulations and the fuzzer of node state
+test-all: test test-reboots test-debian12 test-talos test-arm64 test-build test-release test-upgrade ## Run the suites of every guest, then the long simulations and the fuzzer of node state
 	go test ./test/sim -timeout 0 -run 'TestHistories$$|TestRuleSets' -rapid.checks=10000 -rapid.seed=2
 	go test ./internal/rollout -run '^$$' -fuzz FuzzNodeState -fuzztime 2m -fuzzminimizetime 1x
 

@@ -81,9 +81,7 @@ func TestClaimsGetTheirDevicesThroughDRA(t *testing.T) {
 	})
 
 	n.step("after a reboot the same pod runs again", func(n node) {
-		boot := n.object().Status.NodeInfo.BootID
-		n.exec("systemctl", "reboot", "--no-block")
-		lab.Check(n.t, n.WaitForBoot(n.t.Context(), boot))
+		n.reboot()
 		n.awaitRun(holder, 2)
 		lab.Check(n.t, gadget.FindTTY(n.t.Context()))
 		n.expectBytesBothWays(holder, claimedTTY, gadget)

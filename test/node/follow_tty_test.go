@@ -3,7 +3,6 @@ package node_test
 import (
 	"fmt"
 	"path"
-	"strings"
 	"testing"
 
 	"github.com/hwrules/hwrules/test/internal/lab/guest"
@@ -17,9 +16,9 @@ var (
 
 func TestAStickComesBackAsAnotherTTY(t *testing.T) {
 	n := alone(t)
+	n.forgetSticksAtTheEnd()
 	n.addRule("zigbee", n.shippedRules("zigbee"))
-	// This is the change that the file's own comment advises.
-	n.addRule("zwave", strings.Replace(n.shippedRules("zwave"), "path: /dev/zwave}", "path: /dev/zwave/tty, follow: true}", 1))
+	n.addRule("zwave", n.shippedRules("zwave"))
 	zigbee, unplugZigbee := n.plug(zigbeeStick)
 	zwave, unplugZWave := n.plug(zwaveStick)
 	restarting := n.restrictedPod(guest.BusyboxImage, "hwrules.io/zigbee")
@@ -56,6 +55,9 @@ func TestAStickComesBackAsAnotherTTY(t *testing.T) {
 	unplugZigbee()
 	stranger, _ = n.plug(modem)
 	n.expect("the second modem's tty", n.ttyOf(stranger), old)
+	// No controller would replace this pod, so a person must hear of it.
+	n.awaitEvent(restarting, "DeviceOutOfReach", "303a:831a")
+	n.expect("whether status fails", n.awaitUser(restarting, "WrongDevice") != nil, true)
 	zigbee, _ = n.plug(zigbeeStick)
 	n.awaitAllocatable("hwrules.io/zigbee", 1)
 	// The command may itself be killed as the container ends.

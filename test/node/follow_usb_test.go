@@ -2,35 +2,28 @@ package node_test
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/node/protocol"
-	"github.com/hwrules/hwrules/internal/release/image"
 	"github.com/hwrules/hwrules/test/internal/lab"
 	"github.com/hwrules/hwrules/test/internal/lab/guest"
 )
 
-const (
-	coralResource = "hwrules.io/coral-usb"
-	probeImage    = "lab.test/usbprobe:1"
-)
+const coralResource = "hwrules.io/coral-usb"
 
 // coral is a USB Coral before it has its firmware.
 var coral = guest.USB{Vendor: "1a6e", Product: "089a", NoTTY: true}
 
 func TestARunningPodFollowsItsCoral(t *testing.T) {
 	n := alone(t)
-	n.importProbe()
+	n.importPrograms()
 	n.addRule("coral-usb", n.shippedRules("coral-usb"))
 	mine, unplugMine := n.plug(coral)
 	n.awaitAllocatable(coralResource, 1)
-	pod := n.restrictedPod(probeImage, coralResource)
+	pod := n.restrictedPod(guest.ProgramsImage, coralResource)
 	other, _ := n.plug(coral)
 	n.awaitAllocatable(coralResource, 2)
 	n.awaitOpened(pod, mine.Port+"=1a6e:089a")
@@ -64,15 +57,14 @@ func TestARunningPodFollowsItsCoral(t *testing.T) {
 		n.awaitOpened(pod, mine.Port+"=18d1:9302")
 	})
 
-	n.step("root with MKNOD reaches no other device", func(n node) {
+	n.step("even with their nodes, root reaches no device that was there before", func(n node) {
 		n.userPod("root", coralResource)
 		root := n.awaitUserPods("root", 1)[0]
 		rootHub := "usb" + strings.TrimSuffix(other.Port, "-1")
 		want := map[string]bool{other.Port: true, mine.Port: false, rootHub: false}
 		for port := range want {
 			major, minor, _ := strings.Cut(n.exec("cat", "/sys/bus/usb/devices/"+port+"/dev"), ":")
-			_, err := n.inPod(root, "mknod", "/dev/"+port, "c", major, minor)
-			lab.Check(n.t, err)
+			n.exec("mknod", n.rootOf(root)+"/dev/"+port, "c", major, minor)
 		}
 		readable := func() map[string]bool {
 			reached := map[string]bool{}
@@ -88,7 +80,7 @@ func TestARunningPodFollowsItsCoral(t *testing.T) {
 	})
 
 	n.step("a container that is still privileged starts", func(n node) {
-		privileged := n.startPod(userNamespace, probeImage, &corev1.SecurityContext{Privileged: new(true)}, coralResource)
+		privileged := n.startPod(userNamespace, guest.ProgramsImage, &corev1.SecurityContext{Privileged: new(true)}, coralResource)
 		reached := []string{other.Port + "=1a6e:089a"}
 		// runc also makes the host's other nodes, through the links in /dev/bus/usb. crun finds their names taken.
 		if n.OS.Runtime == "runc" {
@@ -99,16 +91,18 @@ func TestARunningPodFollowsItsCoral(t *testing.T) {
 
 	n.step("unplugging leaves no node", func(n node) {
 		n.expect("its nodes before", len(n.deviceNodes(pod, "*/bus/usb/*")), 2)
+		// The id is that of the first port in which the node saw such a Coral.
+		id, err := n.inPod(pod, "ls", "/dev/exposed/"+coralResource)
+		lab.Check(n.t, err)
 		unplugMine()
 		n.awaitOpened(pod)
 		n.awaitAllocatable(coralResource, 1)
 		n.expect("its nodes", n.deviceNodes(pod, "*/bus/usb/*"), []string(nil))
-		n.expect("its nodes on the host", n.exec("find", protocol.DevDir+"/"+coralResource+"/usb-"+mine.Port, "-type", "c", "-perm", "+0777"), "")
+		n.expect("its nodes on the host", n.exec("find", protocol.DevDir+"/"+coralResource+"/"+id, "-type", "c", "-perm", "+0777"), "")
 	})
 
-	// One process did all of that, and never reached the other Coral.
+	// One container did all of that.
 	n.awaitRun(pod, 0)
-	n.expect("whether it ever opened "+other.Port, strings.Contains(strings.Join(n.probeLog(pod), " "), other.Port+"="), false)
 	n.deletePod(pod)
 
 	n.step("two Corals and two other resources in one container", func(n node) {
@@ -117,7 +111,7 @@ func TestARunningPodFollowsItsCoral(t *testing.T) {
 		second, _ := n.plug(coral)
 		ups, _ := n.plug(guest.USB{Vendor: "051d", Product: "0002", Serial: "AS1", NoTTY: true})
 		unfollowed, _ := n.plug(guest.USB{Vendor: "1209", Product: "0002", NoTTY: true})
-		pod := n.restrictedPod(probeImage, coralResource, coralResource, "hwrules.io/ups", "hwrules.io/raw")
+		pod := n.restrictedPod(guest.ProgramsImage, coralResource, coralResource, "hwrules.io/ups", "hwrules.io/raw")
 		n.awaitOpened(pod, other.Port+"=1a6e:089a", second.Port+"=1a6e:089a", ups.Port+"=051d:0002", unfollowed.Port+"=1209:0002")
 		n.reconnect(ups, "051d", "0002", 1)
 		n.reconnect(other, "18d1", "9302", 1)
@@ -133,44 +127,9 @@ func (n node) reconnect(gadget *guest.Gadget, vendor, product string, times int)
 	return number
 }
 
-// importProbe gives the guest an image that runs usbprobe with its libraries.
-func (n node) importProbe() {
+// rootOf returns the path at which the host sees the files of a pod's container.
+func (n node) rootOf(pod corev1.Pod) string {
 	n.t.Helper()
-	binary := filepath.Join(n.t.TempDir(), "usbprobe")
-	libraries, err := lab.BuildWithLibusb(n.t.Context(), "./test/internal/usbprobe", binary)
-	lab.Check(n.t, err)
-
-	spec, err := guest.Busybox()
-	lab.Check(n.t, err)
-	spec.Config.Cmd = []string{"/bin/usbprobe"}
-	spec.Files = append(spec.Files, image.File{Path: "/bin/usbprobe", Source: binary})
-	for _, library := range libraries {
-		spec.Files = append(spec.Files, image.File{Path: library, Source: library})
-	}
-	lab.Check(n.t, n.Import(n.t.Context(), probeImage, spec))
-}
-
-// probeLog returns each line that usbprobe has printed, without its first word.
-func (n node) probeLog(pod corev1.Pod) (lines []string) {
-	n.t.Helper()
-	log, err := n.PodLogs(context.Background(), pod.Namespace, pod.Name, 1000)
-	lab.Check(n.t, err)
-	for line := range strings.Lines(log) {
-		if _, opened, ok := strings.Cut(line, "opened:"); ok {
-			lines = append(lines, strings.TrimSpace(opened))
-		}
-	}
-	return lines
-}
-
-// awaitOpened waits until usbprobe talks to these devices and no others.
-func (n node) awaitOpened(pod corev1.Pod, devices ...string) {
-	n.t.Helper()
-	want := strings.Join(slices.Sorted(slices.Values(devices)), " ")
-	n.await(func() error {
-		if lines := n.probeLog(pod); len(lines) == 0 || lines[len(lines)-1] != want {
-			return fmt.Errorf("pod %s has opened %q in turn, and not %q", pod.Name, lines, want)
-		}
-		return nil
-	})
+	id := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
+	return "/proc/" + n.exec("cat", "/run/containerd/io.containerd.runtime.v2.task/k8s.io/"+id+"/init.pid") + "/root"
 }

@@ -10,10 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/install"
 	"github.com/hwrules/hwrules/test/internal/lab"
+	"github.com/hwrules/hwrules/test/internal/lab/guest"
 )
 
 // restrictedNamespace is one in which the API server enforces the restricted Pod Security level.
@@ -34,7 +36,7 @@ func (n node) createRestrictedNamespace() {
 
 func restrictedUser() *corev1.SecurityContext {
 	return &corev1.SecurityContext{
-		RunAsNonRoot: new(true), RunAsUser: new(int64(1234)), RunAsGroup: new(int64(1234)),
+		RunAsNonRoot: new(true), RunAsUser: new(int64(guest.ProgramsUser)), RunAsGroup: new(int64(guest.ProgramsUser)),
 		AllowPrivilegeEscalation: new(false),
 		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
@@ -107,20 +109,27 @@ func (n node) shippedRules(name string) string {
 // addRule puts a file with one Rule in force, and turns it on. As with those of testdata, its nodeSelector is its switch.
 func (n node) addRule(name, file string) {
 	n.t.Helper()
+	n.writeRule(name, file)
+	n.turnOn(name)
+}
+
+// writeRule adds or edits the file of addRule.
+func (n node) writeRule(name, file string) {
+	n.t.Helper()
 	head, rule, _ := strings.Cut(file, "kind: Rule\n")
 	rule = strings.Replace(rule, "spec:\n", fmt.Sprintf("spec:\n  nodeSelector: {matchLabels: {%s: \"on\"}}\n", switchPrefix+name), 1)
-	_, err := n.Client.CoreV1().ConfigMaps(install.Namespace).Create(context.Background(), &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: "rule-" + name, Labels: map[string]string{label.Rules: "true"}},
-		Data:       map[string]string{name + ".yaml": head + "kind: Rule\n" + rule},
-	}, metav1.CreateOptions{})
+	configMap := applycorev1.ConfigMap("rule-"+name, install.Namespace).
+		WithLabels(map[string]string{label.Rules: "true"}).
+		WithData(map[string]string{name + ".yaml": head + "kind: Rule\n" + rule})
+	_, err := n.Client.CoreV1().ConfigMaps(install.Namespace).Apply(context.Background(), configMap, metav1.ApplyOptions{FieldManager: "test"})
 	lab.Check(n.t, err)
-	n.turnOn(name)
 }
 
 // deviceNodes lists the nodes of a pod that fit a pattern, by the names that lead to them. It leaves out links that lead nowhere.
 func (n node) deviceNodes(pod corev1.Pod, pattern string) []string {
 	n.t.Helper()
-	out, err := n.inPod(pod, "find", "-L", "/dev", "-path", "/dev/fd", "-prune", "-o", "-type", "c", "-path", pattern, "-print")
+	// Those two lead on to /proc and /sys, whose links have no end.
+	out, err := n.inPod(pod, "find", "-L", "/dev", "(", "-path", "/dev/fd", "-o", "-name", ".sysfs", ")", "-prune", "-o", "-type", "c", "-path", pattern, "-print")
 	lab.Check(n.t, err)
 	return slices.Sorted(strings.FieldsSeq(out))
 }

@@ -105,17 +105,14 @@ func (n node) awaitGone(rules ...string) {
 // awaitWarning waits until the node's state and an Event both report on a rule, in all of these words.
 func (n node) awaitWarning(rule string, phase state.Phase, reason state.Reason, words ...string) {
 	n.t.Helper()
-	says := func(message string) bool {
-		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(message, word) })
-	}
 	n.await(func() error {
-		if got := n.progress().Rules[rule].Status; got.Phase != phase || got.Reason != reason || !says(got.Message) {
+		if got := n.progress().Rules[rule].Status; got.Phase != phase || got.Reason != reason || !hasAll(got.Message, words...) {
 			return fmt.Errorf("rule %s is %+v, want %s, %s and %q", rule, got, phase, reason, words)
 		}
 		events, err := n.Client.CoreV1().Events("").List(context.Background(), metav1.ListOptions{
 			FieldSelector: "type=Warning,involvedObject.name=" + n.Name + ",reason=" + string(reason),
 		})
-		if err == nil && !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return says(e.Message) && strings.Contains(e.Message, rule) }) {
+		if err == nil && !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return hasAll(e.Message, words...) && strings.Contains(e.Message, rule) }) {
 			return fmt.Errorf("no %s Event says %q of rule %s", reason, words, rule)
 		}
 		return err

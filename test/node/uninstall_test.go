@@ -3,7 +3,6 @@ package node_test
 import (
 	"fmt"
 	"maps"
-	"os/exec"
 	"slices"
 	"testing"
 
@@ -27,9 +26,7 @@ func TestUninstallUndoesAndLeavesNothing(t *testing.T) {
 	n.expect("driver before", n.driver(guest.NIC1), "vfio-pci")
 	n.expectLoaded("nbd", true)
 
-	cli, err := lab.Binary("hwrules")
-	lab.Check(t, err)
-	_, err = lab.Output(exec.Command(cli, "uninstall", "--undo", "--timeout", patience.String(), "--kubeconfig", n.Kubeconfig, "-n", install.Namespace))
+	_, err := n.hwrules("uninstall", "--undo", "--timeout", patience.String())
 	lab.Check(t, err)
 
 	n.expect("driver after", n.driver(guest.NIC1), "e1000e")
