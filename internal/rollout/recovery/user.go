@@ -119,7 +119,7 @@ func (u user) startedAt() time.Time {
 
 func (u user) startedBetween(from, until time.Time) bool {
 	started := u.startedAt()
-	return !started.IsZero() && !started.Before(from.Truncate(statusPrecision)) && !started.After(until)
+	return u.status.State.Running != nil && !started.Before(from.Truncate(statusPrecision)) && !started.After(until)
 }
 
 func (u user) hasDeadNode(test func(protocol.DeadNode) bool) bool {
