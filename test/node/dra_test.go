@@ -80,6 +80,11 @@ func TestClaimsGetTheirDevicesThroughDRA(t *testing.T) {
 		n.expectBytesBothWays(holder, claimedTTY, gadget)
 	})
 
+	n.step("status knows that the runtime has given the device", func(n node) {
+		_, err := n.hwrules("status", "--wait", "--timeout", patience.String())
+		lab.Check(n.t, err)
+	})
+
 	n.step("after a reboot the same pod runs again", func(n node) {
 		n.reboot()
 		n.awaitRun(holder, 2)
@@ -98,12 +103,28 @@ func TestClaimsGetTheirDevicesThroughDRA(t *testing.T) {
 		n.expect("the bystander", n.awaitUserPods("bystander", 1)[0].UID, bystander.UID)
 	})
 
+	n.step("status fails for a container that a runtime without CDI has started", func(n node) {
+		n.setCDI(false)
+		defer n.setCDI(true)
+		n.restartPod("claimed")
+		pod := n.claimingPod(wanted.Serial)
+		n.awaitRun(pod, 0)
+		n.expect("its ttys", n.deviceNodes(pod, "*/ttyACM*"), []string(nil))
+		n.expect("whether status fails", n.awaitUser(pod, "NoCDI") != nil, true)
+	})
+
 	n.step("a rule that leaves sees its holders off first", func(n node) {
 		n.awaitRun(n.claimingPod(wanted.Serial), 0)
 		n.change(func() { n.turnOff("claimed") })
 		n.expect("pods with claims", len(n.pods(restrictedNamespace, "app=claiming")), 0)
 		n.expect("slices", len(n.resourceSlices()), 0)
 	})
+}
+
+func (n node) setCDI(enabled bool) {
+	n.t.Helper()
+	n.exec("sed", "-i", fmt.Sprintf("s/^enable_cdi = .*/enable_cdi = %t/", enabled), "/etc/containerd/config.toml")
+	n.exec("systemctl", "restart", "containerd")
 }
 
 // claimingPod makes a restricted pod that claims the stick with a serial, until the test ends.
