@@ -58,7 +58,7 @@ func New(spec protocol.Spec, o Options) (*Driver, error) {
 		options: o, rule: spec.Rule, ownAttributes: ownAttributes(spec.Devices[spec.Expose.Device]),
 		specs: newSpecDir(o.CDIDir), fatal: make(chan error, 1),
 	}
-	o.Options.SpecUnreadSince = d.SpecUnreadSince
+	o.SpecUnreadSince = d.SpecUnreadSince
 	var err error
 	if d.devices, err = tracker.New(spec, o.Options); err != nil {
 		d.specs.close()
