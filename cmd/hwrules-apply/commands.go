@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -22,8 +24,8 @@ var commands = map[protocol.Command]command{
 	protocol.CommandExit:          exit,
 	protocol.CommandWait:          apply.Host.Wait,
 	protocol.CommandConverge:      apply.Host.Converge,
-	protocol.CommandWatch:         watch,
-	protocol.CommandExpose:        expose,
+	protocol.CommandWatch:         longRunning(watch),
+	protocol.CommandExpose:        longRunning(expose),
 	protocol.CommandCheck:         apply.Host.Check,
 	protocol.CommandDisplace:      apply.Host.Displace,
 	protocol.CommandBeforeInstall: apply.Host.BeforeInstall,
@@ -33,6 +35,17 @@ var commands = map[protocol.Command]command{
 	protocol.CommandKeepBuild:     apply.Host.KeepBuild,
 	protocol.CommandUndo:          apply.Host.Undo,
 	protocol.CommandReboot:        apply.Host.Reboot,
+}
+
+// longRunning trades speed for memory, since a node has such a process for each rule, and it mostly waits.
+func longRunning(do command) command {
+	return func(h apply.Host, ctx context.Context, spec protocol.Spec) error {
+		// Each further processor costs caches and threads.
+		runtime.GOMAXPROCS(1)
+		// By default, the garbage of scans piles up to 4 MiB, several times what is in use.
+		debug.SetGCPercent(25)
+		return do(h, ctx, spec)
+	}
 }
 
 // copySelf copies this binary to a shared volume, from which a container of the driver image runs it.
