@@ -2,13 +2,10 @@ package bench_test
 
 import (
 	"fmt"
-	"os"
-	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hwrules/hwrules/internal/desired/render"
@@ -23,32 +20,61 @@ import (
 )
 
 const (
-	podPlugs   = 9
-	reconnects = 7
-	// statusPeriod is how often the lab's kubelet reports its resources.
+	podPlugs = 5
+	// statusPeriod is how often the lab's kubelet reports its resources. The peer looks for devices as often.
 	statusPeriod = 5 * time.Second
+
+	openAndPause = `for node in /dev/zigbee /dev/bus/usb/*/*; do
+		[ -c "$node" ] && true <"$node" && read -r uptime _ </proc/uptime && echo "opened it at $uptime"
+	done; exec pause`
 )
 
+// BenchmarkPlugToPod takes turns between five ways to serve a device to a pod that is waiting for it.
 func BenchmarkPlugToPod(b *testing.B) {
 	g := installedGuest(b)
 	g.createPlainDaemonSet()
+	// This device keeps its rule's pod there, and its holder keeps further pods waiting.
+	g.plugUntilTheEnd(guest.USB{Vendor: "1209", Product: "0005", NoTTY: true, Serial: "held"})
+	g.awaitRunning(g.createPod("hwrules.io/second", openAndPause))
+
 	// The first plug warms the emulator up, and finds the moment at which the kubelet reports.
-	last := g.plugForWaitingPod("0001", "hwrules.io/stick", time.Now())
-	var ours, plain, memory []float64
+	stick := guest.USB{Vendor: "1209", Product: "0001"}
+	reported := g.plugForWaitingPod(stick, "hwrules.io/stick", time.Now()).undo()
+	seconds := map[string][]float64{}
+	var memory []float64
 	for i := range podPlugs {
 		// Each way meets the kubelet's period at the same spread of moments.
 		offset := time.Duration(i) * statusPeriod / podPlugs
-		// The rule loads the driver, and the plain DaemonSet finds it loaded.
+		record := func(way string, plug podPlug) {
+			seconds[way] = append(seconds[way], plug.seconds)
+			reported = plug.undo()
+		}
+		// This rule loads the driver, and the next two ways find it loaded.
 		g.exec("modprobe", "-r", "cdc_acm")
-		last = g.plugForWaitingPod("0001", "hwrules.io/stick", last.reported.Add(offset))
-		ours, memory = append(ours, last.seconds), append(memory, last.pluginMiB)
-		last = g.plugForWaitingPod("0002", "hwrules.io/plain", last.reported.Add(offset))
-		plain = append(plain, last.seconds)
+		plug := g.plugForWaitingPod(stick, "hwrules.io/stick", reported.Add(offset))
+		memory = append(memory, g.memoryOf("hwrules-apply watch"))
+		record("driver", plug)
+		record("first", g.plugForWaitingPod(guest.USB{Vendor: "1209", Product: "0004"}, "hwrules.io/first", reported.Add(offset)))
+		record("plain", g.plugForWaitingPod(guest.USB{Vendor: "1209", Product: "0002"}, "hwrules.io/plain", reported.Add(offset)))
+		// By turns this is a new device, and that one coming back.
+		second := guest.USB{Vendor: "1209", Product: "0005", NoTTY: true, Serial: fmt.Sprint(i / 2)}
+		record("second", g.plugForWaitingPod(second, "hwrules.io/second", reported.Add(offset)))
+
+		// The peer's polls count from its start. So they are spread over the kubelet's period, and the plugs over theirs.
+		started := sleepUntilInStep(reported.Add(offset))
+		peer := g.startPeer(peerUSB("stick", peerProduct))
+		record("peer", g.plugForWaitingPod(guest.USB{Vendor: "1209", Product: peerProduct, NoTTY: true}, peerDomain+"stick", started.Add(offset)))
+		g.deletePod(peer)
 	}
-	b.Logf("seconds: hwrules %.1f, plain %.1f", ours, plain)
+	for way, samples := range seconds {
+		b.Logf("seconds, %s: %.1f", way, samples)
+	}
+	mean := func(way string) float64 { return figures.Mean(seconds[way]) }
 	workerMiB := g.memoryOf("nfd-worker")
 	figures.Report(b, map[string]float64{
-		"hwrules-s": figures.Mean(ours), "plain-s": figures.Mean(plain), "hwrules/plain": figures.Mean(ours) / figures.Mean(plain),
+		"driver-s": mean("driver"), "first-s": mean("first"), "second-s": mean("second"), "plain-s": mean("plain"), "peer-s": mean("peer"),
+		"driver/plain": mean("driver") / mean("plain"), "first/plain": mean("first") / mean("plain"),
+		"first/peer": mean("first") / mean("peer"), "second/peer": mean("second") / mean("peer"),
 		"rule-MiB": figures.Median(memory), "worker-MiB": workerMiB, "rule/worker": figures.Median(memory) / workerMiB,
 	})
 }
@@ -69,136 +95,33 @@ func (g guestBench) createPlainDaemonSet() {
 
 type podPlug struct {
 	// seconds is the time from the plug until the pod's program ran.
-	seconds, pluginMiB float64
-	// reported is when the kubelet said that the device was gone again.
-	reported time.Time
+	seconds float64
+	// undo returns once all is as before the plug, and says when the kubelet reported that the device was gone.
+	undo func() time.Time
 }
 
-// plugForWaitingPod plugs a whole number of the kubelet's periods after a moment.
-func (g guestBench) plugForWaitingPod(product string, name corev1.ResourceName, moment time.Time) (plug podPlug) {
-	pod := g.createPod(name, `true </dev/zigbee && read -r uptime _ </proc/uptime && echo "opened /dev/zigbee at $uptime"; exec pause`)
+// plugForWaitingPod plugs in step with a moment.
+func (g guestBench) plugForWaitingPod(usb guest.USB, name corev1.ResourceName, moment time.Time) podPlug {
+	podsBefore, unitsBefore := g.countPods(), g.allocatable(name)
+	pod := g.createPod(name, openAndPause)
 	// By now the scheduler has tried it once, and set it aside.
-	time.Sleep(2 * time.Second)
-	time.Sleep(statusPeriod - time.Since(moment)%statusPeriod)
-	gadget, err := g.Plug(g.b.Context(), guest.USB{Vendor: "1209", Product: product})
+	time.Sleep(time.Second)
+	sleepUntilInStep(moment)
+	gadget, err := g.Plug(g.b.Context(), usb)
 	lab.Check(g.b, err)
 	g.awaitRunning(pod)
-	plug.seconds = g.uptimeOfOpening(pod, "/dev/zigbee") - g.uptimeOfLastPlug()
-	plug.pluginMiB = g.memoryOf("hwrules-apply")
-
-	g.deletePod(pod)
-	lab.Check(g.b, gadget.Unplug(g.b.Context()))
-	lab.Eventually(g.b, patience, func() error {
-		node, err := g.Node(g.b.Context())
-		if err == nil && !node.Status.Allocatable.Name(name, resource.DecimalSI).IsZero() {
-			return fmt.Errorf("%s is still allocatable", name)
-		}
-		return err
-	})
-	plug.reported = time.Now()
-	g.awaitOnlyInstallation()
-	return plug
-}
-
-func BenchmarkDeviceComesBack(b *testing.B) {
-	g := installedGuest(b)
-	script, err := os.ReadFile("testdata/open-new-nodes.sh")
-	lab.Check(b, err)
-	// measure reconnects a gadget again and again, and times how soon a pod has opened it.
-	measure := func(vendor, product string, name corev1.ResourceName, replacePod bool) (samples []float64) {
-		gadget, err := g.Plug(b.Context(), guest.USB{Vendor: vendor, Product: product, NoTTY: true})
-		lab.Check(b, err)
-		pod := g.createPod(name, string(script))
-		g.awaitRunning(pod)
-		for i := range reconnects {
-			g.pause(time.Second, i, reconnects)
-			number, err := gadget.Reconnect(b.Context(), vendor, product, 1)
-			lab.Check(b, err)
-			if replacePod {
-				g.deletePod(pod)
-				pod = g.createPod(name, string(script))
-				g.awaitRunning(pod)
-			}
-			// Reading the log keeps the guest busy, so it waits until the pod has had its chance.
-			time.Sleep(time.Second)
-			samples = append(samples, g.uptimeOfOpening(pod, fmt.Sprintf("/%03d", number))-g.uptimeOfLastPlug())
-		}
+	return podPlug{seconds: g.uptimeOfOpening(pod, "it") - g.uptimeOfLastPlug(), undo: func() time.Time {
 		g.deletePod(pod)
-		lab.Check(b, gadget.Unplug(b.Context()))
-		g.awaitOnlyInstallation()
-		return samples
-	}
-	following := measure("18d1", "9302", "hwrules.io/coral-usb", false)
-	deleting := measure("1209", "0003", "hwrules.io/unfollowed", true)
-	b.Logf("seconds: following %.2f, deleting the pod %.2f", following, deleting)
-	figures.Report(b, map[string]float64{"follow-s": figures.Median(following), "delete-s": figures.Median(deleting), "delete/follow": figures.Median(deleting) / figures.Median(following)})
+		lab.Check(g.b, gadget.Unplug(g.b.Context()))
+		g.awaitAllocatable(name, unitsBefore)
+		reported := time.Now()
+		g.awaitPods(podsBefore)
+		return reported
+	}}
 }
 
-// createPod makes a pod that runs a script with one of a resource, and that stops at once when it is deleted.
-func (g guestBench) createPod(name corev1.ResourceName, script string) *corev1.Pod {
-	pod, err := g.Client.CoreV1().Pods("default").Create(g.b.Context(), &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "user-"},
-		Spec: corev1.PodSpec{
-			AutomountServiceAccountToken: new(false),
-			Containers: []corev1.Container{{
-				Name: "main", Image: guest.BusyboxImage, Command: []string{"sh", "-c", "trap 'exit 0' TERM\n" + script},
-				Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{name: resource.MustParse("1")}},
-			}},
-		},
-	}, metav1.CreateOptions{})
-	lab.Check(g.b, err)
-	return pod
-}
-
-func (g guestBench) awaitRunning(pod *corev1.Pod) {
-	lab.Eventually(g.b, patience, func() error {
-		now, err := g.Client.CoreV1().Pods(pod.Namespace).Get(g.b.Context(), pod.Name, metav1.GetOptions{})
-		if err == nil && now.Status.Phase != corev1.PodRunning {
-			return fmt.Errorf("pod %s is %s", pod.Name, now.Status.Phase)
-		}
-		return err
-	})
-}
-
-// deletePod returns once the pod is gone, and its device free.
-func (g guestBench) deletePod(pod *corev1.Pod) {
-	_, err := g.Kubectl("delete", "pod", "-n", pod.Namespace, pod.Name)
-	lab.Check(g.b, err)
-}
-
-// awaitOnlyInstallation waits until no pod is left but the controller's and NFD's.
-func (g guestBench) awaitOnlyInstallation() {
-	lab.Eventually(g.b, patience, func() error {
-		pods, err := g.Client.CoreV1().Pods("").List(g.b.Context(), metav1.ListOptions{})
-		if err == nil && len(pods.Items) > 2 {
-			return fmt.Errorf("%d pods are left", len(pods.Items))
-		}
-		return err
-	})
-}
-
-// uptimeOfOpening waits for a pod to log that it has opened a node whose name ends so.
-func (g guestBench) uptimeOfOpening(pod *corev1.Pod, node string) (uptime float64) {
-	lab.Eventually(g.b, patience, func() error {
-		log, err := g.PodLogs(g.b.Context(), pod.Namespace, pod.Name, 1)
-		if err != nil {
-			return err
-		}
-		_, number, _ := strings.Cut(log, node+" at ")
-		if _, err := fmt.Sscan(number, &uptime); err != nil {
-			return fmt.Errorf("pod %s has not opened %s: %q", pod.Name, node, log)
-		}
-		return nil
-	})
-	return uptime
-}
-
-// uptimeOfLastPlug reads the kernel's log, whose clock a mark ties to /proc/uptime.
-func (g guestBench) uptimeOfLastPlug() float64 {
-	const mark = "uptime mark"
-	var uptime float64
-	_, err := fmt.Sscan(g.exec("sh", "-c", "read -r uptime _ </proc/uptime; echo "+mark+" >/dev/kmsg; echo $uptime"), &uptime)
-	lab.Check(g.b, err)
-	log := g.exec("dmesg")
-	return uptime - (g.lastTime(log, mark) - g.lastTime(log, "New USB device found"))
+// sleepUntilInStep returns a whole number of periods after a moment.
+func sleepUntilInStep(moment time.Time) time.Time {
+	time.Sleep(statusPeriod - time.Since(moment)%statusPeriod)
+	return time.Now()
 }

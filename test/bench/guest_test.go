@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/hwrules/hwrules/pkg/label"
-	"github.com/hwrules/hwrules/test/internal/figures"
 	"github.com/hwrules/hwrules/test/internal/install"
 	"github.com/hwrules/hwrules/test/internal/lab"
 	"github.com/hwrules/hwrules/test/internal/lab/guest"
@@ -28,6 +27,7 @@ func installedGuest(b *testing.B) guestBench {
 	// The published figures are this guest's.
 	g := guestBench{guest.SharedOS(b, guest.Debian12), b}
 	installOnce.Do(g.install)
+	b.Cleanup(g.clear)
 	return g
 }
 
@@ -40,6 +40,21 @@ func (g guestBench) install() {
 	time.Sleep(30 * time.Second)
 }
 
+// clear leaves the guest as it was installed, once the gadgets are gone.
+func (g guestBench) clear() {
+	_, err := g.Kubectl("delete", "deployments,pods", "--all", "-n", "default")
+	lab.Check(g.b, err)
+	if !g.b.Failed() {
+		g.awaitPods(installedPods)
+	}
+}
+
+func (g guestBench) plugUntilTheEnd(usb guest.USB) {
+	gadget, err := g.Plug(g.b.Context(), usb)
+	lab.Check(g.b, err)
+	g.b.Cleanup(func() { lab.Check(g.b, gadget.Unplug(context.Background())) })
+}
+
 // pause lets the guest come to rest, then waits for a random moment in the i-th of n parts of a period.
 func (g guestBench) pause(period time.Duration, i, n int) {
 	time.Sleep(3*time.Second + time.Duration((float64(i)+rand.Float64())*float64(period)/float64(n)))
@@ -49,10 +64,6 @@ func (g guestBench) exec(argv ...string) string {
 	out, err := g.Exec(g.b.Context(), argv...)
 	lab.Check(g.b, err)
 	return out
-}
-
-func (g guestBench) memoryOf(program string) float64 {
-	return figures.ParseMemory(g.b, g.exec("cat", "/proc/"+g.exec("pidof", program)+"/status")).Resident
 }
 
 func (g guestBench) lastTime(log, text string) (seconds float64) {

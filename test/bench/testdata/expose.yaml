@@ -32,3 +32,55 @@ metadata: {name: unfollowed}
 spec:
   when: hasDevice('unfollowed')
   expose: {device: unfollowed}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata: {name: first}
+spec:
+  match: [{usb: {vendor: 1209, product: 0004}}]
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Rule
+metadata: {name: first}
+spec:
+  when: hasDevice('first')
+  expose: {device: first, nodes: [tty], path: /dev/zigbee}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata: {name: second}
+spec:
+  match: [{usb: {vendor: 1209, product: 0005}}]
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Rule
+metadata: {name: second}
+spec:
+  when: hasDevice('second')
+  expose: {device: second}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata: {name: exits}
+spec:
+  match: [{usb: {vendor: 1209, product: 0006}}]
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Rule
+metadata: {name: exits}
+spec:
+  when: hasDevice('exits')
+  expose: {device: exits, nodes: [tty], path: /dev/zigbee, distinct: true}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata: {name: hangs}
+spec:
+  match: [{usb: {vendor: 1209, product: 0007}}]
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Rule
+metadata: {name: hangs}
+spec:
+  when: hasDevice('hangs')
+  expose: {device: hangs, nodes: [tty], path: /dev/zigbee, distinct: true}
