@@ -137,8 +137,7 @@ func conbeeStory(n node) {
 		withTTYNumbers(func() {
 			name := n.ttyOf(stick)
 			n.disconnect(stick)
-			stranger, _ := n.plug(in(conbeeSocket, modem))
-			n.expect("the modem's tty", n.ttyOf(stranger), name)
+			n.plugAs(name, in(conbeeSocket, modem))
 			// Every other eviction waits for the stick, which stays away.
 			taken := time.Now()
 			n.awaitEvent(pod, "DeviceRecovery", "1cf1:0030", stick.Port, "another device")
@@ -152,6 +151,17 @@ func conbeeStory(n node) {
 		})
 		_ = n.awaitUser(n.pods(restrictedNamespace, "app=idles")[0], "NoDevice")
 	})
+}
+
+// plugAs brings a device in under the name of a free tty. It gets the lowest number, so it returns while lower ones are kept open.
+func (n node) plugAs(name string, usb guest.USB) {
+	n.t.Helper()
+	gadget, _ := n.plug(usb)
+	for tty := n.ttyOf(gadget); tty < name; tty = n.ttyOf(gadget) {
+		n.exec("sh", "-c", "exec 3</dev/$0; sleep 60 >/dev/null 2>&1 &", tty)
+		n.reconnect(gadget, usb.Vendor, usb.Product, 1)
+	}
+	n.expect("its tty", n.ttyOf(gadget), name)
 }
 
 // deployRadio runs testdata/programs/radio.py.
