@@ -19,8 +19,9 @@ type userStatus struct {
 	Reason   recovery.Reason `json:"reason"`
 	Message  string          `json:"message"`
 
-	rule   string
-	remedy recovery.Remedy
+	rule    string
+	remedy  recovery.Remedy
+	passing bool
 }
 
 func userStatuses(findings []recovery.Finding) []userStatus {
@@ -28,7 +29,7 @@ func userStatuses(findings []recovery.Finding) []userStatus {
 	for _, f := range findings {
 		users = append(users, userStatus{
 			Pod: f.Pod.Namespace + "/" + f.Pod.Name, Node: f.Pod.Spec.NodeName, Resource: f.Resource, Reason: f.Reason, Message: f.Message,
-			rule: f.Rule, remedy: f.Remedy,
+			rule: f.Rule, remedy: f.Remedy, passing: f.Passing,
 		})
 	}
 	// Those that need a person come first, since a long list is cut.
@@ -40,7 +41,7 @@ func userStatuses(findings []recovery.Finding) []userStatus {
 
 // stalls reports whether nothing but a person or the device itself can end the pod's trouble.
 func (u userStatus) stalls() bool {
-	return u.remedy == recovery.Wait && u.Reason != recovery.OutOfReach
+	return u.remedy == recovery.Wait && u.Reason != recovery.OutOfReach && !u.passing
 }
 
 // addUsers keeps a rule from showing as Ready while one of its pods is without its device.

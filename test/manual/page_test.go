@@ -34,8 +34,10 @@ var (
 	observes = regexp.MustCompile(`^(kubectl (get|describe) |hwrules (devices|status($| \|)|explain .*--cluster))`)
 	// replica matches the random end of the name of a Deployment's pod.
 	replica = regexp.MustCompile(`(default/\w+)-\w+-\w{5} *`)
-	padding = regexp.MustCompile(` +`)
-	moment  = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:]+( ?(Z|UTC))?`)
+	// noReport matches what explain says of a simulated node, which unlike a reader's has no NFD.
+	noReport = regexp.MustCompile(`  devices: NFD has published no report .*\n`)
+	padding  = regexp.MustCompile(` +`)
+	moment   = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:]+( ?(Z|UTC))?`)
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }
@@ -141,5 +143,5 @@ func (r *reader) run(line string) (string, error) {
 	if got := cmd.ProcessState.ExitCode(); got != want {
 		return output.String(), errors.Join(fmt.Errorf("%sthe exit status is %d, want %d", progress.String(), got, want), err)
 	}
-	return output.String(), nil
+	return noReport.ReplaceAllString(output.String(), ""), nil
 }

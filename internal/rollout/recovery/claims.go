@@ -62,10 +62,13 @@ func (c Claims) Waiting(resource string, claimants []*corev1.Pod) []Finding {
 	findsNoDevice := func(condition corev1.PodCondition) bool {
 		return condition.Reason == corev1.PodReasonUnschedulable && strings.Contains(condition.Message, "cannot allocate all claims")
 	}
+	someoneLeaves := slices.ContainsFunc(claimants, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	var findings []Finding
 	for _, pod := range claimants {
 		if IsPending(pod) && slices.ContainsFunc(pod.Status.Conditions, findsNoDevice) {
-			findings = append(findings, Waiting(pod, resource, "no free device of "+c.driver+" fits its claim"))
+			finding := Waiting(pod, resource, "no free device of "+c.driver+" fits its claim")
+			finding.Passing = someoneLeaves
+			findings = append(findings, finding)
 		}
 		// A node reports the losses that it has seen, but not a device that has been missing since it booted.
 		if device := c.missingDeviceOf(pod); device != "" && pod.DeletionTimestamp == nil && !hasRunningContainer(pod) {

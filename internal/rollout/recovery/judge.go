@@ -63,6 +63,8 @@ type Finding struct {
 	Remedy   Remedy
 	// Message names the device and the cause.
 	Message string
+	// Passing says that the pod waits only for another to terminate.
+	Passing bool
 }
 
 // Input is one node.

@@ -248,3 +248,14 @@ func TestWaitingForNamesOnlyThePodsThatFindNoUnit(t *testing.T) {
 		}
 	}
 }
+
+func TestAWaitForATerminatingHolderIsPassing(t *testing.T) {
+	s, pending := newScene(), newScene().pod
+	pending.Spec.NodeName, s.Node.Status.Allocatable = "", corev1.ResourceList{stickResource: resource.MustParse("1")}
+	for _, deleted := range []*metav1.Time{nil, {}} {
+		s.pod.DeletionTimestamp = deleted
+		if got := WaitingFor(stickResource, []*corev1.Pod{s.pod, pending}, []*corev1.Node{s.Node}); len(got) != 1 || got[0].Passing != (deleted != nil) {
+			t.Errorf("with a holder that is deleted at %v: %+v", deleted, got)
+		}
+	}
+}

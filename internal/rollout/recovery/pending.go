@@ -20,10 +20,15 @@ func IsPending(pod *corev1.Pod) bool {
 
 // WaitingFor returns the pods that cannot start for want of a unit of a device plugin's resource. pods must include all that request it.
 func WaitingFor(resource string, pods []*corev1.Pod, nodes []*corev1.Node) []Finding {
-	taken := map[string]int64{}
+	// kept leaves out the units of pods that are terminating.
+	taken, kept := map[string]int64{}, map[string]int64{}
 	for _, pod := range pods {
-		if !podstatus.Ended(pod) {
-			taken[pod.Spec.NodeName] += unitsOf(pod, resource)
+		if podstatus.Ended(pod) {
+			continue
+		}
+		units := unitsOf(pod, resource)
+		if taken[pod.Spec.NodeName] += units; pod.DeletionTimestamp == nil {
+			kept[pod.Spec.NodeName] += units
 		}
 	}
 	var findings []Finding
@@ -40,7 +45,9 @@ func WaitingFor(resource string, pods []*corev1.Pod, nodes []*corev1.Node) []Fin
 		case !offered:
 			findings = append(findings, Waiting(pod, resource, "no node that it may run on offers "+resource))
 		default:
-			findings = append(findings, Waiting(pod, resource, fmt.Sprintf("it needs %d of %s, and other pods hold what is on offer", needed, resource)))
+			finding := Waiting(pod, resource, fmt.Sprintf("it needs %d of %s, and other pods hold what is on offer", needed, resource))
+			_, finding.Passing = roomFor(pod, resource, nodes, kept)
+			findings = append(findings, finding)
 		}
 	}
 	return findings
