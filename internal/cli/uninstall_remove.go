@@ -57,7 +57,7 @@ func (c *cluster) removeGenerated(cmd *cobra.Command) error {
 		return err
 	}
 
-	if err := c.removeVerdicts(ctx); err != nil {
+	if err := c.removeMarks(ctx); err != nil {
 		return err
 	}
 	for _, name := range []string{objects.LastGood, objects.Devices, objects.Withdraw} {
@@ -69,15 +69,15 @@ func (c *cluster) removeGenerated(cmd *cobra.Command) error {
 	return err
 }
 
-// removeVerdicts keeps the rule ConfigMaps from saying that they are still in force.
-func (c *cluster) removeVerdicts(ctx context.Context) error {
+// removeMarks keeps the rule ConfigMaps from saying that they are still in force.
+func (c *cluster) removeMarks(ctx context.Context) error {
 	configMaps := c.CoreV1().ConfigMaps(c.namespace)
 	list, err := configMaps.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("listing ConfigMaps: %w", err)
 	}
 	for _, configMap := range list.Items {
-		if patch := objects.VerdictPatch(&configMap, nil); patch != nil {
+		if patch := objects.Mark(nil).Patch(&configMap); patch != nil {
 			if _, err := configMaps.Patch(ctx, configMap.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 				return fmt.Errorf("clearing ConfigMap %s: %w", configMap.Name, err)
 			}
@@ -93,10 +93,7 @@ func (c *cluster) clearNode(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		patch, err := rollout.Patch(fresh, rollout.WithState(fresh, state.Node{}))
-		if err == nil {
-			_, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
-		}
+		_, err = nodes.Patch(ctx, name, types.MergePatchType, objects.NodePatch(fresh, rollout.WithState(fresh, state.Node{})), metav1.PatchOptions{})
 		return err
 	})
 	if err != nil && !apierrors.IsNotFound(err) {

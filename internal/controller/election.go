@@ -7,7 +7,6 @@ import (
 	"math"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -15,11 +14,33 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/hwrules/hwrules/internal/controller/lease"
 	"github.com/hwrules/hwrules/internal/controller/objects"
 )
 
 // renewDeadline is how long after a renewal a leader may act. The rest of the lease is for its writes to land.
 func (c Config) renewDeadline() time.Duration { return c.LeaseDuration * 2 / 3 }
+
+// guardedLock tells the guard of each renewal.
+type guardedLock struct {
+	resourcelock.Interface
+	guard *lease.Guard
+}
+
+func (l guardedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renewed(record, l.Interface.Create(ctx, record))
+}
+
+func (l guardedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renewed(record, l.Interface.Update(ctx, record))
+}
+
+func (l guardedLock) renewed(record resourcelock.LeaderElectionRecord, err error) error {
+	if err == nil {
+		l.guard.Renewed(record.RenewTime.Time)
+	}
+	return err
+}
 
 // campaign waits for the lease, and leads for as long as it has it.
 func campaign(ctx context.Context, client kubernetes.Interface, config Config, monitor *monitor) error {
@@ -32,12 +53,11 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 		Client:     client.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: config.Identity},
 	}
-	l := newLeader(client, config, monitor)
-	l.lease.Interface = lock
+	guard := &lease.Guard{Leases: client.CoordinationV1().Leases(config.Render.Namespace), Identity: config.Identity, RenewDeadline: config.renewDeadline(), Now: time.Now}
 	elected := make(chan context.Context, 1)
 	// ReleaseOnCancel is not set, because it would also give the lease up after a failed renewal, while writes are still running.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          l.lease,
+		Lock:          guardedLock{lock, guard},
 		LeaseDuration: config.LeaseDuration,
 		RenewDeadline: config.renewDeadline(),
 		RetryPeriod:   min(config.LeaseDuration*2/15, 2*time.Second),
@@ -58,25 +78,26 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 		elector.Run(election)
 		close(ended)
 	}()
+	writesPending := false
 	select {
 	case <-ctx.Done():
 	case term := <-elected:
-		term, l.stopLeading = context.WithCancel(term)
-		stop := context.AfterFunc(ctx, l.stopLeading)
+		term, guard.EndTerm = context.WithCancel(term)
+		stop := context.AfterFunc(ctx, guard.EndTerm)
 		// Two installs that start together have both found no Lease.
 		if awaitOnlyInstall(term, client, config.Render.Namespace) {
 			slog.Info("leading", "identity", config.Identity)
-			err = l.lead(term)
+			writesPending, err = lead(term, client, config, guard, monitor)
 			slog.Info("no longer leading")
 		}
 		stop()
-		l.stopLeading()
+		guard.EndTerm()
 	}
 	resign()
 	<-ended
 
 	// With a write pending, the lease is left to run out: a successor that began at once would not count that write.
-	if ctx.Err() != nil && elector.IsLeader() && !l.nodes.AnyPendingWrite() {
+	if ctx.Err() != nil && elector.IsLeader() && !writesPending {
 		if err := releaseLease(lock); err != nil {
 			slog.Warn("the lease is left to run out", "error", err)
 		}
@@ -91,12 +112,7 @@ func awaitOnlyInstall(ctx context.Context, client kubernetes.Interface, namespac
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		err := objects.CheckOnlyInstall(ctx, client, namespace)
-		switch {
-		case apierrors.IsForbidden(err):
-			// Roles that were written for an earlier release lack the right.
-			slog.Warn("a second install would go unnoticed; update the ClusterRole", "error", err)
-			return true, nil
-		case err != nil:
+		if err != nil {
 			slog.Error("doing nothing", "error", err)
 		}
 		return err == nil, nil

@@ -25,7 +25,7 @@ type informer[T any] struct {
 	changed, deleted func(*T)
 }
 
-func (i informer[T]) start(ctx context.Context) (cache.Store, cache.InformerSynced) {
+func (i informer[T]) build() (cache.Store, cache.Controller) {
 	source := cache.NewFilteredListWatchFromClient(i.client, i.resource, i.namespace, func(options *metav1.ListOptions) {
 		options.LabelSelector, options.FieldSelector, options.Limit = i.selector, i.fieldSelector, min(options.Limit, pageSize)
 		// Version "0" allows a stale list, which could lack the slots that the last leader granted.
@@ -42,7 +42,7 @@ func (i informer[T]) start(ctx context.Context) (cache.Store, cache.InformerSync
 		return i.trimPage(page)
 	}
 
-	objects, controller := cache.NewInformerWithOptions(cache.InformerOptions{
+	return cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: source, ObjectType: any(new(T)).(runtime.Object), Indexers: i.indexers,
 		Transform: func(object any) (any, error) {
 			if whole, ok := object.(*T); ok {
@@ -63,8 +63,6 @@ func (i informer[T]) start(ctx context.Context) (cache.Store, cache.InformerSync
 			},
 		},
 	})
-	go controller.RunWithContext(ctx)
-	return objects, controller.HasSynced
 }
 
 // trimPage is needed because Transform sees a list only once all of its pages have come.
@@ -79,4 +77,9 @@ func (i informer[T]) trimPage(page runtime.Object) (runtime.Object, error) {
 		trimmed.Items = append(trimmed.Items, any(trimmedItem).(runtime.Object))
 		return nil
 	})
+}
+
+func dropManagedFields[T metav1.Object](object T) T {
+	object.SetManagedFields(nil)
+	return object
 }

@@ -46,8 +46,9 @@ func TestAStreamedListIsTrimmed(t *testing.T) {
 
 	nodes := cachetest.New(t)
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().RESTClient()
-	_, filled := informer[corev1.Node]{client: client, resource: "nodes", trim: nodecache.Trim, changed: nodes.Observe}.start(ctx)
-	if !cache.WaitForCacheSync(ctx.Done(), filled) {
+	_, watch := informer[corev1.Node]{client: client, resource: "nodes", trim: nodecache.Trim, changed: nodes.Observe}.build()
+	go watch.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), watch.HasSynced) {
 		t.Fatal("the informer never filled")
 	}
 	for i := range count {

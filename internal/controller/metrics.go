@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/utils/ptr"
 
 	"github.com/hwrules/hwrules/internal/controller/nodecache"
 	"github.com/hwrules/hwrules/internal/rollout/stage"
@@ -16,6 +15,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	leaderDesc    = describe("hwrules_leader", "1 on the replica that leads.")
+	errorsDesc    = describe("hwrules_document_errors", "Errors that keep rule files out of force.")
 	nodesDesc     = describe("hwrules_nodes", "Nodes by rule and state.", "rule", "state")
 	reasonsDesc   = describe("hwrules_unready_nodes", "Nodes on which a rule is not ready, by the reason.", "rule", "pool", "state", "reason")
 	revisionsDesc = describe("hwrules_revision_nodes", "Nodes by the revision of a rule that they run.", "rule", "pool", "revision", "version")
@@ -35,15 +35,15 @@ func (g gauges) set(desc *prometheus.Desc, value int, labels ...string) {
 }
 
 func (m *monitor) collect(metrics chan<- prometheus.Metric) {
-	g, nodes := gauges(metrics), m.nodes.Load()
-	if nodes == nil {
+	g, term := gauges(metrics), m.term.Load()
+	if term == nil {
 		g.set(leaderDesc, 0)
 		return
 	}
 	g.set(leaderDesc, 1)
-	metrics <- m.documentErrors
+	g.set(errorsDesc, term.problems.Errors())
 
-	census := nodes.Census()
+	census := term.nodes.Census()
 	for key, count := range census.Phases {
 		g.set(nodesDesc, count, key.Rule, string(key.Phase))
 	}
@@ -56,9 +56,8 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 	for rule, count := range census.LostDevices {
 		g.set(lostDesc, count, rule)
 	}
-	stages := ptr.Deref(m.stages.Load(), nil)
 	for _, pool := range census.Pools {
-		g.setPool(pool, stages[pool.Name])
+		g.setPool(pool, term.stages.Stored()[pool.Name])
 	}
 }
 

@@ -8,22 +8,27 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/hwrules/hwrules/internal/controller/documents"
 	"github.com/hwrules/hwrules/internal/controller/nodecache"
-	"github.com/hwrules/hwrules/internal/rollout/stage"
+	"github.com/hwrules/hwrules/internal/controller/stages"
 )
 
 // monitor serves health and metrics, across terms of leadership.
 type monitor struct {
 	// ready is set once the replica has seen who leads, which shows that it can reach the API server.
 	ready atomic.Bool
-	// nodes is set while the replica leads.
-	nodes atomic.Pointer[nodecache.Cache]
-	// stages is set once a leader has loaded the documents.
-	stages atomic.Pointer[stage.Progress]
+	// term is set while the replica leads.
+	term atomic.Pointer[term]
 
-	errors         prometheus.Counter
-	duration       prometheus.Histogram
-	documentErrors prometheus.Gauge
+	errors   prometheus.Counter
+	duration prometheus.Histogram
+}
+
+// term is what the metrics read of a leader.
+type term struct {
+	nodes    *nodecache.Cache
+	stages   *stages.Tracker
+	problems *documents.Problems
 }
 
 func newMonitor() *monitor {
@@ -33,7 +38,6 @@ func newMonitor() *monitor {
 			Name: "hwrules_reconcile_duration_seconds", Help: "Time taken by one node, DaemonSet or load of the documents.",
 			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 9),
 		}),
-		documentErrors: prometheus.NewGauge(prometheus.GaugeOpts{Name: "hwrules_document_errors", Help: "Errors that keep rule files out of force."}),
 	}
 }
 
@@ -46,8 +50,8 @@ func (m *monitor) handler() http.Handler {
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {
 		// This takes the cache's lock, so the probe times out if planning is stuck.
-		if nodes := m.nodes.Load(); nodes != nil {
-			nodes.RuleInUse("")
+		if term := m.term.Load(); term != nil {
+			term.nodes.RuleInUse("")
 		}
 	})
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {

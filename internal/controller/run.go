@@ -1,5 +1,5 @@
-// Package controller carries out what package rollout decides. It watches and writes, and decides nothing itself.
-// Start reading at leader.syncNode.
+// Package controller carries out what package rollout decides. It elects a leader, and connects its watches to the
+// reconcilers, which are the packages below this one. Start reading at lead.
 package controller
 
 import (

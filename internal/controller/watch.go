@@ -5,113 +5,89 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/hwrules/hwrules/internal/controller/kube"
 	"github.com/hwrules/hwrules/internal/controller/nodecache"
-	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/controller/ownpods"
 	"github.com/hwrules/hwrules/internal/controller/recoverer"
 	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout/recovery"
 )
 
-const (
-	byNode      = "node"
-	byDaemonSet = "daemonSet"
-)
+// watches hold the nodes and the controller's own namespace. Other people's pods are held only once they have failed: a drain lists its node's.
+type watches struct {
+	nodes, failedPods cache.Store
+	pods              ownpods.Store
+	daemonSets        kube.Store[appsv1.DaemonSet]
+	configMaps        kube.Store[corev1.ConfigMap]
 
-var podIndexers = cache.Indexers{
-	byNode:      func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil },
-	byDaemonSet: func(pod any) ([]string, error) { return daemonSetOf(pod.(*corev1.Pod)), nil },
+	// No reconciler starts before the needed ones have filled. Removing failed pods only tidies up.
+	needed  []cache.Controller
+	tidying cache.Controller
 }
 
-// daemonSetOf names a pod's DaemonSet. The list is empty for a one-shot pod.
-func daemonSetOf(pod *corev1.Pod) []string {
-	if id := pod.Labels[render.RevisionLabel]; id != "" {
-		return []string{render.DaemonSetName(pod.Labels[render.RuleLabel], id)}
+// newWatches says which change wakes which reconciler. It starts nothing.
+func (l *leader) newWatches(client kubernetes.Interface) watches {
+	core, apps, namespace, q := client.CoreV1().RESTClient(), client.AppsV1().RESTClient(), l.config.Render.Namespace, l.queues
+	nodes, nodesWatch := informer[corev1.Node]{
+		client: core, resource: "nodes", trim: nodecache.Trim,
+		changed: func(node *corev1.Node) {
+			l.cache.Observe(node)
+			l.recoverer.Observe(node)
+		},
+		deleted: func(node *corev1.Node) {
+			l.cache.Forget(node.Name)
+			l.recoverer.Forget(node)
+			l.documents.Stages.Recheck()
+		},
+	}.build()
+	pods, podsWatch := informer[corev1.Pod]{
+		client: core, resource: "pods", namespace: namespace, selector: render.RuleLabel, indexers: ownpods.Indexers, trim: ownpods.Trim,
+		changed: func(pod *corev1.Pod) { q.nodes.Add(pod.Spec.NodeName) },
+		deleted: func(pod *corev1.Pod) {
+			q.nodes.Add(pod.Spec.NodeName)
+			for _, name := range ownpods.DaemonSetOf(pod) {
+				q.daemonSets.Add(name)
+			}
+		},
+	}.build()
+	daemonSets, daemonSetsWatch := informer[appsv1.DaemonSet]{
+		client: apps, resource: "daemonsets", namespace: namespace, selector: render.RuleLabel, trim: dropManagedFields[*appsv1.DaemonSet],
+		changed: func(daemonSet *appsv1.DaemonSet) { l.daemonSets.Observe(daemonSet) },
+		deleted: func(daemonSet *appsv1.DaemonSet) { q.daemonSets.Add(daemonSet.Name) },
+	}.build()
+	configMapChanged := func(*corev1.ConfigMap) { q.documents.requeueNow() }
+	configMaps, configMapsWatch := informer[corev1.ConfigMap]{
+		client: core, resource: "configmaps", namespace: namespace, trim: dropManagedFields[*corev1.ConfigMap],
+		changed: configMapChanged, deleted: configMapChanged,
+	}.build()
+	failedPods, failedPodsWatch := informer[corev1.Pod]{
+		client: core, resource: "pods", fieldSelector: recoverer.FailedPods, trim: recoverer.TrimFailedPod,
+		changed: func(pod *corev1.Pod) {
+			if recovery.IsRejectedReplica(pod) {
+				q.rejectedPods.Add(cache.MetaObjectToName(pod).String())
+			}
+		},
+		deleted: func(*corev1.Pod) {},
+	}.build()
+
+	return watches{
+		nodes: nodes, failedPods: failedPods, pods: ownpods.Store{Indexer: pods.(cache.Indexer)},
+		daemonSets: kube.Store[appsv1.DaemonSet]{Store: daemonSets, Namespace: namespace},
+		configMaps: kube.Store[corev1.ConfigMap]{Store: configMaps, Namespace: namespace},
+		needed:     []cache.Controller{nodesWatch, podsWatch, daemonSetsWatch, configMapsWatch}, tidying: failedPodsWatch,
 	}
-	return nil
 }
 
-// caches hold the controller's own namespace. Other people's pods are cached only once they have failed: a drain lists its node's.
-type caches struct {
-	failedPods cache.Store
-	pods       cache.Indexer
-	daemonSets cache.Store
-	configMaps cache.Store
-}
-
-// watch starts the informers, and reports whether they have filled before ctx ended.
-func (l *leader) watch(ctx context.Context) bool {
-	core, apps := l.client.CoreV1().RESTClient(), l.client.AppsV1().RESTClient()
-	podChanged := func(pod *corev1.Pod) { l.nodeQueue.Add(pod.Spec.NodeName) }
-	podDeleted := func(pod *corev1.Pod) {
-		podChanged(pod)
-		for _, name := range daemonSetOf(pod) {
-			l.daemonSetQueue.Add(name)
-		}
+// start reports whether the watches have filled before ctx ended.
+func (w watches) start(ctx context.Context) bool {
+	go w.tidying.RunWithContext(ctx)
+	var filled []cache.InformerSynced
+	for _, watch := range w.needed {
+		go watch.RunWithContext(ctx)
+		filled = append(filled, watch.HasSynced)
 	}
-	nodeChanged := func(node *corev1.Node) {
-		l.nodes.Observe(node)
-		l.recoverer.Observe(node)
-	}
-	nodeDeleted := func(node *corev1.Node) {
-		l.nodes.Forget(node.Name)
-		l.recoverer.Forget(node)
-		l.recheckStages()
-	}
-	configMapChanged := func(*corev1.ConfigMap) { l.documentQueue.Add(documentsKey) }
-
-	nodes, nodesFilled := informer[corev1.Node]{
-		client: core, resource: "nodes",
-		trim: nodecache.Trim, changed: nodeChanged, deleted: nodeDeleted,
-	}.start(ctx)
-	pods, podsFilled := informer[corev1.Pod]{
-		client: core, resource: "pods", namespace: l.namespace, selector: render.RuleLabel, indexers: podIndexers,
-		trim: trimPod, changed: podChanged, deleted: podDeleted,
-	}.start(ctx)
-	daemonSets, daemonSetsFilled := informer[appsv1.DaemonSet]{
-		client: apps, resource: "daemonsets", namespace: l.namespace, selector: render.RuleLabel,
-		trim: dropManagedFields[*appsv1.DaemonSet], changed: l.daemonSetChanged, deleted: func(gone *appsv1.DaemonSet) { l.daemonSetQueue.Add(gone.Name) },
-	}.start(ctx)
-	configMaps, configMapsFilled := informer[corev1.ConfigMap]{
-		client: core, resource: "configmaps", namespace: l.namespace,
-		trim: dropManagedFields[*corev1.ConfigMap], changed: configMapChanged, deleted: configMapChanged,
-	}.start(ctx)
-
-	// Nothing waits for this one, since removing those pods only tidies up.
-	failedPods, _ := informer[corev1.Pod]{
-		client: core, resource: "pods", fieldSelector: recoverer.FailedPods,
-		trim: recoverer.TrimFailedPod, changed: l.podFailed, deleted: func(*corev1.Pod) {},
-	}.start(ctx)
-
-	l.recoverer.Nodes = nodes
-	l.caches = caches{failedPods: failedPods, pods: pods.(cache.Indexer), daemonSets: daemonSets, configMaps: configMaps}
-	return cache.WaitForCacheSync(ctx.Done(), nodesFilled, podsFilled, daemonSetsFilled, configMapsFilled)
-}
-
-func (l *leader) daemonSetChanged(daemonSet *appsv1.DaemonSet) {
-	if rev, err := objects.Revision(daemonSet); err == nil {
-		l.nodes.AddRevision(rev)
-	}
-	l.daemonSetQueue.Add(daemonSet.Name)
-}
-
-func (c *caches) managedPods(node string) []*corev1.Pod {
-	objects, _ := c.pods.ByIndex(byNode, node) // It fails only for an unknown index.
-	pods := make([]*corev1.Pod, len(objects))
-	for i, object := range objects {
-		pods[i] = object.(*corev1.Pod)
-	}
-	return pods
-}
-
-func (c *caches) hasPods(daemonSet string) bool {
-	keys, _ := c.pods.IndexKeys(byDaemonSet, daemonSet) // It fails only for an unknown index.
-	return len(keys) > 0
-}
-
-// cached returns an object of the controller's namespace, or nil.
-func cached[T any](objects cache.Store, namespace, name string) *T {
-	object, _, _ := objects.GetByKey(namespace + "/" + name) // An in-memory store does not fail.
-	typed, _ := object.(*T)
-	return typed
+	return cache.WaitForCacheSync(ctx.Done(), filled...)
 }

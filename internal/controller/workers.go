@@ -3,14 +3,15 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/controller/lease"
+	"github.com/hwrules/hwrules/internal/controller/nodesync"
+	"github.com/hwrules/hwrules/internal/controller/ownpods"
 )
 
 const (
@@ -31,12 +32,15 @@ type queue struct {
 	afterFailure, afterRefusal workqueue.TypedRateLimiter[string]
 }
 
-func newQueue() *queue {
-	return &queue{
+// newQueue returns one that shuts down when ctx ends.
+func newQueue(ctx context.Context) *queue {
+	q := &queue{
 		TypedDelayingInterface: workqueue.NewTypedDelayingQueue[string](),
 		afterFailure:           workqueue.NewTypedItemExponentialFailureRateLimiter[string](20*time.Millisecond, 15*time.Second),
 		afterRefusal:           workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Second, time.Minute),
 	}
+	context.AfterFunc(ctx, q.ShutDown)
+	return q
 }
 
 // finish ends the work on a key, and has it retried if it failed.
@@ -45,7 +49,7 @@ func (q *queue) finish(key string, err error) {
 	case err == nil:
 		q.afterFailure.Forget(key)
 		q.afterRefusal.Forget(key)
-	case needsPerson(err):
+	case nodesync.NeedsPerson(err) || errors.Is(err, ownpods.ErrRefused):
 		q.AddAfter(key, q.afterRefusal.When(key))
 	default:
 		q.AddAfter(key, q.afterFailure.When(key))
@@ -53,71 +57,56 @@ func (q *queue) finish(key string, err error) {
 	q.Done(key)
 }
 
-// errPodsRefused makes the queue try the refused pods again, with back-off.
-var errPodsRefused = errors.New("the API server refuses some pods")
+// onlyKey is that of a queue whose reconciler has one thing to sync.
+const onlyKey = "all"
 
-func needsPerson(err error) bool {
-	return refused(err) || errors.Is(err, rollout.ErrPanic) || errors.Is(err, errPodsRefused)
+func (q *queue) requeue(delay time.Duration) { q.AddAfter(onlyKey, delay) }
+
+func (q *queue) requeueNow() { q.Add(onlyKey) }
+
+// workers run the reconcilers of one term.
+type workers struct {
+	ctx     context.Context
+	group   *errgroup.Group
+	lease   *lease.Guard
+	monitor *monitor
 }
 
-// work calls handle for each key of a queue, until the term ends.
-func (l *leader) work(ctx context.Context, q *queue, handle func(key string)) {
-	for {
-		key, closed := q.Get()
-		if closed || ctx.Err() != nil || l.checkLease() != nil {
-			return
+// start has so many goroutines call handle for the keys of a queue, until the term ends.
+func (w workers) start(count int, q *queue, handle func(ctx context.Context, key string)) {
+	for range count {
+		w.group.Go(func() error {
+			for {
+				key, closed := q.Get()
+				if closed || w.ctx.Err() != nil || w.lease.Check() != nil {
+					return nil
+				}
+				ctx, cancel := context.WithTimeout(w.ctx, requestTimeout)
+				handle(ctx, key)
+				cancel()
+			}
+		})
+	}
+}
+
+// retrying returns a handler that queues a key again if its sync fails. what names the key in the log.
+func (w workers) retrying(q *queue, what string, sync func(context.Context, string) error) func(context.Context, string) {
+	return func(ctx context.Context, key string) {
+		began := time.Now()
+		err := sync(ctx, key)
+		w.monitor.duration.Observe(time.Since(began).Seconds())
+		if err != nil && w.ctx.Err() == nil {
+			w.monitor.errors.Inc()
+			slog.Error("will try again", what, key, "error", err)
 		}
-		handle(key)
+		q.finish(key, err)
 	}
 }
 
-// reconcile does the work for one key that has been taken from a queue. what names the key in the log.
-func (l *leader) reconcile(ctx context.Context, q *queue, what, key string, sync func(context.Context, string) error) {
-	began := time.Now()
-	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
-	err := sync(bounded, key)
-	cancel()
-	l.monitor.duration.Observe(time.Since(began).Seconds())
-
-	if err != nil && ctx.Err() == nil {
-		l.monitor.errors.Inc()
-		slog.Error("will try again", what, key, "error", err)
-	}
-	q.finish(key, err)
+func (w workers) syncEach(q *queue, what string, sync func(context.Context, string) error) {
+	w.start(1, q, w.retrying(q, what, sync))
 }
 
-// handleNode passes a node that holds a slot on to the slot workers.
-// It stays in progress in the nodes' queue until they have finished, so no two workers ever have the same node.
-func (l *leader) handleNode(ctx context.Context, name string) {
-	if node, known := l.nodes.Node(name); known && node.State.Disruption != nil {
-		l.slotQueue.Add(name)
-		return
-	}
-	l.reconcile(ctx, l.nodeQueue, "node", name, l.syncAndReportNode)
-}
-
-func (l *leader) handleNodeWithSlot(ctx context.Context, name string) {
-	l.reconcile(ctx, l.nodeQueue, "node", name, l.syncAndReportNode)
-	l.slotQueue.Done(name)
-}
-
-// syncAndReportNode publishes an error that will not end by itself. It goes beside the documents' errors, for `hwrules status`.
-func (l *leader) syncAndReportNode(ctx context.Context, name string) error {
-	err := l.syncNode(ctx, name)
-	l.recheckStages()
-	message := ""
-	if err != nil {
-		if !needsPerson(err) {
-			return err
-		}
-		firstLine, _, _ := strings.Cut(err.Error(), "\n")
-		message = fmt.Sprintf("%.700s", firstLine)
-	}
-	if l.nodes.SetNodeError(name, message) {
-		l.documentQueue.Add(documentsKey)
-		if node, known := l.nodes.Node(name); known && message != "" {
-			l.recordEvent(node.Node, rollout.Event{Warning: true, Reason: "SyncFailed", Message: message})
-		}
-	}
-	return err
+func (w workers) syncAll(q *queue, what string, sync func(context.Context) error) {
+	w.syncEach(q, what, func(ctx context.Context, _ string) error { return sync(ctx) })
 }

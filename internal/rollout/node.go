@@ -90,3 +90,14 @@ func ruleLabels(node Node) iter.Seq2[string, string] {
 		}
 	}
 }
+
+// Differs reports whether a node needs a write to become next.
+func Differs(node, next *corev1.Node) bool {
+	sameMetadata := maps.Equal(node.Labels, next.Labels) && maps.Equal(node.Annotations, next.Annotations)
+	return !sameMetadata || !SameTaints(node, next) || node.Spec.Unschedulable != next.Spec.Unschedulable
+}
+
+// SameTaints compares the keys and effects, in order.
+func SameTaints(a, b *corev1.Node) bool {
+	return slices.EqualFunc(a.Spec.Taints, b.Spec.Taints, func(x, y corev1.Taint) bool { return x.MatchTaint(&y) })
+}

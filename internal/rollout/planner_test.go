@@ -14,7 +14,6 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
-	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -70,21 +69,6 @@ func TestStateOfALaterReleaseIsLeftAloneButCounted(t *testing.T) {
 	ledger.Set("n", p.Usage(Read(node)))
 	if _, err := p.Plan(Input{Node: Read(node)}, ledger); !errors.Is(err, state.ErrNewer) || ledger.Room(p.set, budget.Key{Kind: budget.PoolSlot}) != 0 {
 		t.Errorf("got %v, with room for %d", err, ledger.Room(p.set, budget.Key{Kind: budget.PoolSlot}))
-	}
-}
-
-func TestPatchTouchesOnlyWhatIsOurs(t *testing.T) {
-	node := nodeIn(state.Node{Modes: map[string]string{"m": "a"}, Disruption: &state.Disruption{}})
-	node.ResourceVersion, node.Labels["theirs"], node.Spec.Unschedulable = "7", "x", true
-	const cleared = `{"metadata":{"resourceVersion":"7","labels":{"mode.hwrules.io/m":null},"annotations":{"hwrules.io/state":null}},"spec":{"taints":`
-	for _, c := range []struct {
-		others []corev1.Taint
-		want   string
-	}{{nil, `[]}}`}, {[]corev1.Taint{{Key: "theirs", Effect: "NoExecute"}}, `[{"key":"theirs","effect":"NoExecute"}]}}`}} {
-		node.Spec.Taints = append(c.others, drain.Taint)
-		if patch, err := Patch(node, WithState(node, state.Node{})); err != nil || string(patch) != cleared+c.want {
-			t.Errorf("got %s, %v", patch, err)
-		}
 	}
 }
 

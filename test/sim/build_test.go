@@ -34,15 +34,15 @@ func TestOnlyANewKernelOrRecipeIsCompiled(t *testing.T) {
 	s.expect("deeds of a new recipe", s.deeds(), []string{"n0: build built: Done", "n0: evict infer-n0", "n0: displace built: Done"})
 	s.put(builtRule("/v2", 1))
 	s.put(builtRule("/v1", 0))
-	s.expect("compiled after a new parameter and a revert", n.machine.compiled, 2)
+	s.expect("compiled after a new parameter and a revert", n.machine.Compiled, 2)
 	s.deeds()
 
 	s.schedule(n)
-	n.kernel = "6.9.0"
+	n.machine.Kernel = "6.9.0"
 	s.reboot(n)
 	s.settle()
 	s.expect("deeds of a new kernel", s.deeds(), []string{"n0: build built: Done"})
-	s.expect("compiled", n.machine.compiled, 3)
+	s.expect("compiled", n.machine.Compiled, 3)
 	s.checkSettled()
 }
 
@@ -83,7 +83,7 @@ func TestARecipeThatIsEditedDuringItsDisruptionIsStillBuilt(t *testing.T) {
 	s.controller.load()
 	s.stepUntil(n, func() bool { return n.state().Disruption != nil && n.state().Disruption.Committed })
 	s.put(builtRule("/v3", 0))
-	s.expect("compiled", n.machine.compiled, 3)
+	s.expect("compiled", n.machine.Compiled, 3)
 	s.checkSettled()
 }
 
@@ -91,7 +91,7 @@ func TestFailedBuildsKeepNoOtherNodeFromItsDriver(t *testing.T) {
 	s := begin(t, alike(5, "a")...)
 	s.put(builtRule("/v1", 0))
 	for i, n := range s.nodes {
-		n.kernel, n.machine.lacksHeaders = "6.9.0", i < 3
+		n.machine.Kernel, n.machine.LacksHeaders = "6.9.0", i < 3
 		s.reboot(n)
 		s.settle()
 	}
@@ -115,7 +115,7 @@ func TestABuildOutlastsAMissedHeartbeat(t *testing.T) {
 
 func TestALostBuildIsMadeAgain(t *testing.T) {
 	s, n := withBuiltRule(t)
-	clear(n.machine.kept)
+	clear(n.machine.Kept)
 	s.reboot(n)
 	s.settle()
 	s.pass(time.Minute)

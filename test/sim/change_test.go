@@ -24,7 +24,7 @@ func TestModeSwitchesUnderOneSlot(t *testing.T) {
 
 	s.reboot(n)
 	s.settle()
-	s.expect("the binding after a reboot", n.machine.loaded["vfio"], "bound")
+	s.expect("the binding after a reboot", n.machine.Loaded["vfio:npu"], "bound")
 	s.expect("deeds of restoring it", s.deeds(), []string{})
 
 	s.setLabel(n, mode, "")
@@ -44,7 +44,7 @@ func TestSkipComesBeforeTheMode(t *testing.T) {
 	s.setLabel(n, mode, "container")
 	s.settle()
 	s.expect("pods", len(n.pods), 0)
-	s.expect("the binding", n.machine.loaded["vfio"], "bound")
+	s.expect("the binding", n.machine.Loaded["vfio:npu"], "bound")
 	s.expectStatus(n, "vfio", state.Skipped, state.SkipLabel, "example.com/skip-npu")
 
 	s.setLabel(n, "example.com/skip-npu", "True")
@@ -59,7 +59,7 @@ func TestUnplugUnloadsOnlyIfAsked(t *testing.T) {
 		s.setLabel(s.nodes[0], npu, "")
 		s.settle()
 		s.expect("deeds", s.deeds(), deeds)
-		s.expect("unloaded", s.nodes[0].machine.loaded["npu"] == "", unload)
+		s.expect("unloaded", s.nodes[0].machine.Loaded["npu"] == "", unload)
 		s.expect("DaemonSets", len(s.daemonSets), 0)
 	}
 }
@@ -76,7 +76,7 @@ func TestOneRebootForAHostState(t *testing.T) {
 	for _, stubborn := range []bool{false, true} {
 		s := begin(t, []string{"a"})
 		n := s.nodes[0]
-		n.machine.stubborn = stubborn
+		n.machine.Stubborn = stubborn
 		s.documents.rdmaMode = "exclusive"
 		s.settle()
 		s.setAnnotation(n, label.RetryAnnotation, "1")
@@ -86,7 +86,7 @@ func TestOneRebootForAHostState(t *testing.T) {
 			s.expectStatus(n, "rdma.a", state.Failed, state.RebootDidNotHelp, "its one reboot")
 			s.expect("tainted", s.tainted(), []string{"n0"})
 		} else {
-			s.expect("ib_core", n.machine.loaded["ib_core"], "map[netns_mode:0]")
+			s.expect("ib_core", n.machine.Loaded["ib_core"], "map[netns_mode:0]")
 			s.checkSettled()
 		}
 	}
@@ -126,7 +126,7 @@ func TestReportOfAnEarlierBootIsNotReady(t *testing.T) {
 
 func TestDriftIsRepairedWithoutASlot(t *testing.T) {
 	s := begin(t, []string{npu})
-	delete(s.nodes[0].machine.loaded, "npu")
+	delete(s.nodes[0].machine.Loaded, "npu")
 	s.settle()
 	s.expect("deeds", s.deeds(), []string{})
 	s.checkSettled()
@@ -155,7 +155,7 @@ func TestARebootThatWasCalledOffIsNotCountedLater(t *testing.T) {
 	}
 	want("shared", func() bool { return n.state().Rules["rdma.a"].Ready })
 	want("exclusive", func() bool { return n.state().Rules["rdma.a"].RebootedFor != "" })
-	want("shared", func() bool { return n.machine.persisted["ib_core"] == n.machine.loaded["ib_core"] })
+	want("shared", func() bool { return n.machine.Persisted["ib_core"] == n.machine.Loaded["ib_core"] })
 	s.reboot(n)
 	want("exclusive", func() bool { return n.reboots == 1 })
 	s.settle()

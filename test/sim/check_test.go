@@ -11,7 +11,7 @@ import (
 func TestANodeIsNotDrainedForAModeThatItsHardwareRulesOut(t *testing.T) {
 	s := begin(t, []string{npu}, []string{npu})
 	unsuitable, other := s.nodes[0], s.nodes[1]
-	unsuitable.machine.refusesVFIO = true
+	unsuitable.machine.RefusesVFIO = true
 	s.setLabel(unsuitable, mode, "vm")
 	s.settle()
 	s.expect("deeds", s.deeds(), []string{"n0: check vfio: Failed"})
@@ -24,7 +24,7 @@ func TestANodeIsNotDrainedForAModeThatItsHardwareRulesOut(t *testing.T) {
 	s.expect("ready on the other node", other.ready(), []string{"sandbox", "vfio"})
 	s.deeds()
 
-	unsuitable.machine.refusesVFIO = false
+	unsuitable.machine.RefusesVFIO = false
 	s.pass(6 * time.Minute)
 	s.settle()
 	s.expect("deeds once it is mended", s.deeds(), []string{"n0: check vfio: Done", "n0: evict infer-n0", "n0: displace vfio: Done"})
@@ -47,7 +47,7 @@ func TestACheckRunsOnlyOnceThereIsASlotAndIsRenewed(t *testing.T) {
 	s.settle()
 	s.deeds()
 
-	n.machine.refusesVFIO = true
+	n.machine.RefusesVFIO = true
 	s.pass(2 * time.Hour)
 	s.documents.budget = "1"
 	s.settle()
@@ -62,7 +62,7 @@ func TestARuleIsCheckedBeforeItJoinsADisruption(t *testing.T) {
 	s := begin(t, []string{npu, "other"})
 	n := s.nodes[0]
 	s.put(otherRule(1))
-	n.machine.refusesVFIO = true
+	n.machine.RefusesVFIO = true
 	s.documents.extra = otherRule(2)
 	s.controller.load()
 	s.stepUntil(n, func() bool { return n.state().Disruption != nil && n.state().Disruption.Committed })
@@ -103,7 +103,7 @@ func TestARuleThatOnceLoadedDrainsNothingOnceItOnlyVerifies(t *testing.T) {
 	}
 	s := begin(t, []string{"a"})
 	n := s.nodes[0]
-	n.machine.loaded["two"] = "map[]"
+	n.machine.Loaded["two"] = "map[]"
 	s.put(host(false, "one"))
 	s.put(host(true, "one"))
 	s.schedule(n)
@@ -119,7 +119,7 @@ func TestARuleThatOnlyVerifiesDrainsNothing(t *testing.T) {
 	}
 	s := begin(t, []string{"a"})
 	n := s.nodes[0]
-	n.machine.loaded["one"], n.machine.loaded["two"] = "map[]", "map[]"
+	n.machine.Loaded["one"], n.machine.Loaded["two"] = "map[]", "map[]"
 	for _, module := range []string{"one", "two"} {
 		s.put(verifying("true", module))
 		s.expect("ready", n.ready(), []string{"host"})

@@ -49,7 +49,7 @@ func TestHeldNodeGetsTheRuleThatItsNewKernelCallsFor(t *testing.T) {
 	s.put(loading("old", "!kernelAtLeast('6.8')", 1, "group: g") + loading("new", "kernelAtLeast('6.8')", 2, "group: g"))
 	s.setLabel(n, label.Hold, "true")
 	s.settle()
-	n.kernel = "6.8.0"
+	n.machine.Kernel = "6.8.0"
 	s.reboot(n)
 	s.settle()
 	s.expect("ready", n.ready(), []string{"new"})

@@ -1,6 +1,6 @@
-// Package sim tests the real planner against a model of everything around it: the API server, the DaemonSet
-// controller, kubelets, hosts, and a controller whose caches lag and whose writes get lost or land late.
+// Package sim tests the controller's own reconcilers against a model of everything around them: the API server, the
+// DaemonSet controller, kubelets and hosts. Watches lag, writes get lost or land late, and leaders are paused.
 //
 // Scripted tests pin single behaviours. TestHistories plays random histories of a cluster, and TestRuleSets random
-// rules on one node. All of them check the invariants throughout.
+// rules on one node. All of them check the invariants throughout, which read only the files, the nodes with their pods, and the hosts.
 package sim

@@ -12,14 +12,21 @@ import (
 // badVersion is the driver version that fails to load.
 const badVersion = 3
 
+// fastestPace is the highest maxStarting of the rule "driver".
+const fastestPace = 3
+
 const soak = 2 * time.Minute
 
 // documents are the rule files, by the knobs that histories turn.
 type documents struct {
 	driverVersion, pluginVersion, daemonVersion int
-	unload, driverOff, viaDRA                   bool
-	maxStarting                                 int
-	budget, rdmaMode                            string
+	// built has the driver built on each node, and waits gives it a waitFor.
+	built, waits bool
+	// functions is the number of virtual functions, or 0 for none.
+	functions                 int
+	unload, driverOff, viaDRA bool
+	maxStarting               int
+	budget, rdmaMode          string
 	// staged puts pool a after the pool canary, and windowed gives it windows.
 	staged, windowed bool
 	// extra is a further file, for scripts.
@@ -28,10 +35,10 @@ type documents struct {
 }
 
 func newDocuments() documents {
-	return documents{driverVersion: 1, maxStarting: 3, budget: "1", broken: map[string]bool{}, deleted: map[string]bool{}}
+	return documents{driverVersion: 1, maxStarting: fastestPace, functions: 2, budget: "1", broken: map[string]bool{}, deleted: map[string]bool{}}
 }
 
-var fileNames = []string{"driver", "gpu", "mode", "plugin", "pools", "stick", "vm"}
+var fileNames = []string{"driver", "gpu", "mode", "nic", "plugin", "pools", "stick", "vm"}
 
 func document(kind, name, spec string, args ...any) string {
 	return fmt.Sprintf("---\napiVersion: hwrules.io/v1alpha1\nkind: %s\nmetadata: {name: %s}\nspec: {%s}\n", kind, name, fmt.Sprintf(spec, args...))
@@ -48,6 +55,8 @@ func (d documents) files() []lastgood.File {
 		canary = document("Pool", "canary", `nodeSelector: {matchLabels: {canary: "true"}}`)
 	}
 	via := map[bool]string{false: "DevicePlugin", true: "DRA"}[d.viaDRA]
+	origin := map[bool]string{false: `kernelMappings: [{regexp: "^6", image: "npu:$(KERNEL_XYZ)"}]`, true: `build: {image: builder, source: {path: /npu}}`}[d.built]
+	waitFor := map[bool]string{true: ", waitFor: {matchLabels: {app: infer}}"}[d.waits]
 	if d.windowed {
 		moreOfA += `, windows: [{schedule: "*/20 * * * *", duration: 5m}]`
 	}
@@ -55,8 +64,10 @@ func (d documents) files() []lastgood.File {
 		"mode": document("WorkloadMode", "npu", `values: [container, vm], default: container, skipLabel: example.com/skip-npu`),
 		"driver": document("Rule", "driver", `when: "hasDevice('npu') && %t", mode: {npu: container},
   vars: {V: {expression: "annotation('example.com/version', '%d')", pattern: "[0-9]"}},
-  driver: {modules: [{name: npu, parameters: {version: $(V)}}], kernelMappings: [{regexp: "^6", image: "npu:$(KERNEL_XYZ)"}]},
-  rollout: {unload: %t, maxStarting: %d}`, !d.driverOff, d.driverVersion, d.unload, d.maxStarting),
+  driver: {modules: [{name: npu, parameters: {version: $(V)}}], %s},
+  rollout: {unload: %t, maxStarting: %d%s}`, !d.driverOff, d.driverVersion, origin, d.unload, d.maxStarting, waitFor),
+		"nic": document("Device", "nic", `match: [{pci: {vendor: "15b3"}}]`) +
+			document("Rule", "functions", `when: "hasDevice('nic') && %t", sriov: {device: nic, numVFs: %d}`, d.functions > 0, max(1, d.functions)),
 		"plugin": document("Rule", "plugin", `when: "hasDevice('npu')", requires: driver, expose: {device: npu, via: %s}, workload: `+pod, via, fmt.Sprint("plugin:", d.pluginVersion)),
 		"vm": document("Rule", "vfio", `when: "hasDevice('npu')", mode: {npu: vm}, vfio: {device: npu}`) +
 			document("Rule", "sandbox", `when: "hasDevice('npu')", mode: {npu: vm}, requires: vfio,

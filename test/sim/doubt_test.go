@@ -76,7 +76,7 @@ func TestALateWriteOfAFormerLeaderFindsItsDaemonSet(t *testing.T) {
 	s.inFlight[0].landsBy = s.now.Add(requestLimit)
 	s.restartController()
 	s.pass(requestLimit)
-	s.expect("whether the DaemonSet is there", s.controller.revisionOn(n, "plugin") != nil, true)
+	s.expect("whether the DaemonSet is there", s.revisionOn(n, "plugin") != nil, true)
 
 	s.settle()
 	s.pass(nodecache.PendingWriteLifetime)
@@ -163,11 +163,10 @@ func TestAHoldDoesNotKeepARuleOnAnUntrustedNode(t *testing.T) {
 func TestADaemonWhoseDocumentWasLostKeepsRunning(t *testing.T) {
 	s := begin(t, []string{gpu, conbee, npu})
 	n := s.nodes[0]
-	s.controller.inForce = nil
 	for _, name := range fileNames {
 		s.documents.deleted[name] = true
 	}
-	s.restartController()
+	s.loseLastGood()
 	s.settle()
 	s.expect("ready", n.ready(), []string{"gpu", "stick"})
 	s.expectStatus(n, "gpu", state.Held, state.DocumentMissing, "restore the document")
@@ -186,8 +185,8 @@ func TestWhatADaemonWithoutADocumentNeedsIsHeld(t *testing.T) {
 	s.deeds()
 
 	base.level++
-	s.controller.inForce, s.documents.extra = nil, base.String()+middle
-	s.restartController()
+	s.documents.extra = base.String() + middle
+	s.loseLastGood()
 	s.settle()
 	s.expect("deeds", s.deeds(), []string{})
 	s.expect("ready", n.ready(), []string{"base", "daemon", "middle"})
@@ -247,7 +246,7 @@ func TestANodeThatRebootsInAPausedPoolReturnsOnItsRevision(t *testing.T) {
 	former := same.state().Rules["driver"].Revision
 	s.documents.budget, s.documents.driverVersion = "0", 2
 	s.settle()
-	upgraded.kernel = "6.8.0"
+	upgraded.machine.Kernel = "6.8.0"
 	s.reboot(same)
 	s.reboot(upgraded)
 	s.settle()

@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -10,20 +8,13 @@ import (
 // server returns the revision of the rule "plugin" that would give a new pod its device, or nil.
 func (n *node) server() *revision.Revision {
 	p := n.podOf("plugin")
-	if p == nil || p.startedIn != n.machine.bootID() || n.object.Labels[label.RulePrefix+"plugin"] != p.revision.ID {
+	if p == nil || p.startedIn != n.machine.BootID() || n.object.Labels[label.RulePrefix+"plugin"] != p.revision.ID {
 		return nil
 	}
 	return p.revision
 }
 
 func (p *pod) holdsClaim() bool { return p != nil && p.servedBy != nil && p.servedBy.ViaDRA() }
-
-func (p *pod) claimDrivers() map[types.UID][]string {
-	if !p.holdsClaim() {
-		return nil
-	}
-	return map[types.UID][]string{p.object.UID: {"plugin.hwrules.io"}}
-}
 
 // forgetUntrackedDevice covers what the manual excepts: nothing remembers the users of a rule that has left, or whose state was overwritten.
 func (n *node) forgetUntrackedDevice() {

@@ -65,10 +65,10 @@ func TestSkipKeepsTheSlotUntilTheHostIsNoLongerBeingChanged(t *testing.T) {
 
 func TestFailedInstallerRunsAgainAfterAPause(t *testing.T) {
 	s := begin(t, nil)
-	s.crashing = map[string]bool{"installer": true}
+	s.nodes[0].machine.InstallerFails = true
 	s.setLabel(s.nodes[0], gpu, "true")
 	s.settle()
-	s.crashing = nil
+	s.nodes[0].machine.InstallerFails = false
 	s.pass(time.Minute)
 	s.settle()
 	s.expect("deeds", s.deeds(), []string{"n0: install gpu: Failed"})

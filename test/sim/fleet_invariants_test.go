@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
-	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/state"
@@ -55,7 +54,7 @@ func isStaged(set *ruleset.Set) bool {
 
 // noteProvenEditions errs on the side of proof, since the controller's view of the canary may lag.
 func (w *world) noteProvenEditions() {
-	set := w.controller.planner.Set()
+	set := w.files.inForce
 	w.everStaged = w.everStaged || isStaged(set)
 	for rule, edition := range editionsIn(set) {
 		if !isStaged(set) {
@@ -90,7 +89,7 @@ func (w *world) checkStage(n *node, old state.Node, inForce []*ruleset.Set) {
 		if now.Disruption != nil && now.Disruption.Targets[name] != "" {
 			id = now.Disruption.Targets[name]
 		}
-		rev := w.daemonSets[render.DaemonSetName(name, id)]
+		rev := w.revision(name, id)
 		if rev == nil || id == old.Rules[name].Revision || editionOf(n, rev) == "" {
 			continue
 		}

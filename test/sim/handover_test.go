@@ -26,8 +26,7 @@ func TestARuleThatWaitsBehindASkippedOneSaysSoAndHoldsNoSlot(t *testing.T) {
 		s.expectStatus(n, "vfio", state.Waiting, state.Predecessor, says)
 		s.expect("tainted", s.tainted(), []string{})
 
-		forecast, err := s.controller.planner.Forecast(s.controller.input(n))
-		s.expect("the forecast's error", err, nil)
+		forecast := s.forecast(n.object, n.podObjects())
 		outcomes := map[string]rollout.Outcome{}
 		for _, outcome := range forecast.Outcomes {
 			outcomes[outcome.Rule] = outcome
@@ -74,7 +73,7 @@ func TestARuleOfBothModesCanChangeWhileTheSwitchIsHeld(t *testing.T) {
 	common.level++
 	s.put(common.String() + brokenVMRule)
 	s.expect("ready", n.ready(), []string{"common", "driver", "plugin"})
-	s.expect("its level", n.machine.loaded["c"], "map[level:1]")
+	s.expect("its level", n.machine.Loaded["c"], "map[level:1]")
 }
 
 func TestADependentOfAHeldRuleStillLeavesWithAnotherRequirement(t *testing.T) {

@@ -20,6 +20,7 @@ const (
 	npu    = label.DevicePrefix + "npu"
 	gpu    = label.DevicePrefix + "nvidia-gpu"
 	conbee = label.DevicePrefix + "conbee"
+	nic    = label.DevicePrefix + "nic"
 	mode   = label.ModeOverridePrefix + "npu"
 )
 
@@ -45,7 +46,7 @@ func editing(change func(*documents, int)) func(*world, *node, int) {
 }
 
 var happenings = map[string]func(w *world, n *node, choice int){
-	"plug": func(w *world, n *node, c int) { toggle(pick(c, npu, gpu, conbee))(w, n, c) },
+	"plug": func(w *world, n *node, c int) { toggle(pick(c, npu, gpu, conbee, nic))(w, n, c) },
 	"lose held": func(w *world, n *node, _ int) {
 		w.setLabel(n, npu, "")
 		w.setLabel(n, label.LostPrefix+"plugin", "1")
@@ -71,28 +72,36 @@ var happenings = map[string]func(w *world, n *node, choice int){
 	"remove taint":  (*world).removeTaint,
 	"replace node":  (*world).replaceNode,
 	"set policy": func(w *world, _ *node, c int) {
-		w.policy.refusesPods, w.policy.refusesNodeWrites = c == 1 || c == 2, c == 3
+		w.policy = policy{refusesPods: c == 1 || c == 2, refusesNodeWrites: c == 3, refusesDaemonSets: c == 4}
 	},
-	"edit driver":  editing(func(d *documents, c int) { d.driverVersion = pick(c, 1, 2, badVersion) }),
-	"edit plugin":  editing(func(d *documents, c int) { d.pluginVersion = c }),
-	"edit via":     editing(func(d *documents, _ int) { d.viaDRA = !d.viaDRA }),
-	"edit daemon":  editing(func(d *documents, c int) { d.daemonVersion = c % 3 }),
-	"edit policy":  editing(func(d *documents, c int) { d.unload, d.driverOff = c%2 == 0, c%3 == 0 }),
-	"edit budget":  editing(func(d *documents, c int) { d.budget = pick(c, "0", "1", "2", "50%") }),
-	"edit pace":    editing(func(d *documents, c int) { d.maxStarting = 1 + c%3 }),
-	"edit rdma":    editing(func(d *documents, c int) { d.rdmaMode = pick(c, "", "shared", "exclusive") }),
-	"edit stages":  editing(func(d *documents, c int) { d.staged = c > 0 }),
-	"edit windows": editing(func(d *documents, c int) { d.windowed = c%2 == 0 }),
-	"break file":   editing(func(d *documents, c int) { d.broken[pick(c, fileNames...)] = !d.broken[pick(c, fileNames...)] }),
-	"delete file":  editing(func(d *documents, c int) { d.deleted[pick(c, fileNames...)] = !d.deleted[pick(c, fileNames...)] }),
-	"reboot":       func(w *world, n *node, _ int) { w.reboot(n) },
+	"edit driver":    editing(func(d *documents, c int) { d.driverVersion = pick(c, 1, 2, badVersion) }),
+	"edit plugin":    editing(func(d *documents, c int) { d.pluginVersion = c }),
+	"edit via":       editing(func(d *documents, _ int) { d.viaDRA = !d.viaDRA }),
+	"edit daemon":    editing(func(d *documents, c int) { d.daemonVersion = c % 3 }),
+	"edit policy":    editing(func(d *documents, c int) { d.unload, d.driverOff = c%2 == 0, c%3 == 0 }),
+	"edit budget":    editing(func(d *documents, c int) { d.budget = pick(c, "0", "1", "2", "50%") }),
+	"edit pace":      editing(func(d *documents, c int) { d.maxStarting = 1 + c%fastestPace }),
+	"edit rdma":      editing(func(d *documents, c int) { d.rdmaMode = pick(c, "", "shared", "exclusive") }),
+	"edit origin":    editing(func(d *documents, _ int) { d.built = !d.built }),
+	"edit functions": editing(func(d *documents, c int) { d.functions = pick(c, 0, 2, 4) }),
+	"edit waitFor":   editing(func(d *documents, _ int) { d.waits = !d.waits }),
+	"edit stages":    editing(func(d *documents, c int) { d.staged = c > 0 }),
+	"edit windows":   editing(func(d *documents, c int) { d.windowed = c%2 == 0 }),
+	"break file":     editing(func(d *documents, c int) { d.broken[pick(c, fileNames...)] = !d.broken[pick(c, fileNames...)] }),
+	"delete file":    editing(func(d *documents, c int) { d.deleted[pick(c, fileNames...)] = !d.deleted[pick(c, fileNames...)] }),
+	"reboot":         func(w *world, n *node, _ int) { w.reboot(n) },
 	"upgrade kernel": func(w *world, n *node, c int) {
-		n.kernel = pick(c, "6.1.0", "6.8.0", "7.0.0")
+		n.machine.Kernel = pick(c, "6.1.0", "6.8.0", "7.0.0")
 		w.reboot(n)
 	},
 	"switch off or on": func(w *world, n *node, c int) { w.report(n, c%2 == 0) },
-	"rmmod":            func(_ *world, n *node, c int) { delete(n.machine.loaded, pick(c, "npu", "serial", "vfio")) },
-	"protect":          func(_ *world, n *node, _ int) { n.protected = !n.protected },
+	"rmmod": func(_ *world, n *node, c int) {
+		delete(n.machine.Loaded, pick(c, "npu", "serial", "vfio:npu", "functions:nic"))
+	},
+	"lose headers": func(_ *world, n *node, _ int) { n.machine.LacksHeaders = !n.machine.LacksHeaders },
+	"lose builds":  func(_ *world, n *node, _ int) { clear(n.machine.Kept) },
+	"pause leader": func(w *world, _ *node, _ int) { w.pauseLeader() },
+	"protect":      func(_ *world, n *node, _ int) { n.protected = !n.protected },
 	"delete pod": func(w *world, n *node, c int) {
 		if len(n.pods) > 0 {
 			w.terminate(pick(c, n.pods...))
@@ -111,8 +120,10 @@ var turns = map[string]func(w *world, n *node, choice int){
 	"watch node": func(w *world, n *node, _ int) { w.controller.watchNode(n) },
 	"watch pods": func(w *world, n *node, _ int) { w.controller.watchPods(n) },
 	"reconcile": func(w *world, n *node, c int) {
-		w.controller.reconcile(n, pick(c, delivered, delivered, requestLost, responseLost, landsLate))
+		w.controller.reconcile(n, pick(c, delivered, delivered, requestLost, responseLost, landsLate, overtaken))
 	},
+	"former leader":    func(w *world, n *node, _ int) { w.wakeFormerLeader(n) },
+	"stall DaemonSets": func(w *world, _ *node, c int) { w.daemonSetWorkerStalls = c < 2 },
 	"slow API server": func(w *world, _ *node, _ int) {
 		for _, n := range w.nodes {
 			w.controller.watchNode(n)
@@ -153,14 +164,12 @@ var histories = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) event {
 
 var withoutGPURule = document("Rule", "no-gpu", `when: "!hasDevice('nvidia-gpu')", driver: {modules: [{name: fallback}]}`)
 
-// play runs a history. sabotage, if given, breaks the controller on purpose.
-func play(history []event, sabotage func(*controller)) *world {
-	w := newWorld([]string{"a", npu, gpu, conbee}, []string{"a", npu, conbee}, []string{"a", npu, gpu}, []string{"canary", npu, gpu}, []string{"a", "b", conbee}, nil)
+func play(history []event, broken sabotage) *world {
+	w := newWorld([]string{"a", npu, gpu, conbee}, []string{"a", npu, conbee, nic}, []string{"a", npu, gpu}, []string{"canary", npu, gpu, nic}, []string{"a", "b", conbee}, nil)
 	w.setLabel(w.nodes[5], corev1.LabelOSStable, "windows")
 	w.documents.extra = withoutGPURule
-	if sabotage != nil {
-		sabotage(w.controller)
-	}
+	w.sabotage, w.documents.built = broken, history[0].Node%2 == 0
+	w.restartController()
 	w.run()
 	// A third of the histories have stages from the start, half have windows, and half begin by switching to DRA.
 	w.documents.staged, w.documents.windowed = history[0].Node%3 == 1, history[0].Choice%2 == 1
@@ -182,11 +191,11 @@ func play(history []event, sabotage func(*controller)) *world {
 // heal ends every fault, as an admin would, and lets the cluster settle.
 func (w *world) heal() {
 	w.logf("* the faults stop")
-	w.policy.refusesPods, w.policy.refusesNodeWrites = false, false
+	w.policy, w.daemonSetWorkerStalls = policy{}, false
 	d := &w.documents
 	clear(d.broken)
 	clear(d.deleted)
-	d.windowed = false
+	d.windowed, d.waits = false, false
 	if d.budget == "0" {
 		d.budget = "1"
 	}
@@ -194,10 +203,10 @@ func (w *world) heal() {
 		d.driverVersion = 1
 	}
 	for _, n := range w.nodes {
-		n.protected = false
-		if n.kernel[0] != '6' {
-			n.kernel = "6.8.0"
-			n.machine.boot()
+		n.protected, n.machine.LacksHeaders = false, false
+		if n.machine.Kernel[0] != '6' {
+			n.machine.Kernel = "6.8.0"
+			n.machine.Reboot()
 		}
 		w.report(n, true)
 		w.setLabel(n, label.Scanned, "true")
@@ -212,7 +221,7 @@ func (w *world) heal() {
 		}
 	}
 	// The pauses outlast the grace for deleted documents, and any back-off.
-	for _, pause := range []time.Duration{2 * deleteGrace, time.Hour, time.Hour, time.Hour, 0} {
+	for _, pause := range []time.Duration{2 * deleteGrace, 6 * time.Hour, time.Hour, time.Hour, 0} {
 		w.unblockStage()
 		for _, n := range w.nodes {
 			w.heedAdvice(n)
@@ -231,7 +240,7 @@ func (w *world) heal() {
 
 // unblockStage does what the manual says if the canary cannot try an edit.
 func (w *world) unblockStage() {
-	switch blocker := w.controller.stages["a"].Blocker; {
+	switch blocker := w.blocker(); {
 	case strings.Contains(blocker, "is skipped on every node"):
 		canary := w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.object.Labels["canary"] != "" })]
 		w.edit(canary, func(object *corev1.Node) {
@@ -266,7 +275,7 @@ func (w *world) heedAdvice(n *node) {
 // shorten drops each event that a failing history fails without. rapid cannot go below the generator's least length.
 func shorten(history []event) []event {
 	for i := len(history) - 1; i >= 0; i-- {
-		if shorter := slices.Concat(history[:i], history[i+1:]); len(shorter) > 0 && len(play(shorter, nil).violations) > 0 {
+		if shorter := slices.Concat(history[:i], history[i+1:]); len(shorter) > 0 && len(play(shorter, sabotage{}).violations) > 0 {
 			history = shorter
 		}
 	}
@@ -291,13 +300,13 @@ func TestHistories(t *testing.T) {
 	var failing []event
 	defer func() {
 		if failing != nil {
-			w := play(shorten(shorten(failing)), nil)
+			w := play(shorten(shorten(failing)), sabotage{})
 			t.Logf("shortened, it ends in %s\n\n%s", w.violations[0], strings.Join(w.log[:min(len(w.log), 400)], "\n"))
 		}
 	}()
 	rapid.Check(t, func(t *rapid.T) {
 		history := histories.Draw(t, "history")
-		if w := play(history, nil); len(w.violations) > 0 {
+		if w := play(history, sabotage{}); len(w.violations) > 0 {
 			failing = history
 			t.Fatal(w.violations[0])
 		}
@@ -305,13 +314,13 @@ func TestHistories(t *testing.T) {
 }
 
 func TestHistoriesCatchABrokenController(t *testing.T) {
-	for violation, sabotage := range map[string]func(*controller){
-		"budget is exceeded":           func(c *controller) { c.overlookGrants = true },
-		"has not soaked on the canary": func(c *controller) { c.overlookCanaries = true },
+	for violation, broken := range map[string]sabotage{
+		"budget is exceeded":           {overlookGrants: true},
+		"has not soaked on the canary": {overlookCanaries: true},
 	} {
 		caught := false
 		for seed := 0; seed < 200 && !caught; seed++ {
-			caught = slices.ContainsFunc(play(histories.Example(seed), sabotage).violations, func(v string) bool { return strings.Contains(v, violation) })
+			caught = slices.ContainsFunc(play(histories.Example(seed), broken).violations, func(v string) bool { return strings.Contains(v, violation) })
 		}
 		if !caught {
 			t.Errorf("none of 200 histories with a broken controller ends in %q", violation)

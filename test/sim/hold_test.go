@@ -41,14 +41,14 @@ func TestHoldEndsWhenTheKernelChanges(t *testing.T) {
 	s := begin(t, []string{npu})
 	n := s.nodes[0]
 	s.setLabel(n, label.Hold, "true")
-	n.kernel = "7.0.0"
+	n.machine.Kernel = "7.0.0"
 	s.reboot(n)
 	s.settle()
 	s.expectStatus(n, "driver", state.Held, "Unresolved", `no entry of kernelMappings matches kernel "7.0.0"`)
-	s.expect("loaded on an unmapped kernel", n.machine.loaded["npu"], "")
+	s.expect("loaded on an unmapped kernel", n.machine.Loaded["npu"], "")
 	s.expect("the driver's ready label", n.object.Labels[label.ReadyPrefix+"driver"], "")
 
-	n.kernel = "6.8.0"
+	n.machine.Kernel = "6.8.0"
 	s.reboot(n)
 	s.settle()
 	s.expect("the image", n.podOf("driver").revision.Driver.Image, "npu:6.8.0")
@@ -83,7 +83,7 @@ func TestDeletingARuleLeavesTheHostAlone(t *testing.T) {
 	s.pass(deleteGrace)
 	s.settle()
 	s.expect("ready after it", n.ready(), []string{"gpu"})
-	s.expect("the module is still loaded", n.machine.loaded["npu"] != "", true)
+	s.expect("the module is still loaded", n.machine.Loaded["npu"] != "", true)
 	s.expect("deeds", s.deeds(), []string{})
 }
 
@@ -113,7 +113,7 @@ func TestAnUnmappedKernelDoesNotOpenAHeldNodeToNewRules(t *testing.T) {
 	s := begin(t, []string{npu, conbee})
 	n := s.nodes[0]
 	s.setLabel(n, label.Hold, "true")
-	n.kernel = "7.0.0"
+	n.machine.Kernel = "7.0.0"
 	s.reboot(n)
 	s.settle()
 	s.setLabel(n, "beta", "true")
@@ -128,7 +128,7 @@ func TestAHeldNodeGetsTheReplacementOfADriverThatItsKernelLacks(t *testing.T) {
 	old := document("Rule", "old", `when: "true", group: g, driver: {modules: [{name: apex}], kernelMappings: [{regexp: "^6", image: apex}]}`)
 	s.put(old)
 	s.setLabel(n, label.Hold, "true")
-	n.kernel = "7.0.0"
+	n.machine.Kernel = "7.0.0"
 	s.reboot(n)
 	s.settle()
 	s.put(old + loading("new", "kernelAtLeast('7.0')", 1, "group: g, priority: 1"))

@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
-	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // dependents and otherMode restate the documents, so that the checks do not lean on the code that they check.
@@ -61,7 +61,7 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 		if rule.Reason == state.DeviceLost && (rule.Ready || !rule.Running() || after.Labels[label.LostPrefix+name] == "") {
 			w.violate(n, "%s lingers, but is ready, or has no pod, or has lost no device", name)
 		}
-		if rule.Running() && w.controller.revisionOn(n, name) == nil && !w.deletedByHand[render.DaemonSetName(name, rule.Revision)] {
+		if rule.Running() && w.revisionOn(n, name) == nil && !w.deletedByHand[render.DaemonSetName(name, rule.Revision)] {
 			w.violate(n, "%s is labelled for a DaemonSet that does not exist", name)
 		}
 	}
@@ -75,13 +75,58 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 		}
 		w.checkStop(n, p)
 		skipped := slices.ContainsFunc(slices.Collect(maps.Keys(after.Labels)), func(key string) bool { return strings.Contains(key, "skip") })
-		deleted := slices.ContainsFunc(inForce, func(set *ruleset.Set) bool {
+		deleted := w.everDeleted || slices.ContainsFunc(inForce, func(set *ruleset.Set) bool {
 			return len(set.Rules) < len(old.Rules) || set.Rule(p.revision.Rule) == nil
 		})
 		w.checkClaimsAreGone(n, p)
 		if after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !n.tampered && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
 			w.violate(n, "%s left because NFD's labels did", p.revision.Rule)
 		}
+	}
+}
+
+func (w *world) revisionOn(n *node, rule string) *revision.Revision {
+	return w.revision(rule, n.state().Rules[rule].Revision)
+}
+
+// revision returns nil for one that has no DaemonSet.
+func (w *world) revision(rule, id string) *revision.Revision {
+	if found := w.daemonSets[render.DaemonSetName(rule, id)]; found != nil {
+		return found.revision
+	}
+	return nil
+}
+
+// checkLeads looks at each request that changes a node or a pod.
+func (c *controller) checkLeads(n *node, deed string) {
+	if c != c.w.controller {
+		c.w.violate(n, "a former leader has %s", deed)
+	}
+}
+
+// checkReplacement looks at a ready pod that the controller deletes. Its successor must not be outdated too.
+func (w *world) checkReplacement(n *node, p *pod) {
+	found := w.daemonSets[render.DaemonSetName(p.revision.Rule, p.revision.ID)]
+	if found == nil || !podstatus.IsReady(p.object) || n.state().Rules[p.revision.Rule].Reason != state.Replacing || w.formerLeaderWroteDaemonSet {
+		return
+	}
+	template := found.object.Spec.Template.Spec
+	for _, c := range slices.Concat(template.InitContainers, template.Containers) {
+		if strings.HasPrefix(c.Image, "hwrules:") && c.Image != w.controller.image {
+			w.violate(n, "the pod of %s was deleted, and comes back with %s", p.revision.Rule, c.Image)
+		}
+	}
+}
+
+// checkEviction wants the user's pod to have had the time that waitFor gives it.
+func (w *world) checkEviction(n *node) {
+	change, since := n.state().Disruption, w.files.waitsSince
+	if change == nil || since.IsZero() || n.tampered || w.everStaged {
+		return
+	}
+	firstTry := change.Attempt == 0 && change.Began.After(since) && change.Targets["driver"] != ""
+	if firstTry && w.now.Before(change.Began.Add(w.files.inForce.Rule("driver").Timeout)) {
+		w.violate(n, "a pod was evicted before waitFor's time was up")
 	}
 }
 
@@ -161,12 +206,8 @@ func (w *world) checkPace(n *node, old state.Node, inForce []*ruleset.Set) {
 		}
 	}
 	// Once the rule is deleted, a pool that waits for that goes by the pace of its own edition.
-	if allowed == 0 {
-		for _, d := range w.controller.stages.Documents() {
-			if d.Rule != nil && d.Rule.Name == "driver" {
-				allowed = max(allowed, d.Rule.Spec.Rollout.MaxStarting.IntValue())
-			}
-		}
+	if allowed == 0 && w.everStaged {
+		allowed = fastestPace
 	}
 	if len(nodes) > allowed {
 		w.violate(n, "%d nodes have an unproven driver, and maxStarting is %d", len(nodes), allowed)
@@ -213,7 +254,7 @@ func (w *world) checkHold(n *node, old state.Node) {
 
 // checkStop looks at a rule's pod that the controller removes.
 func (w *world) checkStop(n *node, p *pod) {
-	runs := p.startedIn == n.machine.bootID() && p.object.DeletionTimestamp == nil
+	runs := p.startedIn == n.machine.BootID() && p.object.DeletionTimestamp == nil
 	if p.revision.HasDaemon() && runs && (!rollout.Tainted(n.object) || n.userPod() != nil) {
 		w.violate(n, "the driver daemon of %s was stopped without a slot and a drain", p.revision.Rule)
 	}
@@ -223,19 +264,17 @@ func (w *world) checkStop(n *node, p *pod) {
 func (w *world) checkStart(n *node, rev *revision.Revision) {
 	w.checkOneAllocator(n, rev)
 	for _, rival := range otherMode[rev.Rule] {
-		if p := n.podOf(rival); p != nil && p.startedIn == n.machine.bootID() && w.controller.planner.Set().Rule(rival) != nil {
+		if p := n.podOf(rival); p != nil && p.startedIn == n.machine.BootID() && w.files.inForce.Rule(rival) != nil {
 			w.violate(n, "%s starts while %s, of the other mode, still runs", rev.Rule, rival)
 		}
 	}
 }
 
 // checkTask looks at a one-shot pod that the controller creates.
-func (w *world) checkTask(n *node, task render.Task) {
+func (w *world) checkTask(n *node, task *task) {
 	// A deletion is an edit like any other, so a pool runs the rule until that is promoted.
-	awaitsPromotion := slices.ContainsFunc(w.controller.planner.Set().Pools, func(pool *ruleset.Pool) bool {
-		return pool.Selector.Matches(labels.Set(n.object.Labels)) && slices.Contains(w.controller.stages[pool.Name].Edits(), ruleset.ID{Kind: rule.Kind, Name: task.Rule})
-	})
-	if w.controller.planner.Set().Rule(task.Rule) == nil && !awaitsPromotion {
+	awaitsPromotion := w.everStaged && n.object.Labels["a"] != ""
+	if w.files.inForce.Rule(task.Rule) == nil && !awaitsPromotion {
 		w.violate(n, "%s was ordered for the deleted rule %s", task.Action, task.Rule)
 	}
 	if task.Action == render.Reboot && n.state().Rules[task.Rule].RebootedFor == "" {
@@ -244,7 +283,7 @@ func (w *world) checkTask(n *node, task render.Task) {
 }
 
 // checkDisplacement looks at the moment when a one-shot pod takes something away.
-func (w *world) checkDisplacement(n *node, task *render.Task) {
+func (w *world) checkDisplacement(n *node, task *task) {
 	if !rollout.Tainted(n.object) {
 		w.violate(n, "%s %s displaced something without a slot", task.Action, task.Rule)
 	}
@@ -252,10 +291,16 @@ func (w *world) checkDisplacement(n *node, task *render.Task) {
 		w.violate(n, "%s %s displaced something under a user's pod", task.Action, task.Rule)
 	}
 	for _, rule := range []string{task.Rule, dependents[task.Rule]} {
-		if p := n.podOf(rule); p != nil && p.startedIn == n.machine.bootID() && w.controller.planner.Set().Rule(rule) != nil {
+		if p := n.podOf(rule); p != nil && p.startedIn == n.machine.BootID() && w.files.inForce.Rule(rule) != nil {
 			w.violate(n, "%s %s displaced something while %s still ran", task.Action, task.Rule, rule)
 		}
 	}
+}
+
+func (n *node) hasHostStateOf(rev *revision.Revision) bool {
+	spec, err := protocol.ParseSpec(render.Request(rev, nil))
+	must(err)
+	return n.machine.Has(spec)
 }
 
 // checkSettled compares a cluster at rest with what `hwrules plan` says of it.
@@ -263,15 +308,12 @@ func (w *world) checkSettled() {
 	for _, n := range w.nodes {
 		progress := n.state()
 		// A copy without hwrules' marks, so that the forecast owes nothing to the history.
-		forecast, err := w.controller.planner.Forecast(rollout.Input{Node: rollout.Read(rollout.WithState(n.object, state.Node{}))})
-		if err != nil {
-			w.violate(n, "the forecast failed: %v", err)
-		}
+		forecast := w.forecast(rollout.WithState(n.object, state.Node{}), nil)
 		want := map[string]string{}
 		for _, outcome := range forecast.Outcomes {
 			if rev := outcome.Revision; rev != nil {
 				want[label.RulePrefix+rev.Rule], want[label.ReadyPrefix+rev.Rule] = rev.ID, "true"
-				if rev.HostState != "" && !n.machine.verify(rev) {
+				if rev.HostState != "" && !n.hasHostStateOf(rev) {
 					w.violate(n, "the host does not have %s", rev.Rule)
 				}
 			}

@@ -5,8 +5,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -86,8 +87,7 @@ func TestWhatEndsLingering(t *testing.T) {
 		"a rival for its resource":    rival("expose: {device: kvm, resource: hwrules.io/ups}"),
 		"a requirement in other mode": func(s scenario, _ *node) { s.put(lingering("requires: vfio")) },
 		"uninstall": func(s scenario, _ *node) {
-			s.controller.planner = rollout.New(rollout.ForUninstall(s.controller.planner.Set()), s.renderOptions())
-			s.controller.applyStages()
+			s.putConfigMap(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: objects.Withdraw}})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

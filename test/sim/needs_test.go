@@ -64,7 +64,7 @@ func TestTheFootOfAChainGetsItsSlotAfterAReboot(t *testing.T) {
 	n := s.nodes[0]
 	s.put(moduleRule{name: "base", module: "a"}.String() + moduleRule{name: "mid", module: "b", more: "requires: base"}.String() + daemonAfter("mid"))
 	s.reboot(n)
-	n.machine.loaded["a"] = "as udev loads it"
+	n.machine.Loaded["a"] = "as udev loads it"
 	s.settle()
 	s.expect("ready", n.ready(), []string{"base", "daemon", "mid"})
 }

@@ -40,6 +40,7 @@ func (d documents) expectedRules(labels map[string]string) map[string]bool {
 	}
 	runs["gpu"] = has(gpu) && !skipped("gpu")
 	runs["no-gpu"] = d.extra == withoutGPURule && !has(gpu)
+	runs["functions"] = has(nic) && d.functions > 0
 	runs["rdma.a"] = has("a") && d.rdmaMode != ""
 	return runs
 }

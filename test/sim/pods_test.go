@@ -18,21 +18,54 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/test/internal/hostmodel"
 )
 
 // pod is a DaemonSet's if it has a revision, a one-shot if it has a task, and otherwise a user's.
 type pod struct {
 	object   *corev1.Pod
 	revision *revision.Revision
-	task     *render.Task
+	task     *task
 	// startedIn is the boot in which its containers got past apply.
 	startedIn string
 	// servedBy is the revision of the rule "plugin" from which a user's pod has its device, if that was running.
 	servedBy *revision.Revision
 }
 
+type task struct {
+	Action render.Action
+	Rule   string
+}
+
+func isOwn(pod *corev1.Pod) bool { return pod.Namespace == namespace }
+
+func (n *node) podObjects() []*corev1.Pod {
+	var objects []*corev1.Pod
+	for _, p := range n.pods {
+		objects = append(objects, p.object)
+	}
+	return objects
+}
+
+func (n *node) podNamed(name string) *pod {
+	if i := slices.IndexFunc(n.pods, func(p *pod) bool { return p.object.Name == name }); i >= 0 {
+		return n.pods[i]
+	}
+	return nil
+}
+
+func (w *world) findPod(name string) (*node, *pod) {
+	for _, n := range w.nodes {
+		if p := n.podNamed(name); p != nil {
+			return n, p
+		}
+	}
+	return nil, nil
+}
+
 func (w *world) addPod(n *node, p *pod, meta metav1.ObjectMeta, spec corev1.PodSpec) {
 	meta.UID, meta.ResourceVersion, meta.CreationTimestamp = types.UID(w.nextSerial()), w.nextSerial(), metav1.NewTime(w.now)
+	spec.NodeName = n.name
 	p.object = &corev1.Pod{ObjectMeta: meta, Spec: spec}
 	n.pods = append(n.pods, p)
 }
@@ -87,16 +120,19 @@ func (w *world) runDaemonSets(n *node) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.daemonSets)) {
-		rev := w.daemonSets[name]
-		if selects(rev) && !slices.ContainsFunc(n.pods, func(p *pod) bool { return p.revision != nil && p.revision.ID == rev.ID }) {
-			if w.policy.refusesPods {
-				// The DaemonSet's status shows that it lacks a pod.
-				w.controller.dryRun(w.controller.cache.DryRunsOf(name))
-				continue
-			}
-			meta := w.controller.planner.DaemonSet(rev).Spec.Template.ObjectMeta
-			meta.Name = name + "-" + w.nextSerial()
-			w.addPod(n, &pod{revision: rev}, meta, corev1.PodSpec{})
+		object, rev := w.daemonSets[name].object, w.daemonSets[name].revision
+		if !selects(rev) || slices.ContainsFunc(n.pods, func(p *pod) bool { return p.revision != nil && p.revision.ID == rev.ID }) {
+			continue
+		}
+		if lacksPod := object.Status.DesiredNumberScheduled > 0; lacksPod != w.policy.refusesPods {
+			next := *object
+			next.Status.DesiredNumberScheduled = 1 - object.Status.DesiredNumberScheduled
+			w.storeDaemonSet(&next)
+		}
+		if !w.policy.refusesPods {
+			meta := object.Spec.Template.ObjectMeta
+			meta.Namespace, meta.Name = namespace, name+"-"+w.nextSerial()
+			w.addPod(n, &pod{revision: rev}, meta, object.Spec.Template.Spec)
 			w.checkStart(n, rev)
 		}
 	}
@@ -131,27 +167,21 @@ func exited(name string, report protocol.Report) corev1.ContainerStatus {
 }
 
 func (w *world) runRulePod(n *node, p *pod) {
-	rev, m := p.revision, n.machine
 	status := corev1.PodStatus{InitContainerStatuses: p.object.Status.InitContainerStatuses, ContainerStatuses: p.object.Status.ContainerStatuses}
-	waits := slices.ContainsFunc(rev.WaitFor, func(rule string) bool { return m.applied[rule] == "" })
-	switch {
-	case p.startedIn == m.bootID():
-		if rev.HostState == "" || m.verify(rev) {
+	if p.startedIn == n.machine.BootID() {
+		watcher := &p.object.Spec.Containers[0]
+		result := n.machine.Run(watcher)
+		if result.Outcome != protocol.Drifted {
 			return
 		}
-		status.ContainerStatuses = []corev1.ContainerStatus{exited(render.WatchContainer, protocol.Report{BootID: m.bootID(), Outcome: protocol.Drifted, Message: "a module is gone"})}
-	case waits || w.crashing[rev.Rule]:
-	case rev.HostState == "":
-		if len(rev.WaitFor) > 0 {
-			status.InitContainerStatuses = []corev1.ContainerStatus{exited("hwrules-wait", protocol.Report{BootID: m.bootID(), Outcome: protocol.Done})}
+		status.ContainerStatuses = []corev1.ContainerStatus{exited(watcher.Name, result.Report)}
+	} else if !w.crashing[p.revision.Rule] {
+		exits, last := n.runInOrder(p.object.Spec.InitContainers)
+		if last.Outcome != "" {
+			status.InitContainerStatuses = exits
 		}
-		p.startedIn = m.bootID()
-		status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(w.now)}}
-	default:
-		report, _ := m.converge(rev, n.kernel, false, nil)
-		status.InitContainerStatuses = []corev1.ContainerStatus{exited(render.ApplyContainer, report)}
-		if report.Outcome == protocol.Done {
-			p.startedIn, n.verified[rev.ID+m.bootID()] = m.bootID(), true
+		if last.Outcome == protocol.Done {
+			p.startedIn, n.verified[p.revision.ID+n.machine.BootID()] = n.machine.BootID(), true
 			status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(w.now)}}
 		}
 	}
@@ -160,19 +190,29 @@ func (w *world) runRulePod(n *node, p *pod) {
 	}
 }
 
+// runInOrder stops at the first container that does not succeed, and returns the result of the last that ran.
+func (n *node) runInOrder(containers []corev1.Container) (exits []corev1.ContainerStatus, last hostmodel.Result) {
+	last.Outcome = protocol.Done
+	for i := 0; i < len(containers) && last.Outcome == protocol.Done; i++ {
+		last = n.machine.Run(&containers[i])
+		exits = append(exits, exited(containers[i].Name, last.Report))
+	}
+	return exits, last
+}
+
 // mistypedImage is one that no registry has.
 const mistypedImage = "typo"
 
 func (w *world) runPull(n *node, p *pod) {
 	status := corev1.PodStatus{Phase: corev1.PodSucceeded}
-	for _, image := range p.task.Revision.PodImages() {
+	for _, c := range p.object.Spec.Containers {
 		container := exited("hwrules-pull", protocol.Report{Outcome: protocol.Done})
-		if container.Image = image; image == mistypedImage || n.machine.offline {
+		if container.Image = c.Image; c.Image == mistypedImage || n.offline {
 			status.Phase, container.State = corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}
 		}
 		status.ContainerStatuses = append(status.ContainerStatuses, container)
 	}
-	if n.machine.full {
+	if n.full {
 		status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "OutOfpods"}
 	}
 	if !podstatus.Ended(p.object) && !equality.Semantic.DeepEqual(status, p.object.Status) {
@@ -181,36 +221,21 @@ func (w *world) runPull(n *node, p *pod) {
 }
 
 func (w *world) runTask(n *node, p *pod) {
-	task, m := p.task, n.machine
-	report, displaced := protocol.Report{BootID: m.bootID(), Outcome: protocol.Done}, false
-	switch {
-	case task.BootID != m.bootID():
-		report.Outcome, report.Message = protocol.Failed, "the node has rebooted"
-	case task.Action == render.Build:
-		if !m.build(task.Revision) {
-			report.Outcome, report.Message = protocol.Failed, "compiling failed"
-		}
-	case task.Action == render.Check && m.refusesVFIO:
-		report.Outcome, report.Message = protocol.Failed, "it has virtual functions"
-	case task.Action == render.Displace && task.Revision.VFIO != nil && m.refusesVFIO:
-		report.Outcome = protocol.Failed
-		w.violate(n, "it was drained for %s, which its hardware rules out", task.Rule)
-	case task.Action == render.Displace:
-		report, displaced = m.converge(task.Revision, n.kernel, true, task.Incumbents)
-	case task.Action == render.Undo:
-		report.Outcome, displaced = m.undo(task.Rule, task.Slot, task.Unload)
-	case task.Action == render.Install && w.crashing["installer"]:
-		report.Outcome = protocol.Failed
-	case task.Action == render.Install:
-		m.installed[task.Rule] = task.Revision.HostState
-	case task.Action == render.Reboot:
-		displaced = true
-		n.reboots++
-		w.reboot(n)
+	_, result := n.runInOrder(slices.Concat(p.object.Spec.InitContainers, p.object.Spec.Containers))
+	report := result.Report
+	if report.Outcome == "" {
+		return
 	}
-	w.logf("%s: %s %s: %s", n.name, task.Action, task.Rule, report.Outcome)
-	if displaced {
-		w.checkDisplacement(n, task)
+	w.logf("%s: %s %s: %s", n.name, p.task.Action, p.task.Rule, report.Outcome)
+	if p.task.Action == render.Displace && p.task.Rule == "vfio" && n.machine.RefusesVFIO {
+		w.violate(n, "it was drained for vfio, which its hardware rules out")
+	}
+	if report.BootID != n.machine.BootID() {
+		n.reboots++
+		w.report(n, true)
+	}
+	if result.Displaced {
+		w.checkDisplacement(n, p.task)
 	}
 	w.editPod(p, func(object *corev1.Pod) {
 		object.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{exited("hwrules-task", report)}}

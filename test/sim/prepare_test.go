@@ -113,12 +113,12 @@ func TestAnImageThatCannotBePulledDrainsNothing(t *testing.T) {
 	s.put(imageRule("v1", ""))
 	s.put(imageRule(mistypedImage, ""))
 	s.expectStatus(n, "imaged", state.Held, state.PullFailed, "image typo cannot be pulled")
-	n.machine.offline = true
+	n.offline = true
 	s.put(imageRule("v2", ""))
 	s.expect("deeds", s.deeds(), []string{})
 	s.expect("ready", n.ready(), []string{"imaged"})
 
-	n.machine.offline = false
+	n.offline = false
 	s.settle()
 	s.checkSettled()
 }
@@ -149,7 +149,7 @@ func TestAPullThatNeverStartsIsReported(t *testing.T) {
 func TestAFullNodeIsDrainedWithoutAPull(t *testing.T) {
 	s := begin(t, []string{"a"})
 	s.put(imageRule("v1", ""))
-	s.nodes[0].machine.full, s.documents.budget = true, "0"
+	s.nodes[0].full, s.documents.budget = true, "0"
 	s.put(imageRule("v2", ""))
 	writes := s.serial
 	s.after(time.Hour)
@@ -209,7 +209,7 @@ func TestOnlyTheFirstVirtualFunctionsTakeNoSlot(t *testing.T) {
 	}
 	put(true, "")
 	put(true, "sriov: {device: sriov-nic, numVFs: 4}")
-	s.expect("functions", n.machine.loaded["functions"], "4")
+	s.expect("functions", n.machine.Loaded["functions:sriov-nic"], "4")
 	s.expect("deeds of the first", s.deeds(), []string{})
 	put(true, "sriov: {device: sriov-nic, numVFs: 8}")
 	s.expect("deeds of another number", s.deeds(), []string{"n0: check nic: Done", "n0: evict infer-n0", "n0: displace nic: Done"})

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +60,7 @@ func TestRuleSets(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w, rules, broken := newWorld(nil), drawRules(t), false
 		n := w.nodes[0]
-		w.documents.deleted = map[string]bool{"driver": true, "plugin": true, "vm": true, "gpu": true, "stick": true}
+		w.documents.deleted = map[string]bool{"driver": true, "plugin": true, "vm": true, "gpu": true, "stick": true, "nic": true}
 		put := func() {
 			w.documents.extra = ""
 			if broken {
@@ -84,7 +85,7 @@ func TestRuleSets(t *testing.T) {
 
 		put()
 		rest()
-		if len(w.controller.planner.Set().Rules) != len(rules) {
+		if slices.ContainsFunc(rules, func(r randomRule) bool { return w.files.inForce.Rule(r.name) == nil }) {
 			t.Fatalf("these rules are not in force:\n%s", w.documents.extra)
 		}
 		for range rapid.IntRange(2, 10).Draw(t, "events") {

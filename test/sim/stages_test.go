@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -39,7 +40,7 @@ func (s scenario) expectRunning(rule string, want ...string) {
 
 func (s scenario) expectBlocker(says string) {
 	s.t.Helper()
-	if got := s.controller.stages["a"].Blocker; !strings.Contains(got, says) {
+	if got := s.blocker(); !strings.Contains(got, says) {
 		s.t.Errorf("pool a waits because %q; want %q", got, says)
 	}
 }
@@ -113,7 +114,7 @@ func TestLaterNodesThatJoinOrRebootGetWhatTheirPoolRuns(t *testing.T) {
 	s.settle()
 	s.restartController()
 
-	upgraded.kernel = "6.8.0"
+	upgraded.machine.Kernel = "6.8.0"
 	s.reboot(upgraded)
 	s.replaceNode(joining, 0)
 	s.setLabel(joining, label.Scanned, "true")
@@ -126,7 +127,7 @@ func TestLaterNodesThatJoinOrRebootGetWhatTheirPoolRuns(t *testing.T) {
 
 func TestItIsTheEditThatIsPromotedAndNotTheRevision(t *testing.T) {
 	s, canary, _ := withStages(t)
-	canary.kernel = "6.8.0"
+	canary.machine.Kernel = "6.8.0"
 	s.reboot(canary)
 	s.documents.driverVersion = 2
 	s.settle()
@@ -174,8 +175,7 @@ func TestADeviceStaysWhileAPoolRunsARuleThatNamesIt(t *testing.T) {
 		return document("Device", name, `match: [{usb: {vendor: "1234"}}]`) + document("Rule", "serving", `when: "true", expose: {device: %s}`, name)
 	}
 	inForce := func() bool {
-		_, defined := s.controller.planner.Set().Devices["old"]
-		return defined
+		return strings.Contains(s.configMaps.Named(objects.Devices).Data[objects.DevicesKey], `"old"`)
 	}
 	s.put(serving("old"))
 	s.after(soak)

@@ -62,7 +62,7 @@ func (w *world) forgeState(n *node, choice int) {
 
 // removeTaint is seen by the controller at once. Until it is, nothing could keep pods off the node.
 func (w *world) removeTaint(n *node, _ int) {
-	if !rollout.Tainted(n.object) || len(w.inFlight) > 0 || w.policy.refusesNodeWrites {
+	if !rollout.Tainted(n.object) || len(w.inFlight) > 0 || w.policy.refusesNodeWrites || w.policy.refusesDaemonSets {
 		return
 	}
 	n.tampered = true
@@ -76,20 +76,19 @@ func (w *world) removeTaint(n *node, _ int) {
 
 // replaceNode is a new machine under the old name, which the source has yet to scan. With an odd choice it has the start-up taint.
 func (w *world) replaceNode(n *node, choice int) {
-	boots := n.machine.boots
-	n.machine, n.pods, n.formerStates, n.cordonedByAdmin = newMachine(), nil, nil, false
-	n.machine.boots += boots
+	n.machine, n.pods, n.formerStates, n.cordonedByAdmin = w.newMachine(n.machine.Kernel), nil, nil, false
 	w.edit(n, func(object *corev1.Node) {
 		object.Annotations, object.Spec = nil, corev1.NodeSpec{}
 		if choice%2 == 1 {
 			object.Spec.Taints = []corev1.Taint{startupTaint}
 		}
 		maps.DeleteFunc(object.Labels, func(key, _ string) bool {
-			return strings.Contains(key, "hwrules.io") || key == label.Scanned || slices.Contains([]string{npu, gpu, conbee}, key)
+			return strings.Contains(key, "hwrules.io") || key == label.Scanned || slices.Contains([]string{npu, gpu, conbee, nic}, key)
 		})
 	})
 	w.report(n, true)
 	w.controller.cache.Forget(n.name)
+	w.controller.documents.Stages.Recheck()
 	w.controller.watchNode(n)
 	w.controller.watchPods(n)
 }

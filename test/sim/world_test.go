@@ -9,11 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 
-	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/controller/kube"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/test/internal/hostmodel"
 )
 
 // world is the cluster as it really is.
@@ -22,32 +24,43 @@ type world struct {
 	serial     int
 	documents  documents
 	nodes      []*node
-	daemonSets map[string]*revision.Revision
+	files      ruleFiles
+	daemonSets map[string]*daemonSet
+	configMaps kube.Store[corev1.ConfigMap]
 	// deletedByHand names the DaemonSets that a script has removed.
 	deletedByHand map[string]bool
-	controller    *controller
+	// terms counts the controllers, and pausedLeader is one that has lost the lead without knowing.
+	controller, pausedLeader                          *controller
+	terms                                             int
+	sabotage                                          sabotage
+	daemonSetWorkerStalls, formerLeaderWroteDaemonSet bool
 	// inFlight are the writes that have yet to land.
 	inFlight []*write
 	// image is hwrules' own.
 	image string
-	// crashing names the rules whose pods never become ready, or "installer".
+	// crashing names the rules whose pods never become ready.
 	crashing map[string]bool
 	// policy is what admission refuses.
-	policy struct{ refusesPods, refusesNodeWrites bool }
+	policy policy
 	// provenAt says when each edition of a rule was first seen to be well on the canary.
 	provenAt   map[string]time.Time
 	everStaged bool
+	// everDeleted is about the file of the driver daemon.
+	everDeleted bool
 	// violations are the invariants found broken, and log is the story that led there.
 	violations, log []string
 }
+
+type policy struct{ refusesPods, refusesNodeWrites, refusesDaemonSets, refusesConfigMaps bool }
 
 // node is a Node object, its pods and its host. Objects are replaced, never modified, so that caches can lag.
 type node struct {
 	name    string
 	object  *corev1.Node
 	pods    []*pod
-	machine *machine
-	kernel  string
+	machine *hostmodel.Host
+	// offline keeps a pull from ending, and full has the kubelet refuse its pod.
+	offline, full bool
 	// protected is a PodDisruptionBudget over the user's pod.
 	protected bool
 	// verified holds each rule, revision and boot that apply has verified; reboots counts those ordered for a host state.
@@ -65,9 +78,10 @@ type node struct {
 
 // newWorld gives each node the labels of its argument, valued "true", beside the one that says NFD runs.
 func newWorld(nodes ...[]string) *world {
-	w := &world{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), documents: newDocuments(), daemonSets: map[string]*revision.Revision{}, image: "hwrules:1", provenAt: map[string]time.Time{}}
+	w := &world{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), documents: newDocuments(), daemonSets: map[string]*daemonSet{}, image: "hwrules:1", provenAt: map[string]time.Time{}}
+	w.configMaps = kube.Store[corev1.ConfigMap]{Store: cache.NewStore(cache.MetaNamespaceKeyFunc), Namespace: namespace}
 	for i, keys := range nodes {
-		n := &node{name: fmt.Sprint("n", i), machine: newMachine(), kernel: "6.1.0", verified: map[string]bool{}, states: map[string]rollout.Node{}}
+		n := &node{name: fmt.Sprint("n", i), machine: w.newMachine("6.1.0"), verified: map[string]bool{}, states: map[string]rollout.Node{}}
 		n.object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{label.Scanned: "true"}}}
 		for _, key := range keys {
 			n.object.Labels[key] = "true"
@@ -77,6 +91,16 @@ func newWorld(nodes ...[]string) *world {
 	}
 	w.restartController()
 	return w
+}
+
+func (w *world) newMachine(kernel string) *hostmodel.Host {
+	host := hostmodel.New("host-"+w.nextSerial(), map[string]string{"ib_core": "map[netns_mode:1]"})
+	host.Kernel, host.BadVersion, host.BrokenSource = kernel, fmt.Sprint(badVersion), brokenSource
+	return host
+}
+
+func (w *world) node(name string) *node {
+	return w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.name == name })]
 }
 
 func (w *world) nextSerial() string {
@@ -132,14 +156,14 @@ func (w *world) cordon(n *node, on bool) {
 // report is the kubelet's node status, or the node controller's when the node is down.
 func (w *world) report(n *node, up bool) {
 	w.edit(n, func(object *corev1.Node) {
-		object.Status.NodeInfo = corev1.NodeSystemInfo{BootID: n.machine.bootID(), KernelVersion: n.kernel, Architecture: "amd64"}
+		object.Status.NodeInfo = corev1.NodeSystemInfo{BootID: n.machine.BootID(), KernelVersion: n.machine.Kernel, Architecture: "amd64"}
 		object.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: map[bool]corev1.ConditionStatus{true: "True", false: "Unknown"}[up]}}
 	})
 }
 
 // reboot leaves pod statuses as they were, as a real one does until the kubelet gets to them.
 func (w *world) reboot(n *node) {
-	n.machine.boot()
+	n.machine.Reboot()
 	w.report(n, true)
 }
 
@@ -198,10 +222,6 @@ func (w *world) run() bool {
 func (w *world) pass(d time.Duration) {
 	w.noteProvenEditions()
 	w.advanceClock(d)
-	w.controller.promote()
-	w.controller.dryRun(w.controller.cache.RefusedPods())
-	w.controller.requeueSpared()
-	if due := w.controller.reloadAt; !due.IsZero() && !w.now.Before(due) {
-		w.controller.load()
-	}
+	w.followFiles()
+	w.controller.wake()
 }

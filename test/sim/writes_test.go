@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,7 +19,7 @@ const (
 	leaseDuration = 15 * time.Second
 )
 
-// fate is what becomes of a write to a node. With every fate but delivered, the controller sees an error.
+// fate is what befalls the sync of a node.
 type fate int
 
 const (
@@ -25,12 +27,16 @@ const (
 	requestLost
 	responseLost
 	landsLate
+	// overtaken means that the watch catches up with the node while its pods are listed.
+	overtaken
 )
 
-// write is a patch of a node, conditional on the resourceVersion of next.
+func (f fate) losesAnswer() bool { return f != delivered && f != overtaken }
+
+// write is a patch of a node.
 type write struct {
-	node *node
-	next *corev1.Node
+	node  *node
+	patch []byte
 	// fenced means that it was sent with a deadline before the end of the lease.
 	fenced bool
 	// podsWereRefused is the policy at the time of sending.
@@ -44,7 +50,7 @@ type write struct {
 
 // send reports whether the write is stored by the time that it returns.
 func (w *world) send(request *write, outcome fate) bool {
-	request.documents = []*ruleset.Set{w.controller.planner.Set()}
+	request.documents = []*ruleset.Set{w.files.inForce}
 	request.podsWereRefused, request.sentAt = w.policy.refusesPods, w.now
 	switch outcome {
 	case requestLost:
@@ -53,24 +59,32 @@ func (w *world) send(request *write, outcome fate) bool {
 		delay := pick(w.serial, time.Second, 10*time.Second, requestLimit)
 		request.landsBy = w.now.Add(delay)
 		w.inFlight = append(w.inFlight, request)
-		w.logf("  a write to %s is delayed by up to %s:%s", request.node.name, delay, summary(request.node.read(request.next).State))
+		w.logf("  a write to %s is delayed by up to %s:%s", request.node.name, delay, summary(request.node.read(request.appliedTo(request.node.object)).State))
 		return false
 	}
 	return w.apply(request)
 }
 
-// apply stores the fields that the controller patches, unless the node has changed since the write was planned.
+// appliedTo returns the patched node, with the resourceVersion that the patch is for.
+func (request *write) appliedTo(object *corev1.Node) *corev1.Node {
+	patched := object.DeepCopy()
+	must(json.Unmarshal(request.patch, patched))
+	// Decoding turns a null into "".
+	isRemoved := func(_, value string) bool { return value == "" }
+	maps.DeleteFunc(patched.Labels, isRemoved)
+	maps.DeleteFunc(patched.Annotations, isRemoved)
+	return patched
+}
+
+// apply stores a patch, unless the node has changed since it was planned.
 func (w *world) apply(request *write) bool {
-	n, next := request.node, request.next
-	before := n.object
-	if next.ResourceVersion != before.ResourceVersion {
+	n := request.node
+	before, after := n.object, request.appliedTo(n.object)
+	if after.ResourceVersion != before.ResourceVersion {
 		return false
 	}
-	after := *before
-	after.Labels, after.Annotations, after.Spec.Taints = next.Labels, next.Annotations, next.Spec.Taints
-	after.Spec.Unschedulable = next.Spec.Unschedulable
 	after.ResourceVersion = w.nextSerial()
-	n.object = &after
+	n.object = after
 	w.logf("  %s is now%s", n.name, summary(n.state()))
 	w.checkWrite(n, before, request)
 	n.formerStates, n.tampered = append(n.formerStates, after.Annotations[label.StateAnnotation]), false

@@ -25,7 +25,7 @@ func (r *Recoverer) ReplaceEarlyPods(ctx context.Context, wasMissed func(*corev1
 			continue
 		}
 		refusal, err := r.Evict(ctx, pod)
-		if errs = append(errs, err); err == nil && refusal == "" {
+		if errs = append(errs, evictionError(pod, err)); err == nil && refusal == "" {
 			r.record(pod, corev1.EventTypeNormal, eventEvicted, "evicted before it started, because it is older than the rule that follows its device, and still has MKNOD")
 		}
 	}

@@ -5,6 +5,7 @@ package recoverer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/controller/kube"
 	"github.com/hwrules/hwrules/internal/rollout/recovery"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -45,17 +47,17 @@ type Config struct {
 	Recorder record.EventRecorder
 	// Set returns the documents in force.
 	Set func() *ruleset.Set
+	// Nodes and FailedPods are what the watches have shown.
+	Nodes, FailedPods cache.Store
 	// Evict returns the API server's refusal, if it refuses. A pod that has gone is an error.
 	Evict func(context.Context, *corev1.Pod) (refusal string, err error)
 	// Queue takes the names of the nodes for SyncNode.
-	Queue workqueue.TypedDelayingInterface[string]
+	Queue kube.Queue
 }
 
 // Recoverer lasts for one term of leadership. Only one goroutine may call SyncNode at a time.
 type Recoverer struct {
 	Config
-	// Nodes must be set before the first SyncNode.
-	Nodes cache.Store
 
 	rechecks workqueue.TypedRateLimiter[string]
 	backoff  recovery.Backoff
@@ -163,7 +165,7 @@ func (r *Recoverer) act(ctx context.Context, node string, findings []recovery.Fi
 		}
 		switch refusal, err := r.Evict(ctx, finding.Pod); {
 		case err != nil:
-			errs = append(errs, err)
+			errs = append(errs, evictionError(finding.Pod, err))
 		case refusal != "":
 			tell(finding.Pod, finding.Message+"; "+refusal)
 		default:
@@ -174,6 +176,14 @@ func (r *Recoverer) act(ctx context.Context, node string, findings []recovery.Fi
 	}
 	r.told[node] = told
 	return errors.Join(errs...)
+}
+
+// evictionError is nil for a pod that has gone by itself.
+func evictionError(pod *corev1.Pod, err error) error {
+	if err == nil || kube.IsGone(err) {
+		return nil
+	}
+	return fmt.Errorf("evicting %s/%s: %w", pod.Namespace, pod.Name, err)
 }
 
 func (r *Recoverer) record(pod *corev1.Pod, kind, reason, message string) {

@@ -23,7 +23,12 @@ func TrimFailedPod(pod *corev1.Pod) *corev1.Pod {
 
 // RemoveRejected removes a failed pod if it was rejected while it asked for one of hwrules' resources.
 // Evicting a pod that has ended deletes it, whatever its PodDisruptionBudget, so this needs no right to delete pods.
-func (r *Recoverer) RemoveRejected(ctx context.Context, pod *corev1.Pod) error {
+func (r *Recoverer) RemoveRejected(ctx context.Context, key string) error {
+	object, found, _ := r.FailedPods.GetByKey(key) // An in-memory store does not fail.
+	if !found {
+		return nil
+	}
+	pod := object.(*corev1.Pod)
 	resource := recovery.Requested(pod, r.Set().Resources())
 	if resource == "" || pod.DeletionTimestamp != nil || !recovery.IsRejectedReplica(pod) {
 		return nil
@@ -32,5 +37,5 @@ func (r *Recoverer) RemoveRejected(ctx context.Context, pod *corev1.Pod) error {
 	if err == nil && refusal == "" {
 		r.record(pod, corev1.EventTypeNormal, eventRemoved, "removed, because the kubelet rejected it while "+resource+" was not on offer, and its ReplicaSet has replaced it")
 	}
-	return err
+	return evictionError(pod, err)
 }

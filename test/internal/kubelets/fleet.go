@@ -64,7 +64,7 @@ func (f *Fleet) AddNode(ctx context.Context, name string, labels map[string]stri
 	node := lab.NewNode(name, labels)
 	node.Spec.Taints = taints
 	k := &kubelet{client: f.client, host: newHost(name), ended: map[types.UID]corev1.PodStatus{}}
-	k.published = k.host.bootID()
+	k.published = k.host.BootID()
 	node.Status.NodeInfo.BootID = k.published
 	f.nodes.Store(name, k)
 	_, err := f.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})

@@ -1,33 +1,24 @@
 package kubelets
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/test/internal/hostmodel"
 )
 
-// Host models a machine as hwrules-apply sees it. Each rule's state stands alone: there are no conflicts between rules.
+// Host is a machine with its container runtime.
 type Host struct {
-	// BadImage is a driver image whose modules do not load.
-	BadImage string
+	hostmodel.Host
 	// MissingImage is one that cannot be pulled.
 	MissingImage string
-	// Busy means that no module unloads, so that only a reboot changes one.
-	Busy bool
-
-	// Applied is what each rule has done in this boot.
-	Applied map[string]protocol.State
 	// Disruptions are what has been taken from the host's users, oldest first.
 	Disruptions []Disruption
-	Reboots     int
 
 	name string
-	// granted is the host state for which each rule has had a slot, and outlasts a reboot. installed does not.
-	granted, installed map[string]string
 }
 
 // Disruption is a displacement, an undo or a reboot.
@@ -44,86 +35,19 @@ type Scene struct {
 	Pods []*corev1.Pod
 }
 
-func newHost(name string) *Host {
-	return &Host{name: name, Applied: map[string]protocol.State{}, granted: map[string]string{}, installed: map[string]string{}}
-}
+func newHost(name string) *Host { return &Host{Host: *hostmodel.New(name, nil), name: name} }
 
 func (h *Host) clone() Host {
-	return Host{BadImage: h.BadImage, MissingImage: h.MissingImage, Busy: h.Busy, Applied: maps.Clone(h.Applied), Disruptions: slices.Clone(h.Disruptions), Reboots: h.Reboots}
+	model := hostmodel.Host{Faults: h.Faults, Applied: maps.Clone(h.Applied), Reboots: h.Reboots}
+	return Host{Host: model, MissingImage: h.MissingImage, Disruptions: slices.Clone(h.Disruptions)}
 }
 
-// Reboot starts another boot, in which nothing is applied.
-func (h *Host) Reboot() {
-	h.Reboots++
-	clear(h.Applied)
-	clear(h.installed)
-}
-
-func (h *Host) bootID() string { return fmt.Sprintf("%s-boot-%d", h.name, h.Reboots+1) }
-
-var done = protocol.Report{Outcome: protocol.Done}
-
-func failed(message string) protocol.Report {
-	return protocol.Report{Outcome: protocol.Failed, Message: message}
-}
-
-func (h *Host) apply(command protocol.Command, spec protocol.Spec, scene Scene) protocol.Report {
-	if spec.Task.BootID != "" && spec.Task.BootID != h.bootID() {
-		return failed("the task is for another boot")
+// runContainer's report has no Outcome while the container still runs.
+func (h *Host) runContainer(container corev1.Container, scene Scene) protocol.Report {
+	result := h.Run(&container)
+	// A rule's own pod displaces only to restore, after a boot, what has had its slot.
+	if command, spec := hostmodel.CommandOf(&container); result.Displaced && command != protocol.CommandConverge {
+		h.Disruptions = append(h.Disruptions, Disruption{command, spec.Rule, scene})
 	}
-	disrupt := func() { h.Disruptions = append(h.Disruptions, Disruption{command, spec.Rule, scene}) }
-	switch command {
-	case protocol.CommandWait:
-		if slices.ContainsFunc(spec.WaitFor, func(rule string) bool { return h.Applied[rule].HostState == "" }) {
-			return protocol.Report{}
-		}
-	case protocol.CommandConverge:
-		return h.converge(spec, nil)
-	case protocol.CommandDisplace:
-		return h.converge(spec, disrupt)
-	case protocol.CommandAfterInstall:
-		h.installed[spec.Rule] = spec.HostState
-	case protocol.CommandUndo:
-		delete(h.granted, spec.Rule)
-		if applied, loaded := h.Applied[spec.Rule]; loaded && (spec.Task.Unload || applied.VFIO != nil || applied.SRIOV != nil) {
-			if !spec.Task.Slot {
-				return protocol.Report{Outcome: protocol.NeedsSlot, Message: "undoing would unload a module"}
-			}
-			disrupt()
-			delete(h.Applied, spec.Rule)
-		}
-	case protocol.CommandReboot:
-		disrupt()
-		h.Reboot()
-	}
-	return done
-}
-
-// converge has a slot if it is given a way to disrupt.
-func (h *Host) converge(spec protocol.Spec, disrupt func()) protocol.Report {
-	applied, loaded := h.Applied[spec.Rule]
-	if applied.HostState == spec.HostState {
-		return done
-	}
-	if loaded || (spec.VFIO != nil && h.granted[spec.Rule] != spec.HostState) {
-		switch {
-		case disrupt == nil:
-			return protocol.Report{Outcome: protocol.NeedsSlot, Message: "another driver is in the way"}
-		case h.Busy && !spec.Persist:
-			return failed("the module is in use")
-		case h.Busy:
-			return protocol.Report{Outcome: protocol.NeedsReboot, Message: "the module is in use"}
-		}
-		disrupt()
-		delete(h.Applied, spec.Rule)
-		h.granted[spec.Rule] = spec.HostState
-	}
-	switch {
-	case spec.Installer && h.installed[spec.Rule] != spec.HostState:
-		return protocol.Report{Outcome: protocol.NeedsInstaller, Message: "the installer has not run in this boot"}
-	case spec.Image != "" && spec.Image == h.BadImage:
-		return failed("the kernel refuses the modules of " + spec.Image)
-	}
-	h.Applied[spec.Rule] = spec.State
-	return done
+	return result.Report
 }

@@ -33,7 +33,7 @@ type kubelet struct {
 func (k *kubelet) sync(ctx context.Context, pods []*corev1.Pod) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if boot := k.host.bootID(); boot != k.published {
+	if boot := k.host.BootID(); boot != k.published {
 		patch := fmt.Appendf(nil, `{"status":{"nodeInfo":{"bootID":%q}}}`, boot)
 		if _, err := k.client.CoreV1().Nodes().PatchStatus(ctx, k.host.name, patch); err != nil {
 			return err

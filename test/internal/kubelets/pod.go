@@ -66,17 +66,3 @@ func recordExit(status *corev1.ContainerStatus, report protocol.Report, oneShot 
 		status.LastTerminationState.Terminated, status.RestartCount = exit, 1
 	}
 }
-
-// runContainer's report has no Outcome while the container still runs.
-func (h *Host) runContainer(container corev1.Container, scene Scene) protocol.Report {
-	report := protocol.Report{Outcome: protocol.Done}
-	if i := slices.IndexFunc(container.Env, func(env corev1.EnvVar) bool { return env.Name == protocol.SpecEnv }); i >= 0 {
-		if spec, err := protocol.ParseSpec(container.Env[i].Value); err != nil {
-			report = failed(err.Error())
-		} else {
-			report = h.apply(protocol.Command(container.Command[1]), spec, scene)
-		}
-	}
-	report.BootID = h.bootID()
-	return report
-}

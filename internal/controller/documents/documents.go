@@ -1,0 +1,227 @@
+// Package documents reads the rule files, stores those that are in force, and hands them to the planner.
+// Package lastgood decides which those are. Start reading at Reconciler.Sync.
+package documents
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/lastgood"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/controller/kube"
+	"github.com/hwrules/hwrules/internal/controller/nodecache"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/controller/stages"
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/stage"
+)
+
+// Reconciler lasts for one term of leadership. Only one goroutine may call Sync.
+type Reconciler struct {
+	ConfigMaps *ConfigMaps
+	// ReadDir returns the files of --rules-dir.
+	ReadDir func() ([]yamldoc.File, error)
+	// RulesRun reports whether any rule has a DaemonSet.
+	RulesRun    func() bool
+	Nodes       *nodecache.Cache
+	Stages      *stages.Tracker
+	Problems    *Problems
+	Render      render.Options
+	DeleteGrace time.Duration
+	Now         func() time.Time
+	Requeue     kube.Requeue
+	// Changed is given the documents that any pool runs, before the nodes are planned for them.
+	Changed func([]*ruleset.Document)
+
+	// stored is nil while the cluster has no last good copies.
+	stored *lastgood.State
+	// planned is what the planner was last given, or nil.
+	planned *inForce
+	// missingSince is when rules were first found to run without the last good copies.
+	missingSince time.Time
+}
+
+// inForce is all that a planner is made from.
+type inForce struct {
+	state     *lastgood.State
+	encoded   []byte
+	set       *ruleset.Set
+	stages    stage.Progress
+	withdrawn bool
+}
+
+// Loaded reports whether the planner has documents. Until it does, every rule would look deleted.
+func (r *Reconciler) Loaded() bool { return r.planned != nil }
+
+// Sync reads every file, stores what is in force, and only then acts on it.
+func (r *Reconciler) Sync(ctx context.Context) error {
+	if err := r.restore(); err != nil {
+		return err
+	}
+	configMaps := kube.Typed[corev1.ConfigMap](r.ConfigMaps.Watched.List())
+	files, err := r.readFiles(configMaps)
+	if err != nil {
+		return err
+	}
+	next, result := lastgood.Next(r.stored, files, r.Now(), r.DeleteGrace, r.Nodes.RuleInUse, r.Stages.Stored().Documents()...)
+	if r.stored == nil && r.RulesRun() {
+		if wait, err := r.awaitRestore(result.Diagnostics); wait {
+			r.Problems.report(result.Diagnostics)
+			return err
+		}
+	}
+
+	documents, diagnostics := r.prepare(next, result.Set), result.Diagnostics
+	err = r.store(ctx, documents, diagnostics)
+	switch {
+	case kube.Refused(err):
+		diagnostics = slices.Concat(r.refuse(files, next, err), diagnostics)
+		documents = r.keepStored(ctx, diagnostics)
+	case err != nil:
+		return err
+	case !result.Recheck.IsZero():
+		r.Requeue(result.Recheck.Sub(r.Now()))
+	}
+	r.Problems.report(diagnostics)
+	if documents != nil {
+		r.activate(documents)
+		err = errors.Join(err, r.ConfigMaps.putDevices(ctx, documents.set))
+	}
+	return errors.Join(err, r.ConfigMaps.mark(ctx, configMaps, r.stored, diagnostics))
+}
+
+// refuse returns an error for each file that would be in force, if only next could be stored.
+func (r *Reconciler) refuse(files []yamldoc.File, next *lastgood.State, refusal error) (diagnostics diag.List) {
+	const format = "it is not in force, because it cannot be stored: %.500s"
+	for _, file := range files {
+		if next.Holds(file) && !r.stored.Holds(file) {
+			diagnostics.Errorf(diag.Position{File: file.Name}, format, refusal.Error())
+		}
+	}
+	if len(diagnostics) == 0 {
+		diagnostics.Errorf(diag.Position{File: objects.LastGood}, "a deletion or a promotion waits, because it cannot be stored: %.500s", refusal.Error())
+	}
+	return diagnostics
+}
+
+// keepStored returns the documents that are already stored, or nil if none are. Their soaks go on, if that much can be stored.
+func (r *Reconciler) keepStored(ctx context.Context, diagnostics diag.List) *inForce {
+	if r.stored == nil {
+		return nil
+	}
+	set, _ := ruleset.Build(r.stored.Documents()) // What is stored has no errors.
+	kept := r.prepare(r.stored, set)
+	if r.store(ctx, kept, diagnostics) != nil {
+		kept.stages = r.Stages.Stored()
+	}
+	return kept
+}
+
+// restore reads what an earlier leader has stored.
+func (r *Reconciler) restore() error {
+	lastGood := r.ConfigMaps.Watched.Named(objects.LastGood)
+	if r.Loaded() || lastGood == nil {
+		return nil
+	}
+	state, progress, err := objects.InForce(lastGood)
+	if err != nil {
+		return fmt.Errorf("doing nothing, because ConfigMap %s cannot be read; delete it to start again from the files: %w", objects.LastGood, err)
+	}
+	r.stored, r.Problems.lines = state, strings.Split(lastGood.Data[objects.ProblemsKey], "\n")
+	r.Stages.SetStored(progress)
+	return nil
+}
+
+// awaitRestore is for a start with DaemonSets but without the last good copies, as after a restore in which ConfigMaps come back
+// one by one. Any Rule, Pool or Device may still be missing, so all get the grace of deleted ones.
+func (r *Reconciler) awaitRestore(diagnostics diag.List) (wait bool, _ error) {
+	if diagnostics.HasErrors() {
+		return true, fmt.Errorf("doing nothing until the files are mended, because ConfigMap %s is gone and rules that run may be in them", objects.LastGood)
+	}
+	if r.missingSince.IsZero() {
+		r.missingSince = r.Now()
+		slog.Warn("doing nothing for now, because rules run whose last good copies are gone", "for", r.DeleteGrace.String())
+	}
+	left := r.missingSince.Add(r.DeleteGrace).Sub(r.Now())
+	if left > 0 {
+		r.Requeue(left)
+	}
+	return left > 0, nil
+}
+
+func (r *Reconciler) readFiles(configMaps []*corev1.ConfigMap) ([]yamldoc.File, error) {
+	files, err := r.ReadDir()
+	if err != nil {
+		return nil, fmt.Errorf("the documents in force stay, because --rules-dir cannot be read: %w", err)
+	}
+	for _, configMap := range configMaps {
+		if objects.HoldsDocuments(configMap) {
+			files = append(files, objects.Files(configMap)...)
+		}
+	}
+	slices.SortFunc(files, func(a, b yamldoc.File) int { return strings.Compare(a.Name, b.Name) })
+	return files, nil
+}
+
+// prepare holds new edits back from the pools that come after others, and promotes those that have soaked.
+func (r *Reconciler) prepare(state *lastgood.State, set *ruleset.Set) *inForce {
+	next := &inForce{state: state, encoded: state.Marshal(), set: set, withdrawn: r.ConfigMaps.Watched.Named(objects.Withdraw) != nil}
+	var before []*ruleset.Document
+	switch {
+	case r.stored != nil:
+		before = r.stored.Documents()
+	case r.RulesRun():
+		// What the rules were made from is lost. Taking them for new ones would remove them from the later pools.
+		before = state.Documents()
+	}
+	next.stages = r.Stages.Stored().WithEdits(before, state.Documents())
+	if next.hasDocumentsOf(r.planned) && !next.withdrawn {
+		next.stages = r.Stages.Promoted(next.stages, set)
+	}
+	return next
+}
+
+func (f *inForce) hasDocumentsOf(other *inForce) bool {
+	return other != nil && f.withdrawn == other.withdrawn && bytes.Equal(f.encoded, other.encoded)
+}
+
+func (r *Reconciler) store(ctx context.Context, next *inForce, diagnostics diag.List) error {
+	binary := map[string][]byte{objects.StateKey: next.encoded}
+	if len(next.stages) > 0 {
+		binary[objects.StagesKey] = next.stages.Marshal()
+	}
+	reports := map[string]string{objects.ProblemsKey: strings.Join(problemLines(diagnostics), "\n")}
+	if nodeErrors := r.Nodes.NodeErrors(); len(nodeErrors) > 0 {
+		reports[objects.NodeErrorsKey] = strings.Join(nodeErrors, "\n")
+	}
+	return r.ConfigMaps.put(ctx, objects.LastGood, reports, binary)
+}
+
+// activate takes documents that are stored. If they differ from the former ones, every node is planned again.
+func (r *Reconciler) activate(next *inForce) {
+	changed := !next.hasDocumentsOf(r.planned) || !next.stages.HoldsBackTheSame(r.planned.stages)
+	r.stored, r.planned = next.state, next
+	r.Stages.SetStored(next.stages)
+	if !changed {
+		return
+	}
+	r.Changed(slices.Concat(next.state.Documents(), next.stages.Documents()))
+	set, lags := next.set, next.stages.Lags(next.state.Documents(), next.set)
+	if next.withdrawn {
+		set, lags = rollout.ForUninstall(set), nil
+	}
+	slog.Info("documents in force", "rules", len(set.Rules), "devices", len(set.UserDevices), "modes", len(set.Modes), "pools", len(set.Pools), "withdrawn", next.withdrawn)
+	r.Nodes.SetPlanner(rollout.New(set, r.Render).WithLags(lags))
+	r.Stages.Recheck()
+}
