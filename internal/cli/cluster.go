@@ -40,6 +40,7 @@ type cluster struct {
 	kubernetes.Interface
 	namespace string
 	lastUsers deviceUsers
+	lease     leaseWatch
 }
 
 func (f *clusterFlags) connect() (*cluster, error) {

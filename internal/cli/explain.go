@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -171,6 +173,8 @@ func (r ruleExplanation) headline() string {
 		return where + "is held as it is: " + r.Message
 	case r.Applies:
 		return where + "applies"
+	case r.AwaitsScan:
+		return where + "may apply once NFD has published hwrules-source's labels for this node; see that both run there"
 	}
 	return where + "does not apply: " + r.Message
 }
@@ -208,8 +212,24 @@ func (r ruleExplanation) facts() []string {
 	if r.Change != nil {
 		facts = append(facts, "next: "+r.Change.text()+"; disruption: "+r.Change.disruption())
 	}
+	if running := r.Running; running != nil {
+		health := map[bool]string{true: "Ready", false: "not ready"}[running.Ready]
+		if running.Health.Phase != "" {
+			health = statusText(running.Health.Status, running.Health.Since)
+		}
+		facts = append(facts, "runs "+cmp.Or(running.Version, running.Revision)+": "+health)
+	}
 	if r.Now != nil {
-		facts = append(facts, strings.TrimSuffix("now: "+string(r.Now.Phase)+": "+r.Now.Message, ": "))
+		facts = append(facts, "now: "+statusText(*r.Now, r.Since))
 	}
 	return facts
+}
+
+// statusText gives "Waiting NoSlot since …: every slot is taken".
+func statusText(status state.Status, since time.Time) string {
+	text := strings.TrimSpace(string(status.Phase) + " " + string(status.Reason))
+	if !since.IsZero() {
+		text += " since " + sinceText(since)
+	}
+	return strings.TrimSuffix(text+": "+status.Message, ": ")
 }

@@ -62,7 +62,20 @@ type ruleExplanation struct {
 	Resource *resourceReport `json:"resource,omitempty"`
 	Revision string          `json:"revision,omitempty"`
 	Change   *ruleChange     `json:"change,omitempty"`
-	Now      *state.Status   `json:"now,omitempty"`
+	// Now and Since are about the way to Revision. Running is what the node has meanwhile.
+	Now     *state.Status    `json:"now,omitempty"`
+	Since   time.Time        `json:"since,omitzero"`
+	Running *runningRevision `json:"running,omitempty"`
+	// AwaitsScan means that the rule may apply once NFD has published the node's devices.
+	AwaitsScan bool `json:"awaitsScan,omitempty"`
+}
+
+type runningRevision struct {
+	Revision string `json:"revision"`
+	Version  string `json:"version,omitempty"`
+	Ready    bool   `json:"ready"`
+	// Health says why it is not ready, if the rule's status does not.
+	Health state.Health `json:"health,omitzero"`
 }
 
 type clause struct {
@@ -108,22 +121,32 @@ func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resou
 			explained.Resource = &resources[j]
 		}
 		if entry, known := forecast.State.Rules[explained.Rule]; known {
-			explained.Now = &entry.Status
-			if outcome := outcomeOf(forecast, explained.Rule); outcome.From != outcome.To || outcome.Slot {
-				explained.Change = new(describeChange(outcome))
-			}
+			explained.addProgress(entry, forecast.Outcome(explained.Rule))
 		}
 	}
 	return explanation
 }
 
+func (r *ruleExplanation) addProgress(progress state.Rule, outcome rollout.Outcome) {
+	r.Now, r.Since = &progress.Status, progress.Since
+	if outcome.From != outcome.To || outcome.Slot {
+		r.Change = new(describeChange(outcome))
+	}
+	if progress.Running() && (r.Change != nil || progress.Health.Phase != "") {
+		r.Running = &runningRevision{Revision: progress.Revision, Ready: progress.Ready, Health: progress.Health}
+		if outcome.Former != nil {
+			r.Running.Version = outcome.Former.Version()
+		}
+	}
+}
+
 func explainRule(verdict *evaluate.Verdict, node *expr.Node, forecast rollout.Forecast) ruleExplanation {
-	r, outcome := verdict.Rule, outcomeOf(forecast, verdict.Rule.Name)
+	r, outcome := verdict.Rule, forecast.Outcome(verdict.Rule.Name)
 	explanation := ruleExplanation{
 		ruleVerdict: describeVerdict(verdict, outcome),
 		Held:        outcome.Hold.Phase != "", Source: r.Pos.String(),
 		Clauses: clauses(r, node, forecast.Evaluation), Needs: verdict.Needs,
-		Revision: outcome.To, Images: images(outcome.Revision),
+		Revision: outcome.To, Images: images(outcome.Revision), AwaitsScan: verdict.MayMatchAfterScan && verdict.SkippedBy == "",
 	}
 	if outcome.Revision != nil {
 		explanation.SRIOV = outcome.Revision.SRIOV

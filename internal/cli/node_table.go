@@ -14,6 +14,8 @@ type nodeTable struct {
 	rows [][]string
 	// expanded keeps a row for each node however many there are.
 	expanded bool
+	// timeColumn, unless it is 0, keeps no rows apart. A shared row shows the earliest.
+	timeColumn int
 }
 
 func (g *nodeTable) add(node string, cells ...string) {
@@ -44,9 +46,11 @@ func (g *nodeTable) merged() [][]string {
 	index := map[string]int{}
 	var others []int
 	for _, row := range g.rows {
-		key := strings.Join(row[1:], "\x00")
+		key := strings.Join(slices.Concat(row[1:max(1, g.timeColumn)], row[g.timeColumn+1:]), "\x00")
 		if i, seen := index[key]; seen {
-			others[i]++
+			if others[i]++; g.timeColumn > 0 {
+				merged[i][g.timeColumn] = min(merged[i][g.timeColumn], row[g.timeColumn])
+			}
 			continue
 		}
 		index[key] = len(merged)

@@ -36,7 +36,7 @@ func must(t *testing.T, err error) {
 
 func execute(args ...string) (string, error) {
 	var output bytes.Buffer
-	root := newRoot()
+	root := NewCommand()
 	root.SetArgs(args)
 	root.SetOut(&output)
 	root.SetErr(&output)

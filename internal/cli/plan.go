@@ -72,7 +72,7 @@ func makePlan(cmd *cobra.Command, input *planInput, drivers *driverFlags, withVe
 	}
 	report.Drivers, report.Warnings = driversAfter, append(report.Warnings, input.warnings...)
 	if input.former != nil {
-		report.Documents = documentChanges(input.former, input.planner.Set())
+		report.Documents = documentChanges(input.setsInTurn()...)
 	}
 	if input.cluster != nil {
 		if err := input.cluster.addDrains(cmd.Context(), report); err != nil {

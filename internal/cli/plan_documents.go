@@ -8,6 +8,8 @@ import (
 
 	"github.com/hwrules/hwrules/internal/cli/fielddiff"
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/worstcase"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -18,15 +20,17 @@ type documentChange struct {
 	// Change is add, edit or delete.
 	Change      string                 `json:"change"`
 	Differences []fielddiff.Difference `json:"differences,omitempty"`
-	// Disruption is a cautious estimate of what the edit costs a node.
+	// Disruption is the most that the edit costs any node.
 	Disruption string `json:"disruption,omitempty"`
 }
 
-func documentChanges(before, after *ruleset.Set) []documentChange {
-	old, edited := specsOf(before), specsOf(after)
+// documentChanges takes the sets that are in force one after the other.
+func documentChanges(sets ...*ruleset.Set) []documentChange {
+	old, edited := specsOf(sets[0]), specsOf(sets[len(sets)-1])
 	either := maps.Clone(old)
 	maps.Copy(either, edited)
 	var changes []documentChange
+	var ids []ruleset.ID
 	for _, id := range slices.SortedFunc(maps.Keys(either), ruleset.ID.Compare) {
 		change := documentChange{ID: id, Change: "edit", Differences: fielddiff.Between(old[id], edited[id])}
 		switch {
@@ -37,8 +41,16 @@ func documentChanges(before, after *ruleset.Set) []documentChange {
 		case len(change.Differences) == 0:
 			continue
 		}
-		change.Disruption = worstDisruption(change, before, after)
-		changes = append(changes, change)
+		changes, ids = append(changes, change), append(ids, id)
+	}
+	costs := worstcase.Of(ids, sets...)
+	for i, id := range ids {
+		switch cost := costs[id]; {
+		case cost.Unknown:
+			changes[i].Disruption = "may drain"
+		case cost.Slot || cost.MaybeSlot:
+			changes[i].Disruption = describeChange(rollout.Outcome{Disturbance: cost.Disturbance}).disruption()
+		}
 	}
 	return changes
 }

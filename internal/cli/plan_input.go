@@ -56,6 +56,8 @@ type planInput struct {
 	sysfs string
 	// former holds the documents before an edit, if there is one.
 	former *ruleset.Set
+	// inGrace plans for the time in which the documents that the edit deletes are still in force. It may be nil.
+	inGrace *rollout.Planner
 	// warnings say what is doubtful about those.
 	warnings []string
 	// titles names the made-up nodes of RuleTests, which may all have one name.
@@ -63,7 +65,38 @@ type planInput struct {
 }
 
 func (input *planInput) forecast(node *corev1.Node) (rollout.Forecast, error) {
-	return input.planner.Forecast(rollout.Input{Node: rollout.Read(node), ManagedPods: input.pods[node.Name], Revisions: input.revisions, Now: time.Now()})
+	in := rollout.Input{Node: rollout.Read(node), ManagedPods: input.pods[node.Name], Revisions: input.revisions, Now: time.Now()}
+	forecast, err := input.planner.Forecast(in)
+	if err != nil || input.inGrace == nil {
+		return forecast, err
+	}
+	meanwhile, err := input.inGrace.Forecast(in)
+	return forecast.After(meanwhile), err
+}
+
+// withDeleted returns the edited documents together with those that the edit deletes. It returns nil if it deletes none,
+// or if they are not valid together, since the edit then waits for the deleted ones to go.
+func withDeleted(former, edited *ruleset.Set) *ruleset.Set {
+	if former == nil {
+		return nil
+	}
+	deleted := slices.DeleteFunc(slices.Clone(former.Documents), func(old *ruleset.Document) bool {
+		_, kept := slices.BinarySearchFunc(edited.Documents, old.ID, func(d *ruleset.Document, id ruleset.ID) int { return d.Compare(id) })
+		return kept
+	})
+	if len(deleted) == 0 {
+		return nil
+	}
+	both, _ := ruleset.Build(slices.Concat(edited.Documents, deleted))
+	return both
+}
+
+// setsInTurn returns the documents that are in force, from before an edit until after it.
+func (input *planInput) setsInTurn() []*ruleset.Set {
+	if input.inGrace == nil {
+		return []*ruleset.Set{input.former, input.planner.Set()}
+	}
+	return []*ruleset.Set{input.former, input.inGrace.Set(), input.planner.Set()}
 }
 
 // versionOf returns "" for a revision that has no DaemonSet.
@@ -111,6 +144,9 @@ func (f *planFlags) load(cmd *cobra.Command, machine string) (*planInput, error)
 	slices.SortStableFunc(input.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	input.devices = set.Devices
 	input.planner = newPlanner(set, f.cluster.namespace)
+	if meanwhile := withDeleted(input.former, set); meanwhile != nil {
+		input.inGrace = newPlanner(meanwhile, f.cluster.namespace)
+	}
 	return input, nil
 }
 

@@ -121,7 +121,7 @@ func planNode(name string, forecast rollout.Forecast, withVerdicts bool) nodePla
 		if outcome.Hold.Phase != "" {
 			node.holds = append(node.holds, ruleVerdict{Rule: outcome.Rule, Message: outcome.Hold.Message})
 		}
-		if outcome.From != outcome.To || outcome.Slot {
+		if outcome.From != outcome.To || outcome.Slot || outcome.MaybeSlot {
 			node.Changes = append(node.Changes, describeChange(outcome))
 		}
 	}
@@ -129,19 +129,10 @@ func planNode(name string, forecast rollout.Forecast, withVerdicts bool) nodePla
 	if withVerdicts {
 		for i := range forecast.Verdicts {
 			verdict := &forecast.Verdicts[i]
-			node.Verdicts = append(node.Verdicts, describeVerdict(verdict, outcomeOf(forecast, verdict.Rule.Name)))
+			node.Verdicts = append(node.Verdicts, describeVerdict(verdict, forecast.Outcome(verdict.Rule.Name)))
 		}
 	}
 	return node
-}
-
-func outcomeOf(forecast rollout.Forecast, rule string) rollout.Outcome {
-	for _, outcome := range forecast.Outcomes {
-		if outcome.Rule == rule {
-			return outcome
-		}
-	}
-	return rollout.Outcome{}
 }
 
 func describeVerdict(verdict *evaluate.Verdict, outcome rollout.Outcome) ruleVerdict {

@@ -17,7 +17,8 @@ import (
 	"github.com/hwrules/hwrules/internal/version"
 )
 
-func newRoot() *cobra.Command {
+// NewCommand returns the whole command line.
+func NewCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "hwrules",
 		Short: "udev for a Kubernetes cluster",
@@ -59,7 +60,7 @@ func Main() int {
 		os.Exit(1)
 	})()
 
-	root := newRoot()
+	root := NewCommand()
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl hwrules"}
 	}

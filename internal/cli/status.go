@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ func newStatus() *cobra.Command {
 		Use:   "status",
 		Short: "Show rules by nodes, with every wait and failure",
 		Long: `Show where each rule stands on the cluster's nodes, and the reason for every wait and failure.
-It lists the pods that are without their device, and exits 1 if one of them will not be replaced.
+It exits 0 only on evidence: a controller runs, the nodes are scanned, every rule file is in force, and nothing needs a person.
 
 --wait follows a rollout. It exits 0 once every node has what the documents say and every pod has its device, and 1 as soon as
 a node has failed or a rule file has errors. It also exits 1 when all that is left waits for a person, as in a paused pool.
@@ -53,23 +54,33 @@ It waits through soaks and closed windows. Nodes that are switched off, skipped 
 		case *watch:
 			return c.watch(cmd.Context(), cmd.OutOrStdout(), !output.json(), show)
 		}
-		nodes, err := c.nodes(cmd.Context())
+		report, err := c.presentStatus(cmd.Context())
 		if err != nil {
 			return err
 		}
-		report, err := c.status(cmd.Context(), nodes)
-		if err != nil {
-			return err
-		}
-		if err := show(report); err != nil || !report.hasUser(needsPerson) {
-			return err
-		}
-		return errPodNeedsPerson
+		return cmp.Or(show(report), report.fault())
 	}
 	return cmd
 }
 
-var errPodNeedsPerson = errors.New("a pod is without its device, and will not be replaced")
+// presentStatus gives the controller a moment to show that it runs, and to read a file that was just applied.
+func (c *cluster) presentStatus(ctx context.Context) (*statusReport, error) {
+	for began := time.Now(); ; time.Sleep(followPeriod) {
+		nodes, err := c.nodes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		report, err := c.status(ctx, nodes)
+		switch {
+		case err != nil:
+			return nil, err
+		case report.neverRan:
+			return nil, report.fault()
+		case time.Since(began) > freshRenewal || (report.NoController == "" && len(report.Unread) == 0):
+			return report, nil
+		}
+	}
+}
 
 // watch shows each new status.
 func (c *cluster) watch(ctx context.Context, out io.Writer, table bool, show func(*statusReport) error) error {
@@ -95,22 +106,17 @@ func (c *cluster) waitForRollout(cmd *cobra.Command, timeout time.Duration) (*st
 		defer cancel()
 	}
 	var last *statusReport
-	meter, lastMoved := &progressMeter{out: cmd.ErrOrStderr()}, time.Now()
+	meter, stall := &progressMeter{out: cmd.ErrOrStderr()}, stallClock{}
 	defer meter.finish()
 	err := c.follow(ctx, func(report *statusReport) (bool, error) {
 		meter.show(report)
 		last = report
-		if report.Result == resultFailed && report.hasUser(needsPerson) {
-			return true, errPodNeedsPerson
-		}
-		if report.Result == resultFailed {
-			return true, errors.New("the rollout has failed")
-		}
-		if !report.stalled() {
-			lastMoved = time.Now()
-		} else if time.Since(lastMoved) > report.patience() {
+		switch {
+		case report.Result == resultFailed:
+			return true, report.fault()
+		case stall.hasRunOut(report, time.Now()):
 			report.Result = resultFailed
-			return true, errors.New("the rollout cannot go on until someone acts")
+			return true, errors.Join(errors.New("the rollout cannot go on until someone acts"), report.missingEvidence())
 		}
 		return report.Result == resultSettled, nil
 	})

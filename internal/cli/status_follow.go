@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout"
 )
@@ -25,7 +26,12 @@ func (c *cluster) status(ctx context.Context, nodes []*corev1.Node) (*statusRepo
 		return nil, err
 	}
 	if s.inForce == nil {
-		return nil, c.notInstalled(ctx)
+		// Just after an install, the controller has yet to start. One that is in another namespace will never come here.
+		why := c.notInstalled(ctx)
+		if _, elsewhere := errors.AsType[objects.OtherInstall](why); elsewhere {
+			return nil, why
+		}
+		return &statusReport{Result: resultUnknown, NoController: why.Error(), neverRan: true}, nil
 	}
 	set, diags := ruleset.Build(s.inForce.Documents())
 	if diags.HasErrors() {
@@ -42,9 +48,16 @@ func (c *cluster) status(ctx context.Context, nodes []*corev1.Node) (*statusRepo
 	if err != nil {
 		return nil, err
 	}
+	noController, err := c.whyNoController(ctx)
+	if err != nil {
+		return nil, err
+	}
 	latest := rollout.New(set, render.Options{})
 	staged := latest.WithLags(s.stages.Lags(s.inForce.Documents(), set))
-	return newStatusReport(&planInput{planner: staged, nodes: nodes, revisions: revisions}, latest, s, users), nil
+	report := newStatusReport(&planInput{planner: staged, nodes: nodes, revisions: revisions}, latest, s, users)
+	report.NoController, report.lacksNFD = noController, report.awaitsScan() && c.lacksNFD()
+	report.Result = report.result()
+	return report, nil
 }
 
 // follow calls visit with a fresh report every second, until it is done or fails.

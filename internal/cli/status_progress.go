@@ -63,6 +63,9 @@ func (s *statusReport) bar() string {
 
 // progress is one line: the counts, and what a node that holds a slot is doing.
 func (s *statusReport) progress() string {
+	if s.NoController != "" {
+		return s.NoController
+	}
 	var parts []string
 	for _, phase := range state.Phases {
 		total := 0
@@ -93,6 +96,9 @@ func (s *statusReport) progress() string {
 	}
 	if i := slices.IndexFunc(s.Users, lacksDevice); example == "" && i >= 0 {
 		example = fmt.Sprintf("; pod %s: %s", s.Users[i].Pod, s.Users[i].Message)
+	}
+	if i := slices.IndexFunc(s.Nodes, func(n nodeStatus) bool { return n.AwaitsScan }); example == "" && i >= 0 {
+		example = fmt.Sprintf("; %s: %s", s.Nodes[i].Name, notScannedNote)
 	}
 	return line + example
 }

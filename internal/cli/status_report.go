@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -11,8 +10,8 @@ import (
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/drain"
+	"github.com/hwrules/hwrules/internal/rollout/stage"
 	"github.com/hwrules/hwrules/internal/rollout/state"
-	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // statusReport is the JSON of `status`.
@@ -26,11 +25,15 @@ type statusReport struct {
 	// Problems are the controller's errors and warnings about files and nodes, and Unread the files that it has yet to look at.
 	Problems []string `json:"problems"`
 	Unread   []string `json:"unread"`
+	// NoController says why the rest may be out of date.
+	NoController string `json:"noController,omitempty"`
 	// Withdrawn is set during `uninstall --undo`.
 	Withdrawn bool `json:"withdrawn"`
 
-	// hasNodeErrors means that some of the Problems are about nodes, and so stop an undo too.
-	hasNodeErrors bool
+	// nodeErrors counts the last of the Problems, which are about nodes, and so stop an undo too.
+	nodeErrors int
+	// neverRan means that the namespace has had no controller yet.
+	neverRan, lacksNFD bool
 	// warnings say what could not be read.
 	warnings []string
 }
@@ -40,6 +43,8 @@ const (
 	resultSettled     = "Settled"
 	resultProgressing = "Progressing"
 	resultFailed      = "Failed"
+	// resultUnknown means that no controller runs.
+	resultUnknown = "Unknown"
 )
 
 type nodeStatus struct {
@@ -51,15 +56,26 @@ type nodeStatus struct {
 	Step  state.Step   `json:"step,omitempty"`
 	Notes []string     `json:"notes,omitempty"`
 	Rules []ruleStatus `json:"rules"`
+	// AwaitsScan means that rules may apply which cannot be known without the node's devices.
+	AwaitsScan bool `json:"awaitsScan,omitempty"`
+	// stale means that the controller has yet to act on some change, which may also end the node's failures.
+	stale bool
 	// down is for a node that is switched off, unless a new driver may be the cause.
 	down bool
 }
 
 type ruleStatus struct {
 	Name string `json:"name"`
+	// Status and Since are about the way to what is wanted.
 	state.Status
-	Revision string `json:"revision,omitempty"`
-	Version  string `json:"version,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	// Revision and Version are what runs, and Health says why that is not ready, if Status does not.
+	Revision string       `json:"revision,omitempty"`
+	Version  string       `json:"version,omitempty"`
+	Health   state.Health `json:"health,omitzero"`
+	// WantedRevision and WantedVersion are set if the node is yet to get them.
+	WantedRevision string `json:"wantedRevision,omitempty"`
+	WantedVersion  string `json:"wantedVersion,omitempty"`
 	// onlyForUser means that the rule itself is ready, and that the status is that of one of the Users.
 	onlyForUser bool
 }
@@ -75,7 +91,7 @@ func newStatusReport(w *planInput, latest *rollout.Planner, s clusterDocuments, 
 	for _, node := range w.nodes {
 		status := statusOf(w, node)
 		if pool := s.stages[status.Pool]; pool.Waits() {
-			status.addWaitsForEdits(w, promoted, node, pool.Status(latest.Set().Pool(status.Pool)))
+			status.addWaitsForEdits(w, promoted, node, pool)
 		}
 		status.addUsers(users)
 		if len(status.Rules)+len(status.Notes) > 0 || status.Step != "" {
@@ -83,7 +99,7 @@ func newStatusReport(w *planInput, latest *rollout.Planner, s clusterDocuments, 
 		}
 	}
 	report.Rules, report.Pools = countRules(latest.Set(), report.Nodes), poolStatuses(w, s.stages, time.Now())
-	report.Problems, report.hasNodeErrors = append(report.Problems, s.nodeErrors...), len(s.nodeErrors) > 0
+	report.Problems, report.nodeErrors = append(report.Problems, s.nodeErrors...), len(s.nodeErrors)
 	report.Result = report.result()
 	return report
 }
@@ -100,7 +116,7 @@ func (s clusterDocuments) unread() []string {
 	return names
 }
 
-// statusOf takes the node's stored word, except where the documents have moved on from it.
+// statusOf takes the node's stored word, except where that answers an earlier request.
 // Otherwise `status --wait`, run straight after an edit, would report on the state before it.
 func statusOf(w *planInput, node *corev1.Node) nodeStatus {
 	status := nodeStatus{Name: node.Name, Pool: w.planner.OnlyPoolOf(node), Rules: []ruleStatus{}, down: !rollout.Up(node)}
@@ -113,11 +129,13 @@ func statusOf(w *planInput, node *corev1.Node) nodeStatus {
 	stored := forecast.State
 	status.Modes, status.Notes = stored.Modes, stored.Notes
 	if stored.StartupTaint != "" {
-		status.Notes = append(status.Notes, "it keeps the taint "+stored.StartupTaint+" until hwrules-source has scanned it, and its rules are ready")
+		status.Notes = append(status.Notes, "it keeps the taint "+stored.StartupTaint+" until hwrules-source has scanned it, and its pool's rules are in force and ready")
 	}
-	var targets map[string]string
+	if status.AwaitsScan = forecast.AwaitsScan() && shouldBeScanned(node); status.AwaitsScan {
+		status.Notes = append(status.Notes, notScannedNote)
+	}
 	if stored.Disruption != nil {
-		status.Step, targets = stored.Disruption.Step, stored.Disruption.Targets
+		status.Step = stored.Disruption.Step
 		for _, pod := range stored.Disruption.Staying {
 			status.Notes = append(status.Notes, drain.DescribeStaying(pod))
 		}
@@ -125,23 +143,18 @@ func statusOf(w *planInput, node *corev1.Node) nodeStatus {
 
 	for _, outcome := range forecast.Outcomes {
 		entry, known := stored.Rules[outcome.Rule]
-		if !known && outcome.From == outcome.To && outcome.Hold.Phase == "" {
+		if !known && !outcome.Stale {
 			continue
 		}
-		aimedAt, targeted := targets[outcome.Rule]
-		if !targeted {
-			aimedAt = outcome.From
-		}
-		final := entry.Phase != state.Waiting && entry.Phase != state.Starting && entry.Phase != state.Leaving
-		retried := entry.Phase == state.Failed && cmp.Or(node.Annotations[label.RetryAnnotation], stored.Retry) != stored.Retry
-		// The forecast knows nothing of what the API server refuses.
-		refused := slices.Contains([]state.Reason{state.Rejected, state.PodRejected, state.TaintRemoved, state.Successor}, entry.Reason)
-		newlyHeld := outcome.Hold.Phase != "" && outcome.Hold.Reason != state.HoldLabel && entry.Phase == state.Ready
-		if !known || retried || newlyHeld || (final && aimedAt != outcome.To && !refused) {
-			entry.Status = notSeenYet
+		if outcome.Stale {
+			entry.Status, entry.Since, status.stale = notSeenYet, time.Time{}, true
 		}
 		status.down = status.down && !entry.Unproven
-		status.Rules = append(status.Rules, ruleStatus{Name: outcome.Rule, Status: entry.Status, Revision: outcome.From, Version: w.versionOf(outcome.Rule, outcome.From)})
+		status.Rules = append(status.Rules, ruleStatus{
+			Name: outcome.Rule, Status: entry.Status, Since: entry.Since,
+			Revision: outcome.From, Version: w.versionOf(outcome.Rule, outcome.From), Health: entry.Health,
+			WantedRevision: outcome.Wanted.Revision, WantedVersion: outcome.Wanted.Version,
+		})
 	}
 	slices.SortFunc(status.Rules, func(a, b ruleStatus) int { return strings.Compare(a.Name, b.Name) })
 	return status
@@ -149,20 +162,23 @@ func statusOf(w *planInput, node *corev1.Node) nodeStatus {
 
 // addWaitsForEdits shows where a node would change if the edits were promoted to its pool.
 // The node's own state cannot say so, since nothing is written to it until then.
-func (n *nodeStatus) addWaitsForEdits(staged, promoted *planInput, node *corev1.Node, wait state.Status) {
+func (n *nodeStatus) addWaitsForEdits(staged, promoted *planInput, node *corev1.Node, pool stage.Pool) {
 	now, nowErr := staged.forecast(node)
 	later, laterErr := promoted.forecast(node)
 	if nowErr != nil || laterErr != nil {
 		return // statusOf has said so.
 	}
 	for _, outcome := range later.Outcomes {
-		if outcome.To == outcomeOf(now, outcome.Rule).To {
+		if outcome.To == now.Outcome(outcome.Rule).To {
 			continue
 		}
-		if i := slices.IndexFunc(n.Rules, func(r ruleStatus) bool { return r.Name == outcome.Rule }); i < 0 {
-			n.Rules = append(n.Rules, ruleStatus{Name: outcome.Rule, Status: wait})
-		} else if n.Rules[i].Phase == state.Ready {
-			n.Rules[i].Status = wait
+		i := slices.IndexFunc(n.Rules, func(r ruleStatus) bool { return r.Name == outcome.Rule })
+		if i < 0 {
+			i, n.Rules = len(n.Rules), append(n.Rules, ruleStatus{Name: outcome.Rule, Status: state.NewStatus(state.Verified, "")})
+		}
+		if r := &n.Rules[i]; r.Phase == state.Ready {
+			r.Status, r.Since = pool.Status(promoted.planner.Set().Pool(n.Pool)), pool.ReadySince
+			r.WantedRevision, r.WantedVersion = outcome.Wanted.Revision, outcome.Wanted.Version
 		}
 	}
 	slices.SortFunc(n.Rules, func(a, b ruleStatus) int { return strings.Compare(a.Name, b.Name) })
@@ -175,36 +191,34 @@ func (r ruleStatus) isSettled() bool {
 
 func isError(problem string) bool { return !diag.IsWarning(problem) }
 
+func (r ruleStatus) needsPerson() bool { return r.Alert() == state.NeedsPerson }
+
+// countedPhase is Failed for a revision that fails while another is awaited.
+func (r ruleStatus) countedPhase() state.Phase {
+	return state.Rule{Status: r.Status, Health: r.Health}.CountedPhase()
+}
+
+// counts is false for a node that is switched off, unless it holds a slot.
+func (n nodeStatus) counts() bool { return !n.down || n.Step != "" }
+
 func (s *statusReport) result() string {
-	if len(s.Unread) > 0 {
+	hasFailed := func(n nodeStatus) bool {
+		return n.counts() && !n.stale && slices.ContainsFunc(n.Rules, ruleStatus.needsPerson)
+	}
+	isUnsettled := func(r ruleStatus) bool { return !r.isSettled() && (!s.Withdrawn || r.Reason != state.LabelsLost) }
+	switch {
+	case s.NoController != "":
+		return resultUnknown
+	case len(s.Unread) > 0:
+		return resultProgressing
+	case s.nodeErrors > 0 || s.lacksNFD || s.hasFileErrors() || slices.ContainsFunc(s.Nodes, hasFailed):
+		return resultFailed
+	case !s.Withdrawn && s.hasUser(needsPerson):
+		return resultFailed
+	case !s.Withdrawn && s.hasUser(lacksDevice):
+		return resultProgressing
+	case s.awaitsScan() || s.hasRule(isUnsettled) || slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Step != "" }):
 		return resultProgressing
 	}
-	if s.hasNodeErrors || (!s.Withdrawn && slices.ContainsFunc(s.Problems, isError)) {
-		return resultFailed
-	}
-	result := resultSettled
-	switch {
-	case s.Withdrawn:
-	case s.hasUser(needsPerson):
-		return resultFailed
-	case s.hasUser(lacksDevice):
-		result = resultProgressing
-	}
-	for _, node := range s.Nodes {
-		if node.Step != "" {
-			result = resultProgressing
-		} else if node.down {
-			continue
-		}
-		for _, r := range node.Rules {
-			switch {
-			case r.Alert() == state.NeedsPerson:
-				return resultFailed
-			case s.Withdrawn && r.Reason == state.LabelsLost:
-			case !r.isSettled():
-				result = resultProgressing
-			}
-		}
-	}
-	return result
+	return resultSettled
 }

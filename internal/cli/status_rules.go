@@ -24,11 +24,13 @@ type ruleInPool struct {
 	Revisions []revisionCount `json:"revisions"`
 }
 
+// revisionCount counts the nodes that run one revision and are at one stage.
 type revisionCount struct {
 	// Revision is "" for the nodes that have yet to get the rule.
-	Revision string `json:"revision"`
-	Version  string `json:"version,omitempty"`
-	Nodes    int    `json:"nodes"`
+	Revision string       `json:"revision"`
+	Version  string       `json:"version,omitempty"`
+	Stage    rolloutStage `json:"stage"`
+	Nodes    int          `json:"nodes"`
 }
 
 // rolloutStage says how far a rule's latest edit has got in one pool.
@@ -48,6 +50,8 @@ var rolloutStages = []rolloutStage{stageDone, stageEarlierPool, stageSoak, stage
 
 func stageOf(r ruleStatus) rolloutStage {
 	switch {
+	case r.needsPerson() || r.Health.Alert() == state.NeedsPerson:
+		return stageFailed
 	case r.isSettled():
 		return stageDone
 	case r.Reason == state.EarlierPool:
@@ -56,8 +60,6 @@ func stageOf(r ruleStatus) rolloutStage {
 		return stageSoak
 	case r.Reason == state.WindowClosed:
 		return stageWindow
-	case r.Alert() == state.NeedsPerson:
-		return stageFailed
 	}
 	return stageRollingOut
 }
@@ -88,18 +90,18 @@ func countRules(set *ruleset.Set, nodes []nodeStatus) []ruleCounts {
 }
 
 func (c *ruleCounts) add(poolName string, r ruleStatus) {
-	c.Nodes[r.Phase]++
+	c.Nodes[r.countedPhase()]++
 	i := slices.IndexFunc(c.Pools, func(pool ruleInPool) bool { return pool.Name == poolName })
 	if i < 0 {
 		i, c.Pools = len(c.Pools), append(c.Pools, ruleInPool{Name: poolName})
 	}
-	pool := &c.Pools[i]
-	if stage := stageOf(r); slices.Index(rolloutStages, stage) > slices.Index(rolloutStages, pool.Stage) {
+	pool, stage := &c.Pools[i], stageOf(r)
+	if slices.Index(rolloutStages, stage) > slices.Index(rolloutStages, pool.Stage) {
 		pool.Stage = stage
 	}
-	j := slices.IndexFunc(pool.Revisions, func(count revisionCount) bool { return count.Revision == r.Revision })
+	j := slices.IndexFunc(pool.Revisions, func(count revisionCount) bool { return count.Revision == r.Revision && count.Stage == stage })
 	if j < 0 {
-		j, pool.Revisions = len(pool.Revisions), append(pool.Revisions, revisionCount{Revision: r.Revision, Version: r.Version})
+		j, pool.Revisions = len(pool.Revisions), append(pool.Revisions, revisionCount{Revision: r.Revision, Version: r.Version, Stage: stage})
 	}
 	pool.Revisions[j].Nodes++
 }
@@ -112,9 +114,9 @@ func (s *statusReport) revisionsText(all bool) string {
 	for _, r := range s.Rules {
 		for _, pool := range r.Pools {
 			for i, count := range pool.Revisions {
-				start := []string{r.Name, cmp.Or(pool.Name, defaultPoolName), string(pool.Stage)}
+				start := []string{r.Name, cmp.Or(pool.Name, defaultPoolName), string(count.Stage)}
 				if !all && i == maxRevisionRows {
-					rows = append(rows, append(start, "-", "-", "further revisions; --all shows each"))
+					rows = append(rows, append(start[:2], "-", "-", "-", "further revisions; --all shows each"))
 					break
 				}
 				rows = append(rows, append(start, strconv.Itoa(count.Nodes), orDash(count.Revision), orDash(count.Version)))

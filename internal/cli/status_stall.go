@@ -16,45 +16,55 @@ const (
 	devicePatience = time.Minute
 	// claimPatience is longer than the controller takes to look again for the pods that hold claims.
 	claimPatience = 45 * time.Second
-	// scanPatience gives a node time to pull the source's image and start it.
-	scanPatience = 5 * time.Minute
+	// startPatience gives a node time to pull an image and start it: the source's, or the controller's.
+	startPatience = 5 * time.Minute
+	// controllerPatience gives a controller time to come back, or to read a file.
+	controllerPatience = 2 * time.Minute
 )
 
-// stalled reports whether a rollout is unfinished, and all that is left of it waits for a person.
-func (s *statusReport) stalled() bool {
-	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return !pool.SoakEnds.IsZero() })
-	recovers := s.hasUser(func(u userStatus) bool { return lacksDevice(u) && !u.stalls() })
-	if s.Result != resultProgressing || len(s.Unread) > 0 || soaks || recovers {
-		return false
+// stallClock times how long a rollout has waited for nothing but a person.
+type stallClock struct{ since time.Time }
+
+func (c *stallClock) hasRunOut(report *statusReport, now time.Time) bool {
+	patience := report.patience()
+	if patience == 0 {
+		c.since = time.Time{}
+	} else if c.since.IsZero() {
+		c.since = now
 	}
-	for _, node := range s.Nodes {
-		moves := slices.ContainsFunc(node.Rules, func(r ruleStatus) bool {
-			return !r.isSettled() && !r.onlyForUser && !slices.Contains(state.Stalls, r.Reason)
-		})
-		if node.Step != "" || (moves && !node.down) {
-			return false
-		}
-	}
-	return true
+	return patience > 0 && now.Sub(c.since) > patience
 }
 
-// patience is how long a rollout may stay stalled before `status --wait` gives up.
+// patience is how long `status --wait` bears this state of things. It is 0 while something moves by itself.
 func (s *statusReport) patience() time.Duration {
-	for _, node := range s.Nodes {
-		if !node.down && slices.ContainsFunc(node.Rules, func(r ruleStatus) bool { return r.Reason == state.NotScanned || r.Reason == state.LabelsLost }) {
-			return scanPatience
-		}
+	waitsFor := func(reasons ...state.Reason) bool {
+		return s.hasRule(func(r ruleStatus) bool { return slices.Contains(reasons, r.Reason) })
 	}
-	if s.hasUser(lacksDevice) {
+	switch {
+	case s.neverRan:
+		return startPatience
+	case s.NoController != "" || len(s.Unread) > 0:
+		return controllerPatience
+	case s.Result != resultProgressing || s.moves():
+		return 0
+	case s.awaitsScan() || waitsFor(state.NotScanned, state.LabelsLost):
+		return startPatience
+	case s.hasUser(lacksDevice):
 		return devicePatience
-	}
-	for _, node := range s.Nodes {
-		if slices.ContainsFunc(node.Rules, func(r ruleStatus) bool { return r.Reason == state.ClaimInUse }) {
-			return claimPatience
-		}
-	}
-	if slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return len(pool.WaitingEdits) > 0 }) {
+	case waitsFor(state.ClaimInUse):
+		return claimPatience
+	case slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return len(pool.WaitingEdits) > 0 }):
 		return stagePatience
 	}
 	return stallPatience
+}
+
+// moves reports whether any part of the rollout goes on without a person.
+func (s *statusReport) moves() bool {
+	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return !pool.SoakEnds.IsZero() })
+	recovers := s.hasUser(func(u userStatus) bool { return lacksDevice(u) && !u.stalls() })
+	disrupts := slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Step != "" })
+	return soaks || recovers || disrupts || s.hasRule(func(r ruleStatus) bool {
+		return !r.isSettled() && !r.onlyForUser && !slices.Contains(state.Stalls, r.Reason)
+	})
 }

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
@@ -13,6 +15,9 @@ const maxMatrixRules = 6
 
 // text shows a row for each node in a small cluster, and counts for each rule in a large one.
 func (s *statusReport) text(all bool) string {
+	if s.neverRan {
+		return s.filesText()
+	}
 	overview := s.countsText
 	if len(s.Nodes) > 0 && len(s.Nodes) <= maxRows && len(s.Rules) <= maxMatrixRules {
 		overview = s.matrixText
@@ -29,6 +34,9 @@ func (s *statusReport) filesText() string {
 	for _, file := range s.Unread {
 		out.WriteString(printable(file) + ": the controller has not read this version yet\n")
 	}
+	if s.NoController != "" {
+		out.WriteString(printable(s.NoController) + "\n")
+	}
 	if s.Withdrawn {
 		out.WriteString("Every rule is withdrawn by `hwrules uninstall --undo`.\n")
 	}
@@ -44,7 +52,7 @@ func (s *statusReport) matrixText() string {
 		row := slices.Repeat([]string{"-"}, len(rows[0]))
 		row[0] = node.Name
 		for _, r := range node.Rules {
-			row[1+slices.Index(rows[0][1:], r.Name)] = string(r.Phase)
+			row[1+slices.Index(rows[0][1:], r.Name)] = string(r.countedPhase())
 		}
 		rows = append(rows, row)
 	}
@@ -70,26 +78,51 @@ func (s *statusReport) countsText() string {
 }
 
 func (s *statusReport) waitsText(all bool) string {
-	waits := nodeTable{expanded: all}
-	// Messages may name a node's own pod, and so all differ. Show only the first few for each rule, phase and reason.
-	shown := map[ruleStatus][]string{}
+	waits := nodeTable{expanded: all, timeColumn: 5}
+	// Messages may name a node's own pod, and so all differ. Show only the first few for each rule and reason.
+	shown := map[string][]string{}
+	add := func(node, rule string, status state.Status, version string, since time.Time) {
+		kind := rule + " " + string(status.Reason)
+		if len(shown[kind]) < maxRows/2 && !slices.Contains(shown[kind], status.Message) {
+			shown[kind] = append(shown[kind], status.Message)
+		}
+		if !all && !slices.Contains(shown[kind], status.Message) {
+			status.Message = "other messages; --all shows each"
+		}
+		waits.add(node, rule, string(status.Phase), string(status.Reason), orDash(version), sinceText(since), status.Message)
+	}
 	for _, node := range s.Nodes {
 		for _, r := range node.Rules {
-			if r.Phase == state.Ready || r.onlyForUser {
-				continue
+			running := cmp.Or(r.Version, r.Revision)
+			if r.Health.Alert() >= state.Warns {
+				add(node.Name, r.Name, r.Health.Status, running, r.Health.Since)
 			}
-			kind := ruleStatus{Name: r.Name, Status: state.Status{Phase: r.Phase, Reason: r.Reason}}
-			if len(shown[kind]) < maxRows/2 && !slices.Contains(shown[kind], r.Message) {
-				shown[kind] = append(shown[kind], r.Message)
+			if r.Phase != state.Ready && !r.onlyForUser {
+				add(node.Name, r.Name, r.Status, r.versionText(), r.Since)
 			}
-			if !all && !slices.Contains(shown[kind], r.Message) {
-				r.Message = "other messages; --all shows each"
-			}
-			waits.add(node.Name, r.Name, string(r.Phase), string(r.Reason), r.Message)
 		}
 		for _, note := range node.Notes {
-			waits.add(node.Name, "-", "Note", "-", note)
+			waits.add(node.Name, "-", "Note", "-", "-", "-", note)
 		}
 	}
-	return waits.text("NODE", "RULE", "STATE", "REASON", "WHY")
+	return waits.text("NODE", "RULE", "STATE", "REASON", "VERSION", "SINCE", "WHY")
+}
+
+// versionText gives "570", or "570 → 580" on the way to another. Revisions stand in for versions that would not differ.
+func (r ruleStatus) versionText() string {
+	switch {
+	case r.WantedRevision == "":
+		return cmp.Or(r.Version, r.Revision)
+	case r.Version == r.WantedVersion:
+		return strings.TrimSpace(r.Revision + " → " + r.WantedRevision)
+	}
+	return strings.TrimSpace(cmp.Or(r.Version, r.Revision) + " → " + cmp.Or(r.WantedVersion, r.WantedRevision))
+}
+
+// sinceText is no age, which would have --watch print the whole status anew each second.
+func sinceText(since time.Time) string {
+	if since.IsZero() {
+		return "-"
+	}
+	return since.UTC().Format(time.DateTime) + "Z"
 }

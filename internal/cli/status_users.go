@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/rollout/recovery"
 	"github.com/hwrules/hwrules/internal/rollout/state"
@@ -57,7 +58,7 @@ func (n *nodeStatus) addUsers(users deviceUsers) {
 		if u.remedy == recovery.NeedsPerson {
 			n.Rules[i].Phase = state.Failed
 		}
-		n.Rules[i].onlyForUser = true
+		n.Rules[i].Since, n.Rules[i].onlyForUser = time.Time{}, true
 	}
 }
 

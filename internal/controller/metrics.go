@@ -19,6 +19,7 @@ var (
 	nodesDesc     = describe("hwrules_nodes", "Nodes by rule and state.", "rule", "state")
 	reasonsDesc   = describe("hwrules_unready_nodes", "Nodes on which a rule is not ready, by the reason.", "rule", "pool", "state", "reason")
 	revisionsDesc = describe("hwrules_revision_nodes", "Nodes by the revision of a rule that they run.", "rule", "pool", "revision", "version")
+	wantedDesc    = describe("hwrules_wanted_revision_nodes", "Nodes by the revision of a rule that they are yet to get.", "rule", "pool", "revision", "version")
 	lostDesc      = describe("hwrules_lost_devices", "Devices of a rule that are gone while a pod holds them.", "rule")
 	slotsDesc     = describe("hwrules_pool_slots", "Nodes that a pool may have disrupted at once; the default pool has no name.", "pool")
 	usedDesc      = describe("hwrules_pool_slots_used", "Nodes that hold a slot of a pool.", "pool")
@@ -52,6 +53,9 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 	}
 	for key, count := range census.Revisions {
 		g.set(revisionsDesc, count, key.Rule, key.Pool, key.Revision, key.Version)
+	}
+	for key, count := range census.Wanted {
+		g.set(wantedDesc, count, key.Rule, key.Pool, key.Revision, key.Version)
 	}
 	for rule, count := range census.LostDevices {
 		g.set(lostDesc, count, rule)

@@ -29,7 +29,6 @@ type admission struct {
 // admitDisruption is phase 3. It takes a slot, keeps it, gives it back, or starts the disruption over with other rules.
 func (g gatekeeper) admitDisruption() admission {
 	node, disruption := g.node, g.node.stored.Disruption.Clone()
-	g.deferEditsOfDaemons()
 	denied := g.leftOutOfDisruption()
 	targets := disruptionTargets(node, g.rules, denied)
 	if len(targets) == 0 {
@@ -68,13 +67,11 @@ func (g gatekeeper) admitDisruption() admission {
 }
 
 // A policy or another controller may remove every taint that it does not know. Putting it back would then never end.
-const (
-	maxLostTaints  = 3
-	taintIsRemoved = "something keeps removing the taint " + label.DrainingTaint
-)
+const maxLostTaints = 3
 
 func backOffFromTainting(node *snapshot, targets map[string]string, denied map[string]*denial) admission {
-	backoff := nextBackoff(node, time.Minute, taintIsRemoved)
+	backoff := nextBackoff(node, time.Minute, "something keeps removing the taint "+label.DrainingTaint)
+	backoff.TaintRemoved = true
 	for name := range targets {
 		denied[name] = &denial{cause: backingOff(backoff), until: backoff.Until}
 	}
@@ -94,11 +91,11 @@ func (g gatekeeper) checkSlot(newTargets bool) *denial {
 	disruption := g.node.stored.Disruption
 	waiting := g.rules.filter(func(r *ruleState) bool { return r.needsSlot })
 	switch {
-	case disruption == nil || (!g.node.tainted && !disruption.Committed):
+	case disruption == nil || (!g.node.tainted && !g.node.committed.exists()):
 		return g.check(request{purpose: takeSlot, rules: waiting})
 	case !g.node.tainted:
 		return g.check(request{purpose: regainSlot})
-	case disruption.Committed:
+	case g.node.committed.exists():
 		// Pods have been stopped, so giving the slot back is no longer an option.
 		return nil
 	case newTargets || len(g.node.pools) > 1:
@@ -135,11 +132,11 @@ func disruptionTargets(node *snapshot, rules ruleList, leftOut map[string]*denia
 // staysInDisruption reports whether a committed disruption keeps a rule, which it does until all of its rules are verified.
 // Skipping or deleting one takes it out, but a driver daemon only once its pod has gone.
 func staysInDisruption(node *snapshot, r *ruleState) bool {
-	if _, committed := node.committedTarget(r.name); !committed {
+	if !node.committed.covers(r.name) {
 		return false
 	}
 	// Without the taint, the stored disruption may be stale or forged. So a rule that has finished its change is not kept in it.
-	if !node.tainted && (r.removed() || (r.upToDate() && r.progress.Ready)) {
+	if !node.tainted && (r.removed() || (r.upToDate() && r.ready())) {
 		return false
 	}
 	daemonIsStopping := r.progress.Daemon && len(r.pods) > 0 && node.up

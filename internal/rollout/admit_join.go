@@ -10,29 +10,31 @@ import (
 // A committed disruption cannot give its slot back when a gate closes. So it goes on without the rules that the gate is
 // closed for, and without those that could only keep it waiting.
 
-// deferEditsOfDaemons handles a driver daemon that is edited while a committed disruption stops it for another rule's sake.
-// Such a daemon cannot be left out. If a gate is closed for its new revision, it restarts on its old one instead.
-func (g gatekeeper) deferEditsOfDaemons() {
-	if disruption := g.node.stored.Disruption; disruption == nil || !disruption.Committed {
-		return
+// withEditsDeferred returns the rules, with each driver daemon that may not have its edit yet aimed at its old revision.
+// That is a daemon which a committed disruption stops for another rule's sake, and so cannot leave out.
+func (g gatekeeper) withEditsDeferred() ruleList {
+	if !g.node.committed.exists() {
+		return g.rules
 	}
-	for _, r := range g.rules {
+	g.rules = slices.Clone(g.rules)
+	for i, r := range g.rules {
 		edited := r.intent == intentRun && r.progress.Daemon && r.desired.ID != r.progress.Revision
 		if !edited || !canGoOnWithCurrent(g.rules, r) {
 			continue
 		}
-		target, committed := g.node.committedTarget(r.name)
-		forAnotherRule := target == r.progress.Revision || (!committed && g.daemonMustStop(r))
+		forAnotherRule := g.node.committed.target(r.name) == r.progress.Revision || (!g.node.committed.covers(r.name) && g.daemonMustStop(r))
 		if forAnotherRule && g.check(request{purpose: joinDisruption, rules: ruleList{r}}) != nil {
-			r.desired = r.current
+			deferred := *r
+			deferred.desired, g.rules[i] = r.current, &deferred
 		}
 	}
+	return g.rules
 }
 
 // leftOutOfDisruption returns the rules that the node's committed disruption must go on without, each with the reason.
 func (g gatekeeper) leftOutOfDisruption() map[string]*denial {
 	leftOut := map[string]*denial{}
-	if disruption := g.node.stored.Disruption; disruption == nil || !disruption.Committed {
+	if !g.node.committed.exists() {
 		return leftOut
 	}
 	staysDown := func(name string) bool { return leftOut[name] != nil && !g.keepsServing(g.rules.named(name)) }
@@ -45,8 +47,7 @@ func (g gatekeeper) leftOutOfDisruption() map[string]*denial {
 		if i := slices.IndexFunc(dependencies, staysDown); i >= 0 {
 			missing = dependencies[i]
 		}
-		target, committed := g.node.committedTarget(r.name)
-		joins := (r.needsSlot || committed) && target == ""
+		joins := g.node.disrupts(r) && g.node.committed.target(r.name) == ""
 
 		if missing != "" {
 			leftOut[r.name] = deny(state.Dependency, "it needs %s, which is not ready", missing)
@@ -70,8 +71,8 @@ func (g gatekeeper) leftOutOfDisruption() map[string]*denial {
 // Otherwise the node would end up with neither.
 func (g gatekeeper) keepPredecessors(leftOut map[string]*denial) {
 	for _, r := range g.rules {
-		_, committed := g.node.committedTarget(r.name)
-		if r.intent != intentRemove || !r.needsSlot || committed || g.daemonMustStop(r) {
+		waitsToLeave := r.intent == intentRemove && r.needsSlot && !g.node.committed.covers(r.name)
+		if !waitsToLeave || g.daemonMustStop(r) {
 			continue
 		}
 		waitsFor := g.rules.find(func(other *ruleState) bool {
@@ -85,7 +86,7 @@ func (g gatekeeper) keepPredecessors(leftOut map[string]*denial) {
 
 // keepsServing reports whether a rule that is left out is ready on its former revision, or will be before the disruption ends.
 func (g gatekeeper) keepsServing(r *ruleState) bool {
-	if r.progress.Ready && !g.node.stoppedAsDependent(r.name) {
+	if r.ready() && !g.node.stoppedAsDependent(r.name) {
 		return true
 	}
 	return r.stuckBehind == "" && g.node.stoppedAsDependent(r.name) && canGoOnWithCurrent(g.rules, r)
@@ -98,8 +99,7 @@ func (g gatekeeper) daemonMustStop(r *ruleState) bool {
 		return false
 	}
 	changing := g.rules.filter(func(other *ruleState) bool {
-		_, committed := g.node.committedTarget(other.name)
-		return other != r && (other.needsSlot || committed || other.beingRemoved())
+		return other != r && (g.node.disrupts(other) || other.beingRemoved())
 	})
 	return !r.progress.Running() || (r.needsSlot && slices.Contains(g.rules.dependentsOf(changing), r))
 }
@@ -117,11 +117,10 @@ func markStuck(node *snapshot, rules ruleList) {
 		if dependency == nil || !dependency.staysOnNode() || dependency.stuckBehind != "" {
 			return true
 		}
-		_, committed := node.committedTarget(name)
-		return dependency.hold != nil && !committed && dependency.reports.Apply.Outcome == protocol.NeedsSlot
+		return dependency.hold != nil && !node.committed.covers(name) && dependency.reports.Apply.Outcome == protocol.NeedsSlot
 	}
 	for _, r := range rules {
-		if r.intent != intentRun || r.progress.Ready {
+		if r.intent != intentRun || r.ready() {
 			continue
 		}
 		dependencies := rules.dependenciesOf(r)

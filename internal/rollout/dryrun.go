@@ -50,8 +50,8 @@ const DryRunSuffix = "-dry-run"
 func (p *Planner) DryRunPod(task render.Task) *corev1.Pod {
 	var pod *corev1.Pod
 	if task.Action == "" {
-		daemonSet := p.DaemonSet(task.Revision)
-		template := daemonSet.Spec.Template.DeepCopy()
+		daemonSet := render.DaemonSet(task.Revision, p.options)
+		template := daemonSet.Spec.Template
 		pod = &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 		pod.Name, pod.Namespace = daemonSet.Name, daemonSet.Namespace
 		// Policies often treat a DaemonSet's pods differently. The DaemonSet may not exist yet, so any UID serves.

@@ -79,8 +79,7 @@ func (f *findings) addFault(node *snapshot, rule string, reason state.Reason) {
 // isProven reports whether the node runs just what the documents say of a rule, and has finished getting there.
 func isProven(node *snapshot, r *ruleState) bool {
 	asWritten := r.upToDate() && r.verdict.Revision != nil && r.verdict.Revision.ID == r.desired.ID
-	_, changing := node.committedTarget(r.name)
-	return asWritten && r.progress.Ready && node.up && !changing
+	return asWritten && r.ready() && node.up && !node.committed.covers(r.name)
 }
 
 // lastingFault says why a rule will not become ready unless something is mended, or gives "".

@@ -22,6 +22,10 @@ type execution struct {
 	// overdue are the rules that the disruption's step has waited for longer than timeout.
 	overdue ruleList
 	timeout time.Duration
+	// unlabelled are the rules whose ready labels go before their pods do.
+	unlabelled ruleList
+	// startedUp means that the start-up taint is to go.
+	startedUp bool
 }
 
 // executor is the working memory of phase 4, the only phase that changes a rule's progress. It records actions, and takes none.
@@ -52,11 +56,8 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 	for _, r := range e.rules {
 		e.waitFor(r.kept)
 		_, r.inDisruption = admitted.targets[r.name]
-		e.buildAhead(r)
-		if denied := admitted.denied[r.name]; denied != nil {
-			e.waitFor(denied)
-			e.runCheck(r, denied)
-		}
+		r.progress.Kernel = r.heldUnder
+		e.waitFor(admitted.denied[r.name])
 		if r.inDisruption && admitted.started {
 			e.requestDryRuns(r)
 		}
@@ -64,7 +65,7 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 			e.requeueAt(e.node.Now.Add(RejectionLifetime))
 		}
 	}
-	e.pullAhead()
+	e.prepareAhead()
 	e.markMustStop()
 
 	// Dependents stop before their dependencies, and start after them.
@@ -81,6 +82,10 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 	if len(admitted.targets) > 0 {
 		e.advanceDisruption()
 	}
+	for _, r := range e.rules {
+		r.health = e.healthOf(r)
+	}
+	e.startedUp = e.hasStartedUp()
 	e.deleteUnwantedTasks()
 	return e.execution
 }
@@ -95,7 +100,7 @@ func (e *executor) markMustStop() {
 		case r.needsSlot && r.daemonMayRun(e.node):
 			// Stopping a driver daemon changes the host, so it runs until the node has its slot.
 		case r.needsSlot || r.lingers():
-			r.mustStop = stopping.any(r.dependsOn) && !e.keepsDRADriver(r)
+			r.mustStop = stopping.any(r.dependsOn) && !e.staysForUsers(r)
 		case r.kept != nil:
 			r.mustStop = slices.Contains(e.rules.dependentsOf(e.rules.inDisruption()), r) && stopping.any(r.dependsOn)
 		default:
@@ -123,20 +128,17 @@ func (e *executor) moveRule(r *ruleState) cause {
 // checkGates asks the gates for one rule, and returns why it must wait, or nil.
 func (e *executor) checkGates(asked purpose, r *ruleState) *cause {
 	hostBusy := e.hostBusy || (e.disruption != nil && e.disruption.RebootRule != "")
-	denied := e.gates.check(request{purpose: asked, rules: ruleList{r}, hostBusy: hostBusy})
+	return e.waitFor(e.gates.check(request{purpose: asked, rules: ruleList{r}, hostBusy: hostBusy}))
+}
+
+// waitFor has the node planned again when a wait may be over, and returns its cause. It takes nil for no wait.
+func (e *executor) waitFor(denied *denial) *cause {
 	if denied == nil {
 		return nil
 	}
-	e.waitFor(denied)
+	e.BlockedOn = append(e.BlockedOn, denied.blockedOn...)
+	e.requeueAt(denied.until)
 	return &denied.cause
-}
-
-// waitFor has the node planned again when a closed gate may have opened.
-func (e *executor) waitFor(denied *denial) {
-	if denied != nil {
-		e.BlockedOn = append(e.BlockedOn, denied.blockedOn...)
-		e.requeueAt(denied.until)
-	}
 }
 
 // requeueAt has the node planned again no later than a moment. One that has passed is ignored.

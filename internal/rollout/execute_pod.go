@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -15,32 +16,21 @@ const (
 	minPodAge = 5 * time.Second
 	// schedulingTimeout gives the pod before this one time to give up its port or device.
 	schedulingTimeout = 3 * time.Minute
-	// taskRetryDelay is the wait before a failed installer or check runs again. It equals the kubelet's longest back-off.
-	taskRetryDelay = 5 * time.Minute
 )
 
 // syncPod looks after a running rule: it says what its pod reports, and restarts the pod where that helps.
 func (e *executor) syncPod(r *ruleState) cause {
-	building := e.syncBuild(r)
-	pending, installing := e.syncInstaller(r)
+	r.health = e.prepareOnRequest(r)
+	outcome := e.describePod(r)
 	switch {
-	case !e.node.up && (installing || !r.reports.Ready):
-		return nodeDown
-	case building != nil:
-		return *building
-	case installing:
-		return pending
-	case r.pod == nil:
-		if why := e.node.podRejection(PodKind{Rule: r.name, Revision: r.progress.Revision}); why != nil {
-			return *why
-		}
-		return pending
-	case !r.reports.Ready && r.reports.Drift.Outcome != "":
+	case r.health != nil:
+		return *r.health
+	case r.pod == nil || outcome.reason == state.NodeDown:
+		return outcome
+	case outcome.reason == state.Drifted:
 		e.restartPod(r)
-		return cause{state.Drifted, r.reports.Drift.Message}
+		return outcome
 	}
-
-	outcome := e.describePod(r, pending)
 	if e.node.retried() && !r.reports.Ready && !r.daemonMayRun(e.node) {
 		e.Delete = append(e.Delete, r.pod)
 	} else if e.podIsOutdated(r) {
@@ -49,25 +39,46 @@ func (e *executor) syncPod(r *ruleState) cause {
 	return outcome
 }
 
-// describePod says where a rule stands by its pod. It returns pending if the pod is not ready, but nothing is wrong yet.
-func (e *executor) describePod(r *ruleState, pending cause) cause {
-	apply, conflicts := r.reports.Apply, e.rules.conflictsOf(r)
-	schedulingDeadline := r.pod.CreationTimestamp.Add(schedulingTimeout)
+// healthOf says why a rule's running revision is not ready, whatever else the rule waits for. It returns nil if it is ready, or does not run.
+func (e *executor) healthOf(r *ruleState) *cause {
+	if !r.progress.Running() || r.reports.Ready {
+		return nil
+	}
+	// A pod that asks for a slot, a task or another kernel's driver has not failed.
+	if outcome := r.reports.Apply.Outcome; r.health == nil && isFailure(r.reports.Apply) && outcome != protocol.Failed {
+		return &podPending
+	}
+	return cmp.Or(r.health, new(e.describePod(r)))
+}
+
+// describePod says where a running rule stands by its pod.
+func (e *executor) describePod(r *ruleState) cause {
 	switch {
 	case r.reports.Ready:
 		return cause{reason: state.Verified}
+	case !e.node.up:
+		return nodeDown
+	case r.pod == nil:
+		return *cmp.Or(e.node.podRejection(PodKind{Rule: r.name, Revision: r.progress.Revision}), &podPending)
+	case r.reports.Drift.Outcome != "":
+		return cause{state.Drifted, r.reports.Drift.Message}
+	}
+
+	apply, conflicts := r.reports.Apply, e.rules.conflictsOf(r)
+	schedulingDeadline := r.pod.CreationTimestamp.Add(schedulingTimeout)
+	switch {
 	case len(conflicts) > 0:
 		return because(state.Conflict, "%s was there first: %s", strings.Join(conflicts, " and "), apply.Message)
 	case apply.Outcome == protocol.NeedsSlot && r.hold != nil:
 		return *r.hold
 	case apply.Outcome == protocol.NeedsSlot && !r.needsSlot:
 		// The rule that was in its way has only just left. The next plan sees that it needs a slot.
-		return pending
-	case apply.Outcome != "" && apply.Outcome != protocol.Done:
+		return podPending
+	case isFailure(apply):
 		return applyFailed(apply)
 	case podstatus.Unschedulable(r.pod) && e.node.Now.Before(schedulingDeadline):
 		e.requeueAt(schedulingDeadline)
-		return pending
+		return podPending
 	}
 	if problem := podstatus.Problem(r.pod); problem != "" {
 		return cause{state.PodFailing, problem}
@@ -81,7 +92,7 @@ func (e *executor) describePod(r *ruleState, pending cause) cause {
 		}
 		e.requeueAt(deadline)
 	}
-	return pending
+	return podPending
 }
 
 // podIsOutdated reports whether a pod has the right revision but an old template, and can be replaced without a disruption.
@@ -119,34 +130,4 @@ func (e *executor) restartPod(r *ruleState) {
 	default:
 		e.Delete = append(e.Delete, r.pod)
 	}
-}
-
-// syncInstaller runs the rule's installer when its pod asks for that. It returns what to say while the pod is not ready, and
-// whether the installer is what the rule waits for. The installer has a pod of its own, since an init container would
-// run again with every new pod.
-func (e *executor) syncInstaller(r *ruleState) (pending cause, installing bool) {
-	if r.current == nil || !r.current.Effects().HasInstaller {
-		return podPending, false
-	}
-	task := e.node.newTask(r, render.Task{Action: render.Install, Revision: r.current}, r.current.HostState, nil)
-	asked := r.reports.Apply.Outcome == protocol.NeedsInstaller
-	// A restart of the rule's pod hides its request for a while, and must not cut the installer short.
-	begun := r.reports.Apply.Outcome == "" && e.node.podOf(task) != nil
-	if !asked && !begun {
-		return podPending, false
-	}
-
-	r.progress.AppliedIn = e.node.bootID
-	running := because(state.Installing, "its installer is running")
-	switch report := e.runTask(task); {
-	case report.Outcome == "":
-		return e.node.whileTaskRuns(task, running), true
-	case report.Outcome != protocol.Done:
-		e.runAgainAfter(task, taskRetryDelay)
-		return applyFailed(report), true
-	case asked:
-		// The rule's pod finds the installer's work when it starts again.
-		e.restartPod(r)
-	}
-	return running, asked
 }

@@ -9,7 +9,7 @@ import (
 func (e *executor) ensureRunning(r *ruleState) cause {
 	switch {
 	case r.needsSlot:
-		// The old revision is kept in repair meanwhile, but the wait is what people need to see.
+		// The old revision is kept in repair meanwhile. Its health is told beside the wait.
 		if r.progress.Running() && !r.upToDate() {
 			e.syncPod(r)
 		}
@@ -78,5 +78,5 @@ func (e *executor) keepRevision(r *ruleState) cause {
 // shouldReportHold reports whether a running rule's hold matters more than the state of its pod.
 func shouldReportHold(r *ruleState) bool {
 	holdsNothingBack := r.hold.reason == state.HoldLabel && r.verdict.Revision != nil && r.verdict.Revision.ID == r.progress.Revision
-	return !holdsNothingBack && (r.progress.Ready || r.verdict.Undecided() || r.lingers())
+	return !holdsNothingBack && (r.ready() || r.verdict.Undecided() || r.lingers())
 }

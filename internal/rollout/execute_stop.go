@@ -10,7 +10,7 @@ func (e *executor) ensureStopped(r *ruleState) cause {
 		return *wait
 	}
 	switch {
-	// Nothing is known to be applied, or the rule would need a slot. The host's records have the last word on that.
+	// This undo needs no slot, unless the host's records turn out to hold something.
 	case r.needsUndo() && !r.needsSlot:
 		return e.undo(r)
 	case r.intent == intentSkip:
@@ -25,8 +25,8 @@ func (e *executor) ensureStopped(r *ruleState) cause {
 func (e *executor) stopPod(r *ruleState) *cause {
 	dependent := e.rules.find(func(other *ruleState) bool { return other.dependsOn(r) && other.hasPodOrLabel() })
 	if dependent != nil && (r.progress.Running() || r.inDisruption || r.needsUndo()) {
-		if e.disruption != nil && e.disruption.Committed {
-			// A ready label that went early, to see off the holder of a claim, would bring that pod back.
+		if e.node.committed.exists() {
+			// A ready label that is already off stays off, or the DaemonSets' pods that have left would come back.
 			r.progress.Ready = r.progress.Ready && e.node.stored.Rules[r.name].Ready
 		}
 		return new(because(state.Dependent, "%s depends on it, and leaves first", dependent.name))
@@ -34,7 +34,7 @@ func (e *executor) stopPod(r *ruleState) *cause {
 	if !r.hasPodOrLabel() {
 		return nil
 	}
-	if wait := e.awaitClaimHolders(r); wait != nil {
+	if wait := e.awaitLeavingUsers(r); wait != nil {
 		return wait
 	}
 	// This takes a plan of its own even if there is no pod, so that the label is known to be off before anything is undone.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -63,24 +64,31 @@ func keepsFromStarting(pod *corev1.Pod, task render.Task) bool {
 	return pod.Name == task.PodName() || (!eitherPulls && !podstatus.TaskEnded(pod))
 }
 
-// whileTaskRuns returns usual, unless something keeps the task's pod from running.
-func (s *snapshot) whileTaskRuns(task render.Task, usual cause) cause {
+// whileTaskRuns returns usual, unless something keeps the task's pod from running, or it has run for longer than limit.
+func (s *snapshot) whileTaskRuns(task render.Task, usual cause, limit time.Duration) *denial {
 	pod := s.podOf(task)
 	if pod == nil {
-		return *cmp.Or(s.podRejection(KindOf(task)), &usual)
+		return &denial{cause: *cmp.Or(s.podRejection(KindOf(task)), &usual)}
 	}
-	if problem := podstatus.Problem(pod); problem != "" && !podstatus.TaskEnded(pod) {
-		return cause{state.PodFailing, problem}
+	if podstatus.TaskEnded(pod) && task.Action != render.Pull {
+		return &denial{cause: usual}
 	}
-	return usual
+	if problem := podstatus.Problem(pod); problem != "" {
+		return deny(state.PodFailing, "%s", problem)
+	}
+	deadline := pod.CreationTimestamp.Add(limit)
+	if !s.Now.Before(deadline) {
+		return deny(state.PodFailing, "pod %s has not finished within %s; describe it to see why, and raise rollout.timeout if it is only slow", pod.Name, limit)
+	}
+	return &denial{cause: usual, until: deadline}
 }
 
-// reportOf returns a task's result, which has no Outcome until its pod has ended.
-func (s *snapshot) reportOf(task render.Task) protocol.Report {
-	if pod := s.podOf(task); pod != nil {
-		return podstatus.TaskReport(pod)
+// whileHostTaskRuns leaves the time limit of a disruption's task to its step.
+func (e *executor) whileHostTaskRuns(r *ruleState, task render.Task, usual cause) cause {
+	if r.inDisruption {
+		return e.node.whileTaskRuns(task, usual, math.MaxInt64).cause
 	}
-	return protocol.Report{}
+	return *e.waitFor(e.node.whileTaskRuns(task, usual, r.timeout()))
 }
 
 // podOf returns the pod of this very attempt, or nil.

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,11 +36,60 @@ type Outcome struct {
 	Former, Revision *revision.Revision
 	// Hold is set when the node keeps what it has, whatever the documents say.
 	Hold state.Status
+	// Stale means that the controller has yet to write a status for what is now asked of the rule.
+	Stale bool
+	// Wanted is what that is.
+	Wanted state.Wanted
+	Disturbance
+}
+
+// Disturbance is what a change costs a node.
+type Disturbance struct {
 	// Slot means that the change needs one. MaybeSlot means that it will if the host has something in the way.
 	Slot, MaybeSlot bool
 	// Drain and MayReboot go with either.
 	Drain     rule.Drain
 	MayReboot bool
+}
+
+// Or returns the worst of both.
+func (d Disturbance) Or(other Disturbance) Disturbance {
+	drains := []rule.Drain{"", rule.DrainNone, rule.DrainDeviceUsers, rule.DrainAll}
+	worst := Disturbance{Slot: d.Slot || other.Slot, MayReboot: d.MayReboot || other.MayReboot}
+	worst.MaybeSlot = !worst.Slot && (d.MaybeSlot || other.MaybeSlot)
+	worst.Drain = drains[max(slices.Index(drains, d.Drain), slices.Index(drains, other.Drain))]
+	return worst
+}
+
+// Outcome returns that of a rule, or zero.
+func (f Forecast) Outcome(rule string) Outcome {
+	for _, outcome := range f.Outcomes {
+		if outcome.Rule == rule {
+			return outcome
+		}
+	}
+	return Outcome{}
+}
+
+// After returns the forecast for a node that heads for other documents first, and so also suffers what those cost.
+func (f Forecast) After(first Forecast) Forecast {
+	f.Outcomes = slices.Clone(f.Outcomes)
+	for _, outcome := range first.Outcomes {
+		if i := slices.IndexFunc(f.Outcomes, func(o Outcome) bool { return o.Rule == outcome.Rule }); i >= 0 {
+			f.Outcomes[i].Disturbance = f.Outcomes[i].Or(outcome.Disturbance)
+		} else if outcome.Slot || outcome.MaybeSlot {
+			outcome.To, outcome.Revision = "", nil
+			f.Outcomes = append(f.Outcomes, outcome)
+		}
+	}
+	f.Scope.All = f.Scope.All || first.Scope.All
+	f.Scope.Resources, f.Scope.ReadyLabels = slices.Concat(f.Scope.Resources, first.Scope.Resources), slices.Concat(f.Scope.ReadyLabels, first.Scope.ReadyLabels)
+	return f
+}
+
+// AwaitsScan reports whether the node's rules are in doubt, because NFD has not published the source's labels.
+func (f Forecast) AwaitsScan() bool {
+	return slices.ContainsFunc(f.Verdicts, func(v evaluate.Verdict) bool { return v.MayMatchAfterScan && v.SkippedBy == "" })
 }
 
 // Forecast runs the first two phases of Plan. It shows what the node is heading for, without the gates that pace it.
@@ -53,7 +103,7 @@ func (p *Planner) Forecast(in Input) (_ Forecast, err error) {
 	rules := chooseIntents(node)
 	var disrupted ruleList
 	for _, r := range rules {
-		outcome := forecastRule(node, rules, r)
+		outcome := forecastRule(node, rules, r, disrupted)
 		forecast.Outcomes = append(forecast.Outcomes, outcome)
 		if outcome.Slot || outcome.MaybeSlot {
 			disrupted = append(disrupted, r)
@@ -90,9 +140,10 @@ func (p *Planner) Settled(node *corev1.Node, now time.Time) (Input, error) {
 	return Input{Node: Read(WithState(bare, stored)), Revisions: revisions, Now: now}, nil
 }
 
-func forecastRule(node *snapshot, rules ruleList, r *ruleState) Outcome {
-	_, committed := node.committedTarget(r.name)
-	outcome := Outcome{Rule: r.name, From: node.Node.Labels[label.RulePrefix+r.name], Revision: r.desired, Slot: r.needsSlot || committed}
+// forecastRule is given the rules before this one that may need a slot.
+func forecastRule(node *snapshot, rules ruleList, r *ruleState, disrupted ruleList) Outcome {
+	outcome := Outcome{Rule: r.name, From: node.Node.Labels[label.RulePrefix+r.name], Revision: r.desired}
+	outcome.Slot, outcome.Stale, outcome.Wanted = node.disrupts(r), !statusIsCurrent(node, r), wantedOf(node, r)
 	if r.progress.Running() {
 		outcome.From, outcome.Former = r.progress.Revision, r.current
 	}
@@ -104,7 +155,9 @@ func forecastRule(node *snapshot, rules ruleList, r *ruleState) Outcome {
 		outcome.To = outcome.From
 	case intentRun:
 		outcome.To = r.desired.ID
-		outcome.MaybeSlot = !outcome.Slot && r.desired.Effects().MayDisplace && r.desired.HostState != r.progress.HostState
+		mayDisplace := r.desired.Effects().MayDisplace && r.desired.HostState != r.progress.HostState
+		daemonMayStop := r.daemonMayRun(node) && slices.Contains(rules.dependentsOf(disrupted), r)
+		outcome.MaybeSlot = !outcome.Slot && (mayDisplace || daemonMayStop)
 		outcome.MayReboot = r.desired.Persist && (outcome.Slot || outcome.MaybeSlot)
 	}
 	if outcome.Slot || outcome.MaybeSlot {

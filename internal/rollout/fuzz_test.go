@@ -131,7 +131,7 @@ func (f *stateFuzzer) states() *rapid.Generator[state.Node] {
 			if maybe() {
 				stored.Rules[name] = state.Rule{
 					Revision: oneOf(id, "", "old"), HostState: oneOf(hostState, "", "old"), AppliedIn: oneOf("", "boot"), RebootFrom: oneOf("", "boot"),
-					Stopped: maybe(), Ready: maybe(), Unproven: maybe(), TakesDevices: maybe(), Daemon: maybe(), Kernel: oneOf("", "5"),
+					Stopped: maybe(), Ready: maybe(), Unproven: maybe(), NeedsUndo: maybe(), Daemon: maybe(), Kernel: oneOf("", "5"),
 				}
 			}
 			if stored.Disruption != nil && maybe() {

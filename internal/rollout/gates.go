@@ -46,15 +46,15 @@ var gates = []struct {
 	{dependenciesAreReady, []purpose{applyRule, startRule, resumeRule}},
 	{hostIsFree, []purpose{applyRule}},
 	{podsAreAccepted, []purpose{takeSlot, changeTargets, joinDisruption, startRule, renewPod}},
-	{driversAreBuilt, []purpose{takeSlot, changeTargets, joinDisruption, startRule}},
+	{building.isDone, []purpose{takeSlot, changeTargets, joinDisruption, startRule}},
 	{imagesArePulled, []purpose{takeSlot, changeTargets, joinDisruption}},
-	{noCheckHasFailed, []purpose{takeSlot, changeTargets, joinDisruption}},
+	{checking.hasNotFailed, []purpose{takeSlot, changeTargets, joinDisruption}},
 	{nodeHasOnePool, []purpose{takeSlot, regainSlot, changeTargets}},
 	{windowIsOpen, []purpose{takeSlot, changeTargets, joinDisruption}},
 	{poolHasSlot, []purpose{takeSlot, regainSlot}},
 	{belowRevisionLimit, []purpose{takeSlot, changeTargets, joinDisruption, startRule}},
 	{belowMaxStarting, []purpose{takeSlot, changeTargets, joinDisruption, startRule, renewPod}},
-	{checksHavePassed, []purpose{takeSlot, changeTargets, joinDisruption}},
+	{checking.isDone, []purpose{takeSlot, changeTargets, joinDisruption}},
 }
 
 // gatekeeper holds what the gates read.

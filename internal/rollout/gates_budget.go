@@ -91,9 +91,9 @@ func takesStartingBudget(node *snapshot, asked purpose, r *ruleState) bool {
 		return node.stored.Disruption.Targets[r.name] == ""
 	case startRule:
 		// A workload that replaces nothing that works can break nothing, so it starts everywhere at once.
-		return r.desired.HostState != "" || r.progress.Ready
+		return r.desired.HostState != "" || r.ready()
 	case renewPod:
-		return r.progress.Ready
+		return r.ready()
 	}
 	return true
 }

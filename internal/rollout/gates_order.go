@@ -20,7 +20,7 @@ func predecessorsHaveLeft(g gatekeeper, req request) *denial {
 func dependenciesAreReady(g gatekeeper, req request) *denial {
 	for _, r := range req.rules {
 		for _, name := range g.rules.dependenciesOf(r) {
-			if dependency := g.rules.named(name); dependency == nil || !dependency.progress.Ready || dependency.mustStop {
+			if dependency := g.rules.named(name); dependency == nil || !dependency.ready() || dependency.mustStop {
 				return deny(state.Dependency, "it needs %s, which is not ready", name)
 			}
 		}
@@ -32,7 +32,7 @@ func dependenciesAreReady(g gatekeeper, req request) *denial {
 // A dependency that itself waits for the disruption is not stuck, and waiting for it here would be a deadlock.
 func dependenciesCanBecomeReady(g gatekeeper, _ request) *denial {
 	waitsForDisruption := map[string]bool{}
-	isStuck := func(name string) bool { return !g.rules.named(name).progress.Ready && !waitsForDisruption[name] }
+	isStuck := func(name string) bool { return !g.rules.named(name).ready() && !waitsForDisruption[name] }
 	for _, r := range g.rules {
 		if r.intent != intentRun {
 			waitsForDisruption[r.name] = r.needsSlot || (r.beingRemoved() && r.needsCleanup())
@@ -56,7 +56,7 @@ func unblockedByDisruption(rules ruleList, r *ruleState, waitsForDisruption map[
 	return rules.any(func(other *ruleState) bool {
 		waitsForOther := r.dependsOn(other) && waitsForDisruption[other.name]
 		if r.progress.Running() {
-			return waitsForOther && !other.progress.Ready
+			return waitsForOther && !other.ready()
 		}
 		return waitsForOther || (other.needsCleanup() && r.replaces(other))
 	})

@@ -31,9 +31,8 @@ func chooseIntents(node *snapshot) ruleList {
 		rules[i] = &ruleState{observedRule: observed}
 	}
 	for _, r := range rules {
-		r.progress.Kernel = kernelWhenHeld(node, rules, r)
+		r.heldUnder = kernelWhenHeld(node, rules, r)
 		r.intent, r.desired, r.hold = chooseIntent(node, rules, r)
-		r.progress.Ready = r.progress.Ready && !r.lingers()
 	}
 	// A rule that nothing in this plan would let start is set aside, so that no slot is kept waiting for it.
 	for _, r := range rules {
@@ -74,7 +73,8 @@ func chooseIntent(node *snapshot, rules ruleList, r *ruleState) (intent, *revisi
 func intentWhileHeld(node *snapshot, r *ruleState) (intent, *revision.Revision) {
 	keep := r.current
 	// A disruption that is past its drain goes on to its target, because a half-changed host must not be held as it is.
-	if target, committed := node.committedTarget(r.name); committed && node.tainted {
+	if node.committed.covers(r.name) && node.tainted {
+		target := node.committed.target(r.name)
 		if target == "" {
 			return intentRemove, nil
 		}

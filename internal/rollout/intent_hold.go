@@ -41,7 +41,7 @@ func whyHeld(node *snapshot, rules ruleList, r *ruleState) *cause {
 		return requirement.hold
 	}
 	// A new kernel ends the label's hold, since the old driver would not load.
-	if node.hasHoldLabel && r.progress.Kernel == node.kernel {
+	if node.hasHoldLabel && r.heldUnder == node.kernel {
 		return new(because(state.HoldLabel, "the node is labelled %s=true", label.Hold))
 	}
 	return nil
@@ -96,10 +96,7 @@ func whyCannotRun(node *snapshot, r *ruleState) *cause {
 	if message := node.DaemonSetErrors[render.DaemonSetName(r.name, r.verdict.Revision.ID)]; message != "" {
 		return &cause{state.Rejected, message}
 	}
-	if r.verdict.Revision.ViaDRA() {
-		return whyNoDRA(node.Node.Node)
-	}
-	return nil
+	return whyUnsupported(node.Node.Node, r.verdict.Revision)
 }
 
 // brokenSuccessor returns a rule that would replace one that no longer matches, if only it could be started on this node.

@@ -22,7 +22,7 @@ func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
 		return false
 	case r.daemonMayRun(node) && (!r.upToDate() || r.reports.Drift.Outcome != ""):
 		return true
-	case r.switchesVia() || (r.endsDRADriver() && r.progress.Running()):
+	case r.switchesAllocator() || (r.abandonsUsers() && r.progress.Running()):
 		return true
 	case r.upToDate():
 		// Its pod has found something in the way. If that is another rule, a slot would not help.
@@ -30,8 +30,12 @@ func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
 	}
 	newHostState := r.intent == intentRun && r.desired.HostState != "" && r.desired.HostState != r.progress.HostState
 	onlyAdds := newHostState && r.progress.Running() && r.current != nil && r.desired.OnlyAddsTo(r.current.HostActions)
-	return (newHostState && !onlyAdds && r.hostStateInUse(node)) || (r.needsUndo() && r.appliedInThisBoot(node))
+	replaces := newHostState && !onlyAdds && r.hostStateInUse(node)
+	return replaces || (r.needsUndo() && r.appliedInThisBoot(node))
 }
+
+// disrupts reports whether a rule needs a slot, or has one that it cannot give back.
+func (s *snapshot) disrupts(r *ruleState) bool { return r.needsSlot || s.committed.covers(r.name) }
 
 // bringsNewHostState reports whether a rule is to get a host state for which the node has no slot yet.
 func (s *snapshot) bringsNewHostState(r *ruleState) bool {
@@ -78,12 +82,12 @@ func markDependents(node *snapshot, rules ruleList) {
 			leavesWithIt := r.intent == intentRemove && r.verdict.Reason == evaluate.RequirementUnmet && r.progress.Running() && dependency.needsSlot
 			r.needsSlot = r.needsSlot || leavesWithIt || r.daemonMayRun(node)
 		}
-		_, committed := node.committedTarget(r.name)
-		hostChanges := r.needsSlot || committed || (r.needsUndo() && r.kept == nil) || disturbed.any(r.dependsOn)
+		hostChanges := node.disrupts(r) || (r.needsUndo() && r.kept == nil) || disturbed.any(r.dependsOn)
 		if hostChanges {
 			disturbed = append(disturbed, r)
 		}
-		if hostChanges || dependency != nil || (r.beingRemoved() && r.needsCleanup() && r.kept == nil) {
+		leaves := r.beingRemoved() && r.needsCleanup() && r.kept == nil
+		if hostChanges || dependency != nil || leaves {
 			stopping = append(stopping, r)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 func whyLingers(node *snapshot, rules ruleList, r *ruleState) *cause {
 	serves := r.progress.Running() && r.current != nil && r.current.Expose != nil
 	// A disruption that is past its drain has seen the rule's users off.
-	_, committed := node.committedTarget(r.name)
-	if !r.verdict.DeviceLost || !serves || committed || rules.any(r.isInTheWayOf) {
+	mayLinger := r.verdict.DeviceLost && serves && !node.committed.covers(r.name)
+	if !mayLinger || rules.any(r.isInTheWayOf) {
 		return nil
 	}
 	return new(because(state.DeviceLost, "its device is gone, and its pod stays for as long as another pod holds that device"))

@@ -26,6 +26,7 @@ type snapshot struct {
 	// stored is the node's state annotation as corrected by observe_state.go, and evaluation is what the documents say that the node should have.
 	stored     state.Node
 	evaluation *evaluate.Evaluation
+	committed  commitment
 
 	bootID, kernel string
 	pools          []string
@@ -84,6 +85,7 @@ func (p *Planner) observe(in Input, ledger *budget.Ledger) (*snapshot, error) {
 		retry:        cmp.Or(in.Node.Annotations[label.RetryAnnotation], in.Node.State.Retry),
 	}
 	node.stored = node.correctedState()
+	node.committed = commitmentOf(node.stored.Disruption)
 	node.evaluate(ledger)
 
 	byRule := maps.Clone(node.stored.Rules)
@@ -167,7 +169,7 @@ func (s *snapshot) observeRule(name string, progress state.Rule, verdict *evalua
 
 // changesNothing reports whether the revision that the node has is known only to verify the host.
 func (r *observedRule) changesNothing() bool {
-	return r.current != nil && r.current.ChangesNothing()
+	return r.current != nil && r.current.HostState != "" && !r.current.Effects().ChangesHost
 }
 
 // knownRevision returns the content of a revision that has, or had, a DaemonSet.
@@ -184,12 +186,9 @@ func (s *snapshot) retried() bool { return s.retry != s.stored.Retry }
 // labelsLost reports whether NFD has published the source's labels, and no longer does.
 func (s *snapshot) labelsLost() bool { return s.stored.Scanned && !s.scanned }
 
-// committedTarget returns the revision that a disruption past its drain is taking a rule to, "" being none.
-func (s *snapshot) committedTarget(rule string) (id string, ok bool) {
-	if disruption := s.stored.Disruption; disruption != nil && disruption.Committed {
-		id, ok = disruption.Targets[rule]
-	}
-	return id, ok
+// hasSlotFor reports whether the node already holds a slot for the rule's desired revision.
+func (s *snapshot) hasSlotFor(r *ruleState) bool {
+	return s.stored.Disruption != nil && s.stored.Disruption.Targets[r.name] == r.desired.ID
 }
 
 // stoppedAsDependent reports whether the node's disruption has stopped a ready rule only because it depends on one that changes.

@@ -34,11 +34,12 @@ func (p *Planner) Plan(in Input, ledger *budget.Ledger) (_ Decision, err error) 
 	rules := chooseIntents(node)
 	// 3. May the node be disrupted? (admit.go, gates.go)
 	gates := gatekeeper{node: node, rules: rules, set: p.set, ledger: ledger}
+	gates.rules = gates.withEditsDeferred()
 	admitted := gates.admitDisruption()
 	// 4. Move each rule, and the disruption, one step on. (execute.go, steps.go)
 	result := p.execute(gates, admitted)
 	// 5. What is stored, and what are people told? (status.go)
-	return buildDecision(node, rules, result), nil
+	return conclude(node, gates.rules, result), nil
 }
 
 // ErrPanic is a bug in hwrules that one node has brought out. It must not stop the others from being planned.

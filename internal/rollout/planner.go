@@ -18,6 +18,9 @@ import (
 
 // Planner plans for one set of documents. It is not safe for concurrent use.
 type Planner struct {
+	// FilesAreMissing says that some file has never been in force, so that its rules are unknown.
+	FilesAreMissing bool
+
 	set *ruleset.Set
 	// latest is for all nodes but those of the pools in lagging, which wait for an edit.
 	latest  *stageView
@@ -49,6 +52,9 @@ func (p *Planner) DaemonSet(rev *revision.Revision) *appsv1.DaemonSet {
 	}
 	return p.daemonSets[name]
 }
+
+// ForgetDaemonSet drops a rendering that no node needs.
+func (p *Planner) ForgetDaemonSet(name string) { delete(p.daemonSets, name) }
 
 // Pod renders a task.
 func (p *Planner) Pod(task render.Task) *corev1.Pod {
@@ -91,7 +97,7 @@ func (p *Planner) UsageAfter(node *corev1.Node, next state.Node) budget.Usage {
 		}
 	}
 	for name, expose := range p.distinct {
-		if holdsPlace(next, name) && next.Rules[name].Reason != state.DeviceLost {
+		if holdsPlace(next, name) && next.Rules[name].Wanted.But != string(state.DeviceLost) {
 			usage = usage.Union(placeUsage(node, name, expose))
 		}
 	}

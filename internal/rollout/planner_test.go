@@ -56,7 +56,7 @@ func TestRejectedDaemonSetIsHeldAndTold(t *testing.T) {
 	if err != nil || len(decision.State.Labels()) > 0 || decision.RequeueAfter != RejectionLifetime {
 		t.Errorf("got %+v, %v", decision, err)
 	}
-	if diff := cmp.Diff([]Event{{Warning: true, Reason: "Rejected", Message: "rule r: no"}}, decision.Events); diff != "" {
+	if diff := cmp.Diff([]Event{{Warning: true, Reason: "Rejected", Message: "rule r: no (on the way to app)"}}, decision.Events); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -3,6 +3,7 @@ package rollout
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/desired/revision"
@@ -25,8 +26,10 @@ type ruleState struct {
 	needsSlot bool
 	// stuckBehind names a dependency that cannot become ready until a person acts.
 	stuckBehind string
-	// kept, if set, says why a rule that is to leave keeps its pod: it is a DRA driver that a pod needs, or one depends on it.
+	// kept, if set, says why a rule that is to leave keeps its pod: its users have yet to leave, or those of a dependent.
 	kept *denial
+	// heldUnder is the kernel under which the hold label keeps the rule as it is.
+	heldUnder string
 	// detached means that the rule lingers, and keeps its pod while the rules that it depends on come and go.
 	detached bool
 
@@ -37,6 +40,26 @@ type ruleState struct {
 	mustStop bool
 	// outcome says where the rule stands after its move.
 	outcome cause
+	// health says why its running revision is not ready, or is nil.
+	health *cause
+}
+
+// ready reports whether the rule may have its ready label. Without that, the DaemonSets' pods that select on it leave by themselves.
+func (r *ruleState) ready() bool { return r.progress.Ready && !r.lingers() && r.kept == nil }
+
+// deletedRuleTimeout stands in for the rollout.timeout of a rule that is gone.
+const deletedRuleTimeout = 10 * time.Minute
+
+func (r *ruleState) timeout() time.Duration {
+	if r.rule == nil {
+		return deletedRuleTimeout
+	}
+	return r.rule.Timeout
+}
+
+// isPassedOver reports whether the node's only reason not to run the rule is that another node has its first device.
+func (r *ruleState) isPassedOver() bool {
+	return r.verdict != nil && r.verdict.Reason == evaluate.NotTheFirst && r.verdict.SkippedBy == ""
 }
 
 // upToDate reports whether the node is labelled for the desired revision.
@@ -59,7 +82,7 @@ func (r *ruleState) beingRemoved() bool {
 
 // undoable reports whether the rule has changed the host in a way that is undone when the rule leaves.
 func (r *ruleState) undoable() bool {
-	return r.rule != nil && r.progress.HostState != "" && (r.progress.TakesDevices || r.rule.Spec.Rollout.Unload)
+	return r.rule != nil && r.progress.HostState != "" && (r.progress.NeedsUndo || r.rule.Spec.Rollout.Unload)
 }
 
 // needsUndo reports whether that is due: the rule is leaving, or its next revision has no host state.
@@ -136,8 +159,8 @@ func withRevision(progress state.Rule, rev *revision.Revision) state.Rule {
 	}
 	effects := rev.Effects()
 	progress.Revision, progress.Stopped, progress.Ready = rev.ID, false, false
-	progress.HostState, progress.TakesDevices, progress.Daemon = rev.HostState, effects.TakesDevices, effects.RunsDaemon
-	progress.DRA = rev.ViaDRA()
+	progress.HostState, progress.NeedsUndo, progress.Daemon = rev.HostState, effects.NeedsUndo, effects.RunsDaemon
+	progress.UsersLeaveFirst = effects.UsersLeaveFirst
 	return progress
 }
 

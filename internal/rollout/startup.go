@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 )
 
 // A node may register with a start-up taint, which keeps users' pods off until its drivers are ready. hwrules only ever removes it.
@@ -16,12 +19,31 @@ func startupTaintOf(node *corev1.Node, key string) string {
 	return ""
 }
 
-// hasStartedUp needs the scan, because until then a node has no rule that it could be waiting for.
-func hasStartedUp(node *snapshot, rules ruleList, result execution) bool {
-	unready := func(r *ruleState) bool {
-		return !r.beingRemoved() && !r.lingers() && (!r.progress.Running() || !r.progress.Ready)
+// hasStartedUp reports whether a node with that taint has what its pool serves with. Before the scan it has no rule to wait for.
+func (e *executor) hasStartedUp() bool {
+	awaited := e.rules.filter(func(r *ruleState) bool { return !r.beingRemoved() && !r.lingers() })
+	allReady := !awaited.any(func(r *ruleState) bool { return !r.progress.Running() || !r.ready() })
+	if e.node.startupTaint == "" || !e.node.scanned || e.disruption != nil || !allReady {
+		return false
 	}
-	return node.scanned && result.disruption == nil && !rules.any(unready)
+	// A rule that the pool already does without is not waited for.
+	serving := budget.Key{Kind: budget.PoolServing, Name: e.node.pools[0]}
+	if e.planner.mayGainRules(e.node) && !e.gates.ledger.UsedByOthers(e.node.Node.Name, serving) {
+		e.BlockedOn = append(e.BlockedOn, serving)
+		return false
+	}
+	return true
+}
+
+// mayGainRules reports whether a rule for the node may be yet to arrive, to be mended or to be promoted.
+func (p *Planner) mayGainRules(node *snapshot) bool {
+	if p.FilesAreMissing || len(p.set.Rules) == 0 {
+		return true
+	}
+	return slices.ContainsFunc(p.latest.evaluator.Node(node.Node.Node).Verdicts, func(latest evaluate.Verdict) bool {
+		i, known := node.stage.evaluator.Index(latest.Rule.Name)
+		return node.stage != p.latest && latest.Applies() && (!known || !node.evaluation.Verdicts[i].Applies())
+	})
 }
 
 // Applied returns the node as the decision leaves it.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
@@ -35,8 +34,8 @@ func skipped(r *ruleState) cause {
 
 func applyFailed(report protocol.Report) cause { return cause{state.ApplyFailed, report.Message} }
 
-// buildDecision is phase 5. It puts together the state that is to be stored, and the events that its changes call for.
-func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
+// conclude is phase 5. It puts together the state that is to be stored, and the events that its changes call for.
+func conclude(node *snapshot, rules ruleList, result execution) Decision {
 	next := state.Node{
 		Scanned:    node.stored.Scanned || node.scanned,
 		Retry:      node.retry,
@@ -51,17 +50,16 @@ func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
 	decision := Decision{Actions: result.Actions, DryRuns: result.dryRuns}
 	for _, r := range rules {
 		if r.removed() {
-			if r.verdict != nil && r.verdict.Reason == evaluate.NotTheFirst && r.verdict.SkippedBy == "" {
-				next.Rules[r.name] = state.Rule{Status: state.NewStatus(state.NotTheFirst, r.verdict.Message())}
+			if r.isPassedOver() {
+				next.Rules[r.name] = withFacts(node, r, state.Rule{}, state.NewStatus(state.NotTheFirst, r.verdict.Message()))
 			}
 			continue
 		}
 		progress := r.progress
-		progress.Status = deriveStatus(r, result)
-		progress.Ready = progress.Ready && progress.Running()
+		progress.Ready = r.ready() && progress.Running() && !slices.Contains(result.unlabelled, r)
 		progress.Outdated = progress.Running() && r.desired != nil && r.desired.ID != progress.Revision
 		progress.Vacant = node.places[r.name].vacant
-		next.Rules[r.name] = progress
+		next.Rules[r.name] = withFacts(node, r, progress, deriveStatus(r, result))
 
 		if progress.Running() && r.current != nil {
 			decision.Revisions = append(decision.Revisions, r.current)
@@ -71,7 +69,7 @@ func buildDecision(node *snapshot, rules ruleList, result execution) Decision {
 			decision.Revisions = append(decision.Revisions, r.desired)
 		}
 	}
-	if node.startupTaint != "" && hasStartedUp(node, rules, result) {
+	if result.startedUp {
 		decision.LiftTaint = node.startupTaint
 	} else {
 		next.StartupTaint = node.startupTaint
@@ -86,7 +84,8 @@ func deriveStatus(r *ruleState, result execution) state.Status {
 	if r.inDisruption && result.blocker != nil {
 		status = result.blocker.status()
 	}
-	if slices.Contains(result.overdue, r) && status.Phase != state.Failed && status.Phase != state.Ready && status.Reason != state.PodRejected {
+	saysEnough := status.Phase == state.Failed || status.Phase == state.Ready || status.Reason == state.PodRejected
+	if slices.Contains(result.overdue, r) && !saysEnough {
 		return because(state.TimedOut, "step %s has taken more than %s: %s", result.disruption.Step, result.timeout, status.Message).status()
 	}
 	return status

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,9 +27,17 @@ func events(node Node, after state.Node, liftedTaint string) []Event {
 	before := node.State
 	var all []Event
 	for name, rule := range after.Rules {
-		if rule.Alert() >= state.Warns && rule.Status != before.Rules[name].Status {
-			all = append(all, Event{Warning: true, Reason: string(rule.Reason), Message: "rule " + name + ": " + rule.Message})
+		warn := func(status state.Status, about string) {
+			if former := before.Rules[name]; status.Alert() >= state.Warns && status != former.Status && status != former.Health.Status {
+				all = append(all, Event{Warning: true, Reason: string(status.Reason), Message: "rule " + name + ": " + status.Message + about})
+			}
 		}
+		if rule.Wanted.Revision == "" {
+			warn(rule.Status, "")
+		} else {
+			warn(rule.Status, " (on the way to "+cmp.Or(rule.Wanted.Version, rule.Wanted.Revision)+")")
+		}
+		warn(rule.Health.Status, " (in the running revision "+rule.Revision+")")
 	}
 	slices.SortFunc(all, func(a, b Event) int { return strings.Compare(a.Message, b.Message) })
 	for _, note := range after.Notes {

@@ -55,7 +55,7 @@ func reachedMode(node *snapshot, rules ruleList, mode evaluate.Mode) string {
 		return r.namesMode(mode.Name) && !slices.Contains(outgoing, r) && !r.beingRemoved() && !r.lingers()
 	})
 	outgoingGone := !outgoing.any(func(r *ruleState) bool { return !r.removed() })
-	incomingVerified := !incoming.any(func(r *ruleState) bool { return !r.upToDate() || (r.progress.HostState != "" && !r.progress.Ready) })
+	incomingVerified := !incoming.any(func(r *ruleState) bool { return !r.upToDate() || (r.progress.HostState != "" && !r.ready()) })
 	if outgoingGone && incomingVerified {
 		return mode.Value
 	}

@@ -49,19 +49,19 @@ func (e *executor) changeHost(r *ruleState) *cause {
 	if r.progress.HostState == "" {
 		r.progress.HostState = r.desired.HostState
 	}
-	r.progress.TakesDevices = r.progress.TakesDevices || r.desired.Effects().TakesDevices
+	r.progress.NeedsUndo = r.progress.NeedsUndo || r.desired.Effects().NeedsUndo
 	r.progress.AppliedIn = e.node.bootID
 
 	task := e.newHostTask(r, render.Task{Action: render.Displace, Revision: r.desired, Incumbents: rulesToRespect(e.rules, r)}, r.desired.HostState)
 	applying := because(state.Applying, "changing the host")
 	switch report := e.runTask(task); report.Outcome {
 	case "":
-		return new(e.node.whileTaskRuns(task, applying))
+		return new(e.whileHostTaskRuns(r, task, applying))
 	case protocol.Done, protocol.NeedsInstaller:
 		return nil
 	case protocol.NeedsBuild:
 		// The rule was edited after the disruption had been committed, which no gate holds up.
-		if wait := e.runBuild(r, r.desired); wait != nil {
+		if wait := e.prepare(&building, r, e.node.buildTask(r, r.desired)); wait != nil {
 			return wait
 		}
 		e.runAgainAfter(task, 0)

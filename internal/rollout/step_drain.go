@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
@@ -102,25 +103,39 @@ func drainScope(node *snapshot, rules, targets ruleList) drain.Scope {
 }
 
 func (l ruleList) drainPolicy(r *ruleState) rule.Drain {
-	leavesHostAlone := !r.needsUndo() && !r.progress.Daemon && (r.desired == nil || r.desired.HostState == r.progress.HostState)
-	switch {
-	case r.rule == nil:
+	if r.rule == nil {
 		return rule.DrainDeviceUsers
-	// For DRA's sake the users must go, and nobody else.
-	case (l.changesAllocator(r) || r.endsDRADriver()) && (leavesHostAlone || r.rule.Drain == rule.DrainNone):
+	}
+	policy := cmp.Or(r.rule.Spec.Rollout.Drain, r.defaultDrain())
+	keepsHostState := r.desired == nil || r.desired.HostState == r.progress.HostState
+	leavesHostAlone := keepsHostState && !r.needsUndo() && !r.progress.Daemon
+	if l.needsUsersGone(r) && (leavesHostAlone || policy == rule.DrainNone) {
 		return rule.DrainDeviceUsers
-	// The rule may have been edited so that it takes no devices, but the host still has to give them back.
-	case r.progress.TakesDevices && r.rule.Spec.Rollout.Drain == "":
+	}
+	return policy
+}
+
+// defaultDrain goes by what the host has too, since it must give back devices that an edited rule no longer takes.
+func (r *ruleState) defaultDrain() rule.Drain {
+	var had, gets revision.Effects
+	if r.current != nil {
+		had = r.current.Effects()
+	}
+	if r.desired != nil {
+		gets = r.desired.Effects()
+	}
+	undoesSomethingUnknown := r.progress.NeedsUndo && !had.NeedsUndo
+	if had.DrainsAll || gets.DrainsAll || undoesSomethingUnknown || r.rule.Spec.Rollout.RebootIfNeeded {
 		return rule.DrainAll
 	}
-	return r.rule.Drain
+	return rule.DrainDeviceUsers
 }
 
 // resources returns the resources and DRA drivers whose users must be evicted for this rule:
 // what it exposes now, what it will expose, and what rollout.resources names.
 func (r *ruleState) resources() []string {
 	var resources []string
-	if r.progress.DRA || r.asksForDRA() {
+	if r.progress.UsersLeaveFirst || r.usersWillLeaveFirst() {
 		resources = append(resources, protocol.DRADriver(r.name))
 	}
 	if r.current != nil && r.current.Expose != nil {
@@ -138,7 +153,7 @@ func (r *ruleState) resources() []string {
 // rememberDependents notes the ready rules that the disruption is about to stop. Verify waits until they are ready again.
 func (e *executor) rememberDependents(targets ruleList) {
 	for _, r := range e.rules.dependentsOf(targets) {
-		if r.progress.Ready && !slices.Contains(e.disruption.Dependents, r.name) {
+		if r.ready() && !slices.Contains(e.disruption.Dependents, r.name) {
 			e.disruption.Dependents = append(e.disruption.Dependents, r.name)
 		}
 	}
@@ -165,7 +180,7 @@ func nextBackoff(node *snapshot, firstPause time.Duration, blocker string) *stat
 }
 
 func backingOff(backoff *state.Backoff) cause {
-	if backoff.Blocker == taintIsRemoved {
+	if backoff.TaintRemoved {
 		return because(state.TaintRemoved, "%s; exempt it there. The node tries again at %s", backoff.Blocker, backoff.Until.Format(state.TimeLayout))
 	}
 	return because(state.DrainTimedOut, "the drain timed out, and is tried again at %s: %s", backoff.Until.Format(state.TimeLayout), backoff.Blocker)

@@ -22,7 +22,7 @@ func reboot(e *executor, r *ruleState) cause {
 	if report := e.runTask(task); report.Outcome == protocol.Failed && report.BootID == e.node.bootID {
 		return applyFailed(report)
 	}
-	return e.node.whileTaskRuns(task, rebooting)
+	return e.whileHostTaskRuns(r, task, rebooting)
 }
 
 func exitReboot(e *executor, _ ruleList) transition {

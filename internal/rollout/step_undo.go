@@ -35,7 +35,7 @@ func (e *executor) undo(r *ruleState) cause {
 	undoing := because(state.Undoing, "undoing its changes to the host")
 	switch report := e.runTask(task); {
 	case report.Outcome == "":
-		return e.node.whileTaskRuns(task, undoing)
+		return e.whileHostTaskRuns(r, task, undoing)
 	case report.Outcome == protocol.Done:
 		r.progress = state.Rule{}
 		return anotherRuleFirst

@@ -14,7 +14,7 @@ func exitVerify(e *executor, targets ruleList) transition {
 		cannotReturn := e.slotDenied[r.name] != nil && (!e.gates.keepsServing(r) || e.slotDenied[r.name].reason == state.Dependency)
 		return slices.Contains(e.disruption.Dependents, r.name) && r.intent == intentRun && !r.lingers() && !r.inDisruption && !cannotReturn
 	})
-	notReady := func(r *ruleState) bool { return r.desired != nil && !r.progress.Ready }
+	notReady := func(r *ruleState) bool { return r.desired != nil && !r.ready() }
 	if targets.any(notReady) || dependents.any(notReady) {
 		return transition{alsoAwaits: dependents}
 	}

@@ -36,8 +36,7 @@ func beginWithWait(node *snapshot, rules ruleList, disruption *state.Disruption)
 	wasWaiting := former != nil && former.Step == state.StepWait
 	undrained := rules.filter(func(r *ruleState) bool {
 		_, targeted := disruption.Targets[r.name]
-		_, committed := node.committedTarget(r.name)
-		return targeted && (!committed || wasWaiting)
+		return targeted && (!node.committed.covers(r.name) || wasWaiting)
 	})
 	if len(rulesThatWait(rules, undrained)) == 0 {
 		return

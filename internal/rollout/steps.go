@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"slices"
-	"time"
 
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
@@ -48,9 +47,6 @@ type transition struct {
 func noRule(*ruleState) bool    { return false }
 func everyRule(*ruleState) bool { return true }
 
-// deletedRuleTimeout stands in for the rollout.timeout of a rule that is gone.
-const deletedRuleTimeout = 10 * time.Minute
-
 func (e *executor) step() step { return steps[e.disruption.Step] }
 
 // advanceDisruption takes the transition that the present step's exit asks for.
@@ -82,11 +78,7 @@ func (e *executor) advanceDisruption() {
 // enforceTimeout gives a step the longest rollout.timeout of the rules that it waits for.
 func (e *executor) enforceTimeout(awaited ruleList) {
 	for _, r := range awaited {
-		if r.rule == nil {
-			e.timeout = max(e.timeout, deletedRuleTimeout)
-		} else {
-			e.timeout = max(e.timeout, r.rule.Timeout)
-		}
+		e.timeout = max(e.timeout, r.timeout())
 	}
 	deadline := e.disruption.Since.Add(e.timeout)
 	switch {

@@ -34,7 +34,7 @@ func TestValuesReachTheController(t *testing.T) {
 	expect(t, "arguments", pod.Containers[0].Args, []string{
 		"--image=" + image, "--image-pull-policy=Never", "--image-pull-secret=a", "--image-pull-secret=b",
 		"--pod-priority-class=", `--pod-resources={"limits":{"memory":"512Mi"}}`,
-		"--kubelet-dir=/srv/kubelet", "--dra", "--kubelet-root-dir=/srv/root",
+		"--kubelet-dir=/srv/kubelet", "--kubelet-root-dir=/srv/root", "--dra",
 		"--startup-taint=example.com/new", "--reboot-command=shutdown -r now", "--log-level=debug", "--webhook-listen=:9443",
 	})
 	expect(t, "pull secrets", pod.ImagePullSecrets, []corev1.LocalObjectReference{{Name: "a"}, {Name: "b"}})

@@ -143,7 +143,7 @@ func TestADriverThatCannotStartSaysWhatToSet(t *testing.T) {
 		}
 		n.expect("slices", len(n.slices()), 0)
 	}
-	expectFailure("set the chart's dra.kubeletRootDir")
+	expectFailure("set the chart's kubeletRootDir")
 
 	powerless, err := n.ServiceAccountOn(t.Context(), n.name, namespace, "default")
 	n.check(err)

@@ -12,8 +12,10 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
 
 	"github.com/hwrules/hwrules/internal/controller/kube"
 	"github.com/hwrules/hwrules/internal/controller/objects"
@@ -43,6 +45,15 @@ type leaseAPI struct {
 
 func (a leaseAPI) Get(context.Context, string, metav1.GetOptions) (*coordinationv1.Lease, error) {
 	return &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: &a.w.controller.identity, RenewTime: &metav1.MicroTime{Time: leaseRenewed}}}, nil
+}
+
+type eventAPI struct {
+	record.EventRecorder
+	w *world
+}
+
+func (a eventAPI) Event(_ runtime.Object, _, reason, _ string) {
+	a.w.events = append(a.w.events, reason)
 }
 
 type nodeAPI struct {

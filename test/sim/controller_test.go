@@ -12,7 +12,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
@@ -102,7 +101,7 @@ func (w *world) newController() *controller {
 	}
 	guard.Renewed(leaseRenewed)
 	pods := ownpods.Store{Indexer: cache.NewIndexer(cache.MetaNamespaceKeyFunc, ownpods.Indexers)}
-	events := kube.Events{Recorder: &record.FakeRecorder{}, ConfigMaps: w.configMaps}
+	events := kube.Events{Recorder: eventAPI{w: w}, ConfigMaps: w.configMaps}
 	ownPods := ownpods.Writer{Client: ownPodAPI{c: c}, Nodes: c.cache, Requeue: q.refusedPods.requeue}
 	syncDocuments := func() { q.documents.Add("") }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/node/protocol"
@@ -303,8 +305,27 @@ func (n *node) hasHostStateOf(rev *revision.Revision) bool {
 	return n.machine.Has(spec)
 }
 
+// checkStatusIsCurrent looks at a cluster at rest. Whatever its nodes wait for, `hwrules status` must not say that it is the controller.
+func (w *world) checkStatusIsCurrent() {
+	// status would go by what the controller has put in force.
+	if w.everStaged || w.policy.refusesConfigMaps || w.configMaps.Named(objects.Withdraw) != nil {
+		return
+	}
+	for _, n := range w.nodes {
+		if errors.Is(n.read(n.object).StateErr, state.ErrNewer) {
+			continue
+		}
+		for _, outcome := range w.forecast(n.object, nil).Outcomes {
+			if outcome.Stale {
+				w.violate(n, "the status of %s is %+v, and does not answer %+v", outcome.Rule, n.state().Rules[outcome.Rule], outcome.Wanted)
+			}
+		}
+	}
+}
+
 // checkSettled compares a cluster at rest with what `hwrules plan` says of it.
 func (w *world) checkSettled() {
+	w.checkStatusIsCurrent()
 	for _, n := range w.nodes {
 		progress := n.state()
 		// A copy without hwrules' marks, so that the forecast owes nothing to the history.

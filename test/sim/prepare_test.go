@@ -143,7 +143,7 @@ func TestAPullThatNeverStartsIsReported(t *testing.T) {
 		s.controller.takeTurn(s.nodes[0])
 		s.pass(time.Minute)
 	}
-	s.expectStatus(s.nodes[0], "imaged", state.Held, state.PullFailed, "has not pulled its images within 10m")
+	s.expectStatus(s.nodes[0], "imaged", state.Held, state.PullFailed, "has not finished within 10m")
 }
 
 func TestAFullNodeIsDrainedWithoutAPull(t *testing.T) {

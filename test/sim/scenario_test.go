@@ -44,6 +44,7 @@ func (s scenario) settle() {
 	if !s.run() {
 		s.t.Fatal("the cluster never comes to rest")
 	}
+	s.checkStatusIsCurrent()
 }
 
 // stepUntil stops a node part of the way through a change.

@@ -45,7 +45,7 @@ func (w *world) forgeState(n *node, choice int) {
 	case 0, 1:
 		editRules(func(rule *state.Rule) {
 			if rule.Running() {
-				rule.Daemon, rule.TakesDevices = !rule.Daemon, choice == 0
+				rule.Daemon, rule.NeedsUndo = !rule.Daemon, choice == 0
 			}
 		})
 	case 2:

@@ -49,6 +49,8 @@ type world struct {
 	everDeleted bool
 	// violations are the invariants found broken, and log is the story that led there.
 	violations, log []string
+	// events are the reasons of those that the controller has recorded.
+	events []string
 }
 
 type policy struct{ refusesPods, refusesNodeWrites, refusesDaemonSets, refusesConfigMaps bool }

@@ -20,6 +20,8 @@ type Difference struct {
 // Between compares the JSON forms of two values, which must have one. The result is sorted by field.
 func Between[T any](from, to T) []Difference {
 	before, after := leavesOf(from), leavesOf(to)
+	before.dropEmptyFilledIn(after)
+	after.dropEmptyFilledIn(before)
 	either := maps.Clone(before)
 	maps.Copy(either, after)
 	var differences []Difference
@@ -33,6 +35,18 @@ func Between[T any](from, to T) []Difference {
 
 // leaves holds the scalars of a tree, by path.
 type leaves map[string]*string
+
+const emptyObject = "{}"
+
+// dropEmptyFilledIn leaves it to the other side's fields to tell that an object has gained some.
+func (l leaves) dropEmptyFilledIn(other leaves) {
+	paths := slices.Sorted(maps.Keys(other))
+	maps.DeleteFunc(l, func(path string, value *string) bool {
+		prefix := strings.TrimPrefix(path+".", ".")
+		i, _ := slices.BinarySearch(paths, prefix)
+		return *value == emptyObject && i < len(paths) && strings.HasPrefix(paths[i], prefix)
+	})
+}
 
 func leavesOf[T any](value T) leaves {
 	data, err := json.Marshal(value)
@@ -54,6 +68,10 @@ func (l leaves) add(path string, tree any) {
 	switch tree := tree.(type) {
 	case nil:
 	case map[string]any:
+		// An empty object can mean something, as a selector of everything does. But Go writes these two even where they are unset.
+		if len(tree) == 0 && !strings.HasSuffix(path, ".resources") && !strings.HasSuffix(path, ".metadata") {
+			l[path] = new(emptyObject)
+		}
 		for key, value := range tree {
 			l.add(strings.TrimPrefix(path+"."+key, "."), value)
 		}

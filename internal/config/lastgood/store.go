@@ -47,6 +47,12 @@ func (s *State) Marshal() []byte {
 	return compress(s.clone().plain())
 }
 
+// Equal reports whether two states have the same stored form.
+func (s *State) Equal(other *State) bool { return bytes.Equal(s.plain(), other.plain()) }
+
+// HasVersionOf reports whether some version of a file is in force.
+func (s *State) HasVersionOf(file string) bool { return s.good[file] != nil }
+
 func (s *State) plain() []byte {
 	versions := byName(s.good)
 	var files []storedFile

@@ -98,6 +98,7 @@ func Check(documents []*Document) (*Set, []Fault) {
 		}
 	}
 	unique := slices.SortedFunc(maps.Values(b.documents), func(a, b *Document) int { return a.Compare(b.ID) })
+	b.set.Documents = unique
 	for _, d := range unique {
 		b.add(d)
 	}

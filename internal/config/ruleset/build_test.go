@@ -69,7 +69,7 @@ func TestRDMAModeGeneratesARule(t *testing.T) {
 	for pool, netnsMode := range map[string]string{"a": "0", "b": "1"} {
 		r := set.Rule("rdma." + pool)
 		want := []rule.Module{{Name: "ib_core", Parameters: map[string]string{"netns_mode": netnsMode}}}
-		if !cmp.Equal(want, r.Spec.Driver.Modules) || r.Pool != pool || r.Selector.String() != "pool="+pool || !r.Spec.Rollout.RebootIfNeeded || r.Drain != rule.DrainAll {
+		if !cmp.Equal(want, r.Spec.Driver.Modules) || r.Pool != pool || r.Selector.String() != "pool="+pool || !r.Spec.Rollout.RebootIfNeeded {
 			t.Errorf("pool %s gave %+v", pool, r)
 		}
 	}

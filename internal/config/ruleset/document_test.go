@@ -9,7 +9,6 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
-	"github.com/hwrules/hwrules/pkg/rule"
 	"github.com/hwrules/hwrules/rules"
 )
 
@@ -160,8 +159,8 @@ func TestRulesAreCompiledWithTheirDefaults(t *testing.T) {
 		t.Fatal(diags)
 	}
 	a, b := set.Rule("a"), set.Rule("b")
-	if a.Drain != rule.DrainDeviceUsers || a.Timeout != 10*time.Minute || b.Drain != rule.DrainAll || b.Timeout != time.Minute {
-		t.Errorf("a drains %s in %s, and b %s in %s", a.Drain, a.Timeout, b.Drain, b.Timeout)
+	if a.Timeout != 10*time.Minute || b.Timeout != time.Minute {
+		t.Errorf("a has the timeout %s, and b %s", a.Timeout, b.Timeout)
 	}
 	if a.Selector != nil || b.When != nil || !b.Selector.Empty() || b.Spec.Rollout.MaxStarting.IntVal != 2 {
 		t.Errorf("got %+v and %+v", a, b)

@@ -40,7 +40,6 @@ func (d *Document) WithPacingOf(set *Set) *Document {
 	paced, r, latest := *d, *d.Rule, set.Rule(d.Name)
 	r.Spec.Rollout, r.Timeout, r.WaitFor = latest.Spec.Rollout, latest.Timeout, latest.WaitFor
 	r.Spec.Rollout.Unload, r.Spec.Rollout.RebootIfNeeded = d.Rule.Spec.Rollout.Unload, d.Rule.Spec.Rollout.RebootIfNeeded
-	r.Drain = drainOf(&r.Spec)
 	paced.Rule = &r
 	return &paced
 }

@@ -74,5 +74,5 @@ func rdmaRule(p *Pool) *Rule {
 		Driver:       &rule.Driver{Modules: []rule.Module{{Name: "ib_core", Parameters: map[string]string{"netns_mode": netnsMode}}}},
 		Rollout:      rule.Rollout{RebootIfNeeded: true},
 	}
-	return &Rule{Name: rdmaGroup + p.Name, Pos: p.Pos, Spec: s, Selector: p.Selector, Drain: drainOf(&s), Timeout: defaultTimeout, Pool: p.Name}
+	return &Rule{Name: rdmaGroup + p.Name, Pos: p.Pos, Spec: s, Selector: p.Selector, Timeout: defaultTimeout, Pool: p.Name}
 }

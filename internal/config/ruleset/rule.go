@@ -1,7 +1,6 @@
 package ruleset
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -20,7 +19,7 @@ const defaultTimeout = 10 * time.Minute
 func (c *checker) rule(s *rule.Spec) *Rule {
 	c.rollout(spec.in("rollout"), &s.Rollout)
 	when := c.when(spec.in("when"), s)
-	r := &Rule{Name: c.document.Name, Pos: c.document.Pos, Spec: *s, When: when, Drain: drainOf(s), Timeout: defaultTimeout}
+	r := &Rule{Name: c.document.Name, Pos: c.document.Pos, Spec: *s, When: when, Timeout: defaultTimeout}
 	if s.Rollout.Timeout != nil {
 		r.Timeout = s.Rollout.Timeout.Duration
 	}
@@ -29,7 +28,7 @@ func (c *checker) rule(s *rule.Spec) *Rule {
 	c.relations(s)
 	r.Vars = c.vars(spec.in("vars"), s.Vars)
 
-	if s.Driver == nil && s.SRIOV == nil && s.VFIO == nil && s.Expose == nil && s.Workload == nil {
+	if !r.HasHostAction() && s.Expose == nil && s.Workload == nil {
 		c.errorf(spec, "a Rule needs at least one of driver, sriov, vfio, expose and workload")
 	}
 	pod := newPodNames()
@@ -131,11 +130,4 @@ func (c *checker) rollout(at path, r *rule.Rollout) {
 		c.errorf(at.in("timeout"), "timeout is %s; expected a positive duration such as 10m", r.Timeout.Duration)
 	}
 	c.count(at.in("maxStarting"), r.MaxStarting, 1)
-}
-
-func drainOf(s *rule.Spec) rule.Drain {
-	if s.SRIOV != nil || s.VFIO != nil || s.Rollout.RebootIfNeeded {
-		return cmp.Or(s.Rollout.Drain, rule.DrainAll)
-	}
-	return cmp.Or(s.Rollout.Drain, rule.DrainDeviceUsers)
 }

@@ -28,6 +28,8 @@ type Set struct {
 	Devices map[string]device.Spec
 	// UserDevices is by name.
 	UserDevices []*device.Device
+	// Documents are those that the set was made from, by kind and name.
+	Documents []*Document
 
 	rules        map[string]*Rule
 	poolsByStage []string
@@ -77,8 +79,7 @@ type Rule struct {
 	Vars []Var
 	// Kernels has one regular expression per kernel mapping. That of a literal leaves out any trailing +.
 	Kernels []*regexp.Regexp
-	// Drain and Timeout have their defaults applied.
-	Drain   rule.Drain
+	// Timeout has its default applied.
 	Timeout time.Duration
 	// WaitFor is nil if absent.
 	WaitFor labels.Selector
@@ -86,6 +87,11 @@ type Rule struct {
 	Pool string
 	// ExposeAt says where the fields of expose are written.
 	ExposeAt ExposePositions
+}
+
+// HasHostAction reports whether the rule changes or verifies a host.
+func (r *Rule) HasHostAction() bool {
+	return r.Spec.Driver != nil || r.Spec.SRIOV != nil || r.Spec.VFIO != nil
 }
 
 // HasDaemon reports whether the rule has a driver.daemon, so that stopping its pod changes the host.

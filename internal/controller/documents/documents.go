@@ -59,6 +59,8 @@ type inForce struct {
 	set       *ruleset.Set
 	stages    stage.Progress
 	withdrawn bool
+	// incomplete says that some file has no version in force.
+	incomplete bool
 }
 
 // Loaded reports whether the planner has documents. Until it does, every rule would look deleted.
@@ -82,12 +84,12 @@ func (r *Reconciler) Sync(ctx context.Context) error {
 		}
 	}
 
-	documents, diagnostics := r.prepare(next, result.Set), result.Diagnostics
+	documents, diagnostics := r.prepare(files, next, result.Set), result.Diagnostics
 	err = r.store(ctx, documents, diagnostics)
 	switch {
 	case kube.Refused(err):
 		diagnostics = slices.Concat(r.refuse(files, next, err), diagnostics)
-		documents = r.keepStored(ctx, diagnostics)
+		documents = r.keepStored(ctx, files, diagnostics)
 	case err != nil:
 		return err
 	case !result.Recheck.IsZero():
@@ -116,12 +118,12 @@ func (r *Reconciler) refuse(files []yamldoc.File, next *lastgood.State, refusal 
 }
 
 // keepStored returns the documents that are already stored, or nil if none are. Their soaks go on, if that much can be stored.
-func (r *Reconciler) keepStored(ctx context.Context, diagnostics diag.List) *inForce {
+func (r *Reconciler) keepStored(ctx context.Context, files []yamldoc.File, diagnostics diag.List) *inForce {
 	if r.stored == nil {
 		return nil
 	}
 	set, _ := ruleset.Build(r.stored.Documents()) // What is stored has no errors.
-	kept := r.prepare(r.stored, set)
+	kept := r.prepare(files, r.stored, set)
 	if r.store(ctx, kept, diagnostics) != nil {
 		kept.stages = r.Stages.Stored()
 	}
@@ -175,8 +177,15 @@ func (r *Reconciler) readFiles(configMaps []*corev1.ConfigMap) ([]yamldoc.File, 
 }
 
 // prepare holds new edits back from the pools that come after others, and promotes those that have soaked.
-func (r *Reconciler) prepare(state *lastgood.State, set *ruleset.Set) *inForce {
-	next := &inForce{state: state, encoded: state.Marshal(), set: set, withdrawn: r.ConfigMaps.Watched.Named(objects.Withdraw) != nil}
+func (r *Reconciler) prepare(files []yamldoc.File, state *lastgood.State, set *ruleset.Set) *inForce {
+	next := &inForce{state: state, set: set, withdrawn: r.ConfigMaps.Watched.Named(objects.Withdraw) != nil}
+	next.incomplete = slices.ContainsFunc(files, func(file yamldoc.File) bool { return !state.HasVersionOf(file.Name) })
+	// Compressing is most of the work of a sync that finds no edit.
+	if r.Loaded() && state.Equal(r.planned.state) {
+		next.encoded = r.planned.encoded
+	} else {
+		next.encoded = state.Marshal()
+	}
 	var before []*ruleset.Document
 	switch {
 	case r.stored != nil:
@@ -210,7 +219,7 @@ func (r *Reconciler) store(ctx context.Context, next *inForce, diagnostics diag.
 
 // activate takes documents that are stored. If they differ from the former ones, every node is planned again.
 func (r *Reconciler) activate(next *inForce) {
-	changed := !next.hasDocumentsOf(r.planned) || !next.stages.HoldsBackTheSame(r.planned.stages)
+	changed := !next.hasDocumentsOf(r.planned) || !next.stages.HoldsBackTheSame(r.planned.stages) || next.incomplete != r.planned.incomplete
 	r.stored, r.planned = next.state, next
 	r.Stages.SetStored(next.stages)
 	if !changed {
@@ -222,6 +231,8 @@ func (r *Reconciler) activate(next *inForce) {
 		set, lags = rollout.ForUninstall(set), nil
 	}
 	slog.Info("documents in force", "rules", len(set.Rules), "devices", len(set.UserDevices), "modes", len(set.Modes), "pools", len(set.Pools), "withdrawn", next.withdrawn)
-	r.Nodes.SetPlanner(rollout.New(set, r.Render).WithLags(lags))
+	planner := rollout.New(set, r.Render).WithLags(lags)
+	planner.FilesAreMissing = next.incomplete
+	r.Nodes.SetPlanner(planner)
 	r.Stages.Recheck()
 }

@@ -1,6 +1,8 @@
 package nodecache
 
 import (
+	"fmt"
+
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
@@ -10,11 +12,12 @@ import (
 
 // Census counts the nodes, for the metrics.
 type Census struct {
-	// Phases has every phase of every rule in force. The other two maps have only what some node has.
-	Phases    map[RulePhase]int
-	Reasons   map[RuleReason]int
-	Revisions map[RuleRevision]int
-	Pools     []PoolCensus
+	// Phases has every phase of every rule in force. The other maps have only what some node has.
+	Phases  map[RulePhase]int
+	Reasons map[RuleReason]int
+	// Revisions counts what runs, and Wanted what nodes are yet to get.
+	Revisions, Wanted map[RuleRevision]int
+	Pools             []PoolCensus
 	// LostDevices has, for every rule in force that exposes devices, how many are gone while a pod holds them.
 	LostDevices map[string]int
 }
@@ -48,7 +51,7 @@ func (c *Cache) Census() Census {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	set := c.planner.Set()
-	census := Census{Phases: map[RulePhase]int{}, Reasons: map[RuleReason]int{}, Revisions: map[RuleRevision]int{}}
+	census := Census{Phases: map[RulePhase]int{}, Reasons: map[RuleReason]int{}, Revisions: map[RuleRevision]int{}, Wanted: map[RuleRevision]int{}}
 	for _, rule := range set.Rules {
 		for _, phase := range state.Phases {
 			census.Phases[RulePhase{rule.Name, phase}] = c.ledger.Count(budget.Key{Kind: budget.RulePhase, Name: rule.Name, Detail: string(phase)})
@@ -63,8 +66,8 @@ func (c *Cache) Census() Census {
 		pool := c.planner.OnlyPoolOf(e.node.Node)
 		for name, progress := range e.node.State.Rules {
 			// What a node stores is input, and must not be able to make up any number of series.
-			if set.Rule(name) != nil && progress.Phase != state.Ready && progress.IsKnown() {
-				census.Reasons[RuleReason{RulePhase{name, progress.Phase}, pool, progress.Reason}]++
+			if set.Rule(name) != nil {
+				census.addWaits(name, pool, progress)
 			}
 			if rev := c.revisions[render.DaemonSetName(name, progress.Revision)]; rev != nil && progress.Running() {
 				census.Revisions[RuleRevision{name, pool, rev.ID, rev.Version()}]++
@@ -72,6 +75,17 @@ func (c *Cache) Census() Census {
 		}
 	}
 	return census
+}
+
+func (c Census) addWaits(rule, pool string, progress state.Rule) {
+	for _, status := range []state.Status{progress.Status, progress.Health.Status} {
+		if status.Phase != state.Ready && status.IsKnown() {
+			c.Reasons[RuleReason{RulePhase{rule, status.Phase}, pool, status.Reason}]++
+		}
+	}
+	if wanted := progress.Wanted; wanted.Revision != "" {
+		c.Wanted[RuleRevision{rule, pool, fmt.Sprintf("%.63s", wanted.Revision), fmt.Sprintf("%.63s", wanted.Version)}]++
+	}
 }
 
 func (c *Cache) lostDevicesByRule() map[string]int {

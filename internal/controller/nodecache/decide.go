@@ -64,7 +64,7 @@ func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
 		// A heartbeat may have raised the version since the caller read the node.
 		next.ResourceVersion = e.node.ResourceVersion
 		plan.Next = next
-		e.assumeWrite(decision.State, c.now())
+		c.assumeWrite(e, decision.State)
 	}
 	for _, rev := range decision.Revisions {
 		name := render.DaemonSetName(rev.Rule, rev.ID)

@@ -122,7 +122,7 @@ func (c *Cache) nodesOf(kind rollout.PodKind) iter.Seq2[string, *entry] {
 
 func (c *Cache) isAwaited(kind rollout.PodKind) bool {
 	for _, e := range c.nodesOf(kind) {
-		if e.node.State.Rules[kind.Rule].Reason == state.PodRejected {
+		if progress := e.node.State.Rules[kind.Rule]; progress.Reason == state.PodRejected || progress.Health.Reason == state.PodRejected {
 			return true
 		}
 	}

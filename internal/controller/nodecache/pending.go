@@ -1,8 +1,10 @@
 package nodecache
 
 import (
+	"slices"
 	"time"
 
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -13,13 +15,13 @@ const PendingWriteLifetime = 2 * time.Minute
 // either a newer version of the node is seen, or DropPendingWrites is called.
 func (e *entry) hasPendingWrite() bool { return len(e.assumedWrites) > 0 }
 
-// assumeWrite records a state that is about to be sent. Retries of one write are recorded once.
-func (e *entry) assumeWrite(next state.Node, now time.Time) {
-	e.lastWriteAt = now
-	if n := len(e.assumedWrites); n > 0 && e.assumedWrites[n-1].String() == next.String() {
-		return
+// assumeWrite records a state that is about to be sent. Retries that take the same of the budgets are recorded once.
+func (c *Cache) assumeWrite(e *entry, next state.Node) {
+	e.lastWriteAt = c.now()
+	usage := func(assumed state.Node) budget.Usage { return c.planner.UsageAfter(e.node.Node, assumed) }
+	if n := len(e.assumedWrites); n == 0 || !slices.Equal(usage(e.assumedWrites[n-1]), usage(next)) {
+		e.assumedWrites = append(e.assumedWrites, next)
 	}
-	e.assumedWrites = append(e.assumedWrites, next)
 }
 
 // PendingWriteExpired reports whether a write to the node has been pending for too long to land any more.

@@ -62,6 +62,7 @@ func (c *Cache) DesiredDaemonSet(name string) (daemonSet *appsv1.DaemonSet, need
 		}
 		delete(c.revisions, name)
 		delete(c.inherited, name)
+		c.planner.ForgetDaemonSet(name)
 		return nil, false
 	}
 	if rev := c.revisions[name]; rev != nil {

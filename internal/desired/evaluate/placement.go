@@ -43,7 +43,7 @@ func placementOf(r *ruleset.Rule) placement {
 	pod.Affinity = withoutOwnLabels(pod.Affinity)
 
 	os := pod.OS.Name
-	if r.Spec.Driver != nil || r.Spec.SRIOV != nil || r.Spec.VFIO != nil || r.Spec.Expose != nil {
+	if r.HasHostAction() || r.Spec.Expose != nil {
 		os = corev1.Linux
 	}
 	return placement{os: string(os), affinity: nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: pod}), keys: selectedKeys(pod)}

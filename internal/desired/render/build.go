@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,8 +15,8 @@ import (
 // BuilderContainer runs the source's scripts, in the builder image. Its log is the build's.
 const BuilderContainer = namePrefix + "compile"
 
-// buildDeadlineSeconds ends a build that hangs, so that it is tried again. A large driver takes hours on a Raspberry Pi.
-const buildDeadlineSeconds int64 = 6 * 60 * 60
+// BuildDeadline ends a build that hangs, so that it is tried again. A large driver takes hours on a Raspberry Pi.
+const BuildDeadline = 6 * time.Hour
 
 // addBuild fills in the pod of a build. Only the containers of hwrules' own image get the signing key and the host's store.
 // The builder has exited, with every process that it started, before the last of those starts.
@@ -31,7 +32,7 @@ func addBuild(pod *corev1.PodSpec, rev *revision.Revision, spec protocol.Spec, o
 	keep := hwrulesContainer(namePrefix+"keep", protocol.CommandKeepBuild, spec, o)
 	pod.InitContainers = []corev1.Container{asRoot(prepare, append([]corev1.VolumeMount{stateMount, copyMount}, key...)...), builder(rev, o)}
 	pod.Containers = []corev1.Container{asRoot(keep, append([]corev1.VolumeMount{runMount, stateMount, readOnly(buildOutputMount)}, key...)...)}
-	pod.ActiveDeadlineSeconds = new(buildDeadlineSeconds)
+	pod.ActiveDeadlineSeconds = new(int64(BuildDeadline.Seconds()))
 }
 
 func builder(rev *revision.Revision, o Options) corev1.Container {

@@ -7,7 +7,7 @@ import (
 )
 
 // HostActions is the part of a revision that changes a host. Each field is one kind of action.
-// The host state's hash covers the whole struct, and Effects must have an entry for every field.
+// The host state's hash covers the whole struct, and byField must have an entry for every field.
 type HostActions struct {
 	Driver *Driver     `json:"driver,omitempty"`
 	SRIOV  *rule.SRIOV `json:"sriov,omitempty"`
@@ -20,9 +20,18 @@ type Effects struct {
 	LoadsModules bool
 	// NeedsCheck means that a node's hardware can rule the actions out, which a one-shot pod finds before any drain.
 	NeedsCheck bool
-	// TakesDevices means that devices are taken from the host's own drivers, or split up. That is undone whenever the rule
-	// leaves, and a drain for it evicts every pod unless the rule says otherwise.
+	// ChangesHost is false for an action that only verifies, so that leaving it behind disturbs nobody.
+	ChangesHost bool
+	// TakesDevices means that devices are taken from the host's own drivers, or split up.
 	TakesDevices bool
+	// NeedsUndo means that the action is undone whenever the rule leaves. Others are only with rollout.unload.
+	NeedsUndo bool
+	// AppliesLive means that a running rule can gain the action without a disruption, as a card does its first virtual functions.
+	AppliesLive bool
+	// DrainsAll makes All the default of rollout.drain.
+	DrainsAll bool
+	// UsersLeaveFirst means that the scheduler allocates the rule's devices, and that a pod which has one needs the rule's pod until it has gone.
+	UsersLeaveFirst bool
 	// MayDisplace means that something on the host may be in the way, which only a disruption can remove.
 	MayDisplace bool
 	// NeedsPrivilege means that the capability to load modules is not enough.
@@ -35,19 +44,31 @@ type Effects struct {
 	Kernel string
 }
 
-// effectsByField has an entry for each field of HostActions. A test fails if one is missing.
-func (a HostActions) effectsByField() map[string]Effects {
-	return map[string]Effects{
-		"Driver": driverEffects(a.Driver),
-		"SRIOV":  sriovEffects(a.SRIOV),
-		"VFIO":   vfioEffects(a.VFIO),
+// hostAction is one field of HostActions.
+type hostAction struct {
+	// alone has only that field.
+	alone   HostActions
+	effects Effects
+}
+
+// byField has an entry for each field of HostActions. A test fails if one is missing.
+func (a HostActions) byField() [3]hostAction {
+	return [...]hostAction{
+		{HostActions{Driver: a.Driver}, driverEffects(a.Driver)},
+		{HostActions{SRIOV: a.SRIOV}, sriovEffects(a.SRIOV)},
+		{HostActions{VFIO: a.VFIO}, vfioEffects(a.VFIO)},
 	}
 }
 
-// Effects returns the effects of all the actions together.
-func (a HostActions) Effects() Effects {
-	var all Effects
-	for _, one := range a.effectsByField() {
+// Effects returns the effects of all the actions together, and of how the devices are served.
+func (c *Content) Effects() Effects {
+	all := Effects{UsersLeaveFirst: c.ViaDRA()}
+	for _, action := range c.byField() {
+		one := action.effects
+		all.ChangesHost = all.ChangesHost || one.ChangesHost
+		all.NeedsUndo = all.NeedsUndo || one.NeedsUndo
+		all.AppliesLive = all.AppliesLive || one.AppliesLive
+		all.DrainsAll = all.DrainsAll || one.DrainsAll
 		all.LoadsModules = all.LoadsModules || one.LoadsModules
 		all.NeedsCheck = all.NeedsCheck || one.NeedsCheck
 		all.TakesDevices = all.TakesDevices || one.TakesDevices
@@ -62,20 +83,18 @@ func (a HostActions) Effects() Effects {
 	return all
 }
 
-// ChangesNothing reports whether the actions only verify the host, so that leaving them behind disturbs nobody.
-func (a HostActions) ChangesNothing() bool {
-	driver := a.Driver
-	return a == HostActions{Driver: driver} && driver != nil && driver.VerifyOnly && driver.Daemon == nil && driver.Installer == nil
-}
-
-// OnlyAddsTo reports whether the actions are the former ones and something that disturbs nobody, as a card's first virtual functions do.
+// OnlyAddsTo reports whether the actions are the former ones, and further ones that apply live.
 // Former actions that may have had a slot do not count, since the host's grant and its installer's run are for one host state.
 func (a HostActions) OnlyAddsTo(former HostActions) bool {
-	if effects := former.Effects(); a.SRIOV == nil || effects.MayDisplace || effects.HasInstaller {
-		return false
+	for i, was := range former.byField() {
+		now := a.byField()[i]
+		addedLive := was.alone == HostActions{} && now.effects.AppliesLive
+		unchanged := hash(Content{HostActions: now.alone}) == hash(Content{HostActions: was.alone})
+		if was.effects.MayDisplace || was.effects.HasInstaller || (!addedLive && !unchanged) {
+			return false
+		}
 	}
-	a.SRIOV = nil
-	return hash(Content{HostActions: a}) == hash(Content{HostActions: former})
+	return true
 }
 
 func driverEffects(driver *Driver) Effects {
@@ -84,6 +103,7 @@ func driverEffects(driver *Driver) Effects {
 	}
 	hasParameters := slices.ContainsFunc(driver.Modules, func(m rule.Module) bool { return len(m.Parameters) > 0 })
 	return Effects{
+		ChangesHost:  !driver.VerifyOnly || driver.Daemon != nil || driver.Installer != nil,
 		LoadsModules: !driver.VerifyOnly,
 		// A rule that only names the host's own modules is content with them as they are loaded.
 		MayDisplace:    !driver.VerifyOnly && (driver.Image != "" || driver.Build != nil || len(driver.Remove) > 0 || hasParameters),
@@ -99,12 +119,12 @@ func sriovEffects(sriov *rule.SRIOV) Effects {
 		return Effects{}
 	}
 	// Functions that are in the way are refused, and not displaced.
-	return Effects{NeedsCheck: true, TakesDevices: true, NeedsPrivilege: true}
+	return Effects{ChangesHost: true, NeedsCheck: true, TakesDevices: true, NeedsUndo: true, DrainsAll: true, AppliesLive: true, NeedsPrivilege: true}
 }
 
 func vfioEffects(vfio *rule.VFIO) Effects {
 	if vfio == nil {
 		return Effects{}
 	}
-	return Effects{NeedsCheck: true, TakesDevices: true, MayDisplace: true, NeedsPrivilege: true}
+	return Effects{ChangesHost: true, NeedsCheck: true, TakesDevices: true, NeedsUndo: true, DrainsAll: true, MayDisplace: true, NeedsPrivilege: true}
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/protocol"
-	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // actionSample is a Rule that asks for one host action. Its Device sample matches the PCI function card.
@@ -116,8 +115,17 @@ func checkRendering(t *testing.T, field string, sample actionSample) protocol.Sp
 	if sample.needsSlot && !effects.MayDisplace {
 		t.Errorf("%s can find something in its way, but lacks Effects.MayDisplace", field)
 	}
-	if effects.TakesDevices && checked.Drain != rule.DrainAll {
-		t.Errorf("%s takes devices, but ruleset's drainOf defaults to %s and not to All", field, checked.Drain)
+	if effects.TakesDevices && (!effects.NeedsUndo || !effects.DrainsAll) {
+		t.Errorf("%s takes devices, but lacks Effects.NeedsUndo or Effects.DrainsAll", field)
+	}
+	if !checked.HasHostAction() {
+		t.Errorf("ruleset's HasHostAction does not know %s", field)
+	}
+	key, _, _ := strings.Cut(sample.spec, ":")
+	for _, page := range []string{"docs/rule.md", "docs/host.md"} {
+		if text, err := os.ReadFile("../../../" + page); !strings.Contains(string(text), key) {
+			t.Errorf("%s does not describe %s (%v)", page, key, err)
+		}
 	}
 	return spec
 }

@@ -21,6 +21,8 @@ const (
 	PoolMember Kind = iota
 	// PoolSlot counts a pool's disrupted nodes.
 	PoolSlot
+	// PoolServing counts a pool's nodes that have started up, and on which some rule is ready.
+	PoolServing
 	// RuleMember counts the nodes that have a rule, or wait for it.
 	RuleMember
 	// RulePhase counts a rule's nodes in one phase.

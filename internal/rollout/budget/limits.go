@@ -45,14 +45,20 @@ func (l *Ledger) Room(set *ruleset.Set, key Key) int {
 
 // Admits returns how many of the nodes that wait for a key could go on now.
 func (l *Ledger) Admits(set *ruleset.Set, key Key) int {
-	// Any number of nodes can share one revision.
-	switch {
-	case key.Kind == RevisionWanted && l.Count(key) > 0, key.Kind == RuleWantedRevisions && l.Room(set, key) > 0:
-		return math.MaxInt
-	case key.Kind == RevisionWanted:
-		return 0
+	var open bool
+	switch key.Kind {
+	case RevisionWanted, PoolServing:
+		open = l.Count(key) > 0
+	case RuleWantedRevisions:
+		open = l.Room(set, key) > 0
+	default:
+		return l.Room(set, key)
 	}
-	return l.Room(set, key)
+	// These let any number of nodes go on.
+	if open {
+		return math.MaxInt
+	}
+	return 0
 }
 
 // scale rounds a percentage down, but to 0 only if it is 0%. An unreadable limit allows nothing.

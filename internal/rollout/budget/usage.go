@@ -22,7 +22,10 @@ func UsageOf(node state.Node, pools []string, up bool) Usage {
 		keys = append(keys, Key{Kind: PoolSlot, Name: pools[granting]})
 	}
 	for name, rule := range node.Rules {
-		keys = append(keys, Key{Kind: RuleMember, Name: name}, Key{RulePhase, name, string(rule.Phase)})
+		keys = append(keys, Key{Kind: RuleMember, Name: name}, Key{RulePhase, name, string(rule.CountedPhase())})
+		if rule.Ready && node.StartupTaint == "" {
+			keys = append(keys, Key{Kind: PoolServing, Name: pools[0]})
+		}
 		// A disruption may stop a rule only to start it again, so its DaemonSet must stay.
 		if rule.Running() || (rule.Revision != "" && node.Disruption != nil) {
 			keys = append(keys, Key{RevisionUser, name, rule.Revision})
@@ -56,7 +59,5 @@ func (u Usage) Union(other Usage) Usage {
 // CountsAsStarting reports whether a node counts against a rule's maxStarting.
 // A node that is switched off does not, unless the rule's own new driver may be what took it down.
 func CountsAsStarting(rule state.Rule, up bool) bool {
-	// The stored state has no other record that the pod is being tried, rather than waiting for another rule or held.
-	beingTried := rule.Phase == state.Starting || rule.Phase == state.Failed || rule.Reason == state.NodeDown || rule.Reason == state.PodRejected
-	return rule.Running() && !rule.Ready && beingTried && (up || rule.Unproven)
+	return rule.Trying && (up || rule.Unproven)
 }

@@ -51,7 +51,11 @@ func Problem(pod *corev1.Pod) string {
 			return failure(container)
 		// A single exit may have been caused by a reboot.
 		case !container.Ready && container.RestartCount > 1 && exit.Reason != "Unknown" && exit.ExitCode != 0:
-			return fmt.Sprintf("container %s of pod %s keeps exiting with status %d; see its log", container.Name, pod.Name, exit.ExitCode)
+			said := "; see its log"
+			if line := cmp.Or(failure(container), lastLine(exit.Message)); line != "" {
+				said = fmt.Sprintf(": %.300s", line)
+			}
+			return fmt.Sprintf("container %s of pod %s keeps exiting with status %d%s", container.Name, pod.Name, exit.ExitCode, said)
 		}
 	}
 	return ""

@@ -115,7 +115,7 @@ func TestPacingReachesARuleWhoseEditWaits(t *testing.T) {
 	f := newFleet(t, app("a", "v1"))
 	f.put(app("a", "v2", "rollout: {timeout: 1h, drain: None, unload: true}"))
 	got := f.progress.Lags(f.inForce, f.set)["production"].Set.Rule("a")
-	if got.Timeout != time.Hour || got.Drain != "None" || got.Spec.Rollout.Unload || got.Spec.Workload.Spec.Containers[0].Image != "v1" {
+	if got.Timeout != time.Hour || got.Spec.Rollout.Drain != "None" || got.Spec.Rollout.Unload || got.Spec.Workload.Spec.Containers[0].Image != "v1" {
 		t.Errorf("production runs %+v", got)
 	}
 }

@@ -22,6 +22,9 @@ func (n Node) check() error {
 		if err := checkLabel(label.RulePrefix+name, rule.Revision); err != nil {
 			return err
 		}
+		if !storable(rule.Since) || !storable(rule.Health.Since) {
+			return fmt.Errorf("rule %s has the times %s and %s", name, rule.Since, rule.Health.Since)
+		}
 	}
 	for name, value := range n.Modes {
 		if err := checkLabel(label.ModePrefix+name, value); err != nil {

@@ -182,7 +182,7 @@ var (
 		"Write a Rule for this device. To let it take the place of a first that is gone, give `hwrules.io/retry` a new value on the node.")
 
 	PodFailing = define("PodFailing", Failed, NeedsPerson,
-		"A pod cannot be scheduled, pulled or started, or keeps exiting.",
+		"A pod cannot be scheduled, pulled or started, or keeps exiting. Or a one-shot pod has not finished in time.",
 		"Look at the pod's Events and log. Then mend the rule or the node.")
 	ApplyFailed = define("ApplyFailed", Failed, NeedsPerson,
 		"Changing the host failed. The message says what to do.",

@@ -59,7 +59,14 @@ func (p PassedOver) With(fingerprint string) PassedOver {
 
 // Rule is one rule's progress on a node.
 type Rule struct {
+	// Status is about the way to Wanted. Since is when it got its reason, or zero if an earlier release wrote it.
 	Status
+	Since  time.Time `json:"since,omitzero"`
+	Wanted Wanted    `json:"wanted,omitzero"`
+	// Health says why the revision that runs is not ready, if Status is about something else.
+	Health Health `json:"health,omitzero"`
+	// Trying means that the rule's pod has yet to show that it works, which takes a share of maxStarting.
+	Trying bool `json:"trying,omitempty"`
 	// Revision is the last one that the node was given.
 	Revision string `json:"revision,omitempty"`
 	// Stopped means that the node's label is withdrawn, so the revision's pod leaves.
@@ -73,11 +80,11 @@ type Rule struct {
 	Vacant bool `json:"vacant,omitempty"`
 	// Kernel is the one for which the revision was last found right. A hold ends when it changes.
 	Kernel string `json:"kernel,omitempty"`
-	// HostState, TakesDevices, Daemon and DRA say what leaving involves, even once the revision's DaemonSet is gone.
-	HostState    string `json:"hostState,omitempty"`
-	TakesDevices bool   `json:"vfio,omitempty"`
-	Daemon       bool   `json:"daemon,omitempty"`
-	DRA          bool   `json:"dra,omitempty"`
+	// HostState, NeedsUndo, Daemon and UsersLeaveFirst say what leaving involves, even once the revision's DaemonSet is gone.
+	HostState       string `json:"hostState,omitempty"`
+	NeedsUndo       bool   `json:"vfio,omitempty"`
+	Daemon          bool   `json:"daemon,omitempty"`
+	UsersLeaveFirst bool   `json:"dra,omitempty"`
 	// AppliedIn is the id of the last boot in which the rule changed the host.
 	AppliedIn string `json:"appliedIn,omitempty"`
 	// RebootedFor is the host state whose one reboot was ordered, and RebootFrom the boot that it was to end.
@@ -85,6 +92,34 @@ type Rule struct {
 	RebootFrom  string `json:"rebootFrom,omitempty"`
 
 	FailedBuild FailedBuild `json:"failedBuild,omitzero"`
+}
+
+// Wanted is what was asked of a rule when its status was written. It is zero if that is just the revision that the node has.
+type Wanted struct {
+	Revision string `json:"revision,omitempty"`
+	Version  string `json:"version,omitempty"`
+	// But names what keeps the node from that revision, or from any.
+	But string `json:"but,omitempty"`
+}
+
+// Health is the status of a running revision.
+type Health struct {
+	Status
+	Since time.Time `json:"since,omitzero"`
+}
+
+// IsOnTrial reports whether the rule's own pod is what it waits for, as opposed to another rule or the end of a hold.
+func (r Rule) IsOnTrial() bool {
+	aboutItsPod := r.Phase == Starting || r.Phase == Failed || r.Reason == NodeDown || r.Reason == PodRejected
+	return r.Running() && !r.Ready && aboutItsPod
+}
+
+// CountedPhase is the rule's phase, unless the revision that runs has failed meanwhile.
+func (r Rule) CountedPhase() Phase {
+	if r.Health.Phase == Failed {
+		return Failed
+	}
+	return r.Phase
 }
 
 // FailedBuild counts how often a driver's build has been tried again, which sets the pause before the next try.
@@ -149,6 +184,8 @@ type Backoff struct {
 	Until    time.Time `json:"until"`
 	Timeouts int       `json:"timeouts"`
 	Blocker  string    `json:"blocker"`
+	// TaintRemoved means that no drain timed out, but that the taint would not stay on.
+	TaintRemoved bool `json:"taintRemoved,omitempty"`
 }
 
 type versioned struct {
@@ -173,6 +210,7 @@ func Parse(text string) (Node, error) {
 	if err != nil {
 		return Node{}, fmt.Errorf("annotation %s: %w", label.StateAnnotation, err)
 	}
+	stored.addFacts()
 	return stored.Node, nil
 }
 

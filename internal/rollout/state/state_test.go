@@ -32,7 +32,7 @@ func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
 		Rules: map[string]Rule{
 			"driver": {
 				Status:   Status{Starting, Rebooting, "waiting for the node to reboot"},
-				Revision: "0123456789", Stopped: true, Unproven: true, Kernel: "6.1.0", HostState: "abcdef0123", TakesDevices: true, Daemon: true, AppliedIn: "boot-1", RebootedFor: "fedcba9876", RebootFrom: "boot-1",
+				Revision: "0123456789", Stopped: true, Unproven: true, Kernel: "6.1.0", HostState: "abcdef0123", NeedsUndo: true, Daemon: true, AppliedIn: "boot-1", RebootedFor: "fedcba9876", RebootFrom: "boot-1",
 			},
 			"plugin": {Status: Status{Phase: Ready}, Revision: "9876543210", Ready: true},
 		},
@@ -55,12 +55,27 @@ func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
 }
 
 func TestTheFieldsAddedToVersion1OpenWhole(t *testing.T) {
-	for _, name := range []string{"version-1-cordon.json", "version-1-dra.json"} {
+	for _, name := range []string{"version-1-cordon.json", "version-1-dra.json", "version-1-facts.json"} {
 		text := readFixture(t, name)
 		got, err := Parse(text)
 		if err != nil || got.String() != text {
 			t.Errorf("%s was written back as %s, with the error %v", name, got, err)
 		}
+	}
+}
+
+func TestWhatEarlierReleasesDidNotStoreIsFilledIn(t *testing.T) {
+	got, err := Parse(readFixture(t, "version-1-without-facts.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]bool{"failed": true, "down": true, "waiting": false, "ready": false} {
+		if got.Rules[name].Trying != want {
+			t.Errorf("%s is being tried: %t, want %t", name, !want, want)
+		}
+	}
+	if !got.Backoff.TaintRemoved {
+		t.Error("the back-off is taken for a drain's")
 	}
 }
 

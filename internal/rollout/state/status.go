@@ -8,6 +8,11 @@ type Status struct {
 	Message string `json:"message,omitempty"`
 }
 
+// HasReasonOf ignores the messages.
+func (s Status) HasReasonOf(other Status) bool {
+	return s.Phase == other.Phase && s.Reason == other.Reason
+}
+
 // TimeLayout is how a message gives a moment.
 const TimeLayout = "2006-01-02 15:04:05 MST"
 

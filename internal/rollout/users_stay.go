@@ -21,7 +21,7 @@ const (
 // NeedsOtherPods reports whether a node must be planned with a fresh list of all its pods.
 func NeedsOtherPods(node Node) bool {
 	for _, progress := range node.State.Rules {
-		if progress.DRA && progress.Running() && progress.Phase == state.Leaving {
+		if progress.UsersLeaveFirst && progress.Running() && progress.Phase == state.Leaving {
 			return true
 		}
 	}
@@ -35,15 +35,13 @@ func markKeptForClaims(node *snapshot, rules ruleList) {
 		if !r.beingRemoved() || r.needsSlot || !r.progress.Running() {
 			continue
 		}
-		if r.progress.DRA && r.intent != intentRemove && r.current != nil {
+		if r.progress.UsersLeaveFirst && r.intent != intentRemove && r.current != nil {
 			r.kept = whyDriverStays(node, r)
 		}
 		dependent := rules.dependentsOf(ruleList{r}).find(func(other *ruleState) bool { return other.kept != nil })
 		if r.kept == nil && dependent != nil {
 			r.kept = deny(dependent.kept.reason, "%s depends on it, and leaves first", dependent.name)
 		}
-		// Without the ready label, a DaemonSet's pod that selects on it leaves by itself.
-		r.progress.Ready = r.progress.Ready && r.kept == nil
 	}
 }
 

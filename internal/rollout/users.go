@@ -3,19 +3,14 @@ package rollout
 import (
 	"cmp"
 	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
-	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// The pod of a rule with via: DRA is a DRA driver. Two things follow from that.
+// A rule with Effects.UsersLeaveFirst serves its devices through a DRA driver. Two things follow from that.
 //
 //   - The kubelet allocates a device plugin's devices, and the scheduler a DRA driver's. Neither knows of the other,
 //     so a device that changes from one to the other must lose its users first.
@@ -26,32 +21,44 @@ func (r *ruleState) exposed() bool {
 	return r.progress.Revision != "" && (r.current == nil || r.current.Expose != nil)
 }
 
-func (r *ruleState) runsDRADriver() bool { return r.progress.DRA && r.progress.Running() }
-
-func (r *ruleState) asksForDRA() bool {
-	return r.rule != nil && r.rule.Spec.Expose != nil && r.rule.Spec.Expose.Via == rule.ViaDRA
+func (r *ruleState) mustOutlastUsers() bool {
+	return r.progress.UsersLeaveFirst && r.progress.Running()
 }
 
-// switchesVia reports whether the rule's devices go from the device plugin to DRA, or back.
-func (r *ruleState) switchesVia() bool {
-	return r.desired != nil && r.desired.Expose != nil && r.exposed() && r.progress.DRA != r.desired.ViaDRA()
+// usersWillLeaveFirst is about the revision that the rule is to have.
+func (r *ruleState) usersWillLeaveFirst() bool {
+	next := r.desired
+	if next == nil && r.verdict != nil {
+		next = r.verdict.Revision
+	}
+	return next != nil && next.Effects().UsersLeaveFirst
 }
 
-// endsDRADriver leaves out a skip and a deleted document, which evict no pod.
-func (r *ruleState) endsDRADriver() bool {
-	return r.progress.DRA && (r.intent == intentRemove || (r.intent == intentRun && !r.desired.ViaDRA()))
+// switchesAllocator reports whether the rule's devices go from the device plugin to DRA, or back.
+func (r *ruleState) switchesAllocator() bool {
+	return r.desired != nil && r.desired.Expose != nil && r.exposed() && r.progress.UsersLeaveFirst != r.usersWillLeaveFirst()
+}
+
+// abandonsUsers reports whether the pod that its users need is to go for good. A skip and a deletion evict no pod, and do not count.
+func (r *ruleState) abandonsUsers() bool {
+	return r.progress.UsersLeaveFirst && (r.intent == intentRemove || (r.intent == intentRun && !r.usersWillLeaveFirst()))
 }
 
 // takesOverDevicesOf reports whether another rule's users may hold devices that this rule would allocate again, unaware.
 func (r *ruleState) takesOverDevicesOf(outgoing *ruleState) bool {
-	return r.rule.Spec.Expose != nil && (outgoing.progress.DRA || (r.asksForDRA() && outgoing.exposed()))
+	return r.rule.Spec.Expose != nil && (outgoing.progress.UsersLeaveFirst || (r.usersWillLeaveFirst() && outgoing.exposed()))
 }
 
 // changesAllocator reports whether a rule of a disruption has devices that will be allocated in another way afterwards.
 func (l ruleList) changesAllocator(r *ruleState) bool {
-	return r.switchesVia() || (r.intent == intentRemove && l.any(func(incoming *ruleState) bool {
+	return r.switchesAllocator() || (r.intent == intentRemove && l.any(func(incoming *ruleState) bool {
 		return incoming.intent == intentRun && incoming.replaces(r) && incoming.takesOverDevicesOf(r)
 	}))
+}
+
+// needsUsersGone reports whether a rule's change is unsafe under its users, whatever rollout.drain says.
+func (l ruleList) needsUsersGone(r *ruleState) bool {
+	return l.changesAllocator(r) || r.abandonsUsers()
 }
 
 // awaitUsersThatStay keeps a drain from ending while a pod that no drain removes has a device whose allocator is to change.
@@ -69,9 +76,10 @@ func (e *executor) awaitUsersThatStay(targets ruleList) *cause {
 	return nil
 }
 
-// awaitClaimHolders keeps a DRA driver that a disruption is about to stop, for as long as a pod that is leaving needs it.
-func (e *executor) awaitClaimHolders(r *ruleState) *cause {
-	if !r.runsDRADriver() || e.disruption == nil || (e.disruption.Step != state.StepLeave && e.disruption.Step != state.StepUndo) {
+// awaitLeavingUsers keeps a DRA driver that a disruption is about to stop, for as long as a pod that is leaving needs it.
+func (e *executor) awaitLeavingUsers(r *ruleState) *cause {
+	stopsPods := e.disruption != nil && (e.disruption.Step == state.StepLeave || e.disruption.Step == state.StepUndo)
+	if !r.mustOutlastUsers() || !stopsPods {
 		return nil
 	}
 	targets := e.rules.inDisruption()
@@ -89,9 +97,7 @@ func (e *executor) awaitClaimHolders(r *ruleState) *cause {
 		return nil
 	}
 	// A DaemonSet's pod leaves only once the label that it selects on has gone.
-	for _, other := range stopped {
-		other.progress.Ready = false
-	}
+	e.unlabelled = stopped
 	e.pollPods()
 	return new(because(state.Dependent, "waiting for pod %s/%s to give up its claim", pod.Namespace, pod.Name))
 }
@@ -118,32 +124,7 @@ func (l ruleList) withDependents(rules ruleList) ruleList {
 	return slices.Concat(rules, l.dependentsOf(rules))
 }
 
-// keepsDRADriver reports whether a driver stays although a rule that it depends on is stopping, because its users have yet to be drained.
-func (e *executor) keepsDRADriver(r *ruleState) bool {
-	return r.runsDRADriver() && !slices.Contains(e.rules.dependentsOf(e.rules.inDisruption()), r)
-}
-
-// whyNoDRA says what a node lacks for DRA, or returns nil. A version that the node does not report counts as good.
-// A runtime without CDI would start the containers without their devices, and nothing in the API says whether it is turned on.
-func whyNoDRA(node *corev1.Node) *cause {
-	info := node.Status.NodeInfo
-	runtime, runtimeVersion, _ := strings.Cut(info.ContainerRuntimeVersion, "://")
-	switch {
-	case olderThan(info.KubeletVersion, "1.34"):
-		return new(because(state.NoDRA, "via: DRA needs Kubernetes 1.34 or later, and the kubelet is %.40s; upgrade it, or use the device plugin", info.KubeletVersion))
-	case runtime == "containerd" && olderThan(runtimeVersion, "1.7.2"):
-		return new(because(state.NoDRA, "via: DRA needs a runtime with CDI, which containerd %.40s lacks; upgrade it, or use the device plugin", runtimeVersion))
-	case node.Labels[label.CDI] == "true" || runtime == "" || runtime == "cri-o":
-		return nil
-	case runtime != "containerd":
-		return new(because(state.NoDRA, "via: DRA needs a runtime with CDI; turn that on in %.40s, and label the node %s=true", runtime, label.CDI))
-	case olderThan(runtimeVersion, "2.0"):
-		return new(because(state.NoDRA, "via: DRA needs CDI, which is off by default in containerd 1.7; set enable_cdi = true there, and label the node %s=true", label.CDI))
-	}
-	return nil
-}
-
-func olderThan(text, least string) bool {
-	parsed, err := version.ParseGeneric(text)
-	return err == nil && parsed.LessThan(version.MustParseGeneric(least))
+// staysForUsers reports whether a driver stays although a rule that it depends on is stopping, because its users have yet to be drained.
+func (e *executor) staysForUsers(r *ruleState) bool {
+	return r.mustOutlastUsers() && !slices.Contains(e.rules.dependentsOf(e.rules.inDisruption()), r)
 }

@@ -1,0 +1,65 @@
+package rollout
+
+import "github.com/hwrules/hwrules/internal/rollout/state"
+
+// withFacts returns a rule's progress with its status, and with what people and budgets need to know beside that.
+func withFacts(node *snapshot, r *ruleState, progress state.Rule, status state.Status) state.Rule {
+	former := node.Node.State.Rules[r.name]
+	progress.Status, progress.Wanted = status, wantedOf(node, r)
+	progress.Trying = progress.IsOnTrial()
+
+	sameGoal := progress.Revision == former.Revision && progress.Wanted.Revision == former.Wanted.Revision
+	if progress.Since = former.Since; !sameGoal || !status.HasReasonOf(former.Status) {
+		progress.Since = node.timestamp()
+	}
+	progress.Health = state.Health{}
+	if r.health != nil && r.health.reason != status.Reason {
+		progress.Health = state.Health{Status: r.health.status(), Since: node.timestamp()}
+		switch {
+		case r.health.reason == former.Health.Reason:
+			progress.Health.Since = former.Health.Since
+		case r.health.reason == former.Reason:
+			progress.Health.Since = former.Since
+		}
+	}
+	return progress
+}
+
+// wantedOf says what the documents and the node's labels ask of a rule. It leaves out all that only the controller knows,
+// such as the API server's refusals, so the command line gets the same answer from the same documents.
+func wantedOf(node *snapshot, r *ruleState) state.Wanted {
+	switch verdict := r.verdict; {
+	case verdict == nil:
+		return state.Wanted{But: "Deleted"}
+	case verdict.SkippedBy != "":
+		return state.Wanted{But: string(state.SkipLabel)}
+	case node.labelsLost():
+		return state.Wanted{But: string(state.LabelsLost)}
+	case verdict.DeviceLost:
+		return state.Wanted{But: string(state.DeviceLost)}
+	case verdict.Revision == nil:
+		return state.Wanted{But: verdict.Reason.String()}
+	case node.stage.hold(r.name) != nil:
+		return state.Wanted{But: string(state.EarlierPool)}
+	case verdict.Revision.ID == r.progress.Revision:
+		return state.Wanted{}
+	}
+	wanted := state.Wanted{Revision: r.verdict.Revision.ID, Version: r.verdict.Revision.Version()}
+	if node.hasHoldLabel {
+		wanted.But = string(state.HoldLabel)
+	} else if r.verdict.AwaitsScan {
+		wanted.But = string(state.NotScanned)
+	}
+	return wanted
+}
+
+// statusIsCurrent reports whether the stored status of a rule answers what is now asked of it.
+func statusIsCurrent(node *snapshot, r *ruleState) bool {
+	stored, known := node.Node.State.Rules[r.name]
+	if !known {
+		return r.removed() && !r.isPassedOver()
+	}
+	wanted := wantedOf(node, r)
+	retryIsDue := node.retried() && stored.Alert() == state.NeedsPerson
+	return stored.Wanted.Revision == wanted.Revision && stored.Wanted.But == wanted.But && !retryIsDue
+}
