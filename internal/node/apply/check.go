@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
@@ -17,8 +18,8 @@ func (h Host) Check(_ context.Context, spec protocol.Spec) error {
 	if err != nil {
 		return err
 	}
-	for _, a := range deviceActions(newActions(h, &observation{spec: spec, matched: found, boot: boot, beforeDrain: true})) {
-		if err := a.checkHardware(); err != nil {
+	for _, a := range deviceActions(newActions(h, &change.Observation{Spec: spec, Matched: found, Boot: boot, BeforeDrain: true})) {
+		if err := a.CheckHardware(); err != nil {
 			return err
 		}
 	}

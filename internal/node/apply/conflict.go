@@ -6,43 +6,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// conflict is something that another rule holds, and that is in the way of a plan.
-type conflict struct {
-	rule string
-	// reason completes a sentence that starts with the other rule's name.
-	reason string
-	kind   conflictKind
-	// drop deletes the contested item from the other rule's records, in memory.
-	drop func()
-}
-
-// conflictKind says where the other rule's hold is recorded. Of one rule's conflicts, the lowest kind is reported.
-type conflictKind int
-
-const (
-	withClaim conflictKind = iota
-	withGrant
-	withPersistedParameters
-	withFirmware
-	// temporary means that the two rules agree, but that something which the other holds must be taken away for now.
-	temporary
-)
-
-func sortConflicts(conflicts []conflict) {
-	slices.SortStableFunc(conflicts, func(a, b conflict) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.rule, b.rule))
+func sortConflicts(conflicts []change.Conflict) {
+	slices.SortStableFunc(conflicts, func(a, b change.Conflict) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Rule, b.Rule))
 	})
 }
 
 // conflictError reports conflicts as NeedsSlot, with the first reason of each rule.
-func conflictError(conflicts []conflict) error {
+func conflictError(conflicts []change.Conflict) error {
 	reasons := map[string]string{}
 	for _, c := range slices.Backward(conflicts) {
-		reasons[c.rule] = "rule " + c.rule + " " + c.reason
+		reasons[c.Rule] = "rule " + c.Rule + " " + c.Reason
 	}
 	return &outcomeError{
 		outcome: protocol.NeedsSlot,
@@ -53,10 +32,10 @@ func conflictError(conflicts []conflict) error {
 
 // takeOver resolves conflicts in this rule's favour, in memory. That needs a slot, and the other rules must have left
 // the node. The rest of their claims stays, so that it can still be undone.
-func takeOver(o *observation, conflicts []conflict) error {
-	var blocking []conflict
+func takeOver(o *change.Observation, conflicts []change.Conflict) error {
+	var blocking []change.Conflict
 	for _, c := range conflicts {
-		if !o.hasSlot || slices.Contains(o.spec.Task.Incumbents, c.rule) {
+		if !o.HasSlot || slices.Contains(o.Spec.Task.Incumbents, c.Rule) {
 			blocking = append(blocking, c)
 		}
 	}
@@ -65,16 +44,16 @@ func takeOver(o *observation, conflicts []conflict) error {
 	}
 
 	for _, c := range conflicts {
-		c.drop()
-		o.boot.UpdateClaim(c.rule, func(claim *records.Claim) { claim.Applied, claim.Verified = false, false })
-		if c.kind == temporary {
+		c.Drop()
+		o.Boot.UpdateClaim(c.Rule, func(claim *records.Claim) { claim.Applied, claim.Verified = false, false })
+		if c.Kind == change.Temporary {
 			continue
 		}
 		// The other rule must not restore its state by itself.
-		delete(o.persistent.Grants, c.rule)
-		delete(o.persistent.Persisted, c.rule)
-		if !slices.Contains(o.overriddenRules, c.rule) {
-			o.overriddenRules = append(o.overriddenRules, c.rule)
+		delete(o.Persistent.Grants, c.Rule)
+		delete(o.Persistent.Persisted, c.Rule)
+		if !slices.Contains(o.OverriddenRules, c.Rule) {
+			o.OverriddenRules = append(o.OverriddenRules, c.Rule)
 		}
 	}
 	return nil

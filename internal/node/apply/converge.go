@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/change"
+	"github.com/hwrules/hwrules/internal/node/apply/modules"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
@@ -56,8 +58,8 @@ func (h Host) convergeOnce(ctx context.Context, spec protocol.Spec, hasSlot bool
 		if err != nil {
 			return err
 		}
-		if len(p.displaced) > 0 && !hasSlot && !grantCovers(o, p) {
-			return outcomef(protocol.NeedsSlot, "%s", strings.Join(p.displaced, "; "))
+		if len(p.Displaced) > 0 && !hasSlot && !grantCovers(o, p) {
+			return outcomef(protocol.NeedsSlot, "%s", strings.Join(p.Displaced, "; "))
 		}
 		// The context is not checked after this: a change that has begun runs to its end.
 		if ctx.Err() != nil {
@@ -65,7 +67,7 @@ func (h Host) convergeOnce(ctx context.Context, spec protocol.Spec, hasSlot bool
 		}
 
 		err = h.execute(o, actions, p)
-		if busy, ok := errors.AsType[*busyError](err); ok {
+		if busy, ok := errors.AsType[*change.BusyError](err); ok {
 			return h.handleBusy(o, p, busy)
 		}
 		if err != nil {
@@ -75,7 +77,7 @@ func (h Host) convergeOnce(ctx context.Context, spec protocol.Spec, hasSlot bool
 		if err := h.updateGrant(o, p); err != nil {
 			return err
 		}
-		if o.installerDue {
+		if o.InstallerDue {
 			return outcomef(protocol.NeedsInstaller, "the installer has not run in this boot")
 		}
 		return nil
@@ -84,24 +86,24 @@ func (h Host) convergeOnce(ctx context.Context, spec protocol.Spec, hasSlot bool
 }
 
 // handleBusy asks for whatever may free what is in use: first a slot, which brings a drain, and then a reboot.
-func (h Host) handleBusy(o *observation, p *plan, busy *busyError) error {
-	if !o.hasSlot {
+func (h Host) handleBusy(o *change.Observation, p *change.Plan, busy *change.BusyError) error {
+	if !o.HasSlot {
 		return outcomef(protocol.NeedsSlot, "%s", busy)
 	}
-	if !o.spec.Persist || !busy.rebootHelps {
+	if !o.Spec.Persist || !busy.RebootHelps {
 		return busy
 	}
-	if err := h.persistParameters(o, p.claim); err != nil {
+	if err := modules.PersistParameters(change.Host(h), o, p.Claim); err != nil {
 		return err
 	}
-	if err := h.Records.SaveBoot(o.boot); err != nil {
+	if err := h.Records.SaveBoot(o.Boot); err != nil {
 		return err
 	}
 	if err := h.updateGrant(o, p); err != nil {
 		return err
 	}
 	return outcomef(protocol.NeedsReboot, "%s, but %s. If a reboot does not help, the module loads from the initramfs or hides the parameter: rebuild the initramfs, or use the kernel's command line",
-		strings.Join(p.displaced, "; "), busy)
+		strings.Join(p.Displaced, "; "), busy)
 }
 
 // clearVerified makes the rules that depend on this one wait until its watcher has checked the host again.

@@ -6,17 +6,15 @@ import (
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// matches holds the hardware that each of a rule's Devices matches, by the Device's name.
-type matches map[string][]sysfs.Device
-
 // scan must not run under the records' lock: a read of sysfs can block, and would then hold up every other rule.
-func (h Host) scan(scanner *sysfs.Scanner, spec protocol.Spec) (matches, error) {
+func (h Host) scan(scanner *sysfs.Scanner, spec protocol.Spec) (change.Matches, error) {
 	matchers := map[string]*match.Matcher{}
-	for _, a := range deviceActions(newActions(h, &observation{spec: spec})) {
-		for _, name := range a.deviceNames() {
+	for _, a := range deviceActions(newActions(h, &change.Observation{Spec: spec})) {
+		for _, name := range a.DeviceNames() {
 			matcher, err := spec.Matcher(name)
 			if err != nil {
 				return nil, err
@@ -32,7 +30,7 @@ func (h Host) scan(scanner *sysfs.Scanner, spec protocol.Spec) (matches, error) 
 		return nil, err
 	}
 
-	found := matches{}
+	found := change.Matches{}
 	for name, matcher := range matchers {
 		found[name] = matcher.Devices(result.Devices, h.Node)
 	}

@@ -1,24 +1,25 @@
 package apply
 
 import (
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // drift says how the host differs from what was applied for a rule, or returns "".
-func (h Host) drift(spec protocol.Spec, found matches, boot *records.Boot) string {
+func (h Host) drift(spec protocol.Spec, found change.Matches, boot *records.Boot) string {
 	claim := boot.Claims[spec.Rule]
 	if claim.HostState != spec.HostState || !claim.Applied {
 		return "the host has no record of this state in this boot"
 	}
-	actions := newActions(h, &observation{spec: spec, matched: found, boot: boot})
+	actions := newActions(h, &change.Observation{Spec: spec, Matched: found, Boot: boot})
 	for _, a := range actions {
-		if drift := a.drift(claim); drift != "" {
+		if drift := a.Drift(claim); drift != "" {
 			return drift
 		}
 	}
 	for _, a := range deviceActions(actions) {
-		if added := a.addedDevice(claim); added != "" {
+		if added := a.AddedDevice(claim); added != "" {
 			return "a matching device was added: " + added
 		}
 	}

@@ -3,48 +3,50 @@ package apply
 import (
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
+	"github.com/hwrules/hwrules/internal/node/apply/modules"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
 // execute makes a plan's changes. The new claim is recorded before anything is added to the host,
 // so that a run that is killed can be undone.
-func (h Host) execute(o *observation, actions []action, p *plan) error {
-	if p.busy != nil {
-		return p.busy
+func (h Host) execute(o *change.Observation, actions []action, p *change.Plan) error {
+	if p.Busy != nil {
+		return p.Busy
 	}
-	rule := o.spec.Rule
-	o.boot.UpdateClaim(rule, func(c *records.Claim) { c.Applied = false })
-	if err := h.Records.SaveBoot(o.boot); err != nil {
+	rule := o.Spec.Rule
+	o.Boot.UpdateClaim(rule, func(c *records.Claim) { c.Applied = false })
+	if err := h.Records.SaveBoot(o.Boot); err != nil {
 		return err
 	}
 	// This comes first, so that udev uses the new parameters if it loads a module between our unload and our load.
-	if err := h.persistParameters(o, p.claim); err != nil {
+	if err := modules.PersistParameters(change.Host(h), o, p.Claim); err != nil {
 		return err
 	}
 	if err := releaseAll(actions, p); err != nil {
 		return err
 	}
 
-	o.boot.Claims[rule] = p.claim
-	if err := h.Records.SaveBoot(o.boot); err != nil {
+	o.Boot.Claims[rule] = p.Claim
+	if err := h.Records.SaveBoot(o.Boot); err != nil {
 		return err
 	}
-	if o.installerDue {
+	if o.InstallerDue {
 		return nil
 	}
 
 	for _, a := range actions {
-		if err := a.apply(p); err != nil {
+		if err := a.Apply(p); err != nil {
 			return err
 		}
 	}
-	o.boot.UpdateClaim(rule, func(c *records.Claim) { c.Applied = true })
-	return h.Records.SaveBoot(o.boot)
+	o.Boot.UpdateClaim(rule, func(c *records.Claim) { c.Applied = true })
+	return h.Records.SaveBoot(o.Boot)
 }
 
-func releaseAll(actions []action, p *plan) error {
+func releaseAll(actions []action, p *change.Plan) error {
 	for _, a := range slices.Backward(actions) {
-		if err := a.release(p); err != nil {
+		if err := a.Release(p); err != nil {
 			return err
 		}
 	}

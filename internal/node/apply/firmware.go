@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/firmware"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
@@ -12,69 +13,69 @@ import (
 // so they are listed in the persistent record and not in the rule's claim.
 type firmwareAction struct {
 	host Host
-	*observation
+	*change.Observation
 
 	toCopy []firmware.File
 }
 
-func (a *firmwareAction) observe() error {
-	if a.spec.FirmwarePath == "" || a.installerDue {
+func (a *firmwareAction) Observe() error {
+	if a.Spec.FirmwarePath == "" || a.InstallerDue {
 		return nil
 	}
 	searchPath, err := firmware.SearchPath(a.host.Sys)
 	if err != nil {
 		return err
 	}
-	files, err := firmware.List(a.host.ImageRoot, a.spec.FirmwarePath, a.host.Root, searchPath)
+	files, err := firmware.List(a.host.ImageRoot, a.Spec.FirmwarePath, a.host.Root, searchPath)
 	if err != nil {
 		return err
 	}
-	a.firmwareSearchPath, a.firmwareFiles = searchPath, files
+	a.FirmwareSearchPath, a.FirmwareFiles = searchPath, files
 	return nil
 }
 
-// claim finds the files of which another rule has installed a different version.
-func (a *firmwareAction) claim(p *plan) error {
-	held := a.persistent.Firmware
-	for _, rule := range otherRules(held, a.spec.Rule) {
-		for _, file := range a.firmwareFiles {
+// Claim finds the files of which another rule has installed a different version.
+func (a *firmwareAction) Claim(p *change.Plan) error {
+	held := a.Persistent.Firmware
+	for _, rule := range change.OtherRules(held, a.Spec.Rule) {
+		for _, file := range a.FirmwareFiles {
 			if file.Same || !slices.Contains(held[rule], file.Path) {
 				continue
 			}
-			p.conflicts = append(p.conflicts, conflict{
-				rule: rule, reason: "has another " + file.Path, kind: withFirmware,
-				drop: func() { held[rule] = without(held[rule], file.Path) },
+			p.Conflicts = append(p.Conflicts, change.Conflict{
+				Rule: rule, Reason: "has another " + file.Path, Kind: change.WithFirmware,
+				Drop: func() { held[rule] = change.Without(held[rule], file.Path) },
 			})
 		}
 	}
 	return nil
 }
 
-// planRelease and release do nothing: deleting a file disturbs no running driver, so apply and undo do that.
-func (a *firmwareAction) planRelease(*plan)   {}
-func (a *firmwareAction) release(*plan) error { return nil }
+// PlanRelease and Release do nothing: deleting a file disturbs no running driver, so Apply and Undo do that.
+func (a *firmwareAction) PlanRelease(*change.Plan)   {}
+func (a *firmwareAction) Release(*change.Plan) error { return nil }
 
-func (a *firmwareAction) planApply(p *plan) error {
-	for _, file := range a.firmwareFiles {
+func (a *firmwareAction) PlanApply(p *change.Plan) error {
+	for _, file := range a.FirmwareFiles {
 		if file.Same {
 			continue
 		}
 		a.toCopy = append(a.toCopy, file)
-		if file.Exists && !slices.Contains(a.persistent.Firmware[a.spec.Rule], file.Path) {
-			p.displaces("the host's firmware %s must be replaced", file.Path)
+		if file.Exists && !slices.Contains(a.Persistent.Firmware[a.Spec.Rule], file.Path) {
+			p.Displaces("the host's firmware %s must be replaced", file.Path)
 		}
 	}
 	return nil
 }
 
-// apply copies the image's firmware, and deletes the files that only the rule's earlier images had.
-func (a *firmwareAction) apply(*plan) error {
+// Apply copies the image's firmware, and deletes the files that only the rule's earlier images had.
+func (a *firmwareAction) Apply(*change.Plan) error {
 	// In this case the container may have the host's root read-only.
-	if a.spec.FirmwarePath == "" && !a.hasSlot {
+	if a.Spec.FirmwarePath == "" && !a.HasSlot {
 		return nil
 	}
 	var held []string
-	for _, file := range a.firmwareFiles {
+	for _, file := range a.FirmwareFiles {
 		// A file that the host already had is not recorded, so that hwrules never deletes it.
 		if !file.Same || a.heldByAnyRule(file.Path) {
 			held = append(held, file.Path)
@@ -88,7 +89,7 @@ func (a *firmwareAction) apply(*plan) error {
 			return err
 		}
 	}
-	if len(a.firmwareFiles) > 0 && a.firmwareSearchPath == "" {
+	if len(a.FirmwareFiles) > 0 && a.FirmwareSearchPath == "" {
 		if err := a.host.Kernel.Write(firmware.SearchPathFile(a.host.Sys), firmware.OwnDir); err != nil {
 			return fmt.Errorf("setting the firmware search path: %w", err)
 		}
@@ -96,11 +97,11 @@ func (a *firmwareAction) apply(*plan) error {
 	return nil
 }
 
-// drift finds nothing, because the watcher's container sees only sysfs and not the host's files.
-func (a *firmwareAction) drift(records.Claim) string { return "" }
+// Drift finds nothing, because the watcher's container sees only sysfs and not the host's files.
+func (a *firmwareAction) Drift(records.Claim) string { return "" }
 
-func (a *firmwareAction) undo() error {
-	if !a.spec.Task.Unload {
+func (a *firmwareAction) Undo() error {
+	if !a.Spec.Task.Unload {
 		return nil
 	}
 	return a.setHeldFiles(nil)
@@ -108,12 +109,12 @@ func (a *firmwareAction) undo() error {
 
 // setHeldFiles records the rule's files, and deletes those of its earlier files that no rule holds any more.
 func (a *firmwareAction) setHeldFiles(held []string) error {
-	rule := a.spec.Rule
-	before := a.persistent.Firmware[rule]
+	rule := a.Spec.Rule
+	before := a.Persistent.Firmware[rule]
 	if len(held) == 0 {
-		delete(a.persistent.Firmware, rule)
+		delete(a.Persistent.Firmware, rule)
 	} else {
-		a.persistent.Firmware[rule] = held
+		a.Persistent.Firmware[rule] = held
 	}
 	for _, file := range before {
 		if a.heldByAnyRule(file) {
@@ -123,12 +124,12 @@ func (a *firmwareAction) setHeldFiles(held []string) error {
 			return err
 		}
 	}
-	if len(before) > 0 && len(a.persistent.Firmware) == 0 {
+	if len(before) > 0 && len(a.Persistent.Firmware) == 0 {
 		if err := a.clearSearchPath(); err != nil {
 			return err
 		}
 	}
-	return a.host.Records.SavePersistent(a.persistent)
+	return a.host.Records.SavePersistent(a.Persistent)
 }
 
 // clearSearchPath resets the kernel's search path, if it is known to be the one that hwrules sets.
@@ -145,7 +146,7 @@ func (a *firmwareAction) clearSearchPath() error {
 }
 
 func (a *firmwareAction) heldByAnyRule(file string) bool {
-	for _, files := range a.persistent.Firmware {
+	for _, files := range a.Persistent.Firmware {
 		if slices.Contains(files, file) {
 			return true
 		}

@@ -1,59 +1,47 @@
 package apply
 
 import (
-	"fmt"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
+	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// plan is what the actions decide together: what the rule will hold, and what is in the way.
-// Each action keeps its own steps.
-type plan struct {
-	claim records.Claim
-
-	// keepEarlier tells planRelease to add what the rule no longer needs to the new claim, rather than release it.
-	// That way an unplugged device or an edited Device does not cause a drain.
-	keepEarlier bool
-	// keepDriver tells planRelease to leave the rule's driver on the host. It is set for an undo without unload.
-	keepDriver bool
-
-	// displaced describes each thing that the plan takes from whoever may be using it. Any entry needs a slot or a grant.
-	displaced []string
-	// exceedsGrant is set by an action that displaces something which the rule's grant does not cover.
-	exceedsGrant bool
-	conflicts    []conflict
-	// busy is set if the plan is known to fail because something is in use.
-	busy *busyError
-}
-
-// busyError says that something cannot be released because it is in use.
-type busyError struct {
-	error
-	// rebootHelps is true if it only had to go in order to come back with other settings, which a reboot also achieves.
-	rebootHelps bool
-}
-
-func (p *plan) displaces(format string, args ...any) {
-	p.displaced = append(p.displaced, fmt.Sprintf(format, args...))
-}
-
-// markBusy keeps the first error, except that one which a reboot cannot fix replaces one which it can.
-func (p *plan) markBusy(err error, rebootHelps bool) {
-	if p.busy == nil || p.busy.rebootHelps && !rebootHelps {
-		p.busy = &busyError{err, rebootHelps}
+// observe reads the records and the host. It returns the actions too, each ready to plan.
+func (h Host) observe(spec protocol.Spec, found change.Matches, boot *records.Boot, hasSlot bool) (*change.Observation, []action, error) {
+	persistent, err := h.Records.Persistent()
+	if err != nil {
+		return nil, nil, err
 	}
+	o := &change.Observation{
+		Spec:         spec,
+		Matched:      found,
+		HasSlot:      hasSlot,
+		Boot:         boot,
+		Persistent:   persistent,
+		InstallerDue: spec.Installer && boot.Installed[spec.Rule] != spec.HostState,
+		LiveModules:  map[string]kmod.Live{},
+	}
+	actions := newActions(h, o)
+	for _, a := range slices.Backward(actions) {
+		if err := a.Observe(); err != nil {
+			return nil, nil, err
+		}
+	}
+	return o, actions, nil
 }
 
 // planConverge plans the way to the rule's host state. It fails if another rule's claim is in the way and must stay.
-func planConverge(o *observation, actions []action) (*plan, error) {
+func planConverge(o *change.Observation, actions []action) (*change.Plan, error) {
 	p, err := planClaim(o, actions)
 	if err != nil {
 		return nil, err
 	}
 	// Each takeover deletes something from the records, so this loop ends.
-	for len(p.conflicts) > 0 {
-		if err := takeOver(o, p.conflicts); err != nil {
+	for len(p.Conflicts) > 0 {
+		if err := takeOver(o, p.Conflicts); err != nil {
 			return nil, err
 		}
 		p, err = planClaim(o, actions)
@@ -62,14 +50,14 @@ func planConverge(o *observation, actions []action) (*plan, error) {
 		}
 	}
 
-	if o.upgradesInstaller() {
-		p.displaces("another version's installer has run in this boot")
+	if o.UpgradesInstaller() {
+		p.Displaces("another version's installer has run in this boot")
 	}
-	if o.installerDue {
+	if o.InstallerDue {
 		return p, nil
 	}
 	for _, a := range actions {
-		if err := a.planApply(p); err != nil {
+		if err := a.PlanApply(p); err != nil {
 			return nil, err
 		}
 	}
@@ -77,19 +65,19 @@ func planConverge(o *observation, actions []action) (*plan, error) {
 }
 
 // planClaim starts a plan with what the rule will hold, and with what has to be released first.
-func planClaim(o *observation, actions []action) (*plan, error) {
-	p := &plan{
-		claim:       records.Claim{HostState: o.spec.HostState},
-		keepEarlier: o.sameHostState() && !o.hasSlot,
+func planClaim(o *change.Observation, actions []action) (*change.Plan, error) {
+	p := &change.Plan{
+		Claim:       records.Claim{HostState: o.Spec.HostState},
+		KeepEarlier: o.SameHostState() && !o.HasSlot,
 	}
 	for _, a := range actions {
-		if err := a.claim(p); err != nil {
+		if err := a.Claim(p); err != nil {
 			return nil, err
 		}
 	}
 	for _, a := range slices.Backward(actions) {
-		a.planRelease(p)
+		a.PlanRelease(p)
 	}
-	sortConflicts(p.conflicts)
+	sortConflicts(p.Conflicts)
 	return p, nil
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/apply/vfio"
 )
@@ -15,24 +16,24 @@ import (
 // sriovAction makes virtual functions (VFs) on the physical functions that a Device matches.
 type sriovAction struct {
 	host Host
-	*observation
+	*change.Observation
 	// functions is the whole PCI bus, and selected the physical functions that the rule wants VFs on.
 	functions, selected []sysfs.Device
 }
 
 var _ deviceAction = (*sriovAction)(nil)
 
-func (a *sriovAction) deviceNames() []string {
-	if a.spec.SRIOV == nil {
+func (a *sriovAction) DeviceNames() []string {
+	if a.Spec.SRIOV == nil {
 		return nil
 	}
-	return []string{a.spec.SRIOV.Device}
+	return []string{a.Spec.SRIOV.Device}
 }
 
-func (a *sriovAction) observe() error { return a.checkHardware() }
+func (a *sriovAction) Observe() error { return a.CheckHardware() }
 
-func (a *sriovAction) checkHardware() error {
-	if a.spec.SRIOV == nil && len(a.boot.MadeVFs) == 0 {
+func (a *sriovAction) CheckHardware() error {
+	if a.Spec.SRIOV == nil && len(a.Boot.MadeVFs) == 0 {
 		return nil
 	}
 	var err error
@@ -45,7 +46,7 @@ func (a *sriovAction) checkHardware() error {
 			return err
 		}
 	}
-	if a.beforeDrain {
+	if a.BeforeDrain {
 		return a.checkIncumbents()
 	}
 	return nil
@@ -53,42 +54,42 @@ func (a *sriovAction) checkHardware() error {
 
 // matchedAmong leaves out VFs, which a Device that goes by the vendor matches too.
 func (a *sriovAction) matchedAmong(functions []sysfs.Device) []sysfs.Device {
-	if a.spec.SRIOV == nil {
+	if a.Spec.SRIOV == nil {
 		return nil
 	}
-	return slices.DeleteFunc(among(functions, a.matched[a.spec.SRIOV.Device]), func(d sysfs.Device) bool { return d.Bus != sysfs.PCI || d.PhysFn != "" })
+	return slices.DeleteFunc(among(functions, a.Matched[a.Spec.SRIOV.Device]), func(d sysfs.Device) bool { return d.Bus != sysfs.PCI || d.PhysFn != "" })
 }
 
 const raiseTheLimit = "The limit is set in the card's firmware, or by a parameter of its driver; set such a parameter in another rule, which this one requires"
 
 func (a *sriovAction) checkCard(d sysfs.Device) error {
-	switch want := a.spec.SRIOV.NumVFs; {
+	switch want := a.Spec.SRIOV.NumVFs; {
 	case d.TotalVFs == 0:
 		return fmt.Errorf("%s cannot make virtual functions; to leave it out, add sriov: true to the Device. %s", d.Address, raiseTheLimit)
 	case d.TotalVFs < want:
 		return fmt.Errorf("%s can make %d virtual functions, and the rule asks for %d. %s", d.Address, d.TotalVFs, want, raiseTheLimit)
-	case d.NumVFs > 0 && !a.boot.MadeVFs[d.Address]:
+	case d.NumVFs > 0 && !a.Boot.MadeVFs[d.Address]:
 		return fmt.Errorf("%s has %d virtual functions that hwrules did not make; stop the tool that makes them, and write 0 to its sriov_numvfs", d.Address, d.NumVFs)
-	case a.spec.VFIO != nil && hasAddress(a.matched[a.spec.VFIO.Device], d.Address):
+	case a.Spec.VFIO != nil && hasAddress(a.Matched[a.Spec.VFIO.Device], d.Address):
 		return fmt.Errorf("%s is to make virtual functions, but the Device of vfio matches it too; add virtualFunction: true to that", d.Address)
 	// vfio cannot find this by itself while the card has no VFs.
-	case a.spec.VFIO != nil && d.IOMMUGroup == "":
+	case a.Spec.VFIO != nil && d.IOMMUGroup == "":
 		return vfio.NoIOMMU(d.Address)
 	}
 	return nil
 }
 
-func (a *sriovAction) claim(p *plan) error {
-	p.claim.NumVFs, a.cardsLosingVFs = map[string]int{}, nil
+func (a *sriovAction) Claim(p *change.Plan) error {
+	p.Claim.NumVFs, a.CardsLosingVFs = map[string]int{}, nil
 	for _, d := range a.selected {
-		p.claim.NumVFs[d.Address] = a.spec.SRIOV.NumVFs
-		p.conflicts = append(p.conflicts, a.conflictsOver(d.Address)...)
+		p.Claim.NumVFs[d.Address] = a.Spec.SRIOV.NumVFs
+		p.Conflicts = append(p.Conflicts, a.conflictsOver(d.Address)...)
 	}
 	for _, d := range a.functions {
 		// The kernel goes from one number of VFs to another only by way of none.
-		want := p.claim.NumVFs[d.Address]
+		want := p.Claim.NumVFs[d.Address]
 		wrongNumber := want > 0 && d.NumVFs != want
-		if d.NumVFs > 0 && a.boot.MadeVFs[d.Address] && (wrongNumber || a.losesItsDriver(p, d)) {
+		if d.NumVFs > 0 && a.Boot.MadeVFs[d.Address] && (wrongNumber || a.losesItsDriver(p, d)) {
 			a.planRemoval(p, d)
 		}
 	}
@@ -96,64 +97,64 @@ func (a *sriovAction) claim(p *plan) error {
 }
 
 // losesItsDriver reports whether the plan unloads a card's module: one that is in the way, or one that the rule gives up.
-func (a *sriovAction) losesItsDriver(p *plan, card sysfs.Device) bool {
+func (a *sriovAction) losesItsDriver(p *change.Plan, card sysfs.Device) bool {
 	module := a.host.moduleOfDriver(card.Driver)
-	_, had := a.earlierClaim().Module(module)
-	_, keeps := p.claim.Module(module)
-	return slices.Contains(a.modulesInTheWay, module) || (had && !keeps && !p.keepEarlier)
+	_, had := a.EarlierClaim().Module(module)
+	_, keeps := p.Claim.Module(module)
+	return slices.Contains(a.ModulesInTheWay, module) || (had && !keeps && !p.KeepEarlier)
 }
 
-func (a *sriovAction) planRelease(p *plan) {
+func (a *sriovAction) PlanRelease(p *change.Plan) {
 	for _, d := range a.functions {
-		had := a.earlierClaim().NumVFs[d.Address]
+		had := a.EarlierClaim().NumVFs[d.Address]
 		switch {
-		case had == 0 || p.claim.NumVFs[d.Address] > 0 || d.NumVFs == 0 || !a.boot.MadeVFs[d.Address] || slices.Contains(a.cardsLosingVFs, d.Address):
-		case p.keepEarlier:
-			p.claim.NumVFs[d.Address] = had
+		case had == 0 || p.Claim.NumVFs[d.Address] > 0 || d.NumVFs == 0 || !a.Boot.MadeVFs[d.Address] || slices.Contains(a.CardsLosingVFs, d.Address):
+		case p.KeepEarlier:
+			p.Claim.NumVFs[d.Address] = had
 		default:
 			a.planRemoval(p, d)
 		}
 	}
 }
 
-func (a *sriovAction) planRemoval(p *plan, physical sysfs.Device) {
-	a.cardsLosingVFs = append(a.cardsLosingVFs, physical.Address)
-	p.displaces("the %d virtual functions of %s must be removed", physical.NumVFs, physical.Address)
+func (a *sriovAction) planRemoval(p *change.Plan, physical sysfs.Device) {
+	a.CardsLosingVFs = append(a.CardsLosingVFs, physical.Address)
+	p.Displaces("the %d virtual functions of %s must be removed", physical.NumVFs, physical.Address)
 	// A pod or a VM may be using them.
-	p.exceedsGrant = true
-	p.conflicts = append(p.conflicts, a.conflictsOverVFsOf(physical.Address)...)
+	p.ExceedsGrant = true
+	p.Conflicts = append(p.Conflicts, a.conflictsOverVFsOf(physical.Address)...)
 }
 
-// planApply has nothing to decide, since loading a driver can change what a card has.
-func (a *sriovAction) planApply(*plan) error { return nil }
+// PlanApply has nothing to decide, since loading a driver can change what a card has.
+func (a *sriovAction) PlanApply(*change.Plan) error { return nil }
 
-func (a *sriovAction) release(p *plan) error {
+func (a *sriovAction) Release(p *change.Plan) error {
 	// Any VFs that come later on a card which the rule gives up are another tool's.
-	for address := range a.earlierClaim().NumVFs {
-		if p.claim.NumVFs[address] == 0 && !slices.Contains(a.cardsLosingVFs, address) {
-			delete(a.boot.MadeVFs, address)
+	for address := range a.EarlierClaim().NumVFs {
+		if p.Claim.NumVFs[address] == 0 && !slices.Contains(a.CardsLosingVFs, address) {
+			delete(a.Boot.MadeVFs, address)
 		}
 	}
-	for _, address := range a.cardsLosingVFs {
+	for _, address := range a.CardsLosingVFs {
 		slog.Info("removing virtual functions", "address", address)
 		if err := a.host.setNumVFs(address, 0); err != nil {
 			return err
 		}
 		for _, d := range a.functions {
 			if d.PhysFn == address {
-				delete(a.boot.Bound, d.Address)
+				delete(a.Boot.Bound, d.Address)
 			}
 		}
-		delete(a.boot.MadeVFs, address)
-		if err := a.host.Records.SaveBoot(a.boot); err != nil {
+		delete(a.Boot.MadeVFs, address)
+		if err := a.host.Records.SaveBoot(a.Boot); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *sriovAction) apply(*plan) error {
-	if err := a.checkHardware(); err != nil {
+func (a *sriovAction) Apply(*change.Plan) error {
+	if err := a.CheckHardware(); err != nil {
 		return err
 	}
 	for _, d := range a.selected {
@@ -172,21 +173,21 @@ func (a *sriovAction) apply(*plan) error {
 
 // makeVFs writes the record first, so that the VFs of a run that is killed do not pass for another tool's.
 func (a *sriovAction) makeVFs(card string) error {
-	slog.Info("making virtual functions", "address", card, "count", a.spec.SRIOV.NumVFs)
-	a.boot.MadeVFs[card] = true
-	a.boot.UpdateClaim(a.spec.Rule, func(c *records.Claim) { c.CardsWithNewVFs = append(c.CardsWithNewVFs, card) })
-	if err := a.host.Records.SaveBoot(a.boot); err != nil {
+	slog.Info("making virtual functions", "address", card, "count", a.Spec.SRIOV.NumVFs)
+	a.Boot.MadeVFs[card] = true
+	a.Boot.UpdateClaim(a.Spec.Rule, func(c *records.Claim) { c.CardsWithNewVFs = append(c.CardsWithNewVFs, card) })
+	if err := a.host.Records.SaveBoot(a.Boot); err != nil {
 		return err
 	}
-	err := a.host.setNumVFs(card, a.spec.SRIOV.NumVFs)
+	err := a.host.setNumVFs(card, a.Spec.SRIOV.NumVFs)
 	if _, refused := errors.AsType[syscall.Errno](err); refused {
-		delete(a.boot.MadeVFs, card)
-		return errors.Join(err, a.host.Records.SaveBoot(a.boot))
+		delete(a.Boot.MadeVFs, card)
+		return errors.Join(err, a.host.Records.SaveBoot(a.Boot))
 	}
 	return err
 }
 
-func (a *sriovAction) drift(claim records.Claim) string {
+func (a *sriovAction) Drift(claim records.Claim) string {
 	for _, d := range a.scanned() {
 		if want := claim.NumVFs[d.Address]; want > 0 && d.NumVFs != want {
 			return fmt.Sprintf("%s has %d virtual functions in place of %d", d.Address, d.NumVFs, want)
@@ -195,7 +196,7 @@ func (a *sriovAction) drift(claim records.Claim) string {
 	return ""
 }
 
-func (a *sriovAction) addedDevice(claim records.Claim) string {
+func (a *sriovAction) AddedDevice(claim records.Claim) string {
 	for _, d := range a.scanned() {
 		if claim.NumVFs[d.Address] == 0 {
 			return d.Address
@@ -206,11 +207,11 @@ func (a *sriovAction) addedDevice(claim records.Claim) string {
 
 // scanned returns the rule's physical functions as the command's one scan found them.
 func (a *sriovAction) scanned() []sysfs.Device {
-	if a.spec.SRIOV == nil {
+	if a.Spec.SRIOV == nil {
 		return nil
 	}
-	return a.matchedAmong(a.matched[a.spec.SRIOV.Device])
+	return a.matchedAmong(a.Matched[a.Spec.SRIOV.Device])
 }
 
-// undo has nothing to clean up after release.
-func (a *sriovAction) undo() error { return nil }
+// Undo has nothing to clean up after Release.
+func (a *sriovAction) Undo() error { return nil }

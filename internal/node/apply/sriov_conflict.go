@@ -1,59 +1,63 @@
 package apply
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/node/apply/change"
+)
 
 // conflictsOver finds the other rules that make virtual functions on a card, or have it on vfio-pci.
-func (a *sriovAction) conflictsOver(physical string) []conflict {
-	var found []conflict
-	for _, rule := range otherRules(a.boot.Claims, a.spec.Rule) {
-		if a.boot.Claims[rule].NumVFs[physical] > 0 {
-			found = append(found, a.vfConflict(rule, withClaim, physical))
+func (a *sriovAction) conflictsOver(physical string) []change.Conflict {
+	var found []change.Conflict
+	for _, rule := range change.OtherRules(a.Boot.Claims, a.Spec.Rule) {
+		if a.Boot.Claims[rule].NumVFs[physical] > 0 {
+			found = append(found, vfConflict(a.Observation, rule, change.WithClaim, physical))
 		}
-		found = append(found, a.addressConflicts(rule, withClaim, []string{physical}, a.boot.Claims[rule].Addresses)...)
+		found = append(found, addressConflicts(a.Observation, rule, change.WithClaim, []string{physical}, a.Boot.Claims[rule].Addresses)...)
 	}
 	return found
 }
 
 // conflictsOverVFsOf finds the other rules that would lose a card's virtual functions: the one that made them, and those that have them on vfio-pci.
-func (a *sriovAction) conflictsOverVFsOf(physical string) []conflict {
+func (a *sriovAction) conflictsOverVFsOf(physical string) []change.Conflict {
 	var virtual []string
 	for _, d := range a.functions {
 		if d.PhysFn == physical {
 			virtual = append(virtual, d.Address)
 		}
 	}
-	var found []conflict
-	for _, rule := range otherRules(a.boot.Claims, a.spec.Rule) {
+	var found []change.Conflict
+	for _, rule := range change.OtherRules(a.Boot.Claims, a.Spec.Rule) {
 		// An undo takes nothing over, so it passes over the claims that are left from renamed or deleted rules.
-		if isUndo := a.spec.HostState == ""; isUndo && !slices.Contains(a.spec.Task.Incumbents, rule) {
+		if isUndo := a.Spec.HostState == ""; isUndo && !slices.Contains(a.Spec.Task.Incumbents, rule) {
 			continue
 		}
-		found = append(found, a.addressConflicts(rule, temporary, virtual, a.boot.Claims[rule].Addresses)...)
-		if a.boot.Claims[rule].NumVFs[physical] > 0 {
-			found = append(found, a.vfConflict(rule, temporary, physical))
+		found = append(found, addressConflicts(a.Observation, rule, change.Temporary, virtual, a.Boot.Claims[rule].Addresses)...)
+		if a.Boot.Claims[rule].NumVFs[physical] > 0 {
+			found = append(found, vfConflict(a.Observation, rule, change.Temporary, physical))
 		}
 	}
 	for i := range found {
-		found[i].reason += ", which must go for now, as they could if it required this rule"
+		found[i].Reason += ", which must go for now, as they could if it required this rule"
 	}
 	return found
 }
 
-func (o *observation) vfConflict(rule string, kind conflictKind, physical string) conflict {
-	drop := func() { delete(o.boot.Claims[rule].NumVFs, physical) }
-	return conflict{rule: rule, reason: "makes the virtual functions of " + physical, kind: kind, drop: drop}
+func vfConflict(o *change.Observation, rule string, kind change.ConflictKind, physical string) change.Conflict {
+	drop := func() { delete(o.Boot.Claims[rule].NumVFs, physical) }
+	return change.Conflict{Rule: rule, Reason: "makes the virtual functions of " + physical, Kind: kind, Drop: drop}
 }
 
 // checkIncumbents finds, before a drain, the rules that would still be in the way after it.
 func (a *sriovAction) checkIncumbents() error {
-	var found []conflict
+	var found []change.Conflict
 	for _, d := range a.selected {
 		found = append(found, a.conflictsOver(d.Address)...)
-		if d.NumVFs != a.spec.SRIOV.NumVFs {
+		if d.NumVFs != a.Spec.SRIOV.NumVFs {
 			found = append(found, a.conflictsOverVFsOf(d.Address)...)
 		}
 	}
-	found = slices.DeleteFunc(found, func(c conflict) bool { return !slices.Contains(a.spec.Task.Incumbents, c.rule) })
+	found = slices.DeleteFunc(found, func(c change.Conflict) bool { return !slices.Contains(a.Spec.Task.Incumbents, c.Rule) })
 	if len(found) > 0 {
 		return conflictError(found)
 	}
@@ -62,10 +66,10 @@ func (a *sriovAction) checkIncumbents() error {
 
 // vfsWillGo reports whether a card's virtual functions are removed before this rule could bind the card itself to vfio-pci.
 // They are if this rule made them, or one that leaves in the same disruption.
-func (o *observation) vfsWillGo(physical string) bool {
-	for rule, claim := range o.boot.Claims {
-		leaves := o.beforeDrain && !slices.Contains(o.spec.Task.Incumbents, rule)
-		if claim.NumVFs[physical] > 0 && o.boot.MadeVFs[physical] && (rule == o.spec.Rule || leaves) {
+func vfsWillGo(o *change.Observation, physical string) bool {
+	for rule, claim := range o.Boot.Claims {
+		leaves := o.BeforeDrain && !slices.Contains(o.Spec.Task.Incumbents, rule)
+		if claim.NumVFs[physical] > 0 && o.Boot.MadeVFs[physical] && (rule == o.Spec.Rule || leaves) {
 			return true
 		}
 	}

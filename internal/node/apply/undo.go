@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
+	"github.com/hwrules/hwrules/internal/node/apply/modules"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
@@ -21,9 +23,9 @@ func (h Host) Undo(ctx context.Context, spec protocol.Spec) error {
 		if err != nil {
 			return err
 		}
-		p := &plan{keepDriver: !spec.Task.Unload}
+		p := &change.Plan{KeepDriver: !spec.Task.Unload}
 		for _, a := range slices.Backward(actions) {
-			a.planRelease(p)
+			a.PlanRelease(p)
 		}
 		if ctx.Err() != nil {
 			return errStopped
@@ -34,12 +36,12 @@ func (h Host) Undo(ctx context.Context, spec protocol.Spec) error {
 			return err
 		}
 		switch {
-		case len(p.displaced) > 0 && !spec.Task.Slot:
-			return outcomef(protocol.NeedsSlot, "%s", strings.Join(p.displaced, "; "))
-		case len(p.conflicts) > 0:
-			return conflictError(p.conflicts)
-		case p.busy != nil:
-			return p.busy
+		case len(p.Displaced) > 0 && !spec.Task.Slot:
+			return outcomef(protocol.NeedsSlot, "%s", strings.Join(p.Displaced, "; "))
+		case len(p.Conflicts) > 0:
+			return conflictError(p.Conflicts)
+		case p.Busy != nil:
+			return p.Busy
 		}
 		return h.executeUndo(o, actions, p)
 	})
@@ -68,24 +70,24 @@ func releaseSharesOfGoneRules(boot *records.Boot, spec protocol.Spec) {
 }
 
 // preventRestore marks the rule as not verified, and deletes its grant and its file in modprobe.d.
-func (h Host) preventRestore(o *observation) error {
-	if err := h.clearVerified(o.boot, o.spec.Rule); err != nil {
+func (h Host) preventRestore(o *change.Observation) error {
+	if err := h.clearVerified(o.Boot, o.Spec.Rule); err != nil {
 		return err
 	}
-	delete(o.persistent.Grants, o.spec.Rule)
-	return h.writeParameters(o, nil)
+	delete(o.Persistent.Grants, o.Spec.Rule)
+	return modules.WriteParameters(change.Host(h), o, nil)
 }
 
-func (h Host) executeUndo(o *observation, actions []action, p *plan) error {
-	o.boot.UpdateClaim(o.spec.Rule, func(c *records.Claim) { c.Applied = false })
+func (h Host) executeUndo(o *change.Observation, actions []action, p *change.Plan) error {
+	o.Boot.UpdateClaim(o.Spec.Rule, func(c *records.Claim) { c.Applied = false })
 	if err := releaseAll(actions, p); err != nil {
 		return err
 	}
 	for _, a := range slices.Backward(actions) {
-		if err := a.undo(); err != nil {
+		if err := a.Undo(); err != nil {
 			return err
 		}
 	}
-	delete(o.boot.Claims, o.spec.Rule)
-	return h.Records.SaveBoot(o.boot)
+	delete(o.Boot.Claims, o.Spec.Rule)
+	return h.Records.SaveBoot(o.Boot)
 }

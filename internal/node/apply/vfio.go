@@ -2,12 +2,13 @@ package apply
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/change"
+	"github.com/hwrules/hwrules/internal/node/apply/modules"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/apply/vfio"
 )
@@ -15,7 +16,7 @@ import (
 // vfioAction binds the PCI functions that a Device matches to vfio-pci.
 type vfioAction struct {
 	host Host
-	*observation
+	*change.Observation
 
 	// selected are the functions that the rule wants on vfio-pci.
 	selected []sysfs.Device
@@ -34,16 +35,16 @@ func (h Host) pci() vfio.Bus {
 	return vfio.Bus{Sys: h.Sys, Write: h.Kernel.Write}
 }
 
-func (a *vfioAction) deviceNames() []string {
-	if a.spec.VFIO == nil {
+func (a *vfioAction) DeviceNames() []string {
+	if a.Spec.VFIO == nil {
 		return nil
 	}
-	return []string{a.spec.VFIO.Device}
+	return []string{a.Spec.VFIO.Device}
 }
 
-func (a *vfioAction) observe() error {
+func (a *vfioAction) Observe() error {
 	a.drivers = map[string]string{}
-	for _, address := range a.earlierClaim().Addresses {
+	for _, address := range a.EarlierClaim().Addresses {
 		if driver, present := a.host.pci().DriverOf(address); present {
 			a.drivers[address] = driver
 		}
@@ -53,12 +54,12 @@ func (a *vfioAction) observe() error {
 		return err
 	}
 	unbound := slices.DeleteFunc(slices.Clone(a.selected), isOnVFIO)
-	if a.modules, err = a.host.vfioModulesFor(unbound, a.spec.Remove); err != nil {
+	if a.modules, err = a.host.vfioModulesFor(unbound, a.Spec.Remove); err != nil {
 		return err
 	}
 	for _, d := range unbound {
 		if module := a.modules[d.Address]; !a.host.pci().Has(a.host.pci().DriverIn(module)) {
-			a.extraModules = append(a.extraModules, module)
+			a.ExtraModules = append(a.ExtraModules, module)
 		}
 	}
 	return nil
@@ -66,21 +67,20 @@ func (a *vfioAction) observe() error {
 
 func isOnVFIO(d sysfs.Device) bool { return vfio.IsDriver(d.Driver) }
 
-func (a *vfioAction) checkHardware() error {
+func (a *vfioAction) CheckHardware() error {
 	selected, err := a.selectFunctions()
 	if err != nil {
 		return err
 	}
 	unbound := slices.DeleteFunc(selected, isOnVFIO)
-	if cannotLoad := a.spec.VerifyOnly || a.spec.Task.OnTalos; cannotLoad && len(unbound) > 0 && !a.host.pci().Has(vfio.Driver) {
-		missing := []wantedModule{{Module: records.Module{Name: vfio.Module}}}
-		return errors.New(a.host.advice(a.spec).toLoad(missing, func(string) bool { return true }))
+	if cannotLoad := a.Spec.VerifyOnly || a.Spec.Task.OnTalos; cannotLoad && len(unbound) > 0 && !a.host.pci().Has(vfio.Driver) {
+		return modules.NotLoaded(change.Host(a.host), a.Spec, vfio.Module)
 	}
 	return nil
 }
 
 func (a *vfioAction) selectFunctions() ([]sysfs.Device, error) {
-	if a.spec.VFIO == nil {
+	if a.Spec.VFIO == nil {
 		return nil, nil
 	}
 	now, err := a.host.pciNow()
@@ -88,48 +88,48 @@ func (a *vfioAction) selectFunctions() ([]sysfs.Device, error) {
 		return nil, err
 	}
 	for i, d := range now {
-		if a.vfsWillGo(d.Address) {
+		if vfsWillGo(a.Observation, d.Address) {
 			now[i].NumVFs = 0
 		}
 	}
-	return vfio.Select(now, among(now, a.matched[a.spec.VFIO.Device]), a.spec.VFIO.AllowBootDisplay)
+	return vfio.Select(now, among(now, a.Matched[a.Spec.VFIO.Device]), a.Spec.VFIO.AllowBootDisplay)
 }
 
 // staying leaves out the selected functions that are about to be removed.
 func (a *vfioAction) staying() []sysfs.Device {
-	return slices.DeleteFunc(slices.Clone(a.selected), func(d sysfs.Device) bool { return slices.Contains(a.cardsLosingVFs, d.PhysFn) })
+	return slices.DeleteFunc(slices.Clone(a.selected), func(d sysfs.Device) bool { return slices.Contains(a.CardsLosingVFs, d.PhysFn) })
 }
 
-func (a *vfioAction) claim(p *plan) error {
+func (a *vfioAction) Claim(p *change.Plan) error {
 	for _, d := range a.staying() {
-		p.claim.Addresses = append(p.claim.Addresses, d.Address)
+		p.Claim.Addresses = append(p.Claim.Addresses, d.Address)
 	}
-	p.conflicts = append(p.conflicts, a.conflicts(p.claim)...)
+	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
 	return nil
 }
 
-func (a *vfioAction) planRelease(p *plan) {
+func (a *vfioAction) PlanRelease(p *change.Plan) {
 	a.toRelease = nil
-	for _, address := range a.earlierClaim().Addresses {
+	for _, address := range a.EarlierClaim().Addresses {
 		driver, present := a.drivers[address]
-		if !present || slices.Contains(p.claim.Addresses, address) {
+		if !present || slices.Contains(p.Claim.Addresses, address) {
 			continue
 		}
-		_, boundByUs := a.boot.Bound[address]
+		_, boundByUs := a.Boot.Bound[address]
 		switch {
-		case p.keepEarlier && vfio.IsDriver(driver):
-			p.claim.Addresses = append(p.claim.Addresses, address)
-		case !p.keepEarlier && boundByUs:
+		case p.KeepEarlier && vfio.IsDriver(driver):
+			p.Claim.Addresses = append(p.Claim.Addresses, address)
+		case !p.KeepEarlier && boundByUs:
 			a.toRelease = append(a.toRelease, address)
-			p.displaces("%s must be released from %s", address, vfio.Driver)
+			p.Displaces("%s must be released from %s", address, vfio.Driver)
 			// A VM may be using the function.
-			p.exceedsGrant = true
+			p.ExceedsGrant = true
 		}
 	}
 }
 
-func (a *vfioAction) planApply(p *plan) error {
-	granted := a.persistent.Grants[a.spec.Rule].Addresses
+func (a *vfioAction) PlanApply(p *change.Plan) error {
+	granted := a.Persistent.Grants[a.Spec.Rule].Addresses
 	for _, d := range a.staying() {
 		if isOnVFIO(d) {
 			continue
@@ -138,9 +138,9 @@ func (a *vfioAction) planApply(p *plan) error {
 		if d.Driver == "" || a.ownsVF(d) {
 			continue
 		}
-		p.displaces("%s must be taken from %s", d.Address, d.Driver)
+		p.Displaces("%s must be taken from %s", d.Address, d.Driver)
 		if !slices.Contains(granted, d.Address) {
-			p.exceedsGrant = true
+			p.ExceedsGrant = true
 		}
 	}
 	return nil
@@ -148,11 +148,11 @@ func (a *vfioAction) planApply(p *plan) error {
 
 // ownsVF reports whether the rule has made a virtual function for vfio, so that no other driver's hold on it counts.
 func (a *vfioAction) ownsVF(d sysfs.Device) bool {
-	earlier := a.earlierClaim()
+	earlier := a.EarlierClaim()
 	return slices.Contains(earlier.CardsWithNewVFs, d.PhysFn) || (earlier.NumVFs[d.PhysFn] > 0 && slices.Contains(earlier.Addresses, d.Address))
 }
 
-func (a *vfioAction) release(*plan) error {
+func (a *vfioAction) Release(*change.Plan) error {
 	for _, address := range a.toRelease {
 		if err := a.unbind(address); err != nil {
 			return err
@@ -161,8 +161,8 @@ func (a *vfioAction) release(*plan) error {
 	return nil
 }
 
-// apply binds all the functions. If one fails, it rolls all of them back.
-func (a *vfioAction) apply(*plan) error {
+// Apply binds all the functions. If one fails, it rolls all of them back.
+func (a *vfioAction) Apply(*change.Plan) error {
 	for i, d := range a.toBind {
 		err := a.bind(d)
 		if err == nil {
@@ -183,10 +183,10 @@ func (a *vfioAction) bind(d sysfs.Device) error {
 	target := a.host.pci().DriverIn(a.modules[d.Address])
 	slog.Info("binding", "address", d.Address, "from", d.Driver, "to", target)
 	// A run that was killed may have left the function without a driver. Then the record already has the right one.
-	if _, recorded := a.boot.Bound[d.Address]; !recorded || d.Driver != "" {
-		a.boot.Bound[d.Address] = d.Driver
+	if _, recorded := a.Boot.Bound[d.Address]; !recorded || d.Driver != "" {
+		a.Boot.Bound[d.Address] = d.Driver
 	}
-	if err := a.host.Records.SaveBoot(a.boot); err != nil {
+	if err := a.host.Records.SaveBoot(a.Boot); err != nil {
 		return err
 	}
 	return a.host.pci().Bind(d.Address, target)
@@ -195,14 +195,14 @@ func (a *vfioAction) bind(d sysfs.Device) error {
 // unbind returns a function to the driver that it had.
 func (a *vfioAction) unbind(address string) error {
 	slog.Info("releasing from vfio-pci", "address", address)
-	if err := a.host.pci().Release(address, a.boot.Bound[address]); err != nil {
+	if err := a.host.pci().Release(address, a.Boot.Bound[address]); err != nil {
 		return err
 	}
-	delete(a.boot.Bound, address)
-	return a.host.Records.SaveBoot(a.boot)
+	delete(a.Boot.Bound, address)
+	return a.host.Records.SaveBoot(a.Boot)
 }
 
-func (a *vfioAction) drift(claim records.Claim) string {
+func (a *vfioAction) Drift(claim records.Claim) string {
 	for _, address := range claim.Addresses {
 		if driver, present := a.host.pci().DriverOf(address); present && !vfio.IsDriver(driver) {
 			return fmt.Sprintf("%s has %s in place of %s", address, cmp.Or(driver, "no driver"), vfio.Driver)
@@ -211,11 +211,11 @@ func (a *vfioAction) drift(claim records.Claim) string {
 	return ""
 }
 
-func (a *vfioAction) addedDevice(claim records.Claim) string {
-	if a.spec.VFIO == nil {
+func (a *vfioAction) AddedDevice(claim records.Claim) string {
+	if a.Spec.VFIO == nil {
 		return ""
 	}
-	for _, d := range vfio.Endpoints(a.matched[a.spec.VFIO.Device]) {
+	for _, d := range vfio.Endpoints(a.Matched[a.Spec.VFIO.Device]) {
 		if !slices.Contains(claim.Addresses, d.Address) {
 			return d.Address
 		}
@@ -223,10 +223,10 @@ func (a *vfioAction) addedDevice(claim records.Claim) string {
 	return ""
 }
 
-// undo forgets the functions that could not be released because they have been unplugged.
-func (a *vfioAction) undo() error {
-	for _, address := range a.earlierClaim().Addresses {
-		delete(a.boot.Bound, address)
+// Undo forgets the functions that could not be released because they have been unplugged.
+func (a *vfioAction) Undo() error {
+	for _, address := range a.EarlierClaim().Addresses {
+		delete(a.Boot.Bound, address)
 	}
 	return nil
 }

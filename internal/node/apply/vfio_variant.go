@@ -22,15 +22,15 @@ func (h Host) vfioModulesFor(functions []sysfs.Device, removed []string) (map[st
 	if err != nil {
 		return nil, err
 	}
-	modules := map[string]string{}
+	chosen := map[string]string{}
 	for _, d := range functions {
 		variants := slices.DeleteFunc(index.Resolve(vfio.Alias(d.Modalias)), func(name string) bool {
 			return name == vfio.Module || !vfio.IsDriver(name) || !index.Has(name) || config.Blacklisted(name) || slices.Contains(removed, name)
 		})
-		modules[d.Address] = vfio.Module
+		chosen[d.Address] = vfio.Module
 		if len(variants) > 0 {
-			modules[d.Address] = variants[0]
+			chosen[d.Address] = variants[0]
 		}
 	}
-	return modules, nil
+	return chosen, nil
 }

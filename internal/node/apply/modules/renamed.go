@@ -1,9 +1,10 @@
-package apply
+package modules
 
 import (
 	"cmp"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 )
 
@@ -92,4 +93,6 @@ func (c *catalog) configNames(name string) []string {
 }
 
 // fileName returns the name under which modprobe knows a wanted module.
-func (o *observation) fileName(module string) string { return cmp.Or(o.renamedModules[module], module) }
+func fileName(o *change.Observation, module string) string {
+	return cmp.Or(o.RenamedModules[module], module)
+}

@@ -1,4 +1,4 @@
-package apply
+package modules
 
 import (
 	"slices"
@@ -13,7 +13,7 @@ type wantedModule struct {
 	roots []string
 	// required is false for a soft dependency, which may fail to load.
 	required bool
-	// claimed is false for soft dependencies and for observation.extraModules, which other devices may come to rely on.
+	// claimed is false for soft dependencies and for Observation.ExtraModules, which other devices may come to rely on.
 	claimed bool
 }
 

@@ -1,4 +1,4 @@
-package apply
+package modules
 
 import (
 	"errors"
@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/vfio"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // verifiesOnly reports whether a rule leaves loading to the host: it says so, or its pod is not able to load.
-func (h Host) verifiesOnly(spec protocol.Spec) bool { return spec.VerifyOnly || h.LacksSysModule }
+func verifiesOnly(h change.Host, spec protocol.Spec) bool { return spec.VerifyOnly || h.LacksSysModule }
 
 // hostsChoice narrows the modules that could take a device to those that the host has in its kernel, since any of them will do.
 // If it has none, all of them stay, to be reported as missing.
@@ -31,8 +32,8 @@ func (c *catalog) hostsChoice(d sysfs.Device, modules []string) []string {
 }
 
 // verify fails unless the host has the modules as the rule wants them. The error says how to change the host.
-func (a *modulesAction) verify() error {
-	advice := a.host.advice(a.spec)
+func (a *Action) verify() error {
+	advice := adviceFor(a.host, a.Spec)
 	if missing := slices.DeleteFunc(slices.Clone(a.wanted), a.inKernel); len(missing) > 0 {
 		return errors.New(advice.toLoad(missing, a.catalog.has))
 	}
@@ -41,14 +42,14 @@ func (a *modulesAction) verify() error {
 			return fmt.Errorf("module %s cannot be loaded from %s: %s; map this kernel to no image, or set verifyOnly", w.Name, w.Image, advice.why)
 		}
 		if reason := a.wrongParameter(w); reason != "" {
-			return fmt.Errorf("module %s is loaded, but %s; %s", w.Name, reason, advice.toBootWith(kmod.KernelArguments(a.fileName(w.Name), w.Parameters)))
+			return fmt.Errorf("module %s is loaded, but %s; %s", w.Name, reason, advice.toBootWith(kmod.KernelArguments(fileName(a.Observation, w.Name), w.Parameters)))
 		}
 	}
 	for _, name := range a.removed {
-		if a.liveModules[name].Builtin {
+		if a.LiveModules[name].Builtin {
 			return errBuiltIn(name)
 		}
-		if a.liveModules[name].Loaded {
+		if a.LiveModules[name].Loaded {
 			return fmt.Errorf("module %s is loaded, but the rule removes it; %s", name, advice.toBootWith("module_blacklist="+name))
 		}
 	}

@@ -1,18 +1,19 @@
-package apply
+// Package modules is the host action that loads, reloads and removes kernel modules.
+package modules
 
 import (
 	"fmt"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
-// modulesAction loads, reloads and removes kernel modules. This file has the methods of action,
-// and the files modules_*.go have the details.
-type modulesAction struct {
-	host Host
-	*observation
+// Action has the steps that package apply calls, and documents. The other files have their details.
+type Action struct {
+	host change.Host
+	*change.Observation
 
 	// catalog is nil, and wanted is empty, if the rule names no module or its installer is due.
 	catalog *catalog
@@ -24,11 +25,12 @@ type modulesAction struct {
 	toLoad   []wantedModule
 }
 
-var _ deviceAction = (*modulesAction)(nil)
+// New returns the action for one command.
+func New(h change.Host, o *change.Observation) *Action { return &Action{host: h, Observation: o} }
 
-func (a *modulesAction) deviceNames() []string {
+func (a *Action) DeviceNames() []string {
 	var names []string
-	for _, module := range a.spec.Modules {
+	for _, module := range a.Spec.Modules {
 		if module.Device != "" {
 			names = append(names, module.Device)
 		}
@@ -36,11 +38,11 @@ func (a *modulesAction) deviceNames() []string {
 	return names
 }
 
-func (a *modulesAction) observe() error {
-	for _, module := range a.earlierClaim().Modules {
+func (a *Action) Observe() error {
+	for _, module := range a.EarlierClaim().Modules {
 		a.readLive(module.Name)
 	}
-	if !a.installerDue {
+	if !a.InstallerDue {
 		if err := a.observeWanted(); err != nil {
 			return err
 		}
@@ -48,52 +50,52 @@ func (a *modulesAction) observe() error {
 	if err := a.observeRemoved(); err != nil {
 		return err
 	}
-	if a.host.verifiesOnly(a.spec) {
+	if verifiesOnly(a.host, a.Spec) {
 		return a.verify()
 	}
 	return nil
 }
 
-// checkHardware finds nothing, since a driver image may bring a module for any device.
-func (a *modulesAction) checkHardware() error { return nil }
+// CheckHardware finds nothing, since a driver image may bring a module for any device.
+func (a *Action) CheckHardware() error { return nil }
 
-// claim also plans to unload the modules that are in the way: the removed ones, and those loaded differently.
-func (a *modulesAction) claim(p *plan) error {
-	p.claim.Remove = a.removed
-	p.claim.Modaliases = a.matchedModaliases()
+// Claim also plans to unload the modules that are in the way: the removed ones, and those loaded differently.
+func (a *Action) Claim(p *change.Plan) error {
+	p.Claim.Remove = a.removed
+	p.Claim.Modaliases = a.matchedModaliases()
 	for _, w := range a.wanted {
 		if w.claimed {
-			p.claim.Modules = append(p.claim.Modules, w.Module)
+			p.Claim.Modules = append(p.Claim.Modules, w.Module)
 		}
 	}
 	a.toUnload = nil
-	if a.host.verifiesOnly(a.spec) {
+	if verifiesOnly(a.host, a.Spec) {
 		// The host is already as the rule wants it, so nothing can be in the way.
 		return nil
 	}
-	p.conflicts = append(p.conflicts, a.conflicts(p.claim)...)
+	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
 	if err := a.planRemovals(p); err != nil {
 		return err
 	}
 	err := a.planReloads(p)
-	a.modulesInTheWay = slices.Clone(a.toUnload)
+	a.ModulesInTheWay = slices.Clone(a.toUnload)
 	return err
 }
 
-func (a *modulesAction) planRelease(p *plan) {
+func (a *Action) PlanRelease(p *change.Plan) {
 	switch {
-	case p.keepEarlier || a.host.verifiesOnly(a.spec):
+	case p.KeepEarlier || verifiesOnly(a.host, a.Spec):
 		a.keepEarlierModules(p)
-	case !p.keepDriver:
+	case !p.KeepDriver:
 		a.planLeftovers(p)
 	}
 }
 
-// planApply reads every module's file too, so that a missing or damaged one is found before anything is unloaded.
-func (a *modulesAction) planApply(*plan) error {
+// PlanApply reads every module's file too, so that a missing or damaged one is found before anything is unloaded.
+func (a *Action) PlanApply(*change.Plan) error {
 	a.planLoads()
 	// Read modprobe.d again, without the files of the rules that were overridden while planning.
-	if a.catalog != nil && len(a.overriddenRules) > 0 {
+	if a.catalog != nil && len(a.OverriddenRules) > 0 {
 		config, err := a.readConfig()
 		if err != nil {
 			return err
@@ -109,49 +111,49 @@ func (a *modulesAction) planApply(*plan) error {
 	return nil
 }
 
-func (a *modulesAction) release(p *plan) error {
+func (a *Action) Release(p *change.Plan) error {
 	for _, name := range a.toUnload {
 		if err := a.unload(name); err != nil {
 			return err
 		}
 	}
 	// Forget our loads of the modules that someone else has since unloaded or loaded again.
-	for _, module := range p.claim.Modules {
+	for _, module := range p.Claim.Modules {
 		if _, ours := a.loadedByUs(module.Name); !ours {
-			delete(a.boot.Loaded, module.Name)
+			delete(a.Boot.Loaded, module.Name)
 		}
 	}
 	return nil
 }
 
-func (a *modulesAction) apply(p *plan) error {
+func (a *Action) Apply(p *change.Plan) error {
 	for _, w := range a.toLoad {
 		err := a.load(w)
 		if err != nil && w.required {
 			return err
 		}
 	}
-	if drift := a.drift(p.claim); drift != "" {
+	if drift := a.Drift(p.Claim); drift != "" {
 		return fmt.Errorf("after loading, %s; the driver may have overruled the rule, or something else on the host loads it: see the node's kernel log", drift)
 	}
 	return nil
 }
 
-func (a *modulesAction) drift(claim records.Claim) string {
+func (a *Action) Drift(claim records.Claim) string {
 	for _, name := range claim.Remove {
 		if kmod.ReadLive(a.host.Sys, name).Loaded {
 			return "the removed module " + name + " is back"
 		}
 	}
 	for _, module := range claim.Modules {
-		if drift := moduleDrift(module, kmod.ReadLive(a.host.Sys, module.Name), a.boot); drift != "" {
+		if drift := moduleDrift(module, kmod.ReadLive(a.host.Sys, module.Name), a.Boot); drift != "" {
 			return drift
 		}
 	}
 	return ""
 }
 
-func (a *modulesAction) addedDevice(claim records.Claim) string {
+func (a *Action) AddedDevice(claim records.Claim) string {
 	for _, alias := range a.matchedModaliases() {
 		if !slices.Contains(claim.Modaliases, alias) {
 			return alias
@@ -160,5 +162,5 @@ func (a *modulesAction) addedDevice(claim records.Claim) string {
 	return ""
 }
 
-// undo has nothing to clean up after release.
-func (a *modulesAction) undo() error { return nil }
+// Undo has nothing to clean up after Release.
+func (a *Action) Undo() error { return nil }

@@ -1,4 +1,4 @@
-package apply
+package modules
 
 import (
 	"fmt"
@@ -7,20 +7,21 @@ import (
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // namedModules returns the modules that a rule asks for itself, by name or through a Device, in order.
-func (h Host) namedModules(spec protocol.Spec, c *catalog, matched map[string][]sysfs.Device) ([]records.Module, error) {
+func namedModules(h change.Host, spec protocol.Spec, c *catalog, matched map[string][]sysfs.Device) ([]records.Module, error) {
 	var list []records.Module
 	for _, entry := range spec.Modules {
-		names, err := h.namesOf(entry, spec, c, matched[entry.Device])
+		names, err := namesOf(h, entry, spec, c, matched[entry.Device])
 		if err != nil {
 			return nil, err
 		}
-		parameters, err := h.assignParameters(entry.Parameters, names, c)
+		parameters, err := assignParameters(h, entry.Parameters, names, c)
 		if err != nil {
 			return nil, err
 		}
@@ -44,7 +45,7 @@ func (h Host) namedModules(spec protocol.Spec, c *catalog, matched map[string][]
 }
 
 // namesOf returns the modules that one entry of a rule's modules stands for.
-func (h Host) namesOf(entry protocol.Module, spec protocol.Spec, c *catalog, devices []sysfs.Device) ([]string, error) {
+func namesOf(h change.Host, entry protocol.Module, spec protocol.Spec, c *catalog, devices []sysfs.Device) ([]string, error) {
 	if entry.Device == "" {
 		if err := kmod.CheckName(entry.Name); err != nil {
 			return nil, err
@@ -72,9 +73,9 @@ func (h Host) namesOf(entry protocol.Module, spec protocol.Spec, c *catalog, dev
 		found = slices.DeleteFunc(c.kernelNames(slices.DeleteFunc(found, unwanted)), unwanted)
 		// A built-in driver has no entry in modules.alias, so finding nothing is an error only for a device without a driver.
 		if len(found) == 0 && !hasDriver(d) {
-			return nil, h.errNoModule(spec, d)
+			return nil, errNoModule(h, spec, d)
 		}
-		if h.verifiesOnly(spec) {
+		if verifiesOnly(h, spec) {
 			found = c.hostsChoice(d, found)
 		}
 		names = append(names, found...)
@@ -83,16 +84,16 @@ func (h Host) namesOf(entry protocol.Module, spec protocol.Spec, c *catalog, dev
 	return slices.Compact(names), nil
 }
 
-func (h Host) errNoModule(spec protocol.Spec, d sysfs.Device) error {
+func errNoModule(h change.Host, spec protocol.Spec, d sysfs.Device) error {
 	remedy := "use a newer kernel, or name a driver image in kernelMappings"
-	if h.verifiesOnly(spec) {
-		remedy = "install " + h.advice(spec).packaging() + " that has its driver"
+	if verifiesOnly(h, spec) {
+		remedy = "install " + adviceFor(h, spec).packaging() + " that has its driver"
 	}
 	return fmt.Errorf("no module of kernel %s takes %s (%s:%s), or it is blacklisted; %s", h.Release, d.Address, d.Vendor, d.Product, remedy)
 }
 
 // assignParameters gives each parameter to those of the modules that know it, and refuses one that none knows.
-func (h Host) assignParameters(given map[string]string, names []string, c *catalog) (map[string]map[string]string, error) {
+func assignParameters(h change.Host, given map[string]string, names []string, c *catalog) (map[string]map[string]string, error) {
 	parameters, err := kmod.CleanParameters(given)
 	if err != nil {
 		return nil, err
@@ -142,11 +143,11 @@ func hasDriver(d sysfs.Device) bool { return len(driversOf(d)) > 0 || d.Bus == s
 // driversOf returns the drivers that are bound to a device. On USB only the drivers of interfaces count.
 func driversOf(d sysfs.Device) []string {
 	if d.Bus != sysfs.USB {
-		return without([]string{d.Driver}, "")
+		return change.Without([]string{d.Driver}, "")
 	}
 	var drivers []string
 	for _, in := range d.Interfaces {
 		drivers = append(drivers, in.Driver)
 	}
-	return without(drivers, "")
+	return change.Without(drivers, "")
 }

@@ -1,4 +1,4 @@
-package apply
+package modules
 
 import (
 	"errors"
@@ -9,17 +9,18 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
 // planRemovals plans to unload the modules that the rule lists under remove.
-func (a *modulesAction) planRemovals(p *plan) error {
+func (a *Action) planRemovals(p *change.Plan) error {
 	for _, name := range a.removed {
-		if a.liveModules[name].Builtin {
+		if a.LiveModules[name].Builtin {
 			return errBuiltIn(name)
 		}
-		if a.liveModules[name].Loaded {
-			p.displaces("module %s must be removed", name)
+		if a.LiveModules[name].Loaded {
+			p.Displaces("module %s must be removed", name)
 			a.planUnload(p, name, false)
 		}
 	}
@@ -27,27 +28,27 @@ func (a *modulesAction) planRemovals(p *plan) error {
 }
 
 // keepEarlierModules adds to the new claim the loaded modules that only the earlier claim has.
-func (a *modulesAction) keepEarlierModules(p *plan) {
-	for _, module := range a.earlierClaim().Modules {
-		if _, claimed := p.claim.Module(module.Name); !claimed && a.liveModules[module.Name].Loaded {
-			p.claim.Modules = append(p.claim.Modules, records.Module{Name: module.Name, Dependency: true})
+func (a *Action) keepEarlierModules(p *change.Plan) {
+	for _, module := range a.EarlierClaim().Modules {
+		if _, claimed := p.Claim.Module(module.Name); !claimed && a.LiveModules[module.Name].Loaded {
+			p.Claim.Modules = append(p.Claim.Modules, records.Module{Name: module.Name, Dependency: true})
 		}
 	}
 }
 
 // planLeftovers plans to unload the modules that hwrules loaded for the rule, and that no rule holds any more.
-func (a *modulesAction) planLeftovers(p *plan) {
-	for _, module := range slices.Backward(a.earlierClaim().Modules) {
-		name, live := module.Name, a.liveModules[module.Name]
-		if a.neededByVFIO(name) && a.vfioInUse(p.claim) {
+func (a *Action) planLeftovers(p *change.Plan) {
+	for _, module := range slices.Backward(a.EarlierClaim().Modules) {
+		name, live := module.Name, a.LiveModules[module.Name]
+		if NeededByVFIO(a.Observation, name) && vfioInUse(a.Observation, p.Claim) {
 			continue
 		}
 		_, ours := a.loadedByUs(name)
 		_, wanted := a.findWanted(name)
-		leftover := ours && !wanted && len(a.boot.Holders(name, a.spec.Rule)) == 0
+		leftover := ours && !wanted && len(a.Boot.Holders(name, a.Spec.Rule)) == 0
 		// A new installer replaces the module's file, which has no effect while the old build is loaded.
 		// So the old build must go, whoever loaded it and whoever holds it.
-		superseded := a.upgradesInstaller() && live.Loaded && !module.Dependency
+		superseded := a.UpgradesInstaller() && live.Loaded && !module.Dependency
 		if !leftover && !superseded {
 			continue
 		}
@@ -56,18 +57,18 @@ func (a *modulesAction) planLeftovers(p *plan) {
 		if module.Dependency && (live.Users > 0 || slices.ContainsFunc(live.Holders, staysLoaded)) {
 			continue
 		}
-		p.displaces("module %s must be unloaded", name)
+		p.Displaces("module %s must be unloaded", name)
 		a.planUnload(p, name, false)
 	}
 }
 
 // planUnload plans to unload a module, after the modules that use it. Those may go only if the rule wants or removes
 // them, or if hwrules loaded them. reloading says that the module will be loaded again.
-func (a *modulesAction) planUnload(p *plan, name string, reloading bool) {
+func (a *Action) planUnload(p *change.Plan, name string, reloading bool) {
 	if slices.Contains(a.toUnload, name) {
 		return
 	}
-	live := a.liveModules[name]
+	live := a.LiveModules[name]
 	var unmanaged []string
 	for _, holder := range live.Holders {
 		_, ours := a.loadedByUs(holder)
@@ -79,37 +80,37 @@ func (a *modulesAction) planUnload(p *plan, name string, reloading bool) {
 		}
 	}
 	if len(unmanaged) > 0 {
-		p.markBusy(fmt.Errorf("module %s is in use by the modules %s; list them under modules or remove", name, strings.Join(unmanaged, ", ")), reloading)
+		p.MarkBusy(fmt.Errorf("module %s is in use by the modules %s; list them under modules or remove", name, strings.Join(unmanaged, ", ")), reloading)
 	}
 	if live.Users > 0 {
-		p.markBusy(errInUse(name), reloading)
+		p.MarkBusy(errInUse(name), reloading)
 	}
-	for _, rule := range a.boot.Holders(name, a.spec.Rule) {
+	for _, rule := range a.Boot.Holders(name, a.Spec.Rule) {
 		switch {
 		case reloading && a.restoresSharedModule(rule, name):
 			// No conflict: the reload satisfies the other rule's claim too.
-		case reloading && a.spec.Persist:
-			p.markBusy(fmt.Errorf("module %s is held by rule %s", name, rule), reloading)
+		case reloading && a.Spec.Persist:
+			p.MarkBusy(fmt.Errorf("module %s is held by rule %s", name, rule), reloading)
 		default:
-			p.conflicts = append(p.conflicts, a.moduleConflict(rule, temporary, name, "holds module "+name))
+			p.Conflicts = append(p.Conflicts, ConflictOver(a.Observation, rule, change.Temporary, name, "holds module "+name))
 		}
 	}
 	a.toUnload = append(a.toUnload, name)
 }
 
 // unload removes a module from the kernel and from the record. One that has already gone is no error.
-func (a *modulesAction) unload(name string) error {
+func (a *Action) unload(name string) error {
 	slog.Info("unloading", "module", name)
 	_, reloading := a.findWanted(name)
 	err := a.host.Kernel.Unload(name)
 	if errors.Is(err, syscall.EAGAIN) {
-		return &busyError{errInUse(name), reloading}
+		return &change.BusyError{Err: errInUse(name), RebootHelps: reloading}
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return &busyError{fmt.Errorf("the kernel will not unload module %s: %w; only a reboot removes it", name, err), reloading}
+		return &change.BusyError{Err: fmt.Errorf("the kernel will not unload module %s: %w; only a reboot removes it", name, err), RebootHelps: reloading}
 	}
-	delete(a.boot.Loaded, name)
-	return a.host.Records.SaveBoot(a.boot)
+	delete(a.Boot.Loaded, name)
+	return a.host.Records.SaveBoot(a.Boot)
 }
 
 func errBuiltIn(name string) error {

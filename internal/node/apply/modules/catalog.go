@@ -1,10 +1,11 @@
-package apply
+package modules
 
 import (
 	"fmt"
 	"path"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
@@ -17,13 +18,13 @@ type catalog struct {
 	config *kmod.Config
 	files  map[string]*kmod.File
 	sys    string
-	// renamed holds the file's name of each module found so far whose own name differs. See modules_renamed.go.
+	// renamed holds the file's name of each module found so far whose own name differs. See renamed.go.
 	renamed map[string]string
 	// named holds the names that the rule itself gives.
 	named map[string]bool
 }
 
-func (h Host) readCatalog(spec protocol.Spec, config *kmod.Config) (*catalog, error) {
+func readCatalog(h change.Host, spec protocol.Spec, config *kmod.Config) (*catalog, error) {
 	c := &catalog{config: config, files: map[string]*kmod.File{}, sys: h.Sys, renamed: map[string]string{}, named: map[string]bool{}}
 	var err error
 	c.host, err = kmod.HostIndex(h.Root, h.Release)

@@ -1,4 +1,4 @@
-package apply
+package modules
 
 import (
 	"errors"
@@ -7,15 +7,16 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
 // planLoads picks the wanted modules that will be missing after the planned unloads.
-func (a *modulesAction) planLoads() {
+func (a *Action) planLoads() {
 	removedByAnyRule := slices.Clone(a.removed)
-	for _, rule := range otherRules(a.boot.Claims, a.spec.Rule) {
-		removedByAnyRule = append(removedByAnyRule, a.boot.Claims[rule].Remove...)
+	for _, rule := range change.OtherRules(a.Boot.Claims, a.Spec.Rule) {
+		removedByAnyRule = append(removedByAnyRule, a.Boot.Claims[rule].Remove...)
 	}
 	for _, w := range a.wanted {
 		if !a.willBeMissing(w.Name) {
@@ -34,16 +35,16 @@ func (a *modulesAction) planLoads() {
 }
 
 // willBeMissing reports whether a wanted module is absent, or is about to be unloaded.
-func (a *modulesAction) willBeMissing(name string) bool {
+func (a *Action) willBeMissing(name string) bool {
 	w, _ := a.findWanted(name)
 	return slices.Contains(a.toUnload, name) || !a.inKernel(w)
 }
 
 // mergedParameters adds the parameters of the other rules that hold a module, so that one load satisfies all of them.
-func (a *modulesAction) mergedParameters(w wantedModule) map[string]string {
+func (a *Action) mergedParameters(w wantedModule) map[string]string {
 	parameters := map[string]string{}
-	for _, rule := range a.boot.Holders(w.Name, a.spec.Rule) {
-		theirs, _ := a.boot.Claims[rule].Module(w.Name)
+	for _, rule := range a.Boot.Holders(w.Name, a.Spec.Rule) {
+		theirs, _ := a.Boot.Claims[rule].Module(w.Name)
 		maps.Copy(parameters, theirs.Parameters)
 	}
 	maps.Copy(parameters, w.Parameters)
@@ -51,7 +52,7 @@ func (a *modulesAction) mergedParameters(w wantedModule) map[string]string {
 }
 
 // load inserts a module, and records that hwrules did so.
-func (a *modulesAction) load(w wantedModule) error {
+func (a *Action) load(w wantedModule) error {
 	file, err := a.catalog.file(w.Name)
 	if err != nil {
 		return err
@@ -66,6 +67,6 @@ func (a *modulesAction) load(w wantedModule) error {
 	if err != nil {
 		return kmod.ExplainLoad(err, file, arguments, a.host.Release)
 	}
-	a.boot.Loaded[w.Name] = records.Loaded{Inode: kmod.ReadLive(a.host.Sys, w.Name).Inode, Image: w.Image, Parameters: w.Parameters}
-	return a.host.Records.SaveBoot(a.boot)
+	a.Boot.Loaded[w.Name] = records.Loaded{Inode: kmod.ReadLive(a.host.Sys, w.Name).Inode, Image: w.Image, Parameters: w.Parameters}
+	return a.host.Records.SaveBoot(a.Boot)
 }

@@ -1,12 +1,18 @@
-package apply
+package modules
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
+
+	"github.com/hwrules/hwrules/internal/node/apply/change"
+	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
@@ -17,9 +23,9 @@ type advice struct {
 	why string
 }
 
-func (h Host) advice(spec protocol.Spec) advice {
+func adviceFor(h change.Host, spec protocol.Spec) advice {
 	switch {
-	case spec.Task.OnTalos || h.isTalos():
+	case spec.Task.OnTalos || isTalos(h):
 		return advice{talos: true, why: "Talos lets no pod load or unload a module"}
 	case spec.VerifyOnly:
 		return advice{why: "the rule has verifyOnly"}
@@ -27,10 +33,22 @@ func (h Host) advice(spec protocol.Spec) advice {
 	return advice{why: "the node withholds the capability SYS_MODULE"}
 }
 
+// isTalos only chooses the wording of advice, so a host whose os-release cannot be read counts as another system.
+func isTalos(h change.Host) bool {
+	file, _ := securejoin.SecureJoin(h.Root, "/etc/os-release")
+	text, _ := os.ReadFile(file)
+	return slices.Contains(strings.Fields(string(text)), "ID=talos")
+}
+
 // talosExtensions names the official system extension that brings a module.
 var talosExtensions = map[string]string{
 	"amdgpu": "amdgpu", "apex": "gasket-driver", "gasket": "gasket-driver", "hailo_pci": "hailort", "i915": "i915",
 	"intel_vpu": "intel-npu", "rocket": "rockchip-rknn", "uinput": "uinput", "uvcvideo": "v4l-uvc-drivers", "xe": "xe",
+}
+
+// NotLoaded is the error for an in-tree module that the host has to load itself.
+func NotLoaded(h change.Host, spec protocol.Spec, name string) error {
+	return errors.New(adviceFor(h, spec).toLoad([]wantedModule{{Module: records.Module{Name: name}}}, func(string) bool { return true }))
 }
 
 // toLoad is for modules that are not loaded. installed says whether the host has a module's file.

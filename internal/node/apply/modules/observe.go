@@ -1,28 +1,29 @@
-package apply
+package modules
 
 import (
 	"slices"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
 // observeWanted works out which modules must be loaded, with their dependencies, and reads their state.
-func (a *modulesAction) observeWanted() error {
-	if len(a.spec.Modules)+len(a.extraModules)+len(a.spec.Remove) == 0 {
+func (a *Action) observeWanted() error {
+	if len(a.Spec.Modules)+len(a.ExtraModules)+len(a.Spec.Remove) == 0 {
 		return nil
 	}
 	config, err := a.readConfig()
 	if err != nil {
 		return err
 	}
-	a.catalog, err = a.host.readCatalog(a.spec, config)
+	a.catalog, err = readCatalog(a.host, a.Spec, config)
 	if err != nil {
 		return err
 	}
-	named, err := a.host.namedModules(a.spec, a.catalog, a.matched)
+	named, err := namedModules(a.host, a.Spec, a.catalog, a.Matched)
 	if err != nil {
 		return err
 	}
@@ -30,22 +31,22 @@ func (a *modulesAction) observeWanted() error {
 	if a.wanted, err = a.inLoadOrder(named); err != nil {
 		return err
 	}
-	a.renamedModules = a.catalog.renamed
+	a.RenamedModules = a.catalog.renamed
 
 	for _, w := range a.wanted {
 		a.waitForInit(w.Name)
 		// What was read before the wait may be out of date.
-		delete(a.liveModules, w.Name)
+		delete(a.LiveModules, w.Name)
 		a.readLive(w.Name)
 	}
 	return nil
 }
 
 // inLoadOrder returns the rule's modules and those of the other actions, with what they need.
-func (a *modulesAction) inLoadOrder(named []records.Module) ([]wantedModule, error) {
-	order := loadOrder{catalog: a.catalog, image: a.spec.Image, named: named}
+func (a *Action) inLoadOrder(named []records.Module) ([]wantedModule, error) {
+	order := loadOrder{catalog: a.catalog, image: a.Spec.Image, named: named}
 	add := order.add
-	if a.host.verifiesOnly(a.spec) {
+	if verifiesOnly(a.host, a.Spec) {
 		add = order.addAlone
 	}
 	for _, module := range named {
@@ -53,7 +54,7 @@ func (a *modulesAction) inLoadOrder(named []records.Module) ([]wantedModule, err
 			return nil, err
 		}
 	}
-	for _, name := range a.extraModules {
+	for _, name := range a.ExtraModules {
 		if err := add(name, false); err != nil {
 			return nil, err
 		}
@@ -61,8 +62,8 @@ func (a *modulesAction) inLoadOrder(named []records.Module) ([]wantedModule, err
 	return order.list, nil
 }
 
-func (a *modulesAction) observeRemoved() error {
-	for _, given := range a.spec.Remove {
+func (a *Action) observeRemoved() error {
+	for _, given := range a.Spec.Remove {
 		if err := kmod.CheckName(given); err != nil {
 			return err
 		}
@@ -81,7 +82,7 @@ func (a *modulesAction) observeRemoved() error {
 }
 
 // waitForInit gives a module that udev is still loading some time to finish. One that hangs fails verification later.
-func (a *modulesAction) waitForInit(name string) {
+func (a *Action) waitForInit(name string) {
 	const attempts = 15
 	for range attempts {
 		if !kmod.ReadLive(a.host.Sys, name).Initializing {
@@ -92,26 +93,26 @@ func (a *modulesAction) waitForInit(name string) {
 }
 
 // readConfig reads modprobe.d, except for the files that this run is about to rewrite or delete.
-func (a *modulesAction) readConfig() (*kmod.Config, error) {
-	ignored := []string{kmod.PersistedName(a.spec.Rule)}
-	for _, rule := range a.overriddenRules {
+func (a *Action) readConfig() (*kmod.Config, error) {
+	ignored := []string{kmod.PersistedName(a.Spec.Rule)}
+	for _, rule := range a.OverriddenRules {
 		ignored = append(ignored, kmod.PersistedName(rule))
 	}
 	return kmod.ReadConfig(a.host.Root, a.host.CommandLine, ignored...)
 }
 
-// readLive adds a module to liveModules, with the modules that use it and so would have to be unloaded before it.
-func (a *modulesAction) readLive(name string) {
-	if _, done := a.liveModules[name]; done {
+// readLive adds a module to LiveModules, with the modules that use it and so would have to be unloaded before it.
+func (a *Action) readLive(name string) {
+	if _, done := a.LiveModules[name]; done {
 		return
 	}
-	a.liveModules[name] = kmod.ReadLive(a.host.Sys, name)
-	for _, holder := range a.liveModules[name].Holders {
+	a.LiveModules[name] = kmod.ReadLive(a.host.Sys, name)
+	for _, holder := range a.LiveModules[name].Holders {
 		a.readLive(holder)
 	}
 }
 
-func (a *modulesAction) findWanted(name string) (wantedModule, bool) {
+func (a *Action) findWanted(name string) (wantedModule, bool) {
 	i := slices.IndexFunc(a.wanted, func(w wantedModule) bool { return w.Name == name })
 	if i < 0 {
 		return wantedModule{}, false
@@ -120,9 +121,9 @@ func (a *modulesAction) findWanted(name string) (wantedModule, bool) {
 }
 
 // loadedByUs returns the record of how hwrules loaded a module, unless it has been unloaded or loaded again since.
-func (a *modulesAction) loadedByUs(name string) (records.Loaded, bool) {
-	loaded, recorded := a.boot.Loaded[name]
-	live := a.liveModules[name]
+func (a *Action) loadedByUs(name string) (records.Loaded, bool) {
+	loaded, recorded := a.Boot.Loaded[name]
+	live := a.LiveModules[name]
 	if !recorded || !live.Loaded || live.Inode != loaded.Inode {
 		return records.Loaded{}, false
 	}
@@ -130,10 +131,10 @@ func (a *modulesAction) loadedByUs(name string) (records.Loaded, bool) {
 }
 
 // matchedModaliases returns, sorted, the modaliases of the devices for which the rule loads modules.
-func (a *modulesAction) matchedModaliases() []string {
+func (a *Action) matchedModaliases() []string {
 	var aliases []string
-	for _, name := range a.deviceNames() {
-		for _, d := range a.matched[name] {
+	for _, name := range a.DeviceNames() {
+		for _, d := range a.Matched[name] {
 			aliases = append(aliases, modaliases(d)...)
 		}
 	}
@@ -146,5 +147,5 @@ func modaliases(d sysfs.Device) []string {
 	for _, in := range d.Interfaces {
 		aliases = append(aliases, in.Modalias)
 	}
-	return without(aliases, "")
+	return change.Without(aliases, "")
 }
