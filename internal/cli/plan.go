@@ -15,7 +15,8 @@ func newPlan() *cobra.Command {
 		Long: `Show which rules each node ends up with. Nothing is changed.
 
 By default the node is this machine, and the documents are the shipped Rules. For this machine, or the
-one of --sysfs, the plan also shows the device nodes that a pod would get.
+one of --sysfs, the plan also shows the device nodes that a pod would get, and warns of a rule that the
+node would refuse, and of a device that two rules offer.
 
 With --from, it compares two sets of files, and needs no cluster. The nodes are then those of --nodes
 or --sysfs, or else the made-up ones of the RuleTests among the files.

@@ -102,6 +102,9 @@ func (f *planFlags) load(cmd *cobra.Command, machine string) (*planInput, error)
 		set, err = f.loadCluster(cmd, input)
 	case len(f.from) > 0:
 		set, err = f.loadEdit(cmd, input)
+		if cmd.Flags().Changed("sysfs") {
+			input.sysfs = sysfsMount(f.sysfs)
+		}
 	default:
 		set, err = f.loadOffline(cmd, input, machine)
 	}

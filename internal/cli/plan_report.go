@@ -70,6 +70,7 @@ func newPlanReport(input *planInput, withVerdicts bool) (*planReport, error) {
 			return nil, fmt.Errorf("node %s: %w", node.Name, err)
 		}
 		report.Nodes = append(report.Nodes, planned)
+		report.Warnings = append(report.Warnings, input.refusalWarnings(node.Name, forecast)...)
 		for _, outcome := range forecast.Outcomes {
 			name := render.DaemonSetName(outcome.Rule, outcome.To)
 			if rev := outcome.Revision; rev != nil && daemonSets[name] == nil {
@@ -89,7 +90,7 @@ func newPlanReport(input *planInput, withVerdicts bool) (*planReport, error) {
 	for _, name := range slices.Sorted(maps.Keys(daemonSets)) {
 		report.DaemonSets = append(report.DaemonSets, daemonSets[name])
 	}
-	report.Warnings = revisionWarnings(report.Nodes)
+	report.Warnings = slices.Concat(report.Warnings, clashWarnings(report.Nodes), revisionWarnings(report.Nodes))
 	// The made-up nodes of RuleTests are not one cluster.
 	if len(input.titles) == 0 {
 		report.Warnings = append(report.Warnings, distinctWarnings(input.planner.Set(), input.nodes, report.Nodes)...)

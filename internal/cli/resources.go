@@ -22,6 +22,9 @@ type resourceReport struct {
 	DeviceClass string `json:"deviceClass,omitempty"`
 	// Devices is empty unless the node is this machine, since nothing else shows a node's sysfs.
 	Devices []deviceReport `json:"devices"`
+
+	resource  *expose.Resource
+	inventory expose.Inventory
 }
 
 // deviceReport says what a container gets if it is given this device.
@@ -51,7 +54,7 @@ func (input *planInput) resources(node string, forecast rollout.Forecast) ([]res
 			if err != nil {
 				return nil, fmt.Errorf("rule %s: %w", outcome.Rule, err)
 			}
-			report.Devices = previewDevices(resource, inventory)
+			report.Devices, report.resource, report.inventory = previewDevices(resource, inventory), resource, inventory
 		}
 		reports = append(reports, report)
 	}

@@ -33,6 +33,7 @@ func (l linter) clashes(a, b *offer) diag.List {
 		return nil
 	}
 	sample, servedTwice := l.servedByAll(a.device.Shared(b.device), a, b)
+	servedTwice = servedTwice && !OverlapIsMeant(a.Spec.Expose.Shares, b.Spec.Expose.Shares)
 	if servedTwice {
 		diags = append(diags, deviceWarning(a, b, sample))
 	}
@@ -50,6 +51,13 @@ func (l linter) clashes(a, b *offer) diag.List {
 	return diags
 }
 
+// OverlapIsMeant takes the shares of two rules that offer one device. A node counts the holders of both against each rule's shares,
+// so with a lower number one rule's pods are shut out by the other's, and with 1 the two resources only race for the device.
+func OverlapIsMeant(shares, otherShares int) bool { return shares > 1 && shares == otherShares }
+
+// OverlapAdvice ends a warning of an overlap that is not meant.
+const OverlapAdvice = "If both are meant to offer it, give both the same shares, enough for all of its pods"
+
 // deviceWarning is reported on the rule whose Device matches more, because an except on the other rule would leave it no devices.
 func deviceWarning(other, blamed *offer, sample match.Sample) diag.Diagnostic {
 	leavesNothing := covers(other.device, blamed.device)
@@ -62,7 +70,8 @@ func deviceWarning(other, blamed *offer, sample match.Sample) diag.Diagnostic {
 		advice = fmt.Sprintf("write except: [%s] in this expose, or a when that excludes the other's nodes", strings.Join(except, ", "))
 	}
 	return diag.Diagnostic{Position: blamed.ExposeAt.Device, Warning: true, Message: fmt.Sprintf(
-		"Rule %q (%s) also serves %s, so two pods could be given one device; %s", other.Name, other.ExposeAt.Device, describe(sample.Device), advice)}
+		"Rule %q (%s) also serves %s, so the pods of one can keep it from those of the other; %s. %s",
+		other.Name, other.ExposeAt.Device, describe(sample.Device), advice, OverlapAdvice)}
 }
 
 // covers reports whether wide matches everything that narrow does.

@@ -108,6 +108,17 @@ func TestDevicesThatAreServedOnce(t *testing.T) {
 	}
 }
 
+func TestAnOverlapIsMeantIfBothRulesShareTheDeviceAlike(t *testing.T) {
+	pair := func(first, second string) string {
+		return exposing("a", "true", "device: intel-gpu, resource: example.com/gpu, "+first) + exposing("b", "true", second)
+	}
+	quiet(t, pair("shares: 4", "device: intel-gpu, shares: 4"))
+	for _, shares := range [][2]string{{"3", "1"}, {"3", "4"}, {"1", "1"}} {
+		reports(t, pair("shares: "+shares[0], "device: §intel-gpu, shares: "+shares[1]), `warning: Rule "a"`)
+	}
+	reports(t, pair("shares: 4", "device: intel-gpu, shares: 4, resource: §example.com/gpu"), `warning: Rule "a"`)
+}
+
 func TestOneResourceServedTwice(t *testing.T) {
 	ups := func(when string, fields ...string) string {
 		return exposing("b", when, "device: ups, resource: §hwrules.io/conbee", fields...)

@@ -49,9 +49,14 @@ func stateSpec(rev *revision.Revision, o Options) protocol.Spec {
 	return spec
 }
 
+// StateSpec is stateSpec for the command line. devices are the current Devices.
+func StateSpec(rev *revision.Revision, devices map[string]device.Spec) protocol.Spec {
+	return stateSpec(rev, Options{Devices: devices})
+}
+
 // Request returns, as text to compare, all that a revision's pods ask of the host. devices are the current Devices.
 func Request(rev *revision.Revision, devices map[string]device.Spec) string {
-	return stateSpec(rev, Options{Devices: devices}).Encode()
+	return StateSpec(rev, devices).Encode()
 }
 
 // ExposeSpec says what a revision with an expose block offers to pods. devices are the current Devices.

@@ -53,6 +53,11 @@ func Excerpt(root string) ([]Entry, error) {
 	for module := range scan.Modules {
 		x.add(filepath.Join(x.root, "module", module), fs.ModeDir, "")
 	}
+	// A node's check looks whether vfio-pci is among them.
+	pciDrivers := filepath.Join(x.root, "bus/pci/drivers")
+	for _, driver := range list(pciDrivers) {
+		x.add(filepath.Join(pciDrivers, driver.Name()), fs.ModeDir, "")
+	}
 	for _, d := range scan.Devices {
 		index := filepath.Join(x.root, "bus", string(d.Bus), "devices")
 		x.indexed(index, d.Address)

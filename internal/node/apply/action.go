@@ -60,6 +60,8 @@ type deviceAction interface {
 	DeviceNames() []string
 	// CheckHardware fails if the devices themselves rule the action out. It is called without Observe, and without the persistent record.
 	CheckHardware() error
+	// ClaimUnobserved is as much of Claim as the rule and sysfs tell. It is called after CheckHardware, in place of Observe and Claim.
+	ClaimUnobserved(p *change.Plan) error
 	// AddedDevice names a matching device that the applied claim does not cover, or returns "".
 	AddedDevice(claim records.Claim) string
 }

@@ -30,6 +30,15 @@ func conflictError(conflicts []change.Conflict) error {
 	}
 }
 
+// conflictWithIncumbents is the error for the conflicts that a disruption would not end, or nil.
+func conflictWithIncumbents(spec protocol.Spec, conflicts []change.Conflict) error {
+	conflicts = slices.DeleteFunc(conflicts, func(c change.Conflict) bool { return !slices.Contains(spec.Task.Incumbents, c.Rule) })
+	if len(conflicts) == 0 {
+		return nil
+	}
+	return conflictError(conflicts)
+}
+
 // takeOver resolves conflicts in this rule's favour, in memory. That needs a slot, and the other rules must have left
 // the node. The rest of their claims stays, so that it can still be undone.
 func takeOver(o *change.Observation, conflicts []change.Conflict) error {

@@ -96,6 +96,8 @@ func (a *sriovAction) Claim(p *change.Plan) error {
 	return nil
 }
 
+func (a *sriovAction) ClaimUnobserved(p *change.Plan) error { return a.Claim(p) }
+
 // losesItsDriver reports whether the plan unloads a card's module: one that is in the way, or one that the rule gives up.
 func (a *sriovAction) losesItsDriver(p *change.Plan, card sysfs.Device) bool {
 	module := a.host.moduleOfDriver(card.Driver)

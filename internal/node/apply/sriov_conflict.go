@@ -57,11 +57,7 @@ func (a *sriovAction) checkIncumbents() error {
 			found = append(found, a.conflictsOverVFsOf(d.Address)...)
 		}
 	}
-	found = slices.DeleteFunc(found, func(c change.Conflict) bool { return !slices.Contains(a.Spec.Task.Incumbents, c.Rule) })
-	if len(found) > 0 {
-		return conflictError(found)
-	}
-	return nil
+	return conflictWithIncumbents(a.Spec, found)
 }
 
 // vfsWillGo reports whether a card's virtual functions are removed before this rule could bind the card itself to vfio-pci.

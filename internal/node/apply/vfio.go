@@ -32,7 +32,8 @@ type vfioAction struct {
 var _ deviceAction = (*vfioAction)(nil)
 
 func (h Host) pci() vfio.Bus {
-	return vfio.Bus{Sys: h.Sys, Write: h.Kernel.Write}
+	// A host that is only checked has no Kernel.
+	return vfio.Bus{Sys: h.Sys, Write: func(file, value string) error { return h.Kernel.Write(file, value) }}
 }
 
 func (a *vfioAction) DeviceNames() []string {
@@ -68,11 +69,11 @@ func (a *vfioAction) Observe() error {
 func isOnVFIO(d sysfs.Device) bool { return vfio.IsDriver(d.Driver) }
 
 func (a *vfioAction) CheckHardware() error {
-	selected, err := a.selectFunctions()
-	if err != nil {
+	var err error
+	if a.selected, err = a.selectFunctions(); err != nil {
 		return err
 	}
-	unbound := slices.DeleteFunc(selected, isOnVFIO)
+	unbound := slices.DeleteFunc(slices.Clone(a.selected), isOnVFIO)
 	if cannotLoad := a.Spec.VerifyOnly || a.Spec.Task.OnTalos; cannotLoad && len(unbound) > 0 && !a.host.pci().Has(vfio.Driver) {
 		return modules.NotLoaded(change.Host(a.host), a.Spec, vfio.Module)
 	}
@@ -107,6 +108,8 @@ func (a *vfioAction) Claim(p *change.Plan) error {
 	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
 	return nil
 }
+
+func (a *vfioAction) ClaimUnobserved(p *change.Plan) error { return a.Claim(p) }
 
 func (a *vfioAction) PlanRelease(p *change.Plan) {
 	a.toRelease = nil

@@ -42,12 +42,30 @@ func overlaps(d Device, theirs Identity, history History, machine Machine) bool 
 		return history.Present && slices.ContainsFunc(history.Nodes, func(n PastNode) bool { return slices.ContainsFunc(d.History.Nodes, n.sameNumber) })
 	}
 	if !isSameDevice(d, theirs, history, machine) {
-		return false
+		// The functions of an IOMMU group have one node between them.
+		isOurGroup := func(n PastNode) bool {
+			return n.Subsystem == "vfio" && slices.ContainsFunc(d.History.Nodes, n.sameNumber)
+		}
+		return history.Present && slices.ContainsFunc(history.Nodes, isOurGroup)
 	}
 	// The record of an earlier release has no nodes.
 	return len(history.Nodes) == 0 || slices.ContainsFunc(history.Nodes, func(a PastNode) bool {
 		return slices.ContainsFunc(d.History.Nodes, func(b PastNode) bool { return reachesTheSame(a, b) })
 	})
+}
+
+// Overlaps reports whether a device would be held through another resource's too, once both have their nodes. Both are present.
+func (r *Resource) Overlaps(d Device, other *Resource, theirs Device) bool {
+	switch forVM, theirsForVM := r.givesGroupOf(d), other.givesGroupOf(theirs); {
+	case forVM && theirsForVM:
+		return d.Found.IOMMUGroup == theirs.Found.IOMMUGroup
+	case forVM != theirsForVM && d.Bus == theirs.Bus:
+		return false // A function has one driver at a time.
+	case d.Usable() && theirs.Usable():
+		return overlaps(d, theirs.Identity, theirs.History, Machine{All: []sysfs.Device{theirs.Found.Device}})
+	}
+	isTheirs := func(number int) bool { return slices.Contains(interfacesOf(theirs.Found), number) }
+	return samePlace(d.Identity, theirs.Identity) && (len(d.Found.Interfaces) == 0 || slices.ContainsFunc(interfacesOf(d.Found), isTheirs))
 }
 
 // isSameDevice allows for a record that is behind, or that no pod keeps any more.

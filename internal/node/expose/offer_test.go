@@ -105,3 +105,16 @@ func TestAUnitHasOnlyItsOwnDevicesNodes(t *testing.T) {
 	expect(t, "units", m.offered(), list{"pci-0000:01:00.0-0"})
 	expect(t, "what the port's pod opens", m.admit("pci-0000:01:00.0").opens(), names{"/dev/infiniband/uverbs0": "231:192"})
 }
+
+func TestAnIOMMUGroupIsOneDeviceWhicheverFunctionARuleMatches(t *testing.T) {
+	function := func(address, vendor, group string) sysfs.Device {
+		d := card(address, vendor)
+		d.Driver, d.IOMMUGroup = "vfio-pci", group
+		return d
+	}
+	gpus := newMachine(t, protocol.Expose{Device: "amd-gpu", Nodes: list{"vfio"}},
+		function("0000:01:00.0", "1002", "15"), function("0000:01:00.1", "1209", "15"), function("0000:02:00.0", "1209", "16"),
+		sysfstest.Dev("vfio", "/dev/vfio/15", 243, 0), sysfstest.Dev("vfio", "/dev/vfio/16", 243, 1), sysfstest.Dev("misc", "/dev/vfio/vfio", 10, 196))
+	gpus.hold("vm", "pci-0000:01:00.0-0")
+	expect(t, "units", gpus.beside(protocol.Expose{Nodes: list{"vfio"}}).offered(), list{"pci-0000:02:00.0-0"})
+}

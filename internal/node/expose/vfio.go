@@ -3,6 +3,7 @@ package expose
 import (
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/apply/vfio"
 )
@@ -38,6 +39,12 @@ func vfioNodes(d sysfs.Device, all []sysfs.Device, scanner *sysfs.Scanner) []sys
 		nodes = append(nodes, node)
 	}
 	return nodes
+}
+
+// givesGroupOf reports whether pods get a function's IOMMU group once it is on vfio-pci.
+func (r *Resource) givesGroupOf(d Device) bool {
+	group := sysfs.Node{Subsystem: "vfio", Path: vfioDir + d.Found.IOMMUGroup}
+	return d.Found.IOMMUGroup != "" && len(r.pickNodes(match.Found{Device: sysfs.Device{Nodes: []sysfs.Node{group}}}, r.Nodes)) > 0
 }
 
 func isVFIOGroup(node Node) bool { return node.Subsystem == "vfio" && node.Path != vfioContainer }

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+var signatureErrors = []unix.Errno{unix.EKEYREJECTED, unix.ENOKEY, unix.EKEYEXPIRED, unix.EKEYREVOKED, unix.EBADMSG}
+
 // Syscalls changes the running kernel.
 type Syscalls struct {
 	// Sys is where sysfs is mounted.

@@ -82,6 +82,27 @@ func (a *Action) Claim(p *change.Plan) error {
 	return err
 }
 
+// ClaimUnobserved goes by the names that the rule gives, since only the host knows their dependencies and a Device's modules.
+func (a *Action) ClaimUnobserved(p *change.Plan) error {
+	for _, module := range a.Spec.Modules {
+		parameters, err := kmod.CleanParameters(module.Parameters)
+		if err != nil {
+			return err
+		}
+		if module.Name != "" {
+			p.Claim.Modules = append(p.Claim.Modules, records.Module{Name: module.Name, Parameters: parameters})
+		}
+	}
+	mayReplaceAny := len(a.DeviceNames()) > 0 && (a.Spec.Image != "" || a.Spec.Build != nil)
+	for _, name := range a.Spec.Remove {
+		if _, replaces := p.Claim.Module(name); !replaces && !mayReplaceAny {
+			p.Claim.Remove = append(p.Claim.Remove, name)
+		}
+	}
+	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
+	return nil
+}
+
 func (a *Action) PlanRelease(p *change.Plan) {
 	switch {
 	case p.KeepEarlier || verifiesOnly(a.host, a.Spec):

@@ -44,11 +44,18 @@ func (s Store) Boot() (*Boot, error) {
 		return nil, err
 	}
 	if boot.BootID != s.BootID {
-		boot = Boot{Version: version, BootID: s.BootID}
+		return NewBoot(s.BootID), nil
 	}
-	boot.Claims, boot.Loaded = orEmpty(boot.Claims), orEmpty(boot.Loaded)
-	boot.Bound, boot.MadeVFs, boot.Installed = orEmpty(boot.Bound), orEmpty(boot.MadeVFs), orEmpty(boot.Installed)
-	return &boot, nil
+	return boot.withMaps(), nil
+}
+
+// NewBoot returns the record of a boot in which hwrules has done nothing.
+func NewBoot(id string) *Boot { return (&Boot{Version: version, BootID: id}).withMaps() }
+
+func (b *Boot) withMaps() *Boot {
+	b.Claims, b.Loaded = orEmpty(b.Claims), orEmpty(b.Loaded)
+	b.Bound, b.MadeVFs, b.Installed = orEmpty(b.Bound), orEmpty(b.MadeVFs), orEmpty(b.Installed)
+	return b
 }
 
 // Persistent reads the record that survives a reboot.

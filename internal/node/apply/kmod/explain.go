@@ -15,7 +15,7 @@ func ExplainLoad(err error, f *File, arguments, kernel string) error {
 	}
 	advice := "see the node's kernel log"
 	switch {
-	case is(unix.EKEYREJECTED, unix.ENOKEY, unix.EKEYEXPIRED, unix.EKEYREVOKED, unix.EBADMSG):
+	case is(signatureErrors...):
 		advice = "its signature was refused; sign it, and enrol the key's certificate on the node, as with mokutil --import under Secure Boot"
 	case is(unix.EPERM, unix.EACCES):
 		advice = "the node forbids it; under lockdown or Secure Boot sign the module, else check module_blacklist, kernel.modules_disabled and SELinux"
