@@ -1,6 +1,7 @@
 package lastgood
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -47,7 +48,9 @@ func (s *State) mayBeIn(d deletion, v *version) bool {
 	if neverRead := v.Err != nil && s.good[v.Name] == nil; neverRead || renamed || slices.Contains(d.maybeRenamedTo, v.Name) {
 		return true
 	}
-	return regexp.MustCompile(`(^|[^-\w])` + d.document.Name + `($|[^-\w])`).Match(v.Data)
+	// Compiling the pattern for each pair of a document and a file would be slow.
+	name := d.document.Name
+	return bytes.Contains(v.Data, []byte(name)) && regexp.MustCompile(`(^|[^-\w])`+name+`($|[^-\w])`).Match(v.Data)
 }
 
 // expire removes the deleted documents whose grace period is over, and warns of those that must stay all the same.

@@ -35,20 +35,23 @@ func Next(prev *State, files []File, now time.Time, grace time.Duration, running
 	}
 	next := before.with(nil, gone)
 	next.seen = versions
+	if prev != nil && len(gone) == 0 {
+		next.rejected = prev.rejected
+	}
 
 	// Removing an expired document can admit a file that conflicted with it, and that file can delete more documents.
 	for {
-		var rejections map[string]diag.List
-		next, rejections = next.admit()
+		next = next.admit()
 		next.trackRenames(before)
 		notes, recheck, removed := next.expire(now, grace, running, earlier)
 		if removed {
+			next.rejected = nil
 			continue
 		}
 		var diags diag.List
 		for _, v := range byName(versions) {
 			diags = append(diags, v.diags...)
-			diags = append(diags, rejections[v.Name]...)
+			diags = append(diags, next.rejected[v].diags...)
 		}
 		set, warnings := ruleset.Build(next.Documents())
 		diags = append(diags, warnings...)

@@ -2,15 +2,18 @@ package lastgood
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
 )
 
 const (
@@ -222,5 +225,39 @@ func TestUnchangedDocumentsAreNotCompiledAgain(t *testing.T) {
 	h.save(files{"f": ruleAt("b", 2, "") + ruleAt("a", 1, ""), "bad": broken})
 	if a := h.result.Set.Rule("a"); a.When != first.Rule("a").When || a.Pos.Line != 4 || h.state.seen["bad"] != parsed {
 		t.Errorf("a has program %p at %s, and had %p", a.When, a.Pos, first.Rule("a").When)
+	}
+}
+
+// Allocations stand for work, since they do not depend on what else the machine runs.
+func TestRefusedFilesCostInProportion(t *testing.T) {
+	for kind, refused := range rulesettest.RefusedFiles {
+		work := func(count int) float64 {
+			read := refused(count)
+			return testing.AllocsPerRun(1, func() {
+				state, _ := Next(nil, read, time.Now(), grace, nil)
+				if out := len(state.bad()); out != count {
+					t.Errorf("%s: %d files are refused, want %d", kind, out, count)
+				}
+			})
+		}
+		if few, many := work(10), work(100); many > 12*few {
+			t.Errorf("%s: ten times as many files cost %.0f times as much", kind, many/few)
+		}
+	}
+}
+
+func TestFilesBeyondTheStoresSizeAreRefusedLargestFirst(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var read []File
+	for i, kiB := range []int{500, 100, 600, 200, 400} {
+		noise := make([]byte, kiB<<10)
+		for j := range noise {
+			noise[j] = byte(random.Uint32())
+		}
+		name := fmt.Sprint("r", i)
+		read = append(read, File{Name: name, Data: []byte(ruleAt(name, 1, "") + "#" + base64.StdEncoding.EncodeToString(noise))})
+	}
+	if _, result := Next(nil, read, time.Now(), grace, nil); summary(result.Set) != "r1.v1 r3.v1 r4.v1" || len(result.Diagnostics) != 2 {
+		t.Errorf("got %q, with %v", summary(result.Set), result.Diagnostics)
 	}
 }

@@ -74,6 +74,11 @@ func checkStep(t *rapid.T, h *history, lastHeld map[ruleset.ID]time.Time) {
 	for _, d := range h.result.Diagnostics {
 		blamed[d.File] = blamed[d.File] || !d.Warning
 	}
+	for v := range h.state.rejected {
+		if admitted, _ := h.state.admitTogether([]*version{v}); admitted != nil {
+			t.Fatalf("file %s is refused, and could come into force: %v", v.Name, h.result.Diagnostics)
+		}
+	}
 	for name, text := range h.files {
 		if h.state.good[name].hasContentOf(File{Data: []byte(text)}) == blamed[name] {
 			t.Fatalf("file %s must be either in force or blamed: %v", name, h.result.Diagnostics)

@@ -24,6 +24,8 @@ type State struct {
 	deleted map[ruleset.ID]deletion
 	// seen is each file as last read. It avoids parsing a file again, and is not stored.
 	seen map[string]*version
+	// rejected holds for just these documents in force, so a clone lacks it. It spares a sync at which no file has changed, and is not stored.
+	rejected rejections
 }
 
 // version is a file's content at some time.

@@ -1,6 +1,8 @@
 package ruleset
 
 import (
+	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -51,6 +53,24 @@ func (d *Document) Names(other *Document) bool {
 	})
 }
 
+// Predecessors yields the Rules, groups and Pools that d comes after, each with the error for its absence.
+func (d *Document) Predecessors() iter.Seq2[ID, diag.Diagnostic] {
+	return func(yield func(ID, diag.Diagnostic) bool) {
+		for _, r := range d.references {
+			if (r.Kind == rule.Kind || r.Kind == rule.PoolKind) && !yield(r.ID, diag.Diagnostic{Position: r.pos, Message: r.absence()}) {
+				return
+			}
+		}
+	}
+}
+
+func (r reference) absence() string {
+	if r.Kind == rule.Kind {
+		return fmt.Sprintf("no Rule or group is named %q", r.Name)
+	}
+	return fmt.Sprintf("no %s is named %q", r.Kind, r.Name)
+}
+
 // NamesGroupOf reports whether d requires, or comes after, the group that other is in.
 func (d *Document) NamesGroupOf(other *Document) bool {
 	return other.Group() != "" && d.refersTo(ID{rule.Kind, other.Group()})
@@ -76,7 +96,7 @@ func (b *builder) checkReference(from *Document, r reference) {
 		case r.attribute != nil:
 			b.checkAttribute(from, r, spec)
 		case !ok:
-			b.missing(from, r, "Device", func() []string { return sortedKeys(b.set.Devices) })
+			b.missing(from, r, func() []string { return sortedKeys(b.set.Devices) })
 		case r.pci && !slices.ContainsFunc(spec.Match, func(m device.Match) bool { return m.PCI != nil }):
 			b.errorf(r.pos, []*Document{from, b.documents[r.ID]}, "Device %q matches no PCI device; vfio and sriov take only those", r.Name)
 		case r.physical && !slices.ContainsFunc(spec.Match, mayBePhysical):
@@ -85,18 +105,18 @@ func (b *builder) checkReference(from *Document, r reference) {
 	case rule.WorkloadModeKind:
 		mode := b.documents[r.ID]
 		if mode == nil && r.value == nil {
-			b.missing(from, r, "WorkloadMode", func() []string { return b.namesOf(rule.WorkloadModeKind) })
+			b.missing(from, r, func() []string { return b.namesOf(rule.WorkloadModeKind) })
 		} else if mode != nil && r.value != nil && !slices.Contains(mode.Mode.Spec.Values, *r.value) {
 			b.errorf(r.pos, []*Document{from, mode}, "WorkloadMode %q has no value %q%s", r.Name, *r.value, yamldoc.Expected(*r.value, mode.Mode.Spec.Values))
 		}
 	case rule.PoolKind:
 		if b.documents[r.ID] == nil {
-			b.missing(from, r, "Pool", func() []string { return b.namesOf(rule.PoolKind) })
+			b.missing(from, r, func() []string { return b.namesOf(rule.PoolKind) })
 		}
 	case rule.Kind:
 		other := b.rules[r.Name]
 		if other == nil && b.groups[r.Name] == nil {
-			b.missing(from, r, "Rule or group", func() []string { return append(sortedKeys(b.rules), sortedKeys(b.groups)...) })
+			b.missing(from, r, func() []string { return append(sortedKeys(b.rules), sortedKeys(b.groups)...) })
 		} else if other != nil && other != from && r.required && from.Group() != "" && from.Group() == other.Group() {
 			b.errorf(r.pos, []*Document{from, other}, "%q is in this rule's own group %q, of which only one rule applies", r.Name, from.Group())
 		}
@@ -135,7 +155,7 @@ func (b *builder) namesOf(kind string) []string {
 	return names
 }
 
-func (b *builder) missing(from *Document, r reference, what string, known func() []string) {
+func (b *builder) missing(from *Document, r reference, known func() []string) {
 	// Stop after MaxErrors errors in one document.
 	if last := len(b.faults) - yamldoc.MaxErrors; last >= 0 && b.faults[last].Documents[0] == from && !b.faults[last].Warning {
 		return
@@ -145,6 +165,6 @@ func (b *builder) missing(from *Document, r reference, what string, known func()
 	if len(b.faults) < yamldoc.MaxErrors {
 		suggestion = yamldoc.DidYouMean(r.Name, known())
 	}
-	fault := b.errorf(r.pos, []*Document{from}, "no %s is named %q%s", what, r.Name, suggestion)
+	fault := b.errorf(r.pos, []*Document{from}, "%s%s", r.absence(), suggestion)
 	fault.Warning, fault.Missing = r.optional, true
 }
