@@ -1,6 +1,9 @@
 package cli
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestPrintableKeepsTextOnOneHarmlessLine(t *testing.T) {
 	for text, want := range map[string]string{
@@ -12,6 +15,16 @@ func TestPrintableKeepsTextOnOneHarmlessLine(t *testing.T) {
 	} {
 		if got := printable(text); got != want {
 			t.Errorf("printable(%q) = %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestACodeSpansFenceOutdoesAnyRunOfBackticks(t *testing.T) {
+	// Trying each length of fence in turn would take minutes.
+	million := strings.Repeat("`", 1<<20)
+	for text, want := range map[string]string{"a": "`a`", "`a``b`": "``` `a``b` ```", million: million + "` " + million + " `" + million} {
+		if got := codeSpan(text); got != want {
+			t.Errorf("codeSpan(%.20q) = %.20q, want %.20q", text, got, want)
 		}
 	}
 }

@@ -66,10 +66,11 @@ func markdownTable(rows [][]string) string {
 
 // codeSpan shows one line of text as it is. Its fence is longer than any run of backticks in the text.
 func codeSpan(text string) string {
-	fence := "`"
-	for strings.Contains(text, fence) {
-		fence += "`"
+	longest := 0
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		longest = max(longest, len(run))
 	}
+	fence := strings.Repeat("`", longest+1)
 	if len(fence) > 1 {
 		text = " " + text + " "
 	}

@@ -38,3 +38,13 @@ func TestPoolsThatOnlyMayOverlapAreQuiet(t *testing.T) {
 	}
 	quiet(t, many)
 }
+
+func TestAnOverlapIsFoundInAChainOfPools(t *testing.T) {
+	text := pool("twin", in("env", "prod"), in("stage", "s7"), in("site", "a"))
+	for i := range 900 {
+		text += pool(fmt.Sprint("p", i), in("env", "prod"), in("stage", fmt.Sprint("s", i)))
+	}
+	if got := load(text); !strings.Contains(got, `every node of Pool "twin" is also in p7,`) || strings.Contains(got, "\n") {
+		t.Errorf("got %.300s", got)
+	}
+}
