@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,7 +22,9 @@ import (
 const (
 	// maxRequest has room for a ConfigMap of 1 MiB before and after an edit, with JSON's escapes.
 	maxRequest = 8 << 20
-	timeout    = 10 * time.Second
+	// maxBuffered bounds the bodies that one path holds at once.
+	maxBuffered = 4 * maxRequest
+	timeout     = 10 * time.Second
 	// publishPeriod is how soon a replica's certificate is trusted again, after someone has replaced the webhook's configuration.
 	publishPeriod = 5 * time.Second
 	podsAtOnce    = 16
@@ -74,26 +77,62 @@ func newHandler(namespace string) http.Handler {
 
 // answer bounds the memory and CPU that callers can take from the controller, since any pod can reach the port.
 func answer(atOnce int64, review reviewer) http.HandlerFunc {
-	turns := semaphore.NewWeighted(atOnce)
+	turns, memory := semaphore.NewWeighted(atOnce), semaphore.NewWeighted(maxBuffered)
 	return func(w http.ResponseWriter, r *http.Request) {
-		if err := turns.Acquire(r.Context(), 1); err != nil {
-			return
-		}
-		defer turns.Release(1)
+		// A caller that is slow to send must not hold a turn meanwhile.
+		metered := &meteredReader{Reader: r.Body, memory: memory}
+		defer metered.release()
+		body, err := io.ReadAll(metered)
 		var exchange admissionv1.AdmissionReview
-		err := json.NewDecoder(r.Body).Decode(&exchange)
-		if err == nil && exchange.Request == nil {
-			err = errors.New("the review has no request")
-		}
 		if err == nil {
-			exchange.Response, err = review(exchange.Request, r.URL.Path)
+			exchange, err = reviewInTurn(r, body, turns, review)
 		}
-		if err != nil {
+		switch {
+		case errors.Is(err, errNoRoom):
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		case err != nil:
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		exchange.Request = nil
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(exchange) // If the API server has gone, it has followed its failure policy.
 	}
 }
+
+func reviewInTurn(r *http.Request, body []byte, turns *semaphore.Weighted, review reviewer) (exchange admissionv1.AdmissionReview, err error) {
+	if err := turns.Acquire(r.Context(), 1); err != nil {
+		return exchange, err
+	}
+	defer turns.Release(1)
+	if err := json.Unmarshal(body, &exchange); err != nil {
+		return exchange, err
+	}
+	if exchange.Request == nil {
+		return exchange, errors.New("the review has no request")
+	}
+	exchange.Response, err = review(exchange.Request, r.URL.Path)
+	exchange.Request = nil
+	return exchange, err
+}
+
+var errNoRoom = errors.New("too many large reviews at once")
+
+// meteredReader charges bytes as they arrive, and not the length that a caller announces.
+// It does not wait for room, since readers that each held a part would wait for each other.
+type meteredReader struct {
+	io.Reader
+	memory *semaphore.Weighted
+	held   int64
+}
+
+func (m *meteredReader) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	if !m.memory.TryAcquire(int64(n)) {
+		return 0, errNoRoom
+	}
+	m.held += int64(n)
+	return n, err
+}
+
+func (m *meteredReader) release() { m.memory.Release(m.held) }
