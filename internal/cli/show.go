@@ -14,10 +14,6 @@ import (
 	"github.com/hwrules/hwrules/rules"
 )
 
-// meansDevice lists the names that were only a Device's in an earlier release, and are now a Rule's too.
-// `show NAME` still prints the Device, so that an existing script does not start to copy a Rule, which would change nodes.
-var meansDevice = []string{"amd-gpu", "coral-usb", "rockchip-npu", "rtl-sdr", "ups", "zigbee", "zwave"}
-
 func newShow() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show [NAME]",
@@ -47,10 +43,6 @@ the rest of its file. Where a Rule and a Device share a name, write rule/NAME or
 		if len(found) == 0 {
 			return fmt.Errorf("nothing shipped is named %q%s", args[0],
 				cmp.Or(yamldoc.DidYouMean(args[0], shippedNames(documents)), "; `hwrules show` lists what is"))
-		}
-		if slices.Contains(meansDevice, args[0]) {
-			found = found[:1]
-			cmd.PrintErrf("This is the Device, which applies already. For the Rule, run: hwrules show rule/%s\n", args[0])
 		}
 		return output.write(cmd, showReport{found}, func() string { return copyable(found) })
 	}
