@@ -29,7 +29,7 @@ and says what it should get. No cluster is needed. A case that fails is shown wi
 		}
 		read := files.read(cmd)
 		set, err := files.build(cmd, read)
-		cases, diags := testcase.Parse(read)
+		cases, diags := testcase.ParseFor(set, read)
 		if files.report(cmd, diags); err != nil || diags.HasErrors() {
 			return errReported
 		}

@@ -39,7 +39,7 @@ Errors and warnings go to standard error. Warnings alone exit 0, unless --strict
 		}
 		read, diags := files.readPaths(cmd, files.paths)
 		set, aboutRules := lint.Load(read)
-		cases, aboutTests := testcase.Parse(read)
+		cases, aboutTests := testcase.ParseFor(set, read)
 		diags = slices.Concat(diags, aboutRules, aboutTests)
 
 		var verdict error

@@ -4,11 +4,14 @@ package testcase
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/pkg/ruletest"
@@ -25,14 +28,23 @@ type Case struct {
 }
 
 // Parse returns the cases in the files. It reports only what is wrong with a RuleTest, and leaves the rest to package ruleset.
-func Parse(files []yamldoc.File) ([]Case, diag.List) {
+func Parse(files []yamldoc.File) ([]Case, diag.List) { return ParseFor(nil, files) }
+
+// ParseFor also checks what the cases expect against the documents that they test. set is nil if those have errors.
+func ParseFor(set *ruleset.Set, files []yamldoc.File) ([]Case, diag.List) {
 	var cases []Case
 	var diags diag.List
+	deviceLabels := sync.OnceValue(func() (keys []string) {
+		for _, d := range set.AllDevices() {
+			keys = append(keys, match.LabelKeys(d)...)
+		}
+		return keys
+	})
 	for _, file := range files {
 		documents, _ := file.Documents()
 		for _, document := range documents {
 			if document.Kind == ruletest.Kind {
-				p := &parser{document: document}
+				p := &parser{document: document, set: set, deviceLabels: deviceLabels}
 				cases, diags = append(cases, p.cases()...), append(diags, p.diags...)
 			}
 		}
@@ -41,8 +53,10 @@ func Parse(files []yamldoc.File) ([]Case, diag.List) {
 }
 
 type parser struct {
-	document *yamldoc.Document
-	diags    diag.List
+	document     *yamldoc.Document
+	diags        diag.List
+	set          *ruleset.Set
+	deviceLabels func() []string
 }
 
 // path holds the keys and indexes that lead to a value.
@@ -74,12 +88,36 @@ func (p *parser) cases() []Case {
 		}
 		p.checkLabels(at.in("node", "labels"), c.Node.Labels)
 		p.checkLabels(at.in("expect", "labels"), c.Expect.Labels)
+		if p.set != nil {
+			p.checkNames(at.in("expect"), written)
+		}
 		for j, d := range c.Devices {
 			c.hardware = append(c.hardware, p.device(at.in("devices", j), d, j+1))
 		}
 		cases = append(cases, c)
 	}
 	return cases
+}
+
+// checkNames refuses a mode or a Device's label that no document gives. A case that expects its absence could never fail.
+func (p *parser) checkNames(at path, c ruletest.Case) {
+	for _, name := range sortedKeys(c.Expect.Modes) {
+		switch mode, value := p.set.Mode(name), c.Expect.Modes[name]; {
+		case mode == nil:
+			var names []string
+			for _, known := range p.set.Modes {
+				names = append(names, known.Name)
+			}
+			p.diags.Errorf(p.document.AtKey(at.in("modes", name)...), "no WorkloadMode is named %q%s", name, yamldoc.DidYouMean(name, names))
+		case value != "" && !slices.Contains(mode.Spec.Values, value):
+			p.errorf(at.in("modes", name), "WorkloadMode %q has no value %q%s", name, value, yamldoc.Expected(value, mode.Spec.Values))
+		}
+	}
+	for _, key := range sortedKeys(c.Expect.Labels) {
+		if _, given := c.Node.Labels[key]; !given && strings.HasPrefix(key, label.DevicePrefix) && !slices.Contains(p.deviceLabels(), key) {
+			p.diags.Errorf(p.document.AtKey(at.in("labels", key)...), "no Device gives the label %s%s", key, yamldoc.DidYouMean(key, p.deviceLabels()))
+		}
+	}
 }
 
 func (p *parser) checkLabels(at path, labels map[string]string) {

@@ -29,6 +29,10 @@ func (c *checker) buildRecipe(at path, b *rule.Build) {
 		c.image(at.in("image"), b.Image)
 	}
 	c.buildSource(at.in("source"), b.Source)
+	// A patch is never expanded, but Makefiles write their own variables in the same way.
+	for _, field := range []string{"setup", "command", "env", "patches"} {
+		c.expands(at.in(field))
+	}
 	for i, patch := range b.Patches {
 		if !patchHunk.MatchString(patch) {
 			c.errorf(at.in("patches", i), "this is not a patch; expected the text of a unified diff, as git diff prints it, after |")

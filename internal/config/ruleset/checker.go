@@ -23,6 +23,8 @@ type checker struct {
 	compiler *expr.Compiler
 	// variables are the names that $(NAME) may use.
 	variables []string
+	// expanded holds the paths, as text, at and below which $(NAME) is replaced or has a meaning of its own.
+	expanded map[string]bool
 }
 
 // path leads to a field, by keys and indexes.

@@ -25,11 +25,13 @@ func (c *checker) container(at path, container *corev1.Container) {
 	c.image(at.in("image"), container.Image)
 	c.pullPolicy(at.in("imagePullPolicy"), container.ImagePullPolicy)
 	for _, field := range []string{"command", "args"} {
+		c.expands(at.in(field))
 		if words := c.source.Lookup(at.in(field)...); words != nil && strings.Contains(words.Value, " ") {
 			c.warnf(at.in(field), "%s is one word, spaces included; write a list to give several", field)
 		}
 	}
 	for i, variable := range container.Env {
+		c.expands(at.in("env", i, "value"))
 		switch {
 		case validation.IsRelaxedEnvVarName(variable.Name) != nil:
 			c.errorf(at.in("env", i, "name"), "invalid variable name %q; expected printable ASCII without =", variable.Name)

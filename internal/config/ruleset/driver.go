@@ -73,6 +73,21 @@ func (c *checker) verifyOnly(s *rule.Spec) {
 	}
 }
 
+// needsModules checks the fields of rollout that act only on the modules which the rule itself loads.
+func (c *checker) needsModules(s *rule.Spec) {
+	if s.Driver != nil && len(s.Driver.Modules) > 0 {
+		return
+	}
+	if s.Rollout.RebootIfNeeded {
+		c.errorf(spec.in("rollout", "rebootIfNeeded"), "rebootIfNeeded reboots only to reload one of driver.modules, and the rule has none; "+
+			"list them, or remove it, and write drain: All to keep that default")
+	}
+	// This is no error, since unload also removes firmware, and the modules that the rule had before an edit.
+	if s.Rollout.Unload && s.Driver != nil && s.Driver.FirmwarePath == "" {
+		c.warnf(spec.in("rollout", "unload"), "unload has no effect without driver.modules; what an installer or a daemon loads is not unloaded")
+	}
+}
+
 func canonical(module string) string { return strings.ReplaceAll(module, "-", "_") }
 
 // modules returns the set of names that the entries load.

@@ -56,6 +56,8 @@ func (c *checker) rule(s *rule.Spec) *Rule {
 			c.errorf(spec.in("imagePullSecrets", i, "name"), "invalid name %q; expected the name of a Secret", secret.Name)
 		}
 	}
+	c.needsModules(s)
+	c.strayVariables()
 	return r
 }
 

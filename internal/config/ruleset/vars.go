@@ -25,7 +25,7 @@ var (
 
 func (c *checker) vars(at path, vars map[string]rule.Var) []Var {
 	names := sortedKeys(vars)
-	c.variables = slices.Concat(names, builtIns)
+	c.variables, c.expanded = slices.Concat(names, builtIns), map[string]bool{}
 	if len(names) > maxVars {
 		c.errorf(at, "%d vars; expected at most %d", len(names), maxVars)
 		return nil
@@ -85,6 +85,7 @@ func (c *checker) anchoredRegexp(at path, pattern string) *regexp.Regexp {
 // checkVariables checks that every $(NAME) in a text is a known variable, and returns the text without them.
 // It is not for fields that the kubelet expands too, where a name may be one of the container's own.
 func (c *checker) checkVariables(at path, text string) string {
+	c.expands(at)
 	for _, span := range substitution.FindAllStringIndex(text, yamldoc.MaxErrors) {
 		name, isVariable := strings.CutPrefix(text[span[0]:span[1]-1], "$(")
 		if isVariable && !slices.Contains(c.variables, name) {
