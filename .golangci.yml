@@ -25,13 +25,9 @@ linters:
         hardware:
           files: ["**/internal/hardware/**", "!$test"]
           list-mode: lax
-          allow:
-            - github.com/hwrules/hwrules/internal/config/diag
-            - github.com/hwrules/hwrules/internal/config/regexpsize
-            - github.com/hwrules/hwrules/internal/config/yamldoc
-            - github.com/hwrules/hwrules/internal/hardware
+          allow: [github.com/hwrules/hwrules/internal/hardware]
           deny:
-            - {pkg: github.com/hwrules/hwrules/internal, desc: "finding and matching devices knows nothing of rules or clusters"}
+            - {pkg: github.com/hwrules/hwrules/internal, desc: "finding and matching devices knows nothing of files, rules or clusters"}
         desired:
           files: ["**/internal/desired/**", "!$test"]
           deny:

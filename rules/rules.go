@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -24,7 +24,7 @@ func Devices() []*device.Device {
 	var devices []*device.Device
 	for _, file := range files {
 		data, err := FS.ReadFile(file)
-		found, diags := match.Parse("rules/"+file, data)
+		found, diags := devicedoc.Parse("rules/"+file, data)
 		if err != nil || diags.HasErrors() {
 			panic(fmt.Sprintf("the built-in catalog is broken: %v %v", err, diags))
 		}

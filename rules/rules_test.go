@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"testing"
 
-	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/rules"
 )
 
@@ -19,7 +19,7 @@ func TestShippedDevicesDrawNoWarning(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		devices, diags := match.Parse(file, data)
+		devices, diags := devicedoc.Parse(file, data)
 		for _, d := range diags {
 			t.Error(d)
 		}

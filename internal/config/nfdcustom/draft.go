@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
-	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -68,7 +68,7 @@ func (d *Draft) Device(at diag.Position, ruleName string, labels map[string]stri
 		APIVersion: device.APIVersion, Kind: device.Kind, Metadata: device.Metadata{Name: deviceName(ruleName)},
 		Spec: device.Spec{Match: d.entries, Labels: labels},
 	}
-	d.Diags = append(d.Diags, match.Check(dev, func(path ...any) diag.Position {
+	d.Diags = append(d.Diags, devicedoc.Check(dev, func(path ...any) diag.Position {
 		if len(path) > 2 && path[1] == "match" {
 			return d.places[path[2].(int)]
 		}

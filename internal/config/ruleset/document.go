@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/expr"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
-	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/rule"
 	"github.com/hwrules/hwrules/pkg/ruletest"
@@ -109,7 +109,7 @@ func (c *checker) check() {
 	d := c.document
 	switch d.Kind {
 	case device.Kind:
-		d.Device, c.diags = match.Decode(c.source)
+		d.Device, c.diags = devicedoc.Decode(c.source)
 		if !c.diags.HasErrors() {
 			c.fingerprint(d.Device.Spec)
 		}

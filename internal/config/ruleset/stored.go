@@ -3,6 +3,7 @@ package ruleset
 import (
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/hardware/match"
@@ -39,7 +40,7 @@ func (c *checker) decodeDeviceAnyway() {
 		return
 	}
 	// This is for the canonical spelling. The errors are already in the list.
-	match.Check(d, c.source.At)
+	devicedoc.Check(d, c.source.At)
 	if _, err := match.Compile(d.Spec); err == nil {
 		c.document.Device = d
 		c.fingerprint(d.Spec)
@@ -85,18 +86,18 @@ func CheckAdded(kept, added []*Document) []Fault {
 	steps := 0
 	for _, d := range kept {
 		if d.Device != nil {
-			steps += match.PatternSteps(d.Device)
+			steps += devicedoc.PatternSteps(d.Device)
 		}
 	}
 	for _, d := range added {
 		if d.Device == nil {
 			continue
 		}
-		own := match.PatternSteps(d.Device)
+		own := devicedoc.PatternSteps(d.Device)
 		steps += own
-		if own > 0 && steps > match.MaxPatternSteps {
+		if own > 0 && steps > devicedoc.MaxPatternSteps {
 			var diags diag.List
-			diags.Errorf(d.Pos, match.TooManyPatternSteps, steps, match.MaxPatternSteps)
+			diags.Errorf(d.Pos, devicedoc.TooManyPatternSteps, steps, devicedoc.MaxPatternSteps)
 			return []Fault{{Diagnostic: diags[0], Documents: []*Document{d}}}
 		}
 	}

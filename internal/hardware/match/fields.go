@@ -4,32 +4,33 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/hwrules/hwrules/internal/config/regexpsize"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-// field ties a field of an entry to what it is compared with.
-// The compiler and the checker share this table, so they cannot disagree.
-type field struct {
-	name   string
-	values *device.Values
-	syntax syntax
+// Field ties a field of an entry to what it is compared with.
+// The compiler and package devicedoc's checks share this table, so they cannot disagree.
+type Field struct {
+	Name   string
+	Values *device.Values
+	Syntax Syntax
 	// fits reports whether the test accepts what the device has for this field.
 	fits func(d *sysfs.Device, accepts test) bool
 }
 
-type test func(string) bool
+type test = func(string) bool
 
-// syntax turns one value into its canonical spelling and its test.
-type syntax func(value string) (string, test, error)
+// Syntax turns one value into its canonical spelling and its test.
+type Syntax func(value string) (string, test, error)
 
-func fieldsOf(m *device.Match) (sysfs.Bus, []field) {
+// FieldsOf returns an entry's bus, and the fields of that bus.
+func FieldsOf(m *device.Match) (sysfs.Bus, []Field) {
 	id := idFormat16.syntax
 	vendor := func(d *sysfs.Device, t test) bool { return t(d.Vendor) }
 	product := func(d *sysfs.Device, t test) bool { return t(d.Product) }
@@ -37,33 +38,33 @@ func fieldsOf(m *device.Match) (sysfs.Bus, []field) {
 	switch {
 	case m.USB != nil:
 		u := m.USB
-		return sysfs.USB, []field{
+		return sysfs.USB, []Field{
 			{"vendor", &u.Vendor, id, vendor},
 			{"product", &u.Product, id, product},
 			{"device", &u.Device, id, product},
 			{"class", &u.Class, usbClass.syntax, anyUSBClass},
-			{"serial", &u.Serial, exact, func(d *sysfs.Device, t test) bool { return t(d.Serial) }},
-			{"port", &u.Port, exact, address},
+			{"serial", &u.Serial, Exact, func(d *sysfs.Device, t test) bool { return t(d.Serial) }},
+			{"port", &u.Port, Exact, address},
 			{"manufacturer", &u.Manufacturer, caseInsensitive, func(d *sysfs.Device, t test) bool { return t(d.Manufacturer) }},
 			{"productName", &u.ProductName, caseInsensitive, func(d *sysfs.Device, t test) bool { return t(d.ProductName) }},
 			{"interface", &u.Interface, interfaceNumber, anyInterface},
 		}
 	case m.PCI != nil:
 		p := m.PCI
-		return sysfs.PCI, []field{
+		return sysfs.PCI, []Field{
 			{"vendor", &p.Vendor, id, vendor},
 			{"product", &p.Product, id, product},
 			{"device", &p.Device, id, product},
 			{"class", &p.Class, pciClass.syntax, func(d *sysfs.Device, t test) bool { return t(d.Class) }},
 			{"subsystemVendor", &p.SubsystemVendor, id, func(d *sysfs.Device, t test) bool { return t(d.SubsystemVendor) }},
 			{"subsystemProduct", &p.SubsystemProduct, id, func(d *sysfs.Device, t test) bool { return t(d.SubsystemProduct) }},
-			{"address", &p.Address, exact, address},
-			{"physicalFunction", &p.PhysicalFunction, exact, func(d *sysfs.Device, t test) bool { return t(d.PhysFn) }},
+			{"address", &p.Address, Exact, address},
+			{"physicalFunction", &p.PhysicalFunction, Exact, func(d *sysfs.Device, t test) bool { return t(d.PhysFn) }},
 		}
 	case m.Platform != nil:
-		return sysfs.Platform, []field{{"compatible", &m.Platform.Compatible, exact, anyCompatible}}
+		return sysfs.Platform, []Field{{"compatible", &m.Platform.Compatible, Exact, anyCompatible}}
 	case m.Dev != nil:
-		return sysfs.Dev, []field{{"path", &m.Dev.Path, devGlob, address}}
+		return sysfs.Dev, []Field{{"path", &m.Dev.Path, devGlob, address}}
 	}
 	return "", nil
 }
@@ -82,10 +83,11 @@ func anyCompatible(d *sysfs.Device, accepts test) bool {
 
 func (f idFormat) syntax(value string) (string, test, error) {
 	r, err := f.parse(value)
-	return r.String(), r.contains, err
+	return r.String(), r.Contains, err
 }
 
-func exact(value string) (string, test, error) {
+// Exact is the Syntax of plain text.
+func Exact(value string) (string, test, error) {
 	return value, func(s string) bool { return s == value }, nil
 }
 
@@ -95,7 +97,7 @@ func interfaceNumber(value string) (string, test, error) {
 	if err != nil {
 		return "", nil, fmt.Errorf("%q is not an interface's number; expected 0 to 255", value)
 	}
-	return exact(strconv.FormatUint(number, 10))
+	return Exact(strconv.FormatUint(number, 10))
 }
 
 func devGlob(value string) (string, test, error) {
@@ -116,9 +118,9 @@ func CheckDevGlob(glob string) error {
 	return nil
 }
 
-// pattern compiles only when first used, so that checking a Device that is too large takes no memory.
-func pattern(value string) (string, test, error) {
-	if _, err := regexpsize.Steps(value); err != nil {
+// Pattern compiles only when first used, so that checking a Device that is too large takes no memory.
+func Pattern(value string) (string, test, error) {
+	if _, err := syntax.Parse(value, syntax.Perl); err != nil {
 		return "", nil, fmt.Errorf("%q is not a regular expression: %w", value, err)
 	}
 	compile := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(value) })
@@ -126,10 +128,10 @@ func pattern(value string) (string, test, error) {
 }
 
 func caseInsensitive(value string) (string, test, error) {
-	_, accepts, err := pattern("(?i)" + value)
+	_, accepts, err := Pattern("(?i)" + value)
 	if err != nil {
 		// Report the author's text, without the flag.
-		if _, _, plain := pattern(value); plain != nil {
+		if _, _, plain := Pattern(value); plain != nil {
 			err = plain
 		}
 	}
@@ -137,7 +139,7 @@ func caseInsensitive(value string) (string, test, error) {
 }
 
 // anyOf compiles a list. Without values, it accepts everything.
-func anyOf(values device.Values, parse syntax) (test, error) {
+func anyOf(values device.Values, parse Syntax) (test, error) {
 	tests := make([]test, len(values))
 	for i, value := range values {
 		var err error

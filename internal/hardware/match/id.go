@@ -18,35 +18,41 @@ var (
 	pciClass   = idFormat{[]int{2, 4, 6}, "a PCI class of 2, 4 or 6 hex digits, such as 0300"}
 )
 
-// idRange holds the ids that begin with anything from low to high.
+// IDRange holds the ids that begin with anything from Low to High.
 // Both have the same width, so text order is number order.
-type idRange struct{ low, high string }
+type IDRange struct{ Low, High string }
 
-func (r idRange) String() string {
-	if r.low == r.high {
-		return r.low
+func (r IDRange) String() string {
+	if r.Low == r.High {
+		return r.Low
 	}
-	return r.low + "-" + r.high
+	return r.Low + "-" + r.High
 }
 
-func (r idRange) contains(id string) bool {
-	n := len(r.low)
-	return len(id) >= n && r.low <= id[:n] && id[:n] <= r.high
+func (r IDRange) Contains(id string) bool {
+	n := len(r.Low)
+	return len(id) >= n && r.Low <= id[:n] && id[:n] <= r.High
 }
 
-func (f idFormat) parse(text string) (idRange, error) {
+// ParseID reads a vendor or a product, or a range of them.
+func ParseID(text string) (IDRange, error) { return idFormat16.parse(text) }
+
+// ParsePCIClass reads a class, or a range of them.
+func ParsePCIClass(text string) (IDRange, error) { return pciClass.parse(text) }
+
+func (f idFormat) parse(text string) (IDRange, error) {
 	low, high, isRange := strings.Cut(text, "-")
 	if !isRange {
 		high = low
 	}
-	r := idRange{f.digits(low), f.digits(high)}
-	if r.low == "" || len(r.low) != len(r.high) {
+	r := IDRange{f.digits(low), f.digits(high)}
+	if r.Low == "" || len(r.Low) != len(r.High) {
 		if strings.Contains(text, ":") {
 			return r, fmt.Errorf("%q is two ids; write the first under vendor and the second under product", text)
 		}
 		return r, fmt.Errorf("%q is not an id; expected %s", text, f.expected)
 	}
-	if r.low > r.high {
+	if r.Low > r.High {
 		return r, fmt.Errorf("the range %q is empty; write its lower end first", text)
 	}
 	return r, nil

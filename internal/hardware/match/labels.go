@@ -12,7 +12,8 @@ import (
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
-const countAttribute = "count"
+// CountAttribute holds the number of devices.
+const CountAttribute = "count"
 
 // Set is a list of compiled Devices. Where two publish one key, the earlier wins.
 type Set struct {
@@ -58,11 +59,11 @@ func (s *Set) Labels(machine sysfs.Result, nodeName string) map[string]string {
 		// Backwards, so that the first device's attributes are the ones left.
 		for _, h := range slices.Backward(hits) {
 			for name, value := range h.attributes {
-				labels[attributeKey(d, name)] = value
+				labels[AttributeKey(d, name)] = value
 			}
 		}
 		labels[label.DevicePrefix+d.Metadata.Name] = "true"
-		labels[attributeKey(d, countAttribute)] = strconv.Itoa(len(hits))
+		labels[AttributeKey(d, CountAttribute)] = strconv.Itoa(len(hits))
 		maps.Copy(labels, d.Spec.Labels)
 	}
 	return labels
@@ -103,10 +104,10 @@ func (m *Matcher) hits(machine sysfs.Result, nodeName string) []hit {
 
 // LabelKeys returns every key that a Device can publish, sorted.
 func LabelKeys(d *device.Device) []string {
-	keys := []string{label.DevicePrefix + d.Metadata.Name, attributeKey(d, countAttribute)}
+	keys := []string{label.DevicePrefix + d.Metadata.Name, AttributeKey(d, CountAttribute)}
 	for _, m := range d.Spec.Match {
 		for name := range m.Attributes {
-			keys = append(keys, attributeKey(d, name))
+			keys = append(keys, AttributeKey(d, name))
 		}
 	}
 	keys = slices.AppendSeq(keys, maps.Keys(d.Spec.Labels))
@@ -116,9 +117,10 @@ func LabelKeys(d *device.Device) []string {
 
 // IsCount reports whether a label holds a number of devices.
 func IsCount(key string) bool {
-	return strings.HasPrefix(key, label.DevicePrefix) && strings.HasSuffix(key, "."+countAttribute)
+	return strings.HasPrefix(key, label.DevicePrefix) && strings.HasSuffix(key, "."+CountAttribute)
 }
 
-func attributeKey(d *device.Device, name string) string {
+// AttributeKey returns the label of one of a Device's attributes.
+func AttributeKey(d *device.Device, name string) string {
 	return label.DevicePrefix + d.Metadata.Name + "." + name
 }

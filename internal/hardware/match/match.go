@@ -1,4 +1,4 @@
-// Package match checks Device documents, finds the hardware that they mean, and turns it into labels.
+// Package match finds the hardware that Devices mean, and turns it into labels.
 package match
 
 import (
@@ -30,7 +30,7 @@ type entry struct {
 	devPaths   []string
 }
 
-// Compile prepares a Device for matching. It cannot fail on one that Decode accepted.
+// Compile prepares a Device for matching. It cannot fail on one that package devicedoc has accepted.
 func Compile(spec device.Spec) (*Matcher, error) {
 	entries, err := compileAll(spec.Match)
 	if err != nil {
@@ -138,18 +138,18 @@ func compileAll(matches []device.Match) ([]entry, error) {
 }
 
 func compile(m *device.Match) (entry, error) {
-	bus, fields := fieldsOf(m)
+	bus, fields := FieldsOf(m)
 	if bus == "" {
 		return entry{}, errors.New("expected one of usb, pci, platform and dev")
 	}
 	e := entry{bus: bus, attributes: m.Attributes}
 	for _, f := range fields {
-		if len(*f.values) == 0 {
+		if len(*f.Values) == 0 {
 			continue
 		}
-		accepts, err := anyOf(*f.values, f.syntax)
+		accepts, err := anyOf(*f.Values, f.Syntax)
 		if err != nil {
-			return entry{}, fmt.Errorf("%s: %w", f.name, err)
+			return entry{}, fmt.Errorf("%s: %w", f.Name, err)
 		}
 		e.tests = append(e.tests, func(d *sysfs.Device) bool { return f.fits(d, accepts) })
 	}
@@ -170,8 +170,8 @@ func compile(m *device.Match) (entry, error) {
 	for _, module := range m.Modules {
 		e.modules = append(e.modules, strings.ReplaceAll(module, "-", "_"))
 	}
-	named, nameErr := anyOf(m.NodeName, exact)
-	patterned, patternErr := anyOf(m.NodeNamePattern, pattern)
+	named, nameErr := anyOf(m.NodeName, Exact)
+	patterned, patternErr := anyOf(m.NodeNamePattern, Pattern)
 	e.onNode = func(name string) bool { return named(name) && patterned(name) }
 	var exceptErr, withErr error
 	e.except, exceptErr = compileAll(m.Except)

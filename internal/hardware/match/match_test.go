@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
@@ -154,4 +155,13 @@ func TestLabels(t *testing.T) {
 			t.Errorf("keys of %s: %s", spec, diff)
 		}
 	}
+}
+
+func decode(t *testing.T, spec string) *device.Device {
+	t.Helper()
+	devices, diags := devicedoc.Parse("f.yaml", []byte("apiVersion: hwrules.io/v1alpha1\nkind: Device\nmetadata: {name: x}\nspec: "+spec))
+	if diags.HasErrors() {
+		t.Fatal(diags)
+	}
+	return devices[0]
 }

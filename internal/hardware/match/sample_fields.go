@@ -15,7 +15,7 @@ type sampleField struct {
 	set      func(d *sysfs.Device, text string)
 }
 
-// sampleFields is keyed by the field's name in fieldsOf. It lacks usb.interface, which selects a part of a device and not a kind of device.
+// sampleFields is keyed by the field's name in FieldsOf. It lacks usb.interface, which selects a part of a device and not a kind of device.
 var sampleFields = map[string]sampleField{
 	"vendor":           {rangeEnds, func(d *sysfs.Device, text string) { d.Vendor = text }},
 	"product":          {rangeEnds, func(d *sysfs.Device, text string) { d.Product = text }},

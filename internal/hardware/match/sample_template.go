@@ -27,11 +27,11 @@ type fieldExamples struct {
 
 func newSampleTemplate(m *device.Match, e *entry) sampleTemplate {
 	t := sampleTemplate{entry: e, nodeNames: slices.Concat(examplesOf(m.NodeName, itself), examplesOf(m.NodeNamePattern, patternExample))}
-	_, fields := fieldsOf(m)
+	_, fields := FieldsOf(m)
 	for _, f := range fields {
-		if x, ok := sampleFields[f.name]; ok {
-			accepts, _ := anyOf(*f.values, f.syntax) // The entry has compiled.
-			t.fields = append(t.fields, fieldExamples{examplesOf(*f.values, x.examples), accepts, x.set})
+		if x, ok := sampleFields[f.Name]; ok {
+			accepts, _ := anyOf(*f.Values, f.Syntax) // The entry has compiled.
+			t.fields = append(t.fields, fieldExamples{examplesOf(*f.Values, x.examples), accepts, x.set})
 		}
 	}
 	for i := range m.With {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/internal/config/nfdcustom"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/hardware/match"
@@ -45,11 +46,11 @@ func newCatalog(cfg Config, log *slog.Logger) *catalog {
 		nfdConfig: &input{read: fromPath(cfg.NFDConfig), parse: nfdcustom.LegacyDevices, log: log, acceptPartial: true},
 	}
 	for _, path := range cfg.DevicePaths {
-		c.inputs = append(c.inputs, &input{read: fromPath(path), parse: match.Parse, log: log})
+		c.inputs = append(c.inputs, &input{read: fromPath(path), parse: devicedoc.Parse, log: log})
 	}
 	if cfg.DeviceText != "" {
 		files := []yamldoc.File{environmentFile(cfg.DeviceText)}
-		c.inputs = append(c.inputs, &input{read: func() ([]yamldoc.File, error) { return files, nil }, parse: match.Parse, log: log})
+		c.inputs = append(c.inputs, &input{read: func() ([]yamldoc.File, error) { return files, nil }, parse: devicedoc.Parse, log: log})
 	}
 	return c
 }

@@ -1,10 +1,11 @@
-package match_test
+package devicedoc_test
 
 import (
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
@@ -12,7 +13,7 @@ import (
 )
 
 func diagnose(entry string) diag.List {
-	_, diags := match.Parse("f.yaml", document("{match: ["+entry+"]}"))
+	_, diags := devicedoc.Parse("f.yaml", document("{match: ["+entry+"]}"))
 	return diags
 }
 
@@ -57,7 +58,8 @@ func TestFollowingTheAdviceFindsTheDevice(t *testing.T) {
 		if diags := diagnose(right); len(diags) > 0 {
 			t.Errorf("%s: %v", right, diags)
 		}
-		if len(compile(t, right).Devices([]sysfs.Device{c.device}, "")) != 1 {
+		matcher, err := match.Compile(decode(t, "{match: ["+right+"]}").Spec)
+		if err != nil || len(matcher.Devices([]sysfs.Device{c.device}, "")) != 1 {
 			t.Errorf("%s does not match %+v", right, c.device)
 		}
 	}

@@ -1,10 +1,11 @@
-package match
+package devicedoc
 
 import (
 	"reflect"
 	"regexp"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -114,8 +115,8 @@ func (c *checker) absentNode(glob string, here fieldPath) {
 
 // exceptOnOtherBus warns of an entry under except that names another bus than its parent, and so excludes nothing.
 func (c *checker) exceptOnOtherBus(m, except *device.Match, here fieldPath) {
-	bus, _ := fieldsOf(m)
-	if other, _ := fieldsOf(except); other != "" && other != bus {
+	bus, _ := match.FieldsOf(m)
+	if other, _ := match.FieldsOf(except); other != "" && other != bus {
 		c.Warnf(here.pos(), "this vetoes nothing: it is tried on the %s devices that its entry fits, and asks for %s", bus, other)
 	}
 }

@@ -1,4 +1,4 @@
-package match_test
+package devicedoc_test
 
 import (
 	"encoding/json"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/device"
 )
@@ -18,7 +19,7 @@ func document(spec string) []byte {
 
 func decode(t *testing.T, spec string) *device.Device {
 	t.Helper()
-	devices, diags := match.Parse("f.yaml", document(spec))
+	devices, diags := devicedoc.Parse("f.yaml", document(spec))
 	if diags.HasErrors() {
 		t.Fatal(diags)
 	}
@@ -98,7 +99,7 @@ func TestDiagnostics(t *testing.T) {
 		`{match: [{dev: {path: "/dev/tty[0-9"}}]}`:        "not a glob",
 		`{match: [{dev: {path: /dev/kvm}, ` + usb + `}]}`: "this one has 2",
 	} {
-		devices, diags := match.Parse("f.yaml", document(spec))
+		devices, diags := devicedoc.Parse("f.yaml", document(spec))
 		switch {
 		case want == "" && len(diags) == 0:
 		case want == "" || len(diags) != 1 || !strings.Contains(diags[0].String(), want):
@@ -110,10 +111,10 @@ func TestDiagnostics(t *testing.T) {
 }
 
 func TestParsePassesOverOtherKindsButNotAMisspeltOne(t *testing.T) {
-	if devices, diags := match.Parse("f.yaml", []byte("kind: Rule\n---\nkind: Service\n")); len(devices)+len(diags) > 0 {
+	if devices, diags := devicedoc.Parse("f.yaml", []byte("kind: Rule\n---\nkind: Service\n")); len(devices)+len(diags) > 0 {
 		t.Errorf("got %v, %v", devices, diags)
 	}
-	if _, diags := match.Parse("f.yaml", []byte("kind: Devce\nspec: {match: []}")); !diags.HasErrors() {
+	if _, diags := devicedoc.Parse("f.yaml", []byte("kind: Devce\nspec: {match: []}")); !diags.HasErrors() {
 		t.Error("a misspelt kind was passed over")
 	}
 }
@@ -123,7 +124,7 @@ func FuzzDecodedDeviceSurvivesJSON(f *testing.F) {
 	f.Add(`{match: [{usb: {vendor: 0x1CF1, device: 0030, serial: 007, productName: "a.b"}, attributes: {a: 1}, nodeName: n}], labels: {b: true}}`)
 	f.Add(`{match: [{pci: {class: 03-04, sriov: false}, except: [{pci: {address: "0000:00:02.0"}}], with: [{platform: {compatible: "a,b"}}], modules: i915}]}`)
 	f.Fuzz(func(t *testing.T, spec string) {
-		devices, _ := match.Parse("f.yaml", document(spec))
+		devices, _ := devicedoc.Parse("f.yaml", document(spec))
 		for _, d := range devices {
 			if _, err := match.Compile(d.Spec); err != nil {
 				t.Fatal(err)
@@ -132,7 +133,7 @@ func FuzzDecodedDeviceSurvivesJSON(f *testing.F) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			again, diags := match.Parse("f.json", first)
+			again, diags := devicedoc.Parse("f.json", first)
 			if len(again) != 1 {
 				t.Fatalf("%s: %v", first, diags)
 			}

@@ -1,4 +1,4 @@
-package match
+package devicedoc
 
 import (
 	"maps"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -55,14 +56,14 @@ func (c *checker) entry(m *device.Match, here fieldPath) {
 		c.Errorf(here.pos(), "an entry has exactly one of usb, pci, platform and dev; this one has %d", buses)
 		return
 	}
-	bus, fields := fieldsOf(m)
+	bus, fields := match.FieldsOf(m)
 	narrowed := m.PCI != nil && (m.PCI.SRIOV != nil || m.PCI.ActiveVFs != nil || m.PCI.VirtualFunction != nil)
 	for _, f := range fields {
-		c.values(f.name, *f.values, f.syntax, here.in(string(bus), f.name))
-		narrowed = narrowed || *f.values != nil
+		c.values(f.Name, *f.Values, f.Syntax, here.in(string(bus), f.Name))
+		narrowed = narrowed || *f.Values != nil
 	}
 	if !narrowed {
-		c.Errorf(here.in(string(bus)).pos(), "%s has no fields, so it would match every device; give one, such as %s", bus, fields[0].name)
+		c.Errorf(here.in(string(bus)).pos(), "%s has no fields, so it would match every device; give one, such as %s", bus, fields[0].Name)
 	}
 	switch {
 	case m.USB != nil:
@@ -70,9 +71,9 @@ func (c *checker) entry(m *device.Match, here fieldPath) {
 	case m.PCI != nil:
 		c.alias(&m.PCI.Product, &m.PCI.Device, here.in("pci", "device"))
 	}
-	c.values("nodeName", m.NodeName, exact, here.in("nodeName"))
-	c.values("nodeNamePattern", m.NodeNamePattern, pattern, here.in("nodeNamePattern"))
-	c.values("modules", m.Modules, exact, here.in("modules"))
+	c.values("nodeName", m.NodeName, match.Exact, here.in("nodeName"))
+	c.values("nodeNamePattern", m.NodeNamePattern, match.Pattern, here.in("nodeNamePattern"))
+	c.values("modules", m.Modules, match.Exact, here.in("modules"))
 	for i := range m.Except {
 		c.nestedEntry(&m.Except[i], here.in("except", i))
 		c.exceptOnOtherBus(m, &m.Except[i], here.in("except", i))
@@ -88,7 +89,7 @@ func (c *checker) nestedEntry(m *device.Match, here fieldPath) {
 	}
 }
 
-func (c *checker) values(name string, values device.Values, parse syntax, here fieldPath) {
+func (c *checker) values(name string, values device.Values, parse match.Syntax, here fieldPath) {
 	if values != nil && len(values) == 0 {
 		c.Errorf(here.pos(), "%s is empty; give a value or leave the field out", name)
 	}
@@ -124,9 +125,9 @@ func (c *checker) alias(product, alias *device.Values, here fieldPath) {
 
 func (c *checker) attributes(m *device.Match, here fieldPath) {
 	for _, name := range slices.Sorted(maps.Keys(m.Attributes)) {
-		if name == countAttribute {
+		if name == match.CountAttribute {
 			c.Errorf(here.in(name).pos(), "the attribute %q is reserved for the number of devices; choose another name", name)
-		} else if err := CheckLabel(attributeKey(c.device, name), m.Attributes[name]); err != nil {
+		} else if err := match.CheckLabel(match.AttributeKey(c.device, name), m.Attributes[name]); err != nil {
 			c.Errorf(here.in(name).pos(), "attribute %q: %v", name, err)
 		}
 	}
@@ -139,13 +140,13 @@ func (c *checker) labels(here fieldPath) {
 	}
 	full := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(written)) {
-		if err := CheckLabel(FullKey(key), written[key]); err != nil {
+		if err := match.CheckLabel(match.FullKey(key), written[key]); err != nil {
 			c.Errorf(here.in(key).pos(), "%v", err)
 		}
-		if strings.EqualFold(FullKey(key), attributeKey(c.device, countAttribute)) {
+		if strings.EqualFold(match.FullKey(key), match.AttributeKey(c.device, match.CountAttribute)) {
 			c.Errorf(here.in(key).pos(), "the label %q is reserved for the number of devices; choose another key", key)
 		}
-		full[FullKey(key)] = written[key]
+		full[match.FullKey(key)] = written[key]
 	}
 	c.device.Spec.Labels = full
 }

@@ -1,4 +1,5 @@
-package match
+// Package devicedoc reads and checks Device documents. It uses no Kubernetes types, because the feature source links it.
+package devicedoc
 
 import (
 	"bytes"

@@ -1,9 +1,10 @@
-package match
+package devicedoc
 
 import (
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -47,8 +48,8 @@ func (c *checker) productUnderVendor(vendors, products device.Values, here field
 // vendorPair catches vendor-product, which reads as a range. A real range of vendors is a whole block, such as 0000-ffff.
 func (c *checker) vendorPair(vendors device.Values, here fieldPath) {
 	for i, value := range vendors {
-		if r, err := idFormat16.parse(value); err == nil && r.low != r.high && (!strings.HasSuffix(r.low, "0") || !strings.HasSuffix(r.high, "f")) {
-			c.Warnf(here.in(i).pos(), "%s is read as every vendor from %s to %s; if it is one device, move %[3]s to product", value, r.low, r.high)
+		if r, err := match.ParseID(value); err == nil && r.Low != r.High && (!strings.HasSuffix(r.Low, "0") || !strings.HasSuffix(r.High, "f")) {
+			c.Warnf(here.in(i).pos(), "%s is read as every vendor from %s to %s; if it is one device, move %[3]s to product", value, r.Low, r.High)
 		}
 	}
 }
@@ -69,15 +70,18 @@ func (c *checker) vagueUSB(m *device.Match, here fieldPath) {
 }
 
 func (c *checker) suspiciousClass(p *device.PCI, here fieldPath) {
+	fitsUnboundCoral := len(p.Class) == 0
 	for i, class := range p.Class {
+		r, err := match.ParsePCIClass(class)
+		fitsUnboundCoral = fitsUnboundCoral || err != nil || r.Contains("0000ff")
 		// The PCI-SIG has assigned base classes up to 13, and 40 and ff.
-		if r, err := pciClass.parse(class); err == nil && r.low == r.high {
+		if err == nil && r.Low == r.High {
 			if base := class[:2]; base > "13" && base != "40" && base != "ff" {
 				c.Warnf(here.in(i).pos(), "%s is not a PCI class; if it is a product id, move it to product", class)
 			}
 		}
 	}
-	if accepts, err := anyOf(p.Class, pciClass.syntax); err == nil && slices.Contains(p.Vendor, "1ac1") && !accepts("0000ff") {
+	if slices.Contains(p.Vendor, "1ac1") && !fitsUnboundCoral {
 		c.Warnf(here.pos(), "a Coral has class 0000 until its driver is loaded, so this can miss it; match product 089a and leave out class")
 	}
 }
