@@ -12,54 +12,33 @@ import (
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
 
-// maxEmbedding allows a worker config, as text, inside Helm values, as text, inside a ConfigMap, with one to spare.
-const maxEmbedding = 3
-
-// lastApplied is the annotation in which kubectl keeps a copy of an object, as it was before any later edit.
-const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
-
 var matcherKeys = []string{"matchOn", "matchFeatures", "matchAny"}
 
 // Find returns the rules in a document. It goes by their shape and not their path, which differs between a worker config,
 // a fragment of one, a ConfigMap, each chart's values, each tool that holds those, and the operators' resources.
 func Find(file string, root *yaml.Node) ([]*yaml.Node, diag.List) {
-	f := finder{file: file}
-	f.walk(root, 0)
-	return f.rules, f.diags
+	return find(yamldoc.Walk(file, root))
 }
 
-type finder struct {
-	file    string
-	rules   []*yaml.Node
-	diags   diag.List
-	visited int
-}
-
-func (f *finder) walk(n *yaml.Node, embedding int) {
-	f.visited++
+func find(v yamldoc.Value) (rules []*yaml.Node, diags diag.List) {
 	switch {
-	case f.diags.HasErrors():
-	case f.visited > 2*yamldoc.MaxValues:
-		f.diags.Errorf(yamldoc.At(f.file, n), "with the YAML embedded in it, the document has more than %d values", yamldoc.MaxValues)
-	case n.Kind == yaml.ScalarNode:
-		if embedding < maxEmbedding && holdsRules(n.Value) {
-			f.embedded(n, embedding+1)
-		}
-	case isRule(n):
-		f.rules = append(f.rules, n)
-		f.visited += yamldoc.Size(n)
-	case n.Kind == yaml.SequenceNode && slices.ContainsFunc(n.Content, isRule):
+	case v.Kind == yaml.ScalarNode && !holdsRules(v.Value):
+		return nil, nil
+	case isRule(v.Node):
+		return []*yaml.Node{v.Node}, nil
+	case v.Kind == yaml.SequenceNode && slices.ContainsFunc(v.Content, isRule):
 		// If one item of a list is a rule, take all of them for rules, so that a malformed one is reported and not lost.
-		f.rules = append(f.rules, n.Content...)
-		f.visited += yamldoc.Size(n)
-	default:
-		stale := yamldoc.Field(n, lastApplied)
-		for _, child := range n.Content {
-			if child != stale {
-				f.walk(child, embedding)
-			}
-		}
+		return v.Content, nil
 	}
+	inside, diags := v.Inside()
+	for _, child := range inside {
+		if diags.HasErrors() {
+			break
+		}
+		found, problems := find(child)
+		rules, diags = append(rules, found...), append(diags, problems...)
+	}
+	return rules, diags
 }
 
 func isRule(n *yaml.Node) bool {
@@ -76,12 +55,4 @@ func holdsRules(text string) bool {
 	return slices.ContainsFunc(matcherKeys, func(key string) bool {
 		return strings.Contains(text, key+":") || strings.Contains(text, key+`":`)
 	})
-}
-
-func (f *finder) embedded(text *yaml.Node, embedding int) {
-	roots, diags := yamldoc.Embedded(f.file, text)
-	f.diags = append(f.diags, diags...)
-	for _, root := range roots {
-		f.walk(root, embedding)
-	}
 }

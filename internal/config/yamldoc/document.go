@@ -29,7 +29,7 @@ func Parse(file string, data []byte) ([]*Document, diag.List) {
 	if src == nil {
 		return nil, r.diags
 	}
-	documents := r.unwrap(src, r.roots(src, src.text, shift{}), false)
+	documents := r.unwrap(src, r.roots(src, src.text, inPlace), false)
 	if r.refused {
 		return nil, r.diags
 	}
@@ -136,24 +136,30 @@ func (r *reader) innerRoots(src *source, file innerFile) (*source, []*yaml.Node)
 		r.errorf(src.at(value), "%q is under binaryData, but is not base64; put text under data", key.Value)
 		return src, nil
 	case !file.base64 && value.Style&yaml.LiteralStyle != 0:
-		return src, r.roots(src, text, shift{value.Line, src.blockIndent(value)})
+		return src, r.roots(src, text, src.inBlock(value))
+	case src.text == nil:
+		// This is a Walk, whose nodes must all have places in the one file.
+		return src, r.roots(src, text, func(int, int) (int, int) { return value.Line, 0 })
 	}
 	// Folding, escapes and base64 move the text about, so places count from the start of the key's value.
 	inner := r.open(src.file+"["+key.Value+"]", text)
 	if inner == nil {
 		return src, nil
 	}
-	return inner, r.roots(inner, inner.text, shift{})
+	return inner, r.roots(inner, inner.text, inPlace)
 }
 
-// blockIndent returns how many columns a literal block scalar lost from each line.
-func (s *source) blockIndent(n *yaml.Node) int {
-	number := n.Line
+// inBlock places the text of a literal block scalar, which keeps its lines and loses its indentation.
+func (s *source) inBlock(n *yaml.Node) placement {
+	if s.text == nil {
+		return func(line, _ int) (int, int) { return n.Line + line, 0 }
+	}
+	number, indent := n.Line, 0
 	for line := range strings.SplitSeq(n.Value, "\n") {
-		number++
-		if strings.TrimSpace(line) != "" {
-			return max(0, len(s.line(number))-len([]rune(line)))
+		if number++; strings.TrimSpace(line) != "" {
+			indent = max(0, len(s.line(number))-len([]rune(line)))
+			break
 		}
 	}
-	return 0
+	return func(line, column int) (int, int) { return n.Line + line, indent + column }
 }

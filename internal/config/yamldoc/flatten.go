@@ -19,7 +19,7 @@ func (s *size) add(child size) {
 type flattener struct {
 	*reader
 	src   *source
-	shift shift
+	place placement
 	// sizes has an entry per anchor, which is zero until the anchor's value ends.
 	sizes map[*yaml.Node]size
 	marks map[[2]int]bool
@@ -50,8 +50,7 @@ func (f *flattener) flatten(n *yaml.Node, depth int) (*yaml.Node, size) {
 	if n.Kind == yaml.ScalarNode && f.marks[[2]int{n.Line, n.Column}] {
 		n.Tag, n.Style = "!", n.Style|yaml.TaggedStyle
 	}
-	n.Line += f.shift.lines
-	n.Column += f.shift.columns
+	n.Line, n.Column = f.place(n.Line, n.Column)
 	if n.Kind == yaml.AliasNode {
 		used := f.sizes[n.Alias]
 		if used.values == 0 {

@@ -35,7 +35,7 @@ func (f File) Documents() ([]*Document, diag.List) {
 	r := &reader{origin: f.Origin}
 	var documents []*Document
 	if src := r.open(f.Name, f.Data); src != nil {
-		documents = r.documentsIn(src, r.roots(src, src.text, shift{}))
+		documents = r.documentsIn(src, r.roots(src, src.text, inPlace))
 	}
 	isKustomization := strings.HasPrefix(filepath.Base(f.Name), "kustomization.")
 	switch {
@@ -64,7 +64,7 @@ func (r *reader) documentsIn(src *source, roots []*yaml.Node) []*Document {
 	if isRuleFile || (isMistaken && r.origin != InRepository) {
 		return r.unwrap(src, roots, false)
 	}
-	return r.search(src, roots...)
+	return r.search(r.values(src, roots, 0))
 }
 
 // isDocument allows for a mistake in either apiVersion or kind, but not for other projects' kinds of the same names.
@@ -88,27 +88,38 @@ func allImportable(roots []*yaml.Node) bool {
 }
 
 // search finds the rule files that are anywhere inside manifests or Helm values.
-func (r *reader) search(src *source, nodes ...*yaml.Node) []*Document {
+func (r *reader) search(values []Value) []*Document {
 	var documents []*Document
-	for _, n := range nodes {
-		switch kind := Text(Field(n, "kind")); {
-		case r.refused:
+	for _, v := range values {
+		if r.refused {
 			return nil
-		case isStray(n):
-			r.diags.Warnf(src.at(n), "hwrules would not read this document; in Helm values it belongs under rules, as the text of a key such as `mine: |`")
-		case n.Kind != yaml.MappingNode:
-			documents = append(documents, r.search(src, n.Content...)...)
-		case kind == "List" && slices.ContainsFunc(itemsOf(n), isDocument):
-			documents = append(documents, r.unwrap(src, []*yaml.Node{n}, false)...)
-		case kind == "ConfigMap" && Field(n, "metadata") != nil:
-			documents = append(documents, r.searchConfigMap(src, n)...)
-		default:
-			for _, field := range innerFiles(n, false) {
-				documents = append(documents, r.searchField(src, field)...)
-			}
 		}
+		documents = append(documents, r.searchValue(v)...)
 	}
 	return documents
+}
+
+func (r *reader) searchValue(v Value) []*Document {
+	switch key, kind := Text(v.Key), Text(Field(v.Node, "kind")); {
+	// Other charts have a value of this name too.
+	case key == "rules" && v.Kind == yaml.MappingNode && slices.ContainsFunc(innerFiles(v.Node, false), innerFile.holdsDocuments):
+		return r.ruleFiles(v.src, innerFiles(v.Node, false))
+	case slices.Contains(textValuesKeys, key) && (ourAPIVersion.MatchString(v.Value) || ourKind.MatchString(v.Value)):
+		// Search these Helm values.
+	case key == "env":
+		return nil // The source takes Devices from its environment, when it is a sidecar.
+	case isStray(v.Node):
+		r.diags.Warnf(v.src.at(v.Node), "hwrules would not read this document; in Helm values it belongs under rules, as the text of a key such as `mine: |`")
+		return nil
+	case v.Kind == yaml.ScalarNode:
+		return nil
+	case kind == "List" && slices.ContainsFunc(itemsOf(v.Node), isDocument):
+		return r.unwrap(v.src, []*yaml.Node{v.Node}, false)
+	case kind == "ConfigMap" && Field(v.Node, "metadata") != nil:
+		return r.searchConfigMap(v)
+	}
+	inside, _ := v.Inside() // The errors are already the reader's.
+	return r.search(inside)
 }
 
 // isStray reports whether a value in a manifest is a document, or the text of one.
@@ -132,21 +143,6 @@ func itemsOf(list *yaml.Node) []*yaml.Node {
 	return nil
 }
 
-func (r *reader) searchField(src *source, field innerFile) []*Document {
-	switch key, value := field.key.Value, field.value; {
-	// Other charts have a value of this name too.
-	case key == "rules" && value.Kind == yaml.MappingNode && slices.ContainsFunc(innerFiles(value, false), innerFile.holdsDocuments):
-		return r.ruleFiles(src, innerFiles(value, false))
-	case slices.Contains(textValuesKeys, key) && value.Kind == yaml.ScalarNode && (ourAPIVersion.MatchString(value.Value) || ourKind.MatchString(value.Value)):
-		inner, roots := r.innerRoots(src, field)
-		return r.search(inner, roots...)
-	// The source takes Devices from its environment, when it is a sidecar.
-	case key == "env":
-		return nil
-	}
-	return r.search(src, field.value)
-}
-
 // holdsDocuments includes a document that was written as a mapping, and so is an error.
 func (f innerFile) holdsDocuments() bool {
 	data, _ := f.text()
@@ -154,7 +150,8 @@ func (f innerFile) holdsDocuments() bool {
 	return ourAPIVersion.Match(text) || isDocument(f.value) || (ourKind.Match(text) && parsesAsDocuments(text))
 }
 
-func (r *reader) searchConfigMap(src *source, configMap *yaml.Node) []*Document {
+func (r *reader) searchConfigMap(v Value) []*Document {
+	src, configMap := v.src, v.Node
 	labels := Field(Field(configMap, "metadata"), "labels")
 	if mark := Field(labels, label.Rules); Text(mark) == "true" {
 		if mark.ShortTag() != "!!str" {
@@ -178,7 +175,7 @@ func (r *reader) searchConfigMap(src *source, configMap *yaml.Node) []*Document 
 		if inner, roots := r.innerRoots(src, file); slices.ContainsFunc(roots, isDocument) {
 			unread = append(unread, r.unwrap(inner, roots, true)...)
 		} else {
-			inValues = append(inValues, r.search(inner, roots...)...)
+			inValues = append(inValues, r.search(r.values(inner, roots, v.embedding+1))...)
 		}
 	}
 	if len(unread) > 0 {

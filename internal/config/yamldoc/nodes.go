@@ -35,7 +35,7 @@ func Nodes(file string, data []byte) ([]*yaml.Node, diag.List) {
 	if src == nil {
 		return nil, r.diags
 	}
-	roots := r.roots(src, src.text, shift{})
+	roots := r.roots(src, src.text, inPlace)
 	return roots, r.diags
 }
 
@@ -48,8 +48,10 @@ type reader struct {
 	refused   bool
 }
 
-// shift is the offset from a position in a block scalar to the same position in the outer file.
-type shift struct{ lines, columns int }
+// placement turns a line and a column of a text into those of the file that the text is in.
+type placement func(line, column int) (int, int)
+
+func inPlace(line, column int) (int, int) { return line, column }
 
 func (r *reader) open(file string, data []byte) *source {
 	start := diag.Position{File: file, Line: 1, Column: 1}
@@ -70,10 +72,10 @@ func decode(data []byte) ([]byte, error) {
 	return text, err
 }
 
-func (r *reader) roots(src *source, text []byte, by shift) []*yaml.Node {
+func (r *reader) roots(src *source, text []byte, place placement) []*yaml.Node {
 	var roots []*yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	flat := &flattener{reader: r, src: src, shift: by, sizes: map[*yaml.Node]size{}, marks: exclamationMarks(text)}
+	flat := &flattener{reader: r, src: src, place: place, sizes: map[*yaml.Node]size{}, marks: exclamationMarks(text)}
 	for !r.refused {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -82,7 +84,8 @@ func (r *reader) roots(src *source, text []byte, by shift) []*yaml.Node {
 		}
 		if err != nil {
 			line, column, message := syntaxError(decoder, text, err)
-			r.diags.Errorf(diag.Position{File: src.file, Line: line + by.lines, Column: column + by.columns}, "%s", message)
+			line, column = place(line, column)
+			r.diags.Errorf(diag.Position{File: src.file, Line: line, Column: column}, "%s", message)
 			return roots
 		}
 		if len(document.Content) == 0 || IsNull(document.Content[0]) {

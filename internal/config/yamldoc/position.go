@@ -10,7 +10,7 @@ import (
 	"github.com/hwrules/hwrules/internal/config/diag"
 )
 
-// source is the text that nodes' lines and columns refer to.
+// source is the text that nodes' lines and columns refer to. That of a Walk has only the file's name.
 type source struct {
 	file  string
 	text  []byte

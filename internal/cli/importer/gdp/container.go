@@ -34,14 +34,15 @@ func isContainer(n *yaml.Node, named bool) bool {
 	})
 }
 
-func (f *finder) container(n *yaml.Node, s enclosing) {
+func (f *finder) container(v yamldoc.Value, s enclosing) {
+	n := v.Node
 	c := container{enclosing: s, at: yamldoc.At(s.file, n), complete: len(flags(n)) > 0 && field(n, "envFrom") == nil}
 	_, c.tag = image(n)
 	for _, flag := range flags(n) {
 		switch flag.name {
 		case "--device":
 			c.hasDevices = true
-			c.devices = append(c.devices, f.devices([]*yaml.Node{flag.value}, s)...)
+			c.devices = append(c.devices, f.devices(v, []*yaml.Node{flag.value}, s)...)
 		case "--domain":
 			c.domain = flag.value
 		case "--config":

@@ -13,9 +13,6 @@ import (
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
 
-// maxEmbedding allows a config file, as text, inside Helm values, as text, inside a ConfigMap, with one to spare.
-const maxEmbedding = 3
-
 // Inputs gathers the plugin's containers and config files, since one may be in another file than the other.
 type Inputs struct {
 	containers []container
@@ -42,14 +39,13 @@ type enclosing struct {
 	// envDomain is the variable DOMAIN, or the chart value that sets it.
 	envDomain              *yaml.Node
 	nodeSelector, affinity *yaml.Node
-	embedding              int
 }
 
 // Add reports whether a document holds anything of the plugin's. It goes by shape and not by path, which differs
 // between a DaemonSet, a ConfigMap, each chart's values and each tool that holds those.
 func (in *Inputs) Add(file string, root *yaml.Node) (bool, diag.List) {
 	f := finder{named: mentions(root, Name)}
-	f.walk(root, enclosing{file: file, root: root, fileName: filepath.Base(file)})
+	f.walk(yamldoc.Walk(file, root), enclosing{file: file, root: root, fileName: filepath.Base(file)})
 	in.containers = append(in.containers, f.containers...)
 	in.configs = append(in.configs, f.configs...)
 	return len(f.containers)+len(f.configs)+len(f.notes) > 0, f.notes
@@ -60,21 +56,19 @@ type finder struct {
 	notes diag.List
 	// named says that the plugin's name is somewhere in the document.
 	named bool
-	// embedded counts the values that were read from text.
-	embedded int
 }
 
-func (f *finder) walk(n *yaml.Node, s enclosing) {
-	switch n.Kind {
+func (f *finder) walk(v yamldoc.Value, s enclosing) {
+	switch n := v.Node; n.Kind {
 	case yaml.ScalarNode:
-		f.text(n, s)
+		f.text(v, s)
 	case yaml.SequenceNode:
 		for _, item := range n.Content {
-			f.walk(item, s)
+			f.walk(v.Below(item), s)
 		}
 	case yaml.MappingNode:
 		containers, configs := len(f.containers), len(f.configs)
-		f.mapping(n, s.within(n))
+		f.mapping(v, s.within(n))
 		if enabled := field(n, "enabled"); strings.EqualFold(yamldoc.Text(enabled), "false") && len(f.containers)+len(f.configs) > containers+configs {
 			f.containers, f.configs = f.containers[:containers], f.configs[:configs]
 			f.notes.Warnf(yamldoc.At(s.file, enabled), "this part is not enabled, so its devices are not imported")
@@ -82,19 +76,20 @@ func (f *finder) walk(n *yaml.Node, s enclosing) {
 	}
 }
 
-func (f *finder) mapping(n *yaml.Node, s enclosing) {
-	isContainer := isContainer(n, f.named)
+func (f *finder) mapping(v yamldoc.Value, s enclosing) {
+	isContainer := isContainer(v.Node, f.named)
 	if isContainer {
-		f.container(n, s)
+		f.container(v, s)
 	}
-	for _, pair := range entries(n) {
-		switch key, value := pair[0].Value, pair[1]; {
+	values, _ := v.Inside()
+	for _, value := range values {
+		switch key := value.Key.Value; {
 		case isContainer && (key == "args" || key == "command"):
 		case key == "annotations":
 			// kubectl keeps a copy of the object here, as it was before any later edit.
-		case (strings.EqualFold(key, "devices") || strings.EqualFold(key, "device")) && slices.ContainsFunc(items(value), isDevice):
+		case (strings.EqualFold(key, "devices") || strings.EqualFold(key, "device")) && slices.ContainsFunc(items(value.Node), isDevice):
 			// If one item of the list is a device, take all of them for devices, so that a malformed one is reported and not lost.
-			f.configs = append(f.configs, &config{s, yamldoc.At(s.file, pair[0]), f.devices(items(value), s), field(n, "domain")})
+			f.configs = append(f.configs, &config{s, yamldoc.At(s.file, value.Key), f.devices(v, items(value.Node), s), field(v.Node, "domain")})
 		case value.Kind == yaml.ScalarNode:
 			under := s
 			under.fileName = key
@@ -144,56 +139,44 @@ func isDevice(n *yaml.Node) bool {
 }
 
 // text looks into a scalar that may hold a config file or Helm values.
-func (f *finder) text(n *yaml.Node, s enclosing) {
-	hasDevices := isDevice(n) && devicesKey.MatchString(n.Value)
-	s.embedding++
-	if s.embedding > maxEmbedding || !hasDevices && !strings.Contains(n.Value, "/"+Name) {
+func (f *finder) text(v yamldoc.Value, s enclosing) {
+	hasDevices := isDevice(v.Node) && devicesKey.MatchString(v.Value)
+	if !hasDevices && !strings.Contains(v.Value, "/"+Name) {
 		return
 	}
-	roots, diags := f.parse(n, s)
+	roots, diags := v.Inside()
 	// The plugin's name alone also turns up in text that is not YAML.
 	if hasDevices {
 		f.notes = append(f.notes, diags...)
+	}
+	if diags.HasErrors() {
+		return
 	}
 	for _, root := range roots {
 		f.walk(root, s)
 	}
 }
 
-// devices returns the nodes, with each one that is text replaced by the YAML in it.
-func (f *finder) devices(nodes []*yaml.Node, s enclosing) []*yaml.Node {
+// devices returns nodes that are below a value, with each one that is text replaced by the YAML in it.
+func (f *finder) devices(v yamldoc.Value, nodes []*yaml.Node, s enclosing) []*yaml.Node {
 	var devices []*yaml.Node
 	for _, n := range nodes {
 		if n.Kind != yaml.ScalarNode {
 			devices = append(devices, n)
 			continue
 		}
-		roots, diags := f.parse(n, s)
+		roots, diags := v.Below(n).Inside()
 		if len(roots)+len(diags) == 0 {
 			diags.Errorf(yamldoc.At(s.file, n), "the device is empty; expected name and groups")
 		}
-		devices = append(devices, roots...)
-		f.notes = append(f.notes, diags...)
+		if f.notes = append(f.notes, diags...); diags.HasErrors() {
+			continue
+		}
+		for _, root := range roots {
+			devices = append(devices, root.Node)
+		}
 	}
 	return devices
-}
-
-// parse reads the YAML in a scalar, and returns no roots after an error. All of a document's scalars share one limit
-// on values, so that aliases in many small ones cannot multiply it.
-func (f *finder) parse(n *yaml.Node, s enclosing) ([]*yaml.Node, diag.List) {
-	var roots []*yaml.Node
-	var diags diag.List
-	if f.embedded <= yamldoc.MaxValues {
-		roots, diags = yamldoc.Embedded(s.file, n)
-		f.embedded += yamldoc.Size(roots...)
-	}
-	if f.embedded > yamldoc.MaxValues {
-		diags.Errorf(yamldoc.At(s.file, s.root), "the YAML embedded in the document has more than %d values", yamldoc.MaxValues)
-	}
-	if diags.HasErrors() {
-		return nil, diags
-	}
-	return roots, diags
 }
 
 // hasPlaceholder reports whether a value has a variable that Flux, the kubelet or Helm would fill in.
