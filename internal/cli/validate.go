@@ -39,7 +39,11 @@ Errors and warnings go to standard error. Warnings alone exit 0, unless --strict
 		}
 		read, diags := files.readPaths(cmd, files.paths)
 		set, aboutRules := lint.Load(read)
-		cases, aboutTests := testcase.ParseFor(set, read)
+		tested := set
+		if set != nil && len(countDocuments(set)) == 0 {
+			tested = nil // A file of tests may be validated by itself.
+		}
+		cases, aboutTests := testcase.ParseFor(tested, read)
 		diags = slices.Concat(diags, aboutRules, aboutTests)
 
 		var verdict error

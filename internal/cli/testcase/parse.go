@@ -30,7 +30,7 @@ type Case struct {
 // Parse returns the cases in the files. It reports only what is wrong with a RuleTest, and leaves the rest to package ruleset.
 func Parse(files []yamldoc.File) ([]Case, diag.List) { return ParseFor(nil, files) }
 
-// ParseFor also checks what the cases expect against the documents that they test. set is nil if those have errors.
+// ParseFor also checks what the cases expect against the documents that they test. set is nil if those are not at hand.
 func ParseFor(set *ruleset.Set, files []yamldoc.File) ([]Case, diag.List) {
 	var cases []Case
 	var diags diag.List
