@@ -11,12 +11,20 @@ import (
 	"github.com/hwrules/hwrules/test/internal/figures"
 )
 
-// reportGrowth times the work for a number of inputs, and for ten times as many. The fastest run is the least disturbed.
+// reportGrowth times the work for a number of inputs, and for ten times as many.
 func reportGrowth(b *testing.B, count int, prepare func(count int) (work func())) {
-	fastest := func(work func()) float64 {
-		return min(milliseconds(work), milliseconds(work), milliseconds(work), milliseconds(work), milliseconds(work))
+	small, large := prepare(count), prepare(10*count)
+	var smallRuns, largeRuns []float64
+	for range 9 {
+		// One small run alone would end before any of its garbage is collected.
+		smallRuns = append(smallRuns, milliseconds(func() {
+			for range 10 {
+				small()
+			}
+		})/10)
+		largeRuns = append(largeRuns, milliseconds(large))
 	}
-	few, many := fastest(prepare(count)), fastest(prepare(10*count))
+	few, many := figures.Median(smallRuns), figures.Median(largeRuns)
 	figures.Report(b, map[string]float64{"few-ms": few, "many-ms": many, "ratio": many / few})
 }
 
