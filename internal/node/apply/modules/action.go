@@ -1,0 +1,187 @@
+// Package modules is the host action that loads, reloads and removes kernel modules.
+package modules
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hwrules/hwrules/internal/node/apply/change"
+	"github.com/hwrules/hwrules/internal/node/apply/kmod"
+	"github.com/hwrules/hwrules/internal/node/apply/records"
+)
+
+// Action has the steps that package apply calls, and documents. The other files have their details.
+type Action struct {
+	host change.Host
+	*change.Observation
+
+	// catalog is nil, and wanted is empty, if the rule names no module or its installer is due.
+	catalog *catalog
+	// wanted are the modules that must be loaded, in load order, and removed are those that must not be.
+	wanted  []wantedModule
+	removed []string
+
+	toUnload []string
+	toLoad   []wantedModule
+}
+
+// New returns the action for one command.
+func New(h change.Host, o *change.Observation) *Action { return &Action{host: h, Observation: o} }
+
+func (a *Action) DeviceNames() []string {
+	var names []string
+	for _, module := range a.Spec.Modules {
+		if module.Device != "" {
+			names = append(names, module.Device)
+		}
+	}
+	return names
+}
+
+func (a *Action) Observe() error {
+	for _, module := range a.EarlierClaim().Modules {
+		a.readLive(module.Name)
+	}
+	if !a.InstallerDue {
+		if err := a.observeWanted(); err != nil {
+			return err
+		}
+	}
+	if err := a.observeRemoved(); err != nil {
+		return err
+	}
+	if verifiesOnly(a.host, a.Spec) {
+		return a.verify()
+	}
+	return nil
+}
+
+// CheckHardware finds nothing, since a driver image may bring a module for any device.
+func (a *Action) CheckHardware() error { return nil }
+
+// Claim also plans to unload the modules that are in the way: the removed ones, and those loaded differently.
+func (a *Action) Claim(p *change.Plan) error {
+	p.Claim.Remove = a.removed
+	p.Claim.Modaliases = a.matchedModaliases()
+	for _, w := range a.wanted {
+		if w.claimed {
+			p.Claim.Modules = append(p.Claim.Modules, w.Module)
+		}
+	}
+	a.toUnload = nil
+	if verifiesOnly(a.host, a.Spec) {
+		// The host is already as the rule wants it, so nothing can be in the way.
+		return nil
+	}
+	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
+	if err := a.planRemovals(p); err != nil {
+		return err
+	}
+	err := a.planReloads(p)
+	a.ModulesInTheWay = slices.Clone(a.toUnload)
+	return err
+}
+
+// ClaimUnobserved goes by the names that the rule gives, since only the host knows their dependencies and a Device's modules.
+func (a *Action) ClaimUnobserved(p *change.Plan) error {
+	for _, module := range a.Spec.Modules {
+		parameters, err := kmod.CleanParameters(module.Parameters)
+		if err != nil {
+			return err
+		}
+		if module.Name != "" {
+			p.Claim.Modules = append(p.Claim.Modules, records.Module{Name: module.Name, Parameters: parameters})
+		}
+	}
+	mayReplaceAny := len(a.DeviceNames()) > 0 && (a.Spec.Image != "" || a.Spec.Build != nil)
+	for _, name := range a.Spec.Remove {
+		if _, replaces := p.Claim.Module(name); !replaces && !mayReplaceAny {
+			p.Claim.Remove = append(p.Claim.Remove, name)
+		}
+	}
+	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
+	return nil
+}
+
+func (a *Action) PlanRelease(p *change.Plan) {
+	switch {
+	case p.KeepEarlier || verifiesOnly(a.host, a.Spec):
+		a.keepEarlierModules(p)
+	case !p.KeepDriver:
+		a.planLeftovers(p)
+	}
+}
+
+// PlanApply reads every module's file too, so that a missing or damaged one is found before anything is unloaded.
+func (a *Action) PlanApply(*change.Plan) error {
+	a.planLoads()
+	// Read modprobe.d again, without the files of the rules that were overridden while planning.
+	if a.catalog != nil && len(a.OverriddenRules) > 0 {
+		config, err := a.readConfig()
+		if err != nil {
+			return err
+		}
+		a.catalog.config = config
+	}
+	for _, w := range a.toLoad {
+		_, err := a.catalog.file(w.Name)
+		if err != nil && w.required {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Action) Release(p *change.Plan) error {
+	for _, name := range a.toUnload {
+		if err := a.unload(name); err != nil {
+			return err
+		}
+	}
+	// Forget our loads of the modules that someone else has since unloaded or loaded again.
+	for _, module := range p.Claim.Modules {
+		if _, ours := a.loadedByUs(module.Name); !ours {
+			delete(a.Boot.Loaded, module.Name)
+		}
+	}
+	return nil
+}
+
+func (a *Action) Apply(p *change.Plan) error {
+	for _, w := range a.toLoad {
+		err := a.load(w)
+		if err != nil && w.required {
+			return err
+		}
+	}
+	if drift := a.Drift(p.Claim); drift != "" {
+		return fmt.Errorf("after loading, %s; the driver may have overruled the rule, or something else on the host loads it: see the node's kernel log", drift)
+	}
+	return nil
+}
+
+func (a *Action) Drift(claim records.Claim) string {
+	for _, name := range claim.Remove {
+		if kmod.ReadLive(a.host.Sys, name).Loaded {
+			return "the removed module " + name + " is back"
+		}
+	}
+	for _, module := range claim.Modules {
+		if drift := moduleDrift(module, kmod.ReadLive(a.host.Sys, module.Name), a.Boot); drift != "" {
+			return drift
+		}
+	}
+	return ""
+}
+
+func (a *Action) AddedDevice(claim records.Claim) string {
+	for _, alias := range a.matchedModaliases() {
+		if !slices.Contains(claim.Modaliases, alias) {
+			return alias
+		}
+	}
+	return ""
+}
+
+// Undo has nothing to clean up after Release.
+func (a *Action) Undo() error { return nil }
