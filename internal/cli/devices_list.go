@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
+	"github.com/hwrules/hwrules/internal/cli/status"
 	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/hardware/hwids"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
@@ -68,7 +70,7 @@ func newDeviceList(reports map[string]objects.Report, names hwids.Names, all boo
 			list.warnings = append(list.warnings, "node "+node+": "+string(problem))
 		}
 		if slices.ContainsFunc(report.Rules, func(r protocol.RuleReport) bool { return r.HoldersUnknown != "" }) {
-			unreported[holdersUnknown] = append(unreported[holdersUnknown], node)
+			unreported[status.HoldersUnknown] = append(unreported[status.HoldersUnknown], node)
 		}
 		list.Devices = append(list.Devices, devicesOf(node, report.NodeReport, names, all)...)
 	}
@@ -154,7 +156,7 @@ func (l deviceList) text(wide bool) string {
 			string(d.Health), strings.Join(d.Pods, ","), d.Driver, strings.Join(d.Nodes, ","),
 		}
 		for i, cell := range row {
-			row[i] = orDash(cell)
+			row[i] = display.OrDash(cell)
 		}
 		rows = append(rows, row)
 		for _, why := range d.Withheld {
@@ -170,7 +172,7 @@ func (l deviceList) text(wide bool) string {
 		}
 	}
 	if len(notes) > 0 {
-		return tableText(rows) + "\n" + tableText(notes)
+		return display.Table(rows) + "\n" + display.Table(notes)
 	}
-	return tableText(rows)
+	return display.Table(rows)
 }

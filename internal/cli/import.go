@@ -6,7 +6,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
 	"github.com/hwrules/hwrules/internal/cli/importer"
+	"github.com/hwrules/hwrules/internal/cli/rulefiles"
 )
 
 func newImport() *cobra.Command {
@@ -28,20 +30,20 @@ Legacy rules that are not about devices come out as a NodeFeatureRule, for kubec
   hwrules import generic-device-plugin.yaml config.yaml > rules.yaml
   kubectl get nodefeaturerules -o yaml | hwrules import -`,
 	}
-	files := addFileFlag(cmd)
+	files := rulefiles.AddFlag(cmd)
 	nfdOutput := cmd.Flags().String("nfd-output", "", "write the NodeFeatureRule, if there is one, to this `file` and not to standard output")
 	var options importer.Options
 	cmd.Flags().StringVar(&options.DeviceDomain, "device-domain", "", "the `domain` of generic-device-plugin's resources, such as squat.ai, where the files set none")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		files.paths = append(files.paths, args...)
-		if !files.given() {
-			return usagef("nothing to import; give a file, a directory, or - for standard input")
+		files.Paths = append(files.Paths, args...)
+		if !files.Given() {
+			return display.Usagef("nothing to import; give a file, a directory, or - for standard input")
 		}
 		if d := options.DeviceDomain; d != "" && validation.IsDNS1123Subdomain(d) != nil {
-			return usagef("--device-domain is %q; expected the part of a resource's name before the slash, such as squat.ai", d)
+			return display.Usagef("--device-domain is %q; expected the part of a resource's name before the slash, such as squat.ai", d)
 		}
-		result := options.Import(files.read(cmd))
-		printDiagnostics(cmd, result.Notes)
+		result := options.Import(files.Read(cmd))
+		display.PrintDiagnostics(cmd, result.Notes)
 		if *nfdOutput == "" {
 			result.Documents = append(result.Documents, result.NodeFeatureRule...)
 		} else if result.NodeFeatureRule != nil {
@@ -53,7 +55,7 @@ Legacy rules that are not about devices come out as a NodeFeatureRule, for kubec
 			return err
 		}
 		if result.Notes.HasErrors() {
-			return errReported
+			return display.ErrReported
 		}
 		return nil
 	}

@@ -11,10 +11,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/spf13/cobra"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/node/bundle"
 	"github.com/hwrules/hwrules/internal/release/image"
@@ -56,10 +58,10 @@ const packedFirmware = "/firmware"
 func (f packFlags) run(cmd *cobra.Command, dir string) error {
 	tag, err := name.NewTag(f.image)
 	if err != nil {
-		return usagef("--image is %q; expected a reference such as registry.example.com/demo:6.8.0. A tag has _ for the + of a kernel's release", f.image)
+		return display.Usagef("--image is %q; expected a reference such as registry.example.com/demo:6.8.0. A tag has _ for the + of a kernel's release", f.image)
 	}
 	if !f.push && f.tarball == "" {
-		return usagef("give --push, or --tarball with a file's name")
+		return display.Usagef("give --push, or --tarball with a file's name")
 	}
 	modules, err := bundle.Read(os.DirFS(dir), f.kernel)
 	if err != nil {
@@ -77,7 +79,7 @@ func (f packFlags) run(cmd *cobra.Command, dir string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf("%s: %s for %s on %s, %s",
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), display.Printable(fmt.Sprintf("%s: %s for %s on %s, %s",
 		destination, strings.Join(modules.Names(), ", "), f.kernel, modules.Arch, signing)))
 	return err
 }
@@ -132,7 +134,7 @@ func (f packFlags) deliver(cmd *cobra.Command, spec image.Spec, tag name.Tag) (s
 	if err != nil {
 		return "", err
 	}
-	if err := remote.Write(tag, built, registryOptions(cmd.Context())...); err != nil {
+	if err := remote.Write(tag, built, remote.WithContext(cmd.Context()), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
 		return "", fmt.Errorf("pushing %s: %w", f.image, err)
 	}
 	digest, err := built.Digest()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
 	"github.com/hwrules/hwrules/internal/hardware/recording"
 )
 
@@ -22,7 +23,7 @@ func record(cmd *cobra.Command, root, file string) error {
 	}
 	cmd.PrintErrf(`Recorded in %s: the devices' ids, names, drivers and nodes, and the names of the kernel's modules.
 Serial numbers are replaced by numbered stand-ins (%d here), and equal ones stay equal. It holds no MAC address, UUID or host name.
-`, printable(file), serials)
+`, display.Printable(file), serials)
 	return nil
 }
 

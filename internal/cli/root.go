@@ -4,7 +4,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -14,6 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
+	"github.com/hwrules/hwrules/internal/cli/plan"
+	"github.com/hwrules/hwrules/internal/cli/status"
 	"github.com/hwrules/hwrules/internal/version"
 )
 
@@ -35,20 +37,12 @@ It exits 0 when all is well, 1 when the input is wrong, and 2 when the command l
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("hwrules {{.Version}}\n")
-	root.AddCommand(newScan(), newValidate(), newTest(), newPlan(), newExplain(), newStatus(), newDevices(), newShow(), newImport(), newPack(), newUninstall(), newVersion())
+	root.AddCommand(newScan(), newValidate(), plan.NewTestCommand(), plan.NewCommand(), plan.NewExplainCommand(), status.NewCommand(), newDevices(), newShow(), newImport(), newPack(), newUninstall(), newVersion())
 	for _, cmd := range root.Commands() {
 		acceptRecordings(cmd)
 	}
 	return root
 }
-
-// errReported makes a command exit 1 after it has printed its own diagnostics.
-var errReported = errors.New("the input has errors")
-
-// usageError makes a command exit 2.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main runs the command line in os.Args, and returns the exit code.
 func Main() int {
@@ -70,13 +64,13 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	if !errors.Is(err, errReported) {
+	if !errors.Is(err, display.ErrReported) {
 		for line := range strings.Lines(strings.TrimSpace("hwrules: " + err.Error())) {
-			root.PrintErrln(printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
+			root.PrintErrln(display.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
 		}
 	}
 	// Whatever cobra refuses before a command starts is a fault of the command line.
-	if _, usage := errors.AsType[usageError](err); usage || !started {
+	if _, usage := errors.AsType[display.UsageError](err); usage || !started {
 		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 		return 2
 	}

@@ -2,21 +2,19 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
+	"github.com/hwrules/hwrules/internal/cli/localnode"
+	"github.com/hwrules/hwrules/internal/cli/rulefiles"
 	"github.com/hwrules/hwrules/internal/hardware/hwids"
 	"github.com/hwrules/hwrules/internal/hardware/libusb"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
-	"github.com/hwrules/hwrules/pkg/device"
-	"github.com/hwrules/hwrules/pkg/label"
 )
 
 func newScan() *cobra.Command {
@@ -30,7 +28,7 @@ and the labels that it would get as a node. No cluster and no privilege are need
   hwrules scan --sysfs ./sys -o json # a tree copied from a node
   hwrules scan --record box.tar.gz   # save the devices, without serials, for a bug report`,
 	}
-	files, output := addRecursiveFileFlag(cmd), addOutputFlag(cmd)
+	files, output := rulefiles.AddRecursiveFlag(cmd), display.AddFormatFlag(cmd)
 	root := cmd.Flags().String("sysfs", "/sys", "the `directory` where sysfs is mounted, one that holds sys/, or a file from --record")
 	recordTo := cmd.Flags().String("record", "", "also save the devices in this .tar.gz `file`, with serial numbers replaced")
 	backend := cmd.Flags().String("usb-backend", "sysfs", "sysfs, or libusb for a machine without it")
@@ -38,18 +36,18 @@ and the labels that it would get as a node. No cluster and no privilege are need
 	cobra.CheckErr(cmd.MarkFlagFilename("sysfs", "gz", "tgz"))
 	backends := []string{"sysfs", "libusb"}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("usb-backend", cobra.FixedCompletions(backends, cobra.ShellCompDirectiveNoFileComp)))
-	cmd.Args = files.takeArgs
+	cmd.Args = files.TakeArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !slices.Contains(backends, *backend) {
-			return usagef("--usb-backend is %q; expected sysfs or libusb", *backend)
+			return display.Usagef("--usb-backend is %q; expected sysfs or libusb", *backend)
 		}
 		if cmd.Flags().Changed("record") && (*recordTo == "" || *recordTo == "-") {
-			return usagef("--record is %q; expected a file such as machine.tar.gz", *recordTo)
+			return display.Usagef("--record is %q; expected a file such as machine.tar.gz", *recordTo)
 		}
 		if *recordTo != "" && *backend != "sysfs" {
-			return usagef("--record saves sysfs, so it cannot go with --usb-backend=%s", *backend)
+			return display.Usagef("--record saves sysfs, so it cannot go with --usb-backend=%s", *backend)
 		}
-		documents, err := files.load(cmd)
+		documents, err := files.Load(cmd)
 		if err != nil {
 			return err
 		}
@@ -57,7 +55,7 @@ and the labels that it would get as a node. No cluster and no privilege are need
 		if err != nil {
 			return err
 		}
-		machine := sysfs.Scan(sysfsMount(*root), set.DevPaths()...)
+		machine := sysfs.Scan(localnode.SysfsMount(*root), set.DevPaths()...)
 		if *backend == "libusb" {
 			if err := useLibusb(cmd, &machine); err != nil {
 				return err
@@ -66,8 +64,8 @@ and the labels that it would get as a node. No cluster and no privilege are need
 		if len(machine.Errors) == len(sysfs.Buses) {
 			return machine.Errors[sysfs.PCI]
 		}
-		report := newScanReport(machine, set, cmp.Or(*nodeName, hostName()), hwids.Load(hwids.Dirs))
-		if err := output.write(cmd, report, report.text); err != nil {
+		report := newScanReport(machine, set, cmp.Or(*nodeName, localnode.HostName()), hwids.Load(hwids.Dirs))
+		if err := output.Write(cmd, report, report.text); err != nil {
 			return err
 		}
 		if err := machine.Err(); err != nil {
@@ -76,7 +74,7 @@ and the labels that it would get as a node. No cluster and no privilege are need
 		if *recordTo == "" {
 			return nil
 		}
-		return record(cmd, sysfsMount(*root), *recordTo)
+		return record(cmd, localnode.SysfsMount(*root), *recordTo)
 	}
 	return cmd
 }
@@ -97,35 +95,4 @@ func useLibusb(cmd *cobra.Command, machine *sysfs.Result) error {
 		clear(machine.Errors)
 	}
 	return nil
-}
-
-// sysfsMount also accepts the folder that a recorded tree was unpacked in.
-func sysfsMount(dir string) string {
-	if _, err := os.Stat(filepath.Join(dir, "sys", "bus")); err == nil {
-		return filepath.Join(dir, "sys")
-	}
-	return dir
-}
-
-// scanLabels returns the labels that the source would publish for a tree.
-func scanLabels(sysfsRoot string, devices []*device.Device, nodeName string) (map[string]string, error) {
-	set, err := match.NewSet(devices)
-	if err != nil {
-		return nil, fmt.Errorf("scanning %s: %w", sysfsRoot, err)
-	}
-	machine := sysfs.Scan(sysfsMount(sysfsRoot), set.DevPaths()...)
-	for _, bus := range sysfs.Buses {
-		if err := machine.Errors[bus]; err != nil {
-			return nil, err
-		}
-	}
-	return machineLabels(machine, set, nodeName), nil
-}
-
-func machineLabels(machine sysfs.Result, set *match.Set, nodeName string) map[string]string {
-	labels := set.Labels(machine, nodeName)
-	if len(machine.Errors) == 0 {
-		labels[label.Scanned] = "true"
-	}
-	return labels
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
+	"github.com/hwrules/hwrules/internal/cli/localnode"
 	"github.com/hwrules/hwrules/internal/hardware/hwids"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
@@ -23,7 +25,7 @@ type scannedDevice struct {
 }
 
 func newScanReport(machine sysfs.Result, set *match.Set, nodeName string, names hwids.Names) scanReport {
-	report := scanReport{Devices: []scannedDevice{}, Labels: machineLabels(machine, set, nodeName)}
+	report := scanReport{Devices: []scannedDevice{}, Labels: localnode.MachineLabels(machine, set, nodeName)}
 	for i, matches := range set.Names(machine, nodeName) {
 		d := machine.Devices[i]
 		d.Driver = d.ShownDriver()
@@ -50,7 +52,7 @@ func (r scanReport) text() string {
 	for _, key := range slices.Sorted(maps.Keys(r.Labels)) {
 		labels = append(labels, []string{key + "=" + r.Labels[key]})
 	}
-	return tableText(rows) + tableText(labels)
+	return display.Table(rows) + display.Table(labels)
 }
 
 // classes leaves out USB's 00, which only says to look at the interfaces.

@@ -3,15 +3,15 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
+	"github.com/hwrules/hwrules/internal/cli/rulefiles"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
-	"github.com/hwrules/hwrules/rules"
 )
 
 func newShow() *cobra.Command {
@@ -33,18 +33,18 @@ the rest of its file. Where a Rule and a Device share a name, write rule/NAME or
 			return shippedNames(shippedDocuments()), cobra.ShellCompDirectiveNoFileComp
 		},
 	}
-	output := addOutputFlag(cmd)
+	output := display.AddFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		documents := shippedDocuments()
 		if len(args) == 0 {
-			return output.write(cmd, showReport{documents}, func() string { return shippedTable(documents) })
+			return output.Write(cmd, showReport{documents}, func() string { return shippedTable(documents) })
 		}
 		found := slices.DeleteFunc(slices.Clone(documents), func(d shippedDocument) bool { return !d.hasName(args[0]) })
 		if len(found) == 0 {
 			return fmt.Errorf("nothing shipped is named %q%s", args[0],
 				cmp.Or(yamldoc.DidYouMean(args[0], shippedNames(documents)), "; `hwrules show` lists what is"))
 		}
-		return output.write(cmd, showReport{found}, func() string { return copyable(found) })
+		return output.Write(cmd, showReport{found}, func() string { return copyable(found) })
 	}
 	return cmd
 }
@@ -68,19 +68,9 @@ func (d shippedDocument) hasName(name string) bool {
 }
 
 // shippedFiles returns the embedded files that match a pattern; *.yaml gives the shipped Rules.
-func shippedFiles(pattern string) []yamldoc.File {
-	names, _ := fs.Glob(rules.FS, pattern) // It fails only on a malformed pattern.
-	var files []yamldoc.File
-	for _, name := range names {
-		data, err := rules.FS.ReadFile(name)
-		files = append(files, yamldoc.File{Name: name, Data: data, Err: err})
-	}
-	return files
-}
-
 func shippedDocuments() []shippedDocument {
 	var shipped []shippedDocument
-	for _, file := range append(shippedFiles("devices/*.yaml"), shippedFiles("*.yaml")...) {
+	for _, file := range append(rulefiles.Shipped("devices/*.yaml"), rulefiles.Shipped("*.yaml")...) {
 		for text := range strings.SplitAfterSeq(string(file.Data), "\n---\n") {
 			// Tests keep the shipped files free of errors.
 			documents, _ := yamldoc.Parse(file.Name, []byte(text))
@@ -119,7 +109,7 @@ func shippedTable(documents []shippedDocument) string {
 	for _, d := range documents {
 		rows = append(rows, []string{d.Kind, d.Name, d.Description})
 	}
-	return tableText(rows)
+	return display.Table(rows)
 }
 
 // copyable returns the YAML to print for documents of one name, the Device first. Beside a Rule the Device is commented out,

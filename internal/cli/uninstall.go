@@ -13,11 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
+	"github.com/hwrules/hwrules/internal/cli/connection"
+	"github.com/hwrules/hwrules/internal/cli/display"
+	"github.com/hwrules/hwrules/internal/cli/status"
 	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
 const controllerSelector = "app.kubernetes.io/name=hwrules,app.kubernetes.io/component=controller"
+
+type uninstaller struct{ *connection.Cluster }
 
 func newUninstall() *cobra.Command {
 	cmd := &cobra.Command{
@@ -32,27 +37,27 @@ its devices, draining nodes within their pools' budgets. Skipped and held nodes 
   hwrules uninstall --undo && helm uninstall -n hwrules hwrules`,
 		Args: cobra.NoArgs,
 	}
-	flags := addClusterFlags(cmd)
+	flags := connection.AddFlags(cmd)
 	undo := cmd.Flags().Bool("undo", false, "first undo what the rules did to hosts")
 	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait for --undo; 0 is for ever")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := flags.connect()
+		connected, err := flags.Connect()
 		if err != nil {
 			return err
 		}
-		ctx := cmd.Context()
+		c, ctx := uninstaller{connected}, cmd.Context()
 		// Node labels belong to no namespace, so a wrong -n would strip them from under a running controller.
-		if _, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, objects.Lease, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-			return c.notInstalled(ctx)
+		if _, err := c.CoordinationV1().Leases(c.Namespace).Get(ctx, objects.Lease, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return c.NotInstalled(ctx)
 		} else if err != nil {
 			return err
 		}
-		if err := objects.CheckOnlyInstall(ctx, c, c.namespace); err != nil && !apierrors.IsForbidden(err) {
+		if err := objects.CheckOnlyInstall(ctx, c, c.Namespace); err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
 		if *undo {
 			if err := c.undoRules(cmd, *timeout); err != nil {
-				return fmt.Errorf("%w\nRun this again to go on, or put the rules back with: kubectl delete configmap -n %s %s", err, c.namespace, objects.Withdraw)
+				return fmt.Errorf("%w\nRun this again to go on, or put the rules back with: kubectl delete configmap -n %s %s", err, c.Namespace, objects.Withdraw)
 			}
 		}
 		if err := c.checkNoDaemons(ctx); err != nil {
@@ -70,35 +75,35 @@ its devices, draining nodes within their pools' budgets. Skipped and held nodes 
 }
 
 // undoRules has the controller undo every rule, and waits for it.
-func (c *cluster) undoRules(cmd *cobra.Command, timeout time.Duration) error {
+func (c uninstaller) undoRules(cmd *cobra.Command, timeout time.Duration) error {
 	request := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: objects.Withdraw}}
-	if _, err := c.CoreV1().ConfigMaps(c.namespace).Create(cmd.Context(), request, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := c.CoreV1().ConfigMaps(c.Namespace).Create(cmd.Context(), request, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	report, err := c.waitForRollout(cmd, timeout)
+	report, err := status.WaitForRollout(cmd, c.Cluster, timeout)
 	if report == nil {
 		return err
 	}
 	if err != nil {
-		cmd.PrintErr(report.text(false))
+		cmd.PrintErr(report.Text(false))
 		return err
 	}
-	var left nodeTable
+	var left display.NodeTable
 	for _, node := range report.Nodes {
 		for _, r := range node.Rules {
-			left.add(node.Name, r.Name, r.Message)
+			left.Add(node.Name, r.Name, r.Message)
 		}
 	}
-	cmd.PrintErr(left.text("NOT UNDONE ON", "RULE", "WHY"))
+	cmd.PrintErr(left.Text("NOT UNDONE ON", "RULE", "WHY"))
 	return nil
 }
 
-func (c *cluster) checkNoDaemons(ctx context.Context) error {
-	revisions, err := c.revisions(ctx)
+func (c uninstaller) checkNoDaemons(ctx context.Context) error {
+	revisions, err := c.Revisions(ctx)
 	if err != nil {
 		return err
 	}
-	nodes, err := c.nodes(ctx)
+	nodes, err := c.Nodes(ctx)
 	if err != nil {
 		return err
 	}
@@ -114,14 +119,14 @@ func (c *cluster) checkNoDaemons(ctx context.Context) error {
 }
 
 // stopController returns once no controller holds the lease, since one that did would put everything back.
-func (c *cluster) stopController(ctx context.Context) error {
-	deployments := c.AppsV1().Deployments(c.namespace)
+func (c uninstaller) stopController(ctx context.Context) error {
+	deployments := c.AppsV1().Deployments(c.Namespace)
 	list, err := deployments.List(ctx, metav1.ListOptions{LabelSelector: controllerSelector})
 	if err != nil {
 		return fmt.Errorf("finding the controller: %w", err)
 	}
 	for _, deployment := range list.Items {
-		none := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: deployment.Name}}
+		none := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: deployment.Name}}
 		if _, err := deployments.UpdateScale(ctx, deployment.Name, none, metav1.UpdateOptions{}); err != nil {
 			return fmt.Errorf("stopping the controller: %w", err)
 		}
@@ -130,11 +135,11 @@ func (c *cluster) stopController(ctx context.Context) error {
 }
 
 // waitForLeaseEnd returns once no controller runs, and the lease is released or no longer renewed.
-func (c *cluster) waitForLeaseEnd(ctx context.Context) error {
+func (c uninstaller) waitForLeaseEnd(ctx context.Context) error {
 	var renewed *metav1.MicroTime
 	seen := time.Now()
-	err := wait.PollUntilContextTimeout(ctx, followPeriod/2, time.Minute, true, func(ctx context.Context) (bool, error) {
-		pods, err := c.CoreV1().Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: controllerSelector})
+	err := wait.PollUntilContextTimeout(ctx, status.FollowPeriod/2, time.Minute, true, func(ctx context.Context) (bool, error) {
+		pods, err := c.CoreV1().Pods(c.Namespace).List(ctx, metav1.ListOptions{LabelSelector: controllerSelector})
 		if err != nil {
 			return false, err
 		}
@@ -143,7 +148,7 @@ func (c *cluster) waitForLeaseEnd(ctx context.Context) error {
 				return false, nil
 			}
 		}
-		lease, err := c.CoordinationV1().Leases(c.namespace).Get(ctx, objects.Lease, metav1.GetOptions{})
+		lease, err := c.CoordinationV1().Leases(c.Namespace).Get(ctx, objects.Lease, metav1.GetOptions{})
 		if err != nil {
 			return false, err
 		}
@@ -155,7 +160,7 @@ func (c *cluster) waitForLeaseEnd(ctx context.Context) error {
 		return holder == "" || time.Since(seen) > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second, nil
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		return fmt.Errorf("a controller still runs, and would put everything back; stop it first. Its pods, or Lease %s, in namespace %s say which", objects.Lease, c.namespace)
+		return fmt.Errorf("a controller still runs, and would put everything back; stop it first. Its pods, or Lease %s, in namespace %s say which", objects.Lease, c.Namespace)
 	}
 	return err
 }

@@ -10,12 +10,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hwrules/hwrules/internal/cli/connection"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // checkNoClaims keeps the DRA drivers while pods hold their claims, since such a pod cannot finish terminating without its driver.
-func (c *cluster) checkNoClaims(ctx context.Context) error {
-	revisions, err := c.revisions(ctx)
+func (c uninstaller) checkNoClaims(ctx context.Context) error {
+	revisions, err := c.Revisions(ctx)
 	if err != nil {
 		return err
 	}
@@ -43,8 +44,8 @@ func (c *cluster) checkNoClaims(ctx context.Context) error {
 }
 
 // removeDeviceClasses only warns a user who may not, since most installs have none.
-func (c *cluster) removeDeviceClasses(cmd *cobra.Command) error {
-	err := c.ResourceV1().DeviceClasses().DeleteCollection(cmd.Context(), metav1.DeleteOptions{}, managedByHwrules)
+func (c uninstaller) removeDeviceClasses(cmd *cobra.Command) error {
+	err := c.ResourceV1().DeviceClasses().DeleteCollection(cmd.Context(), metav1.DeleteOptions{}, connection.ManagedByHwrules)
 	switch {
 	case err == nil || apierrors.IsNotFound(err):
 		return nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
 	"github.com/hwrules/hwrules/internal/version"
 )
 
@@ -14,10 +15,10 @@ func newVersion() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	output := addOutputFlag(cmd)
+	output := display.AddFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		report := versionReport{version.String(), version.Image}
-		return output.write(cmd, report, report.text)
+		return output.Write(cmd, report, report.text)
 	}
 	return cmd
 }

@@ -4,6 +4,7 @@ package ruleset
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -48,7 +49,7 @@ func (s *Set) Mode(name string) *Mode {
 
 // Pool returns the Pool of that name, or nil.
 func (s *Set) Pool(name string) *Pool {
-	if i := slices.IndexFunc(s.Pools, func(p *Pool) bool { return p.Name == name }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(s.Pools, name, func(p *Pool, name string) int { return strings.Compare(p.Name, name) }); found {
 		return s.Pools[i]
 	}
 	return nil

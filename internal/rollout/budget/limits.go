@@ -19,10 +19,8 @@ const (
 func (l *Ledger) Limit(set *ruleset.Set, key Key) int {
 	switch key.Kind {
 	case PoolSlot:
-		for _, pool := range set.Pools {
-			if pool.Name == key.Name && pool.Spec.MaxUnavailable != nil {
-				return scale(pool.Spec.MaxUnavailable, l.Count(Key{Kind: PoolMember, Name: pool.Name}))
-			}
+		if pool := set.Pool(key.Name); pool != nil && pool.Spec.MaxUnavailable != nil {
+			return scale(pool.Spec.MaxUnavailable, l.Count(Key{Kind: PoolMember, Name: pool.Name}))
 		}
 		return 1
 	case RuleStarting:

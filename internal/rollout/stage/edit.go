@@ -11,21 +11,27 @@ import (
 // WithEdits returns the progress once the documents in force have gone from before to after.
 // Each pool with after goes on running what it ran, unless an edit takes it back to what it ran before that.
 func (p Progress) WithEdits(before, after []*ruleset.Document) Progress {
-	next := Progress{}
+	next, stagedBefore, stagedAfter := Progress{}, stagedAmong(before), stagedAmong(after)
+	existed, startOfNew := map[ruleset.ID]bool{}, p.startOfNewPool()
+	for _, d := range before {
+		existed[d.ID] = true
+	}
 	for _, d := range after {
-		if d.Pool != nil && len(d.Pool.Spec.After) > 0 {
-			next[d.Name] = p.startOf(d, before).withEdits(stagedAmong(before), stagedAmong(after)).withReverts(after)
+		if d.Pool == nil || len(d.Pool.Spec.After) == 0 {
+			continue
 		}
+		start := p[d.Name]
+		if !existed[d.ID] {
+			start = startOfNew
+		}
+		next[d.Name] = start.withEdits(stagedBefore, stagedAfter).withReverts(stagedAfter, after)
 	}
 	return next
 }
 
-// startOf returns what a pool ran before the edits. A new pool may be a part of one that waits, or that one under another name,
-// so it starts from the pool that lags most. Otherwise it would get an edit that has failed on the canaries.
-func (p Progress) startOf(pool *ruleset.Document, before []*ruleset.Document) Pool {
-	if slices.ContainsFunc(before, func(d *ruleset.Document) bool { return d.ID == pool.ID }) {
-		return p[pool.Name]
-	}
+// startOfNewPool is the pool that lags most, since a new pool may be a part of that one, or that one under another name.
+// Otherwise it would get an edit that has failed on the canaries.
+func (p Progress) startOfNewPool() Pool {
 	var start Pool
 	for _, name := range slices.Sorted(maps.Keys(p)) {
 		if len(p[name].Earlier) > len(start.Earlier) {
@@ -59,8 +65,7 @@ func (p Pool) withEdits(before, after documents) Pool {
 }
 
 // withReverts lets through the edits that lead back to a revertible edition, if the pool's documents are still valid together then.
-func (p Pool) withReverts(inForce []*ruleset.Document) Pool {
-	latest := stagedAmong(inForce)
+func (p Pool) withReverts(latest documents, inForce []*ruleset.Document) Pool {
 	isRevert := func(id ruleset.ID) bool { return slices.Contains(p.Revertible[id], latest[id].Edition()) }
 	onlyReverts := !slices.ContainsFunc(p.Edits(), func(id ruleset.ID) bool { return !isRevert(id) })
 

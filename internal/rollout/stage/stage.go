@@ -6,8 +6,10 @@
 package stage
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
@@ -103,21 +105,33 @@ type Lag struct {
 
 // Lags returns an entry for each pool that waits. set is built from inForce.
 func (p Progress) Lags(inForce []*ruleset.Document, set *ruleset.Set) map[string]Lag {
-	lags := map[string]Lag{}
+	// Most pools of a chain run the same editions, and checking those takes as long as there are pools.
+	lags, byEditions := map[string]Lag{}, map[string]Lag{}
 	for name, pool := range p {
 		if !pool.Waits() {
 			continue
 		}
-		paced := documents{}
-		for id, d := range pool.Earlier {
-			paced[id] = d.WithPacingOf(set)
+		var editions strings.Builder
+		for _, id := range pool.Edits() {
+			fmt.Fprintln(&editions, id, pool.Earlier[id].Edition())
 		}
-		earlier, faults := ruleset.Check(paced.overlaid(inForce))
-		lag := Lag{Set: earlier, Rules: pool.affectedRules(set)}
-		if i := slices.IndexFunc(faults, func(f ruleset.Fault) bool { return !f.Warning }); i >= 0 {
-			lag.Problem = faults[i].String()
+		if _, known := byEditions[editions.String()]; !known {
+			byEditions[editions.String()] = pool.lag(inForce, set)
 		}
-		lags[name] = lag
+		lags[name] = byEditions[editions.String()]
 	}
 	return lags
+}
+
+func (p Pool) lag(inForce []*ruleset.Document, set *ruleset.Set) Lag {
+	paced := documents{}
+	for id, d := range p.Earlier {
+		paced[id] = d.WithPacingOf(set)
+	}
+	earlier, faults := ruleset.Check(paced.overlaid(inForce))
+	lag := Lag{Set: earlier, Rules: p.affectedRules(set)}
+	if i := slices.IndexFunc(faults, func(f ruleset.Fault) bool { return !f.Warning }); i >= 0 {
+		lag.Problem = faults[i].String()
+	}
+	return lag
 }

@@ -1,0 +1,70 @@
+package status
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
+
+const (
+	// stallPatience gives the controller time to act on an edit that has just ended a wait.
+	stallPatience = 5 * time.Second
+	// stagePatience gives a busy controller time to see that the canaries are ready.
+	stagePatience = 30 * time.Second
+	// devicePatience gives a device time to come back, and the kubelet time to offer one.
+	devicePatience = time.Minute
+	// claimPatience is longer than the controller takes to look again for the pods that hold claims.
+	claimPatience = 45 * time.Second
+	// startPatience gives a node time to pull an image and start it: the source's, or the controller's.
+	startPatience = 5 * time.Minute
+	// controllerPatience gives a controller time to come back, or to read a file.
+	controllerPatience = 2 * time.Minute
+)
+
+// stallClock times how long a rollout has waited for nothing but a person.
+type stallClock struct{ since time.Time }
+
+func (c *stallClock) hasRunOut(report *Report, now time.Time) bool {
+	patience := report.patience()
+	if patience == 0 {
+		c.since = time.Time{}
+	} else if c.since.IsZero() {
+		c.since = now
+	}
+	return patience > 0 && now.Sub(c.since) > patience
+}
+
+// patience is how long `status --wait` bears this state of things. It is 0 while something moves by itself.
+func (s *Report) patience() time.Duration {
+	waitsFor := func(reasons ...state.Reason) bool {
+		return s.hasRule(func(r ruleStatus) bool { return slices.Contains(reasons, r.Reason) })
+	}
+	switch {
+	case s.neverRan:
+		return startPatience
+	case s.NoController != "" || len(s.Unread) > 0:
+		return controllerPatience
+	case s.Result != resultProgressing || s.moves():
+		return 0
+	case s.awaitsScan() || waitsFor(state.NotScanned, state.LabelsLost):
+		return startPatience
+	case s.hasUser(lacksDevice):
+		return devicePatience
+	case waitsFor(state.ClaimInUse):
+		return claimPatience
+	case slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return len(pool.WaitingEdits) > 0 }):
+		return stagePatience
+	}
+	return stallPatience
+}
+
+// moves reports whether any part of the rollout goes on without a person.
+func (s *Report) moves() bool {
+	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return !pool.SoakEnds.IsZero() })
+	recovers := s.hasUser(func(u User) bool { return lacksDevice(u) && !u.stalls() })
+	disrupts := slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Step != "" })
+	return soaks || recovers || disrupts || s.hasRule(func(r ruleStatus) bool {
+		return !r.isSettled() && !r.onlyForUser && !slices.Contains(state.Stalls, r.Reason)
+	})
+}
