@@ -25,7 +25,7 @@ TOOLS := $(addprefix tools-,cluster programs lint libusb debian13 debian12 arm64
 
 .NOTPARALLEL:
 .PHONY: help tools $(TOOLS) build test test-short test-unit test-cluster test-nfd test-libusb test-node \
-	test-reboots test-debian12 test-talos test-arm64 test-build test-manual test-release test-upgrade test-all lint demo bench image dist release
+	test-programs test-reboots test-debian12 test-talos test-arm64 test-build test-manual test-release test-upgrade test-all lint demo bench image dist release
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -58,6 +58,9 @@ test-libusb: tools-libusb ## Test the libusb scanner
 test-node: tools-cluster tools-libusb tools-usb-programs tools-$(HWRULES_LAB_GUEST) ## Run the tests on a real kernel and kubelet, in QEMU
 	$(LAB_TEST) -timeout=1h ./test/node/...
 
+test-programs: tools-cluster tools-usb-programs tools-$(HWRULES_LAB_GUEST) ## Replug devices under NUT, pyserial, dfu-util and rtl_test
+	$(LAB_TEST) ./test/node -run RealPrograms -all-stories
+
 test-reboots: tools-cluster tools-usb-programs tools-$(HWRULES_LAB_GUEST) ## Reboot a node with two Zigbee sticks, several times
 	$(LAB_TEST) ./test/node -run AfterEachReboot -reboots=3
 
@@ -79,16 +82,18 @@ test-manual: tools-cluster tools-$(HWRULES_LAB_GUEST) ## Follow the manual's wal
 test-release: tools-cluster tools-$(HWRULES_LAB_GUEST) ## Make a release to a registry in the lab, and install from it
 	$(LAB_TEST) ./test/release/...
 
-# The first release.
-FROM ?= 2c5c4df
+# The releases.
+FROM ?= 2c5c4df 0c62852
 
 test-upgrade: tools-cluster ## Let this controller finish a rollout that the one of FROM=<commit> began
 	@# A lab has no network, and that commit may need other versions of modules.
-	dir=$$(mktemp -d) && git archive '$(FROM)' go.mod go.sum | tar -xC $$dir && go -C $$dir mod download && rm -r $$dir
-	HWRULES_FROM='$(FROM)' $(LAB_TEST) -run EarlierRelease ./test/cluster
+	set -e; for from in $(FROM); do \
+		dir=$$(mktemp -d); git archive $$from go.mod go.sum | tar -xC $$dir; go -C $$dir mod download; rm -r $$dir; \
+		HWRULES_FROM=$$from $(LAB_TEST) -run EarlierRelease ./test/cluster; \
+	done
 
-test-all: test test-reboots test-debian12 test-talos test-arm64 test-build test-release test-upgrade ## Run the suites of every guest, then the long simulations and the fuzzer of node state
-	go test ./test/sim -timeout 0 -run 'TestHistories$$|TestRuleSets' -rapid.checks=10000 -rapid.seed=2
+test-all: test test-programs test-reboots test-debian12 test-talos test-arm64 test-build test-release test-upgrade ## Run the suites of every guest, then the long simulations and the fuzzer of node state
+	go test ./test/sim -timeout 0 -run 'TestHistories$$|TestRuleSets|TestPlanNever' -rapid.checks=10000 -rapid.seed=2
 	go test ./internal/rollout -run '^$$' -fuzz FuzzNodeState -fuzztime 2m -fuzzminimizetime 1x
 
 lint: tools-lint tools-libusb ## Run gofmt, go vet, golangci-lint and actionlint

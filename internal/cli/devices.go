@@ -94,7 +94,7 @@ func repeatWhile(ctx context.Context, repeat bool, do func() error) error {
 // reader returns a function that gives each node's report by its name. node is "" for all.
 func (f *deviceFlags) reader(cmd *cobra.Command, node string) (func() (map[string]objects.Report, error), error) {
 	if f.sysfs != "" {
-		set, err := f.files.Build(cmd, f.files.ReadOr(cmd, nil))
+		set, err := f.files.Assemble(cmd, f.files.ReadOr(cmd, nil))
 		return func() (map[string]objects.Report, error) {
 			report, err := plan.MachineReport(f.sysfs, cmp.Or(node, localnode.HostName()), set)
 			return map[string]objects.Report{report.Node: {NodeReport: report}}, err

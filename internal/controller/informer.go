@@ -25,7 +25,7 @@ type informer[T any] struct {
 	changed, deleted func(*T)
 }
 
-func (i informer[T]) build() (cache.Store, cache.Controller) {
+func (i informer[T]) create() (cache.Store, cache.Controller) {
 	source := cache.NewFilteredListWatchFromClient(i.client, i.resource, i.namespace, func(options *metav1.ListOptions) {
 		options.LabelSelector, options.FieldSelector, options.Limit = i.selector, i.fieldSelector, min(options.Limit, pageSize)
 		// Version "0" allows a stale list, which could lack the slots that the last leader granted.

@@ -46,7 +46,7 @@ func TestAStreamedListIsTrimmed(t *testing.T) {
 
 	nodes := cachetest.New(t)
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}).CoreV1().RESTClient()
-	_, watch := informer[corev1.Node]{client: client, resource: "nodes", trim: nodecache.Trim, changed: nodes.Observe}.build()
+	_, watch := informer[corev1.Node]{client: client, resource: "nodes", trim: nodecache.Trim, changed: nodes.Observe}.create()
 	go watch.RunWithContext(ctx)
 	if !cache.WaitForCacheSync(ctx.Done(), watch.HasSynced) {
 		t.Fatal("the informer never filled")

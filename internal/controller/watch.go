@@ -42,7 +42,7 @@ func (l *leader) newWatches(client kubernetes.Interface) watches {
 			l.recoverer.Forget(node)
 			l.documents.Stages.Recheck()
 		},
-	}.build()
+	}.create()
 	pods, podsWatch := informer[corev1.Pod]{
 		client: core, resource: "pods", namespace: namespace, selector: render.RuleLabel, indexers: ownpods.Indexers, trim: ownpods.Trim,
 		changed: func(pod *corev1.Pod) { q.nodes.Add(pod.Spec.NodeName) },
@@ -52,17 +52,17 @@ func (l *leader) newWatches(client kubernetes.Interface) watches {
 				q.daemonSets.Add(name)
 			}
 		},
-	}.build()
+	}.create()
 	daemonSets, daemonSetsWatch := informer[appsv1.DaemonSet]{
 		client: apps, resource: "daemonsets", namespace: namespace, selector: render.RuleLabel, trim: dropManagedFields[*appsv1.DaemonSet],
 		changed: func(daemonSet *appsv1.DaemonSet) { l.daemonSets.Observe(daemonSet) },
 		deleted: func(daemonSet *appsv1.DaemonSet) { q.daemonSets.Add(daemonSet.Name) },
-	}.build()
+	}.create()
 	configMapChanged := func(*corev1.ConfigMap) { q.documents.requeueNow() }
 	configMaps, configMapsWatch := informer[corev1.ConfigMap]{
 		client: core, resource: "configmaps", namespace: namespace, trim: dropManagedFields[*corev1.ConfigMap],
 		changed: configMapChanged, deleted: configMapChanged,
-	}.build()
+	}.create()
 	failedPods, failedPodsWatch := informer[corev1.Pod]{
 		client: core, resource: "pods", fieldSelector: recoverer.FailedPods, trim: recoverer.TrimFailedPod,
 		changed: func(pod *corev1.Pod) {
@@ -71,7 +71,7 @@ func (l *leader) newWatches(client kubernetes.Interface) watches {
 			}
 		},
 		deleted: func(*corev1.Pod) {},
-	}.build()
+	}.create()
 
 	return watches{
 		nodes: nodes, failedPods: failedPods, pods: ownpods.Store{Indexer: pods.(cache.Indexer)},

@@ -166,8 +166,8 @@ func backoffInForce(node *snapshot) *state.Backoff {
 // what it has begun, so it counts until its grace period ends. A hung one must not keep the slot for ever.
 func hostTaskMayBeRunning(node *snapshot) (running bool, graceEnds []time.Time) {
 	for _, pod := range node.ManagedPods {
-		action := render.Action(pod.Labels[render.TaskLabel])
-		needsNoSlot := []render.Action{"", render.Check, render.Build, render.Pull, render.Install}
+		action := render.Operation(pod.Labels[render.TaskLabel])
+		needsNoSlot := []render.Operation{"", render.Check, render.Build, render.Pull, render.Install}
 		if slices.Contains(needsNoSlot, action) || podstatus.TaskEnded(pod) {
 			continue
 		}

@@ -107,7 +107,7 @@ func (g gatekeeper) daemonMustStop(r *ruleState) bool {
 // canGoOnWithCurrent reports whether the revision that the node has is proven, and all that its pod waits for stays on the node.
 func canGoOnWithCurrent(rules ruleList, r *ruleState) bool {
 	leaves := func(name string) bool { return rules.named(name) == nil || !rules.named(name).staysOnNode() }
-	return r.current != nil && !r.progress.Unproven && !slices.ContainsFunc(r.current.WaitFor, leaves)
+	return r.current != nil && !r.progress.Unproven && !slices.ContainsFunc(r.current.StartsAfter, leaves)
 }
 
 // markStuck finds the rules that wait for one which a hold or a skip keeps from becoming ready.

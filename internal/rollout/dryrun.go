@@ -15,15 +15,15 @@ import (
 // PodKind tells apart the pods that the API server may treat differently.
 type PodKind struct {
 	Rule, Revision string
-	// Action is "" for the pod of the revision's DaemonSet.
-	Action render.Action
+	// Operation is "" for the pod of the revision's DaemonSet.
+	Operation render.Operation
 	// Node is set for a one-shot pod, which names its node.
 	Node string
 }
 
 // DryRun is a pod that the API server must accept before a decision is stored.
 type DryRun struct {
-	// Task is a one-shot pod. If its Action is "", it stands for the pod of its Revision's DaemonSet.
+	// Task is a one-shot pod. If its Operation is "", it stands for the pod of its Revision's DaemonSet.
 	Task render.Task
 	// BeforeDrain means that a drain depends on the answer, so a cached one is not used.
 	BeforeDrain bool
@@ -31,7 +31,7 @@ type DryRun struct {
 
 // KindOf returns the kind of a task's pod.
 func KindOf(task render.Task) PodKind {
-	kind := PodKind{Rule: task.Rule, Action: task.Action, Node: task.Node}
+	kind := PodKind{Rule: task.Rule, Operation: task.Operation, Node: task.Node}
 	if task.Revision != nil {
 		kind.Revision = task.Revision.ID
 	}
@@ -49,7 +49,7 @@ const DryRunSuffix = "-dry-run"
 // DryRunPod renders the pod of a DryRun.
 func (p *Planner) DryRunPod(task render.Task) *corev1.Pod {
 	var pod *corev1.Pod
-	if task.Action == "" {
+	if task.Operation == "" {
 		daemonSet := render.DaemonSet(task.Revision, p.options)
 		template := daemonSet.Spec.Template
 		pod = &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
@@ -65,8 +65,8 @@ func (p *Planner) DryRunPod(task render.Task) *corev1.Pod {
 
 // podsNeeded returns the pods that a rule's next move calls for.
 func podsNeeded(node *snapshot, r *ruleState, inDisruption bool) []render.Task {
-	oneShot := func(action render.Action, rev *revision.Revision) render.Task {
-		return render.Task{Action: action, Node: node.Node.Name, Rule: r.name, Revision: rev, BootID: node.bootID, Attempt: "dry-run"}
+	oneShot := func(action render.Operation, rev *revision.Revision) render.Task {
+		return render.Task{Operation: action, Node: node.Node.Name, Rule: r.name, Revision: rev, BootID: node.bootID, Attempt: "dry-run"}
 	}
 	var tasks []render.Task
 	// This comes first because its refusal answers for every node.

@@ -12,7 +12,7 @@ import (
 
 // execution is the result of phase 4, beside each rule's own progress and outcome.
 type execution struct {
-	Actions
+	Requests
 	// disruption and backoff are as they are to be stored.
 	disruption *state.Disruption
 	backoff    *state.Backoff
@@ -51,13 +51,13 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 		e.requeueAt(moment)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.node.places)) {
-		e.waitFor(new(e.node.places[name].wait))
+		e.noteWait(new(e.node.places[name].wait))
 	}
 	for _, r := range e.rules {
-		e.waitFor(r.kept)
+		e.noteWait(r.kept)
 		_, r.inDisruption = admitted.targets[r.name]
 		r.progress.Kernel = r.heldUnder
-		e.waitFor(admitted.denied[r.name])
+		e.noteWait(admitted.denied[r.name])
 		if r.inDisruption && admitted.started {
 			e.requestDryRuns(r)
 		}
@@ -128,11 +128,11 @@ func (e *executor) moveRule(r *ruleState) cause {
 // checkGates asks the gates for one rule, and returns why it must wait, or nil.
 func (e *executor) checkGates(asked purpose, r *ruleState) *cause {
 	hostBusy := e.hostBusy || (e.disruption != nil && e.disruption.RebootRule != "")
-	return e.waitFor(e.gates.check(request{purpose: asked, rules: ruleList{r}, hostBusy: hostBusy}))
+	return e.noteWait(e.gates.check(request{purpose: asked, rules: ruleList{r}, hostBusy: hostBusy}))
 }
 
-// waitFor has the node planned again when a wait may be over, and returns its cause. It takes nil for no wait.
-func (e *executor) waitFor(denied *denial) *cause {
+// noteWait has the node planned again when a wait may be over, and returns its cause. It takes nil for no wait.
+func (e *executor) noteWait(denied *denial) *cause {
 	if denied == nil {
 		return nil
 	}

@@ -60,7 +60,7 @@ func keepsFromStarting(pod *corev1.Pod, task render.Task) bool {
 	if !isTask(pod) || pod.Labels[render.RuleLabel] != task.Rule {
 		return false
 	}
-	eitherPulls := task.Action == render.Pull || render.Action(pod.Labels[render.TaskLabel]) == render.Pull
+	eitherPulls := task.Operation == render.Pull || render.Operation(pod.Labels[render.TaskLabel]) == render.Pull
 	return pod.Name == task.PodName() || (!eitherPulls && !podstatus.TaskEnded(pod))
 }
 
@@ -70,7 +70,7 @@ func (s *snapshot) whileTaskRuns(task render.Task, usual cause, limit time.Durat
 	if pod == nil {
 		return &denial{cause: *cmp.Or(s.podRejection(KindOf(task)), &usual)}
 	}
-	if podstatus.TaskEnded(pod) && task.Action != render.Pull {
+	if podstatus.TaskEnded(pod) && task.Operation != render.Pull {
 		return &denial{cause: usual}
 	}
 	if problem := podstatus.Problem(pod); problem != "" {
@@ -88,7 +88,7 @@ func (e *executor) whileHostTaskRuns(r *ruleState, task render.Task, usual cause
 	if r.inDisruption {
 		return e.node.whileTaskRuns(task, usual, math.MaxInt64).cause
 	}
-	return *e.waitFor(e.node.whileTaskRuns(task, usual, r.timeout()))
+	return *e.noteWait(e.node.whileTaskRuns(task, usual, r.timeout()))
 }
 
 // podOf returns the pod of this very attempt, or nil.

@@ -19,7 +19,7 @@ func poolHasSlot(g gatekeeper, _ request) *denial {
 		return g.denyIfFull(slots, because(state.PoolPaused, "%s is paused: its maxUnavailable is 0", PoolTitle(slots.Name)))
 	}
 	// The ledger already counts a node that claims to have a slot. The claim stands only if the pool is within its budget with it.
-	if claimsSlot(g.node.Node) && g.ledger.Room(g.set, slots) == 0 {
+	if showsSlot(g.node.Node) && g.ledger.Room(g.set, slots) == 0 {
 		return nil
 	}
 	return g.denyIfFull(slots, because(state.NoSlot, "every slot of %s is taken", PoolTitle(slots.Name)))

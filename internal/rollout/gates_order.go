@@ -51,7 +51,7 @@ func dependenciesCanBecomeReady(g gatekeeper, _ request) *denial {
 // unblockedByDisruption reports whether a rule that needs no slot is waiting for something that the disruption will bring about.
 func unblockedByDisruption(rules ruleList, r *ruleState, waitsForDisruption map[string]bool) bool {
 	if conflicts := rules.conflictsOf(r); len(conflicts) > 0 {
-		return !slices.ContainsFunc(conflicts, func(name string) bool { return rules.named(name).keepsItsClaim() })
+		return !slices.ContainsFunc(conflicts, func(name string) bool { return rules.named(name).keepsItsHolding() })
 	}
 	return rules.any(func(other *ruleState) bool {
 		waitsForOther := r.dependsOn(other) && waitsForDisruption[other.name]
@@ -62,7 +62,7 @@ func unblockedByDisruption(rules ruleList, r *ruleState, waitsForDisruption map[
 	})
 }
 
-// keepsItsClaim reports whether the rule will want the same of the host after the disruption as it does now.
-func (r *ruleState) keepsItsClaim() bool {
+// keepsItsHolding reports whether the rule will want the same of the host after the disruption as it does now.
+func (r *ruleState) keepsItsHolding() bool {
 	return r.intent != intentRemove && r.intent != intentOrphan && (!r.needsSlot || r.upToDate())
 }

@@ -73,7 +73,7 @@ func withAllItWaitsFor(rules ruleList, r *ruleState) ruleList {
 		if found[i].current == nil {
 			continue
 		}
-		for _, name := range found[i].current.WaitFor {
+		for _, name := range found[i].current.StartsAfter {
 			if needed := rules.named(name); needed != nil && !slices.Contains(found, needed) {
 				found = append(found, needed)
 			}

@@ -85,11 +85,11 @@ type Decision struct {
 	// LiftTaint is the key of the start-up taint, if that is to go as State is stored.
 	LiftTaint string
 	Events    []Event
-	Actions
+	Requests
 }
 
-// Actions are what the controller does once a node's state is stored.
-type Actions struct {
+// Requests are what the controller does once a node's state is stored.
+type Requests struct {
 	Delete []*corev1.Pod
 	Create []render.Task
 	Evict  []*corev1.Pod

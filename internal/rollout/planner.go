@@ -64,7 +64,7 @@ func (p *Planner) Pod(task render.Task) *corev1.Pod {
 // Usage returns what a node takes of the budgets, as it is stored.
 func (p *Planner) Usage(node Node) budget.Usage {
 	stored := node.State
-	if stored.Disruption == nil && claimsSlot(node) {
+	if stored.Disruption == nil && showsSlot(node) {
 		stored.Disruption = &state.Disruption{}
 	}
 	// Labels count too. Otherwise a DaemonSet could be deleted before a node with a lost or restored annotation has been planned.
@@ -78,8 +78,8 @@ func (p *Planner) Usage(node Node) budget.Usage {
 	return p.UsageAfter(node.Node, stored).Union(labelled)
 }
 
-// claimsSlot reports whether a node's state or its taint says that it holds a slot.
-func claimsSlot(node Node) bool {
+// showsSlot reports whether a node's state or its taint says that it holds a slot.
+func showsSlot(node Node) bool {
 	// A later release's node is never planned, so a skip could not free its slot in any other way.
 	if errors.Is(node.StateErr, state.ErrNewer) && node.Labels[label.Skip] == "true" {
 		return false

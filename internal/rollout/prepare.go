@@ -114,7 +114,7 @@ func (e *executor) prepare(p *preparation, r *ruleState, task render.Task) *caus
 	case result.Outcome == protocol.Done && p.lifetime > 0:
 		e.runAgainAfter(task, p.lifetime)
 	}
-	return e.waitFor(p.await(e.node, r, task))
+	return e.noteWait(p.await(e.node, r, task))
 }
 
 // prepareAhead looks after the tasks for the rules' next revisions. A node that is down gets no new pod, but keeps one that

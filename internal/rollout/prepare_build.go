@@ -53,7 +53,7 @@ func (s *snapshot) needsBuildFirst(r *ruleState) bool {
 
 func (s *snapshot) buildTask(r *ruleState, rev *revision.Revision) render.Task {
 	key := rev.BuildKey
-	return s.newTask(r, render.Task{Action: render.Build, Revision: rev}, fmt.Sprint(key, "|", r.progress.BuildFailures(key)), nil)
+	return s.newTask(r, render.Task{Operation: render.Build, Revision: rev}, fmt.Sprint(key, "|", r.progress.BuildFailures(key)), nil)
 }
 
 func retryBuild(e *executor, r *ruleState, task render.Task) {

@@ -33,7 +33,7 @@ func checkTask(g gatekeeper, r *ruleState) (render.Task, bool) {
 	if !g.node.bringsNewHostState(r) || !r.desired.Effects().NeedsCheck {
 		return render.Task{}, false
 	}
-	task := render.Task{Action: render.Check, Revision: r.desired, OnTalos: resolve.IsTalos(g.node.Node.Status.NodeInfo.OSImage)}
+	task := render.Task{Operation: render.Check, Revision: r.desired, OnTalos: resolve.IsTalos(g.node.Node.Status.NodeInfo.OSImage)}
 	dependents := g.rules.dependentsOf(ruleList{r})
 	for _, other := range g.rules {
 		stopsToo := other.intent == intentRemove || other.needsSlot || slices.Contains(dependents, other)

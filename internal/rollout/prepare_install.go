@@ -14,7 +14,7 @@ var installing = preparation{
 		if !r.current.Effects().HasInstaller {
 			return render.Task{}, false
 		}
-		return node.newTask(r, render.Task{Action: render.Install, Revision: r.current}, r.current.HostState, nil), true
+		return node.newTask(r, render.Task{Operation: render.Install, Revision: r.current}, r.current.HostState, nil), true
 	},
 	changesHost: true,
 	result:      podstatus.TaskReport,

@@ -33,7 +33,7 @@ func pullTask(g gatekeeper, r *ruleState) (render.Task, bool) {
 	if !slices.Contains(g.rules.startingWith(changing), r) {
 		return render.Task{}, false
 	}
-	return g.node.newTask(r, render.Task{Action: render.Pull, Revision: r.desired}, r.desired.ID, nil), true
+	return g.node.newTask(r, render.Task{Operation: render.Pull, Revision: r.desired}, r.desired.ID, nil), true
 }
 
 // lacksImages reports whether the rule's next revision has an image that the node is not known to have.

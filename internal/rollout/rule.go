@@ -101,8 +101,8 @@ func (r *ruleState) removed() bool {
 	return r.beingRemoved() && !r.needsCleanup()
 }
 
-// claimsHost reports whether the rule's claim in the host's records must be respected by other rules.
-func (r *ruleState) claimsHost() bool {
+// holdsHost reports whether the rule's holding in the host's records must be respected by other rules.
+func (r *ruleState) holdsHost() bool {
 	return !r.removed() && r.progress.HostState != "" && (r.desired == nil || r.desired.HostState != "")
 }
 
@@ -205,11 +205,11 @@ func (l ruleList) dependentsOf(rules ruleList) ruleList {
 	return dependents
 }
 
-// conflictsOf names the rules that a rule's pod has reported to be in its way, and whose claims still count.
+// conflictsOf names the rules that a rule's pod has reported to be in its way, and whose holdings still count.
 func (l ruleList) conflictsOf(r *ruleState) []string {
 	var names []string
 	for _, name := range r.reports.Apply.Holders {
-		if holder := l.named(name); holder != nil && holder.claimsHost() {
+		if holder := l.named(name); holder != nil && holder.holdsHost() {
 			names = append(names, name)
 		}
 	}
@@ -228,7 +228,7 @@ func (l ruleList) dependenciesOf(r *ruleState) []string {
 		names = append(names, alternatives[max(0, slices.IndexFunc(alternatives, runs))])
 	}
 	// The pod of the revision that it keeps waits for these, whether or not they still run.
-	return append(names, r.desired.WaitFor...)
+	return append(names, r.desired.StartsAfter...)
 }
 
 // inDisruption returns the rules that the node holds its slot for.

@@ -47,7 +47,7 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 		Backoff:    result.backoff,
 	}
 	next.PendingModes = pendingModes(node, next.Modes)
-	decision := Decision{Actions: result.Actions, DryRuns: result.dryRuns}
+	decision := Decision{Requests: result.Requests, DryRuns: result.dryRuns}
 	for _, r := range rules {
 		if r.removed() {
 			if r.isPassedOver() {

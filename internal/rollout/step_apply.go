@@ -52,7 +52,7 @@ func (e *executor) changeHost(r *ruleState) *cause {
 	r.progress.NeedsUndo = r.progress.NeedsUndo || r.desired.Effects().NeedsUndo
 	r.progress.AppliedIn = e.node.bootID
 
-	task := e.newHostTask(r, render.Task{Action: render.Displace, Revision: r.desired, Incumbents: rulesToRespect(e.rules, r)}, r.desired.HostState)
+	task := e.newHostTask(r, render.Task{Operation: render.Displace, Revision: r.desired, Incumbents: rulesToRespect(e.rules, r)}, r.desired.HostState)
 	applying := because(state.Applying, "changing the host")
 	switch report := e.runTask(task); report.Outcome {
 	case "":
@@ -79,12 +79,12 @@ func (e *executor) changeHost(r *ruleState) *cause {
 	}
 }
 
-// rulesToRespect names the other rules whose claims on the host must not be displaced.
+// rulesToRespect names the other rules whose holdings on the host must not be displaced.
 // A rule that the disruption has stopped is not one of them, because it applies its state afresh when it starts.
 func rulesToRespect(rules ruleList, r *ruleState) []string {
 	var names []string
 	for _, other := range rules {
-		if other != r && other.claimsHost() && (other.progress.Running() || other.intent != intentRun) {
+		if other != r && other.holdsHost() && (other.progress.Running() || other.intent != intentRun) {
 			names = append(names, other.name)
 		}
 	}

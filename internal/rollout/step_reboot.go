@@ -17,7 +17,7 @@ func reboot(e *executor, r *ruleState) cause {
 	if r.name != e.disruption.RebootRule || e.node.bootID != r.progress.RebootFrom {
 		return rebooting
 	}
-	task := e.newHostTask(r, render.Task{Action: render.Reboot}, "")
+	task := e.newHostTask(r, render.Task{Operation: render.Reboot}, "")
 	// The reboot itself may kill the pod. So only a failure that the pod reports counts, and even that does not end the step.
 	if report := e.runTask(task); report.Outcome == protocol.Failed && report.BootID == e.node.bootID {
 		return applyFailed(report)

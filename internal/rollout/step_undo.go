@@ -30,7 +30,7 @@ func (e *executor) undo(r *ruleState) cause {
 	if dependent := e.rules.find(func(other *ruleState) bool { return other.dependsOn(r) && other.needsUndo() }); dependent != nil {
 		return because(state.Dependent, "%s depends on it, and is undone first", dependent.name)
 	}
-	task := render.Task{Action: render.Undo, Slot: r.inDisruption, Unload: r.rule.Spec.Rollout.Unload, Incumbents: rulesWithClaims(e.rules, r)}
+	task := render.Task{Operation: render.Undo, Slot: r.inDisruption, Unload: r.rule.Spec.Rollout.Unload, Incumbents: rulesWithHoldings(e.rules, r)}
 	task = e.newHostTask(r, task, r.progress.HostState)
 	undoing := because(state.Undoing, "undoing its changes to the host")
 	switch report := e.runTask(task); {
@@ -48,9 +48,9 @@ func (e *executor) undo(r *ruleState) cause {
 	}
 }
 
-// rulesWithClaims names the other rules that the node still has a host state of. Any further claim in the host's records
+// rulesWithHoldings names the other rules that the node still has a host state of. Any further holding in the host's records
 // is left from a rule that was renamed or deleted, and holds nothing.
-func rulesWithClaims(rules ruleList, r *ruleState) []string {
+func rulesWithHoldings(rules ruleList, r *ruleState) []string {
 	var names []string
 	for _, other := range rules {
 		hasHostState := other.progress.HostState != "" || (other.desired != nil && other.desired.HostState != "")

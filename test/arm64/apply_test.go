@@ -23,7 +23,7 @@ func TestApplyLoadsAModuleAndNoticesItsRemoval(t *testing.T) {
 
 	watch := b.apply(protocol.CommandWatch, spec)
 	// A dependent's wait ends only once the watcher has verified the module.
-	b.expectOutcome(b.apply(protocol.CommandWait, protocol.Spec{Rule: "dependent", WaitFor: []string{spec.Rule}}), protocol.Done, "")
+	b.expectOutcome(b.apply(protocol.CommandWait, protocol.Spec{Rule: "dependent", StartsAfter: []string{spec.Rule}}), protocol.Done, "")
 	b.exec("rmmod", "nbd")
 	b.expectOutcome(watch, protocol.Drifted, "nbd")
 }

@@ -75,7 +75,7 @@ func TestExplainGivesTheClausesAndTheWait(t *testing.T) {
 
 	r.check(shows(r.cli(0, "explain", "a", "--cluster"),
 		"pool: night", `kernelAtLeast('5.10') => true`, `hasDevice('conbee') => false`, "configmap/rules/rules.yaml",
-		"images: v2", "now: Waiting: pool night is paused"))
+		"images: v2", "runs v1: Ready", "now: Waiting PoolPaused since ", "pool night is paused"))
 	r.check(shows(r.cli(1, "explain", "b", "--cluster"), `no node is named "b"`))
 }
 

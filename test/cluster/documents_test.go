@@ -1,6 +1,9 @@
 package cluster_test
 
 import (
+	"encoding/base64"
+	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -116,4 +119,39 @@ func TestADaemonSetThatTheAPIServerRefusesChangesNothing(t *testing.T) {
 
 	r.put("driver", rule("v2", "system-node-critical"))
 	r.eventually(r.loaded("v2", "a"), r.runs("driver", "a"), r.tainted())
+}
+
+func TestAnEditThatCannotBeStoredIsRefusedAndTheStoredRulesServe(t *testing.T) {
+	r := newRig(t)
+	r.addNode("canary", inPools("canary"))
+	// A pool that waits for an edit has the earlier file stored too, and two of these do not fit in a ConfigMap.
+	noise := make([]byte, 500<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It never fails.
+	padding := "# " + base64.StdEncoding.EncodeToString(noise) + "\n"
+	roll := func(image string) {
+		r.put("rules", pool("canary", "1"), poolWith("production", "after: canary, soak: 0s"), driverRule(image), padding)
+	}
+	marked := func(inForce string, says ...string) func() error {
+		return func() error {
+			configMap, err := r.Client.CoreV1().ConfigMaps(r.namespace).Get(t.Context(), "rules", metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			mark := configMap.Annotations
+			return errors.Join(same("in force", mark["hwrules.io/in-force"], inForce), contains("the message", mark["hwrules.io/message"], says...))
+		}
+	}
+	roll("v1")
+	r.cli(0, "status", "--wait")
+
+	roll("v2")
+	r.eventually(marked("false", "cannot be stored"), r.told("ConfigMap", "rules", "InvalidDocument", "cannot be stored"))
+	r.check(shows(r.cli(1, "status", "--wait"), "configmap/rules/rules.yaml: it is not in force, because it cannot be stored"))
+	r.restartController()
+	r.addNode("joiner", inPools("production"))
+	r.eventually(r.loaded("v1", "canary", "joiner"))
+
+	roll("v1")
+	r.eventually(marked("true"))
+	r.cli(0, "status", "--wait")
 }

@@ -33,7 +33,7 @@ func TestAForgedAnnotationStopsNeitherTheControllerNorItsCommands(t *testing.T) 
 	// The commands must meet the forged state, which a running controller would correct first.
 	r.controller.Stop()
 	r.annotate("n-01", label.StateAnnotation, forged.String())
-	r.cli(0, "status")
+	r.check(shows(r.cli(1, "status"), "n-01 Ready", "no hwrules controller is running"))
 	r.cli(0, "plan", "--cluster")
 	r.check(r.controller.Start())
 	r.eventually(keeps, func() error { return same("the state", r.node("n-01").Annotations[label.StateAnnotation], genuine) })

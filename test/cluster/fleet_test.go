@@ -39,9 +39,6 @@ func TestOneEditGoesFromCanaryToProductionOnAHundredNodes(t *testing.T) {
 			return err
 		}
 	}
-	status := func(parts ...string) func() error {
-		return func() error { return shows(r.cli(0, "status"), parts...) }
-	}
 	roll("accel:1", "0s")
 	r.eventually(r.runs("driver", r.nodes...))
 	r.settle()
@@ -51,7 +48,7 @@ func TestOneEditGoesFromCanaryToProductionOnAHundredNodes(t *testing.T) {
 		r.refuseImage("accel:bad", canaries...)
 		roll("accel:bad", "0s")
 		r.check(shows(r.cli(1, "status", "--wait"), "the kernel refuses the modules of accel:bad"))
-		r.eventually(status("driver canary Failed", "driver production AwaitingEarlierPool 96", "Pool production has yet to get the edit of driver: driver is not ready on canary-"))
+		r.eventually(r.statusShows("driver canary Failed", "driver production AwaitingEarlierPool 96", "Pool production has yet to get the edit of driver: driver is not ready on canary-"))
 		r.restartController()
 		r.stays(r.loaded("accel:1", production...), productionIsUntouched)
 
@@ -66,7 +63,7 @@ func TestOneEditGoesFromCanaryToProductionOnAHundredNodes(t *testing.T) {
 	r.step("a good edit soaks, through a restart", func() {
 		productionIsUntouched := untouched()
 		roll("accel:2", "1h")
-		r.eventually(r.loaded("accel:2", canaries...), status("driver canary Done 4", "accel:2\n", "driver production AwaitingSoak 97", "the edit soaks in pool canary until"))
+		r.eventually(r.loaded("accel:2", canaries...), r.statusShows("driver canary Done 4", "accel:2\n", "driver production AwaitingSoak 97", "the edit soaks in pool canary until"))
 		const soakEnd = `hwrules_pool_soak_end_timestamp_seconds{pool="production"}`
 		ends, err := r.controller.Metric(soakEnd)
 		r.check(err)
@@ -116,16 +113,29 @@ func TestAChangeIsPulledAtOnceAndWaitsForItsWindow(t *testing.T) {
 	r.kubelets.Alter("a", func(h *kubelets.Host) { h.MissingImage = "typo" })
 	roll("typo", later)
 	r.eventually(r.says("a", "driver", state.PullFailed, "image typo cannot be pulled"))
+	r.check(shows(r.cli(1, "status", "--wait"), "a driver Held PullFailed v1 → typo", "image typo cannot be pulled"))
 
 	roll("v2", later)
 	r.eventually(r.says("a", "driver", state.WindowClosed, later.Format(state.TimeLayout)),
 		measures(r.controller, `hwrules_pool_window_open{pool="own"}`, 0),
-		measures(r.controller, `hwrules_unready_nodes{pool="own",reason="WindowClosed",rule="driver",state="Waiting"}`, 1))
+		measures(r.controller, `hwrules_unready_nodes{pool="own",reason="WindowClosed",rule="driver",state="Waiting"}`, 1),
+		measures(r.controller, fmt.Sprintf(`hwrules_wanted_revision_nodes{pool="own",revision=%q,rule="driver",version="v2"}`, r.wantedRevision("a", "driver", "v2")), 1))
 	r.check(shows(r.cli(0, "status"), "driver own AwaitingWindow 1", "Pool own has its next window at "+later.Format(state.TimeLayout)))
 	r.stays(r.hasApp("user", "a"), r.tainted())
 
 	roll("v2", time.Now().In(tokyo).Add(time.Minute))
 	r.eventually(r.loaded("v2", "a"), r.tainted())
+}
+
+// wantedRevision waits until a node is on its way to a version.
+func (r *rig) wantedRevision(node, rule, version string) string {
+	var wanted state.Wanted
+	r.eventually(func() error {
+		stored, err := r.progress(node)
+		wanted = stored.Rules[rule].Wanted
+		return errors.Join(err, same("the wanted version", wanted.Version, version))
+	})
+	return wanted.Revision
 }
 
 func TestANewNodeTakesNoPodUntilItsDriverIsReady(t *testing.T) {
@@ -156,7 +166,7 @@ func TestANewNodeTakesNoPodUntilItsDriverIsReady(t *testing.T) {
 	r.refuseImage("", "scanned")
 	r.eventually(hasTaints("scanned", other), r.hasApp("web", "scanned"), r.told("Node", "scanned", "StartedUp"))
 	r.stays(hasTaints("unscanned", starting))
-	r.check(shows(r.cli(0, "status"), "unscanned - Note - it keeps the taint "+key+" until hwrules-source has scanned it"))
+	r.check(shows(r.cli(0, "status"), "unscanned - Note - - - it keeps the taint "+key+" until hwrules-source has scanned it"))
 }
 
 func TestANodeThatLosesADeviceGetsAnEvent(t *testing.T) {

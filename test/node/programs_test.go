@@ -2,6 +2,7 @@ package node_test
 
 import (
 	"context"
+	"flag"
 	"sync"
 	"testing"
 
@@ -9,6 +10,10 @@ import (
 	"github.com/hwrules/hwrules/test/internal/lab"
 	"github.com/hwrules/hwrules/test/internal/lab/guest"
 )
+
+var allStories = flag.Bool("all-stories", false, "also run the real programs' stories that take minutes")
+
+const quickStory = "rtl-sdr"
 
 // Each story has sockets and Rules of its own. They mostly wait, so several lanes run at once. More would starve the emulator.
 var lanes = [][]struct {
@@ -29,7 +34,12 @@ func TestRealProgramsKeepTheirDevices(t *testing.T) {
 	for _, stories := range lanes {
 		running.Go(func() {
 			for _, story := range stories {
-				t.Run(story.name, func(t *testing.T) { story.run(node{n.Guest, t}) })
+				t.Run(story.name, func(t *testing.T) {
+					if !*allStories && story.name != quickStory {
+						t.Skip("it mostly waits; run `make test-programs`")
+					}
+					story.run(node{n.Guest, t})
+				})
 			}
 		})
 	}

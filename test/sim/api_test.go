@@ -101,7 +101,7 @@ func (a ownPodAPI) Create(_ context.Context, object *corev1.Pod, options metav1.
 	if n.podNamed(object.Name) != nil {
 		return nil, errExists
 	}
-	created := &task{Action: render.Action(object.Labels[render.TaskLabel]), Rule: object.Labels[render.RuleLabel]}
+	created := &task{Operation: render.Operation(object.Labels[render.TaskLabel]), Rule: object.Labels[render.RuleLabel]}
 	w.checkTask(n, created)
 	w.addPod(n, &pod{task: created}, object.ObjectMeta, object.Spec)
 	return object, nil

@@ -118,7 +118,7 @@ func TestAStateLostMidChangeKeepsTheSlotWhileItsPodActs(t *testing.T) {
 	s.controller.load()
 	s.stepUntil(n, func() bool { return n.state().Disruption != nil && n.state().Disruption.Step == state.StepApply })
 	s.controller.takeTurn(n)
-	s.expect("the last pod's task", string(n.pods[len(n.pods)-1].task.Action), "displace")
+	s.expect("the last pod's task", string(n.pods[len(n.pods)-1].task.Operation), "displace")
 
 	s.putState(n, "")
 	s.controller.takeTurn(n)

@@ -45,7 +45,7 @@ func TestSkipKeepsTheSlotUntilTheHostIsNoLongerBeingChanged(t *testing.T) {
 	s.controller.load()
 	for range 100 {
 		s.controller.takeTurn(n)
-		if len(n.pods) > 0 && n.pods[0].task != nil && n.pods[0].task.Action == render.Displace {
+		if len(n.pods) > 0 && n.pods[0].task != nil && n.pods[0].task.Operation == render.Displace {
 			break
 		}
 		s.runDaemonSets(n)

@@ -277,9 +277,9 @@ func (w *world) checkTask(n *node, task *task) {
 	// A deletion is an edit like any other, so a pool runs the rule until that is promoted.
 	awaitsPromotion := w.everStaged && n.object.Labels["a"] != ""
 	if w.files.inForce.Rule(task.Rule) == nil && !awaitsPromotion {
-		w.violate(n, "%s was ordered for the deleted rule %s", task.Action, task.Rule)
+		w.violate(n, "%s was ordered for the deleted rule %s", task.Operation, task.Rule)
 	}
-	if task.Action == render.Reboot && n.state().Rules[task.Rule].RebootedFor == "" {
+	if task.Operation == render.Reboot && n.state().Rules[task.Rule].RebootedFor == "" {
 		w.violate(n, "a reboot was ordered before it was recorded")
 	}
 }
@@ -287,14 +287,14 @@ func (w *world) checkTask(n *node, task *task) {
 // checkDisplacement looks at the moment when a one-shot pod takes something away.
 func (w *world) checkDisplacement(n *node, task *task) {
 	if !rollout.Tainted(n.object) {
-		w.violate(n, "%s %s displaced something without a slot", task.Action, task.Rule)
+		w.violate(n, "%s %s displaced something without a slot", task.Operation, task.Rule)
 	}
 	if n.userPod() != nil {
-		w.violate(n, "%s %s displaced something under a user's pod", task.Action, task.Rule)
+		w.violate(n, "%s %s displaced something under a user's pod", task.Operation, task.Rule)
 	}
 	for _, rule := range []string{task.Rule, dependents[task.Rule]} {
 		if p := n.podOf(rule); p != nil && p.startedIn == n.machine.BootID() && w.files.inForce.Rule(rule) != nil {
-			w.violate(n, "%s %s displaced something while %s still ran", task.Action, task.Rule, rule)
+			w.violate(n, "%s %s displaced something while %s still ran", task.Operation, task.Rule, rule)
 		}
 	}
 }

@@ -33,8 +33,8 @@ type pod struct {
 }
 
 type task struct {
-	Action render.Action
-	Rule   string
+	Operation render.Operation
+	Rule      string
 }
 
 func isOwn(pod *corev1.Pod) bool { return pod.Namespace == namespace }
@@ -149,7 +149,7 @@ func (w *world) runKubelet(n *node) {
 			w.nextSerial()
 		case p.revision != nil:
 			w.runRulePod(n, p)
-		case p.task != nil && p.task.Action == render.Pull:
+		case p.task != nil && p.task.Operation == render.Pull:
 			w.runPull(n, p)
 		case p.task != nil && p.object.Status.Phase == "":
 			w.runTask(n, p)
@@ -226,8 +226,8 @@ func (w *world) runTask(n *node, p *pod) {
 	if report.Outcome == "" {
 		return
 	}
-	w.logf("%s: %s %s: %s", n.name, p.task.Action, p.task.Rule, report.Outcome)
-	if p.task.Action == render.Displace && p.task.Rule == "vfio" && n.machine.RefusesVFIO {
+	w.logf("%s: %s %s: %s", n.name, p.task.Operation, p.task.Rule, report.Outcome)
+	if p.task.Operation == render.Displace && p.task.Rule == "vfio" && n.machine.RefusesVFIO {
 		w.violate(n, "it was drained for vfio, which its hardware rules out")
 	}
 	if report.BootID != n.machine.BootID() {

@@ -29,7 +29,7 @@ func run(t *testing.T, name string, data []byte) importer.Result {
 func checkValid(t *testing.T, name string, result importer.Result) {
 	t.Helper()
 	documents, diags := ruleset.Parse("output", result.Documents)
-	_, built := ruleset.Build(documents)
+	_, built := ruleset.Assemble(documents)
 	if diags = append(diags, built...); diags.HasErrors() {
 		t.Errorf("%s gives invalid documents: %v\n%s", name, diags, result.Documents)
 	}

@@ -24,7 +24,7 @@ import (
 // loadEdit is for --from. It gives the input nodes on which the former documents have rolled out.
 func (f *planFlags) loadEdit(cmd *cobra.Command, input *planInput) (*ruleset.Set, error) {
 	files := f.files.Read(cmd)
-	set, err := f.files.Build(cmd, files)
+	set, err := f.files.Assemble(cmd, files)
 	if err != nil {
 		return nil, err
 	}

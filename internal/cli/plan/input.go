@@ -89,7 +89,7 @@ func withDeleted(former, edited *ruleset.Set) *ruleset.Set {
 	if len(deleted) == 0 {
 		return nil
 	}
-	both, _ := ruleset.Build(slices.Concat(edited.Documents, deleted))
+	both, _ := ruleset.Assemble(slices.Concat(edited.Documents, deleted))
 	return both
 }
 
@@ -153,7 +153,7 @@ func newPlanner(set *ruleset.Set, namespace string) *rollout.Planner {
 }
 
 func (f *planFlags) loadOffline(cmd *cobra.Command, input *planInput, machine string) (*ruleset.Set, error) {
-	set, err := f.files.Build(cmd, f.files.ReadOr(cmd, nil))
+	set, err := f.files.Assemble(cmd, f.files.ReadOr(cmd, nil))
 	if err != nil {
 		return nil, err
 	}
@@ -197,10 +197,10 @@ func (f *planFlags) loadCluster(cmd *cobra.Command, input *planInput) (*ruleset.
 		cmd.PrintErrln("warning: " + c.NotInstalled(ctx).Error())
 		f.files.Warned = true
 	} else if f.files.Given() {
-		input.former, _ = ruleset.Build(s.InForce.Documents()) // What is in force has no errors.
+		input.former, _ = ruleset.Assemble(s.InForce.Documents()) // What is in force has no errors.
 	}
 	if f.replace || s.InForce == nil {
-		return f.files.Build(cmd, f.files.ReadOr(cmd, s.Files))
+		return f.files.Assemble(cmd, f.files.ReadOr(cmd, s.Files))
 	}
 	set, err := f.files.Overlay(cmd, s.InForce.Documents())
 	if err == nil && s.Withdrawn {

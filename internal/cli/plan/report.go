@@ -75,8 +75,8 @@ func newPlanReport(input *planInput, withVerdicts bool) (*planReport, error) {
 			name := render.DaemonSetName(outcome.Rule, outcome.To)
 			if rev := outcome.Revision; rev != nil && daemonSets[name] == nil {
 				daemonSets[name] = input.planner.DaemonSet(rev)
-				podOf := func(action render.Action) *corev1.Pod {
-					return input.planner.Pod(render.Task{Action: action, Node: node.Name, Rule: rev.Rule, BootID: node.Status.NodeInfo.BootID, Revision: rev})
+				podOf := func(action render.Operation) *corev1.Pod {
+					return input.planner.Pod(render.Task{Operation: action, Node: node.Name, Rule: rev.Rule, BootID: node.Status.NodeInfo.BootID, Revision: rev})
 				}
 				if rev.Effects().HasInstaller {
 					report.Installers = append(report.Installers, podOf(render.Install))

@@ -31,7 +31,7 @@ and says what it should get. No cluster is needed. A case that fails is shown wi
 			return display.Usagef("nothing to test; give -f FILE")
 		}
 		read := files.Read(cmd)
-		set, err := files.Build(cmd, read)
+		set, err := files.Assemble(cmd, read)
 		cases, diags := testcase.ParseFor(set, read)
 		if files.Report(cmd, diags); err != nil || diags.HasErrors() {
 			return display.ErrReported

@@ -68,7 +68,7 @@ func (f *Flag) TakeYAMLArgs(args []string) (own []string) {
 }
 
 // Load builds the files' documents, as build does. Without -f, the set holds only the shipped Devices.
-func (f *Flag) Load(cmd *cobra.Command) (*ruleset.Set, error) { return f.Build(cmd, f.Read(cmd)) }
+func (f *Flag) Load(cmd *cobra.Command) (*ruleset.Set, error) { return f.Assemble(cmd, f.Read(cmd)) }
 
 func (f *Flag) Read(cmd *cobra.Command) []yamldoc.File {
 	files, warnings := f.ReadPaths(cmd, f.Paths)
@@ -76,8 +76,8 @@ func (f *Flag) Read(cmd *cobra.Command) []yamldoc.File {
 	return files
 }
 
-// Build prints errors and warnings to standard error, and returns errReported if there are errors.
-func (f *Flag) Build(cmd *cobra.Command, files []yamldoc.File) (*ruleset.Set, error) {
+// Assemble prints errors and warnings to standard error, and returns errReported if there are errors.
+func (f *Flag) Assemble(cmd *cobra.Command, files []yamldoc.File) (*ruleset.Set, error) {
 	set, diags := lint.Load(files)
 	if f.Report(cmd, diags); diags.HasErrors() {
 		return nil, display.ErrReported
@@ -185,7 +185,7 @@ func (f *Flag) Overlay(cmd *cobra.Command, inForce []*ruleset.Document) (*rulese
 	kept := slices.DeleteFunc(inForce, func(old *ruleset.Document) bool {
 		return slices.ContainsFunc(edited, func(d *ruleset.Document) bool { return d.ID == old.ID })
 	})
-	set, diags := ruleset.Build(append(kept, edited...))
+	set, diags := ruleset.Assemble(append(kept, edited...))
 	for _, fault := range ruleset.CheckAdded(kept, edited) {
 		diags = append(diags, fault.Diagnostic)
 	}

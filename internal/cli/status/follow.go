@@ -53,7 +53,7 @@ func (c *observer) status(ctx context.Context, nodes []*corev1.Node) (*Report, e
 		}
 		return &Report{Result: resultUnknown, NoController: why.Error(), neverRan: true}, nil
 	}
-	set, diags := ruleset.Build(s.InForce.Documents())
+	set, diags := ruleset.Assemble(s.InForce.Documents())
 	if diags.HasErrors() {
 		return nil, errors.New("the documents in force are not valid for this release of hwrules; use the controller's")
 	}

@@ -53,7 +53,7 @@ func Next(prev *State, files []File, now time.Time, grace time.Duration, running
 			diags = append(diags, v.diags...)
 			diags = append(diags, next.rejected[v].diags...)
 		}
-		set, warnings := ruleset.Build(next.Documents())
+		set, warnings := ruleset.Assemble(next.Documents())
 		diags = append(diags, warnings...)
 		diags = append(diags, notes...)
 		return next, Result{Set: set, Diagnostics: diags, Recheck: recheck}

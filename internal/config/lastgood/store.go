@@ -129,7 +129,7 @@ func (s *State) restore(stored []byte) error {
 		}
 		rest = rest[file.Size:]
 	}
-	_, diags := ruleset.Build(s.Documents())
+	_, diags := ruleset.Assemble(s.Documents())
 	return firstError(diags)
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-func (b *builder) checkGroups() {
+func (b *assembler) checkGroups() {
 	for _, group := range sortedKeys(b.groups) {
 		first := map[int]*Document{}
 		for _, name := range b.groups[group] {
@@ -26,7 +26,7 @@ func (b *builder) checkGroups() {
 }
 
 // members returns the rules that a name in requires or after stands for.
-func (b *builder) members(name string) []string {
+func (b *assembler) members(name string) []string {
 	if b.rules[name] != nil {
 		return []string{name}
 	}
@@ -34,14 +34,14 @@ func (b *builder) members(name string) []string {
 }
 
 // order fills the set's rules, each after those that it names.
-func (b *builder) order() {
+func (b *assembler) order() {
 	for _, name := range sortedKeys(b.rules) {
 		b.visit(b.rules[name], nil)
 	}
 }
 
 // visit adds d's dependencies to the set, and then d. chain holds the rules that led to d, for finding cycles.
-func (b *builder) visit(d *Document, chain []*Document) {
+func (b *assembler) visit(d *Document, chain []*Document) {
 	if b.set.rules[d.Rule.Name] != nil {
 		return
 	}
@@ -71,7 +71,7 @@ func (b *builder) visit(d *Document, chain []*Document) {
 	b.set.Rules = append(b.set.Rules, &compiled)
 }
 
-func (b *builder) cycle(closing reference, loop []*Document) {
+func (b *assembler) cycle(closing reference, loop []*Document) {
 	var names []string
 	for _, d := range loop {
 		names = append(names, d.Rule.Name)

@@ -41,7 +41,7 @@ func (c *checker) soak(at path, s *rule.PoolSpec) time.Duration {
 }
 
 // orderStages adds the pools that d comes after to the set's order, and then d. chain holds the pools that led to d, for finding cycles.
-func (b *builder) orderStages(d *Document, chain []*Document, visited map[*Document]bool) {
+func (b *assembler) orderStages(d *Document, chain []*Document, visited map[*Document]bool) {
 	if visited[d] {
 		return
 	}

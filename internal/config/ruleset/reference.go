@@ -88,7 +88,7 @@ func (d *Document) refersTo(id ID) bool {
 	return slices.ContainsFunc(d.references, func(r reference) bool { return r.ID == id })
 }
 
-func (b *builder) checkReference(from *Document, r reference) {
+func (b *assembler) checkReference(from *Document, r reference) {
 	switch r.Kind {
 	case device.Kind:
 		spec, ok := b.set.Devices[r.Name]
@@ -127,7 +127,7 @@ func mayBePhysical(m device.Match) bool {
 	return m.PCI != nil && !ptr.Deref(m.PCI.VirtualFunction, false) && len(m.PCI.PhysicalFunction) == 0
 }
 
-func (b *builder) checkAttribute(from *Document, r reference, spec device.Spec) {
+func (b *assembler) checkAttribute(from *Document, r reference, spec device.Spec) {
 	// A Device without entries does not exist, which is reported elsewhere. Past MaxErrors, more warnings would not be read.
 	if len(spec.Match) == 0 || len(b.faults) >= yamldoc.MaxErrors {
 		return
@@ -144,7 +144,7 @@ func (b *builder) checkAttribute(from *Document, r reference, spec device.Spec) 
 	}
 }
 
-func (b *builder) namesOf(kind string) []string {
+func (b *assembler) namesOf(kind string) []string {
 	var names []string
 	for id := range b.documents {
 		if id.Kind == kind {
@@ -155,7 +155,7 @@ func (b *builder) namesOf(kind string) []string {
 	return names
 }
 
-func (b *builder) missing(from *Document, r reference, known func() []string) {
+func (b *assembler) missing(from *Document, r reference, known func() []string) {
 	// Stop after MaxErrors errors in one document.
 	if last := len(b.faults) - yamldoc.MaxErrors; last >= 0 && b.faults[last].Documents[0] == from && !b.faults[last].Warning {
 		return

@@ -92,7 +92,7 @@ func (c *checker) when(at path, s *rule.Spec) *expr.Condition {
 	return nil
 }
 
-// relations records what a rule says of other rules and of modes, for Build to check.
+// relations records what a rule says of other rules and of modes, for Assemble to check.
 func (c *checker) relations(s *rule.Spec) {
 	for i, name := range s.Requires {
 		c.addReference(reference{ID: ID{rule.Kind, name}, pos: c.source.At("spec", "requires", i), required: true})

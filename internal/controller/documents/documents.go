@@ -122,7 +122,7 @@ func (r *Reconciler) keepStored(ctx context.Context, files []yamldoc.File, diagn
 	if r.stored == nil {
 		return nil
 	}
-	set, _ := ruleset.Build(r.stored.Documents()) // What is stored has no errors.
+	set, _ := ruleset.Assemble(r.stored.Documents()) // What is stored has no errors.
 	kept := r.prepare(files, r.stored, set)
 	if r.store(ctx, kept, diagnostics) != nil {
 		kept.stages = r.Stages.Stored()

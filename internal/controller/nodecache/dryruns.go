@@ -74,7 +74,7 @@ func (c *Cache) SetPodError(pod Pod, message string) (changed bool) {
 	case message == "" && wasRefused:
 		// What has let one node's pod in has probably done so for all.
 		for kind := range c.podErrors {
-			if kind.Rule == pod.Kind.Rule && kind.Revision == pod.Kind.Revision && kind.Action == pod.Kind.Action {
+			if kind.Rule == pod.Kind.Rule && kind.Revision == pod.Kind.Revision && kind.Operation == pod.Kind.Operation {
 				c.forgetRefusal(kind)
 			}
 		}

@@ -125,7 +125,7 @@ func (r *Reconciler) sync(ctx context.Context, name string) error {
 // dryRunPlan tries each new DaemonSet before the pods, so that a fault in a rule's template is reported on the rule's file.
 func (r *Reconciler) dryRunPlan(ctx context.Context, plan *nodecache.Plan) (accepted bool, err error) {
 	for _, pod := range plan.DryRunPods {
-		if pod.Kind.Action != "" {
+		if pod.Kind.Operation != "" {
 			continue
 		}
 		if err := r.DaemonSets.DryRun(ctx, render.DaemonSetName(pod.Kind.Rule, pod.Kind.Revision)); err != nil {

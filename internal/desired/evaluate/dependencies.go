@@ -55,17 +55,17 @@ func (e *Evaluator) resolveRevision(i int, node *expr.Node, verdicts []Verdict) 
 	verdict := &verdicts[i]
 	// Only a rule that changes the host writes a record that a pod can wait for.
 	// For any other dependency, wait for what that dependency itself waits for.
-	var waitFor []string
+	var startsAfter []string
 	for _, name := range verdict.Needs {
 		if need := verdicts[e.index[name]].Revision; need.HostState != "" {
-			waitFor = append(waitFor, name)
+			startsAfter = append(startsAfter, name)
 		} else {
-			waitFor = append(waitFor, need.WaitFor...)
+			startsAfter = append(startsAfter, need.StartsAfter...)
 		}
 	}
-	slices.Sort(waitFor)
+	slices.Sort(startsAfter)
 
-	rev, err := e.resolvers[i].On(node, slices.Compact(waitFor))
+	rev, err := e.resolvers[i].On(node, slices.Compact(startsAfter))
 	if err != nil {
 		verdict.Reason, verdict.Detail = Unresolved, err.Error()
 		return

@@ -61,7 +61,7 @@ func TestVerdicts(t *testing.T) {
 			for _, v := range New(docs.Set(t, c.documents...)).Node(node(c.labels)).Verdicts {
 				words := []string{v.Reason.String(), v.Detail, v.SkippedBy}
 				if v.Revision != nil {
-					words = append(words, v.Revision.WaitFor...)
+					words = append(words, v.Revision.StartsAfter...)
 				}
 				got[v.Rule.Name] = strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 			}

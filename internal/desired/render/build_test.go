@@ -12,7 +12,7 @@ const building = `{"driver": {"kernel": "6.1.0", "modules": [{"name": "m"}], "bu
 func TestTheBuilderGetsNeitherTheKeyNorTheHostsFiles(t *testing.T) {
 	critical := options
 	critical.PriorityClass = DefaultPriorityClass
-	pod := Pod(Task{Action: Build, Node: "n", Rule: "r", Revision: parse(t, building)}, critical).Spec
+	pod := Pod(Task{Operation: Build, Node: "n", Rule: "r", Revision: parse(t, building)}, critical).Spec
 	check(t, "priority class", "", pod.PriorityClassName)
 	check(t, "containers", []string{"hwrules-prepare", "hwrules-compile CHOWN", "hwrules-keep"}, rights(pod))
 	check(t, "token", new(false), pod.AutomountServiceAccountToken)

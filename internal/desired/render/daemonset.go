@@ -54,8 +54,8 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 	pod := &template.Spec
 
 	var first []corev1.Container
-	if len(rev.WaitFor) > 0 {
-		wait := hwrulesContainer(waitContainer, protocol.CommandWait, protocol.Spec{Rule: rev.Rule, WaitFor: rev.WaitFor}, o)
+	if len(rev.StartsAfter) > 0 {
+		wait := hwrulesContainer(waitContainer, protocol.CommandWait, protocol.Spec{Rule: rev.Rule, StartsAfter: rev.StartsAfter}, o)
 		first = append(first, asNobody(wait, readOnly(runMount)))
 	}
 	if rev.HostState != "" {

@@ -18,7 +18,7 @@ const (
 	RuleLabel = "hwrules.io/rule"
 	// RevisionLabel is on DaemonSets and their pods, and never on one-shot pods.
 	RevisionLabel = "hwrules.io/revision"
-	// TaskLabel holds a one-shot pod's Action.
+	// TaskLabel holds a one-shot pod's Operation.
 	TaskLabel = "hwrules.io/task"
 )
 
@@ -74,32 +74,32 @@ type Options struct {
 	Devices map[string]device.Spec
 }
 
-// Action is what a one-shot pod does.
-type Action string
+// Operation is what a one-shot pod does.
+type Operation string
 
-// The values of Action.
+// The values of Operation.
 const (
 	// Check finds out, before a drain, whether the hardware rules the revision out.
-	Check Action = "check"
+	Check Operation = "check"
 	// Build compiles the revision's driver, unless the host has kept the result.
-	Build Action = "build"
+	Build Operation = "build"
 	// Pull gets the revision's images onto the node, before a drain.
-	Pull Action = "pull"
+	Pull Operation = "pull"
 	// Displace converges the host to the revision, displacing what is in the way.
-	Displace Action = "displace"
+	Displace Operation = "displace"
 	// Install runs the revision's installer, unless the host's record says that it has run.
-	Install Action = "install"
+	Install Operation = "install"
 	// Undo reverts what the host's records say the rule did.
-	Undo Action = "undo"
+	Undo Operation = "undo"
 	// Reboot orders a reboot.
-	Reboot Action = "reboot"
+	Reboot Operation = "reboot"
 )
 
 // Task is one run of a one-shot pod.
 type Task struct {
-	Action Action
-	Node   string
-	Rule   string
+	Operation Operation
+	Node      string
+	Rule      string
 	// BootID is the only boot in which the task may act.
 	BootID string
 	// Attempt distinguishes this run from an earlier one of the same name.
@@ -108,7 +108,7 @@ type Task struct {
 	Revision *revision.Revision
 	// OnTalos tells Check that no pod can load a module on the node. It has no capability by which to find that out.
 	OnTalos bool
-	// Incumbents are the rules that stay on the node, whose claims Check, Displace and Undo must respect.
+	// Incumbents are the rules that stay on the node, whose holdings Check, Displace and Undo must respect.
 	Incumbents []string
 	// Slot permits Undo to displace. Without it Undo only deletes the rule's grant and persisted parameters,
 	// and reports NeedsSlot if there is more to do.
@@ -120,7 +120,7 @@ type Task struct {
 // PodName is fixed, so that a task that is asked for twice runs once.
 func (t Task) PodName() string {
 	node := sha256.Sum256([]byte(t.Node))
-	return "hwrules-" + string(t.Action) + "-" + t.Rule + "-" + hex.EncodeToString(node[:5])
+	return "hwrules-" + string(t.Operation) + "-" + t.Rule + "-" + hex.EncodeToString(node[:5])
 }
 
 // DaemonSetName names the DaemonSet of a rule's revision.

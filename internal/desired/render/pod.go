@@ -23,19 +23,19 @@ func Pod(t Task, o Options) *corev1.Pod {
 		EnableServiceLinks:            new(false),
 		TerminationGracePeriodSeconds: new(taskGraceSeconds),
 	}
-	name := namePrefix + string(t.Action)
+	name := namePrefix + string(t.Operation)
 	spec := protocol.Spec{Rule: t.Rule}
 	var secrets []corev1.LocalObjectReference
-	if slices.Contains([]Action{Check, Build, Pull, Displace, Install}, t.Action) {
+	if slices.Contains([]Operation{Check, Build, Pull, Displace, Install}, t.Operation) {
 		spec, secrets = stateSpec(t.Revision, o), t.Revision.ImagePullSecrets
 	}
 	spec.Task.BootID = t.BootID
-	if t.Action == Check || t.Action == Displace || t.Action == Undo {
+	if t.Operation == Check || t.Operation == Displace || t.Operation == Undo {
 		spec.Task.Incumbents = slices.Sorted(slices.Values(t.Incumbents))
 	}
 
 	// Displace and Undo are privileged because only the host's records say whether there are devices or files to release.
-	switch t.Action {
+	switch t.Operation {
 	case Check:
 		spec.Task.OnTalos = t.OnTalos
 		pod.Containers = []corev1.Container{asNobody(hwrulesContainer(name, protocol.CommandCheck, spec, o), readOnly(sysMount), readOnly(runMount))}
@@ -70,7 +70,7 @@ func Pod(t Task, o Options) *corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        t.PodName(),
 			Namespace:   o.Namespace,
-			Labels:      map[string]string{RuleLabel: t.Rule, TaskLabel: string(t.Action)},
+			Labels:      map[string]string{RuleLabel: t.Rule, TaskLabel: string(t.Operation)},
 			Annotations: map[string]string{AttemptAnnotation: t.Attempt},
 		},
 		Spec: pod,

@@ -12,7 +12,7 @@ import (
 func TestOneShotPods(t *testing.T) {
 	rev := parse(t, everything)
 	for _, c := range []struct {
-		action Action
+		action Operation
 		rights []string
 		task   protocol.Task
 	}{
@@ -24,7 +24,7 @@ func TestOneShotPods(t *testing.T) {
 	} {
 		t.Run(string(c.action), func(t *testing.T) {
 			pod := Pod(Task{
-				Action: c.action, Node: "n", Rule: "rdma.a", BootID: "b", Revision: rev, Incumbents: []string{"y", "x"}, Slot: true, Unload: true,
+				Operation: c.action, Node: "n", Rule: "rdma.a", BootID: "b", Revision: rev, Incumbents: []string{"y", "x"}, Slot: true, Unload: true,
 			}, options)
 			check(t, "containers", c.rights, rights(pod.Spec))
 			check(t, "labels", map[string]string{RuleLabel: "rdma.a", TaskLabel: string(c.action)}, pod.Labels)
@@ -43,7 +43,7 @@ func TestAPullUsesTheRealPodsCredentialsAndRunsNothingOfTheUsers(t *testing.T) {
 		"driver": {"image": "driver", "installer": {"name": "", "image": "installer", "imagePullPolicy": "Never"}},
 		"workload": {"spec": {"serviceAccountName": "account", "imagePullSecrets": [{"name": "of-the-pod"}], "containers": [
 			{"name": "a", "image": "app", "imagePullPolicy": "Always", "command": ["own"]}, {"name": "b", "image": "driver"}]}}}`)
-	pod := Pod(Task{Action: Pull, Node: "n", Rule: "r", Revision: rev}, Options{Image: "hwrules", PriorityClass: DefaultPriorityClass}).Spec
+	pod := Pod(Task{Operation: Pull, Node: "n", Rule: "r", Revision: rev}, Options{Image: "hwrules", PriorityClass: DefaultPriorityClass}).Spec
 	var pulled []string
 	for _, c := range pod.Containers {
 		pulled = append(pulled, fmt.Sprint(c.Image, " ", c.ImagePullPolicy))

@@ -27,8 +27,8 @@ type Resolver struct {
 
 // cacheKey is all that a revision depends on besides the rule.
 type cacheKey struct {
-	kernel, arch, waitFor string
-	verifyOnly            bool
+	kernel, arch, startsAfter string
+	verifyOnly                bool
 	// values is a hash, because a value may be as long as an annotation.
 	values [sha256.Size]byte
 }
@@ -38,13 +38,13 @@ func New(r *ruleset.Rule) *Resolver {
 	return &Resolver{rule: r, cache: map[cacheKey]*revision.Revision{}}
 }
 
-// On resolves the rule for a node. waitFor becomes Content.WaitFor.
-func (r *Resolver) On(node *expr.Node, waitFor []string) (*revision.Revision, error) {
+// On resolves the rule for a node. startsAfter becomes Content.StartsAfter.
+func (r *Resolver) On(node *expr.Node, startsAfter []string) (*revision.Revision, error) {
 	values, err := Values(r.rule, node)
 	if err != nil {
 		return nil, err
 	}
-	key := cacheKey{kernel: node.Kernel, arch: node.Arch, waitFor: strings.Join(waitFor, ","), verifyOnly: verifiesOnly(&r.rule.Spec, node)}
+	key := cacheKey{kernel: node.Kernel, arch: node.Arch, startsAfter: strings.Join(startsAfter, ","), verifyOnly: verifiesOnly(&r.rule.Spec, node)}
 	if len(values) > 0 {
 		key.values = sha256.Sum256(fmt.Appendf(nil, "%q", values))
 	}
@@ -63,7 +63,7 @@ func (r *Resolver) On(node *expr.Node, waitFor []string) (*revision.Revision, er
 	if e.substituted > maxSubstituted {
 		return nil, fmt.Errorf("its variables would put more than %d KiB into its pod; use shorter values, or use them less often", maxSubstituted>>10)
 	}
-	content.WaitFor = waitFor
+	content.StartsAfter = startsAfter
 	if len(r.cache) >= maxCached {
 		clear(r.cache)
 	}

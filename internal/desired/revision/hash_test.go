@@ -16,7 +16,7 @@ func TestStoredContentStillOpens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if rev.Driver.Modules[0].Parameters["a"] != "1" || rev.Workload.Spec.Containers[0].Image != "app" || rev.WaitFor[0] != "base" {
+	if rev.Driver.Modules[0].Parameters["a"] != "1" || rev.Workload.Spec.Containers[0].Image != "app" || rev.StartsAfter[0] != "base" {
 		t.Errorf("read %+v", rev.Content)
 	}
 }

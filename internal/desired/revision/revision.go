@@ -31,8 +31,8 @@ type Content struct {
 	Expose *rule.Expose `json:"expose,omitempty"`
 
 	Workload *corev1.PodTemplateSpec `json:"workload,omitempty"`
-	// WaitFor names the rules whose host records must show them verified in this boot before the pod goes on.
-	WaitFor []string `json:"waitFor,omitempty"`
+	// StartsAfter names the rules whose host records must show them verified in this boot before the pod goes on.
+	StartsAfter []string `json:"waitFor,omitempty"`
 	// Persist keeps module parameters across boots, and permits asking for a reboot.
 	Persist bool `json:"persist,omitempty"`
 

@@ -9,7 +9,7 @@ import (
 // newActions lists every kind of host action, in the order in which they are applied. They are released in reverse.
 // To add a kind, implement action in a new file or package, and add a line here.
 //
-// An action may depend on those above it. Today's dependencies all pass through the Observation and the plan's claim:
+// An action may depend on those above it. Today's dependencies all pass through the Observation and the plan's holding:
 //   - A driver asks for its firmware as it loads, so a module that was loaded before its firmware is reloaded.
 //   - Virtual functions go with their card's driver, so they are removed before a module is unloaded, and made again.
 //   - vfio leaves out the functions that are about to be removed. New ones can only be matched by another scan, so the
@@ -30,14 +30,14 @@ func newActions(h Host, o *change.Observation) []action {
 //
 // Only Release, Apply and Undo may write. They save the record around each change, so that a killed run can be undone.
 type action interface {
-	// Observe reads the host, for what the rule asks for and for what it claimed earlier. It fails on what a
+	// Observe reads the host, for what the rule asks for and for what it held earlier. It fails on what a
 	// disruption could not fix. Actions observe in reverse order, so each can ask for something from those above it.
 	Observe() error
 
-	// Claim adds to the plan what the rule will hold, and what is in the way of that.
-	// Planning starts again here after conflicts have been taken over, so Claim and PlanRelease must be repeatable.
-	Claim(p *change.Plan) error
-	// PlanRelease decides what to give up of the rule's earlier claim. An undo calls it with an empty new claim.
+	// Hold adds to the plan what the rule will hold, and what is in the way of that.
+	// Planning starts again here after conflicts have been taken over, so Hold and PlanRelease must be repeatable.
+	Hold(p *change.Plan) error
+	// PlanRelease decides what to give up of the rule's earlier holding. An undo calls it with an empty new holding.
 	PlanRelease(p *change.Plan)
 	// PlanApply decides what to add to the host. It is called once, when no conflict is left and no installer is due.
 	PlanApply(p *change.Plan) error
@@ -47,9 +47,9 @@ type action interface {
 	// Apply does what PlanApply decided, and verifies it.
 	Apply(p *change.Plan) error
 
-	// Drift says how the host differs from an applied claim, or returns "". It is called without Observe.
-	Drift(claim records.Claim) string
-	// Undo cleans up what Release has left behind, just before the rule's claim is deleted.
+	// Drift says how the host differs from an applied holding, or returns "". It is called without Observe.
+	Drift(holding records.Holding) string
+	// Undo cleans up what Release has left behind, just before the rule's holding is deleted.
 	Undo() error
 }
 
@@ -60,8 +60,8 @@ type deviceAction interface {
 	DeviceNames() []string
 	// CheckHardware fails if the devices themselves rule the action out. It is called without Observe, and without the persistent record.
 	CheckHardware() error
-	// ClaimUnobserved is as much of Claim as the rule and sysfs tell. It is called after CheckHardware, in place of Observe and Claim.
-	ClaimUnobserved(p *change.Plan) error
-	// AddedDevice names a matching device that the applied claim does not cover, or returns "".
-	AddedDevice(claim records.Claim) string
+	// HoldUnobserved is as much of Hold as the rule and sysfs tell. It is called after CheckHardware, in place of Observe and Hold.
+	HoldUnobserved(p *change.Plan) error
+	// AddedDevice names a matching device that the applied holding does not cover, or returns "".
+	AddedDevice(holding records.Holding) string
 }

@@ -103,9 +103,9 @@ func (h Host) signer(b *protocol.Build) (*bundle.Signer, error) {
 
 func buildUsage(boot *records.Boot) build.Usage {
 	var usage build.Usage
-	for rule, claim := range boot.Claims {
+	for rule, holding := range boot.Holdings {
 		usage.Rules = append(usage.Rules, rule)
-		for _, module := range claim.Modules {
+		for _, module := range holding.Modules {
 			if key, isBuild := strings.CutPrefix(module.Image, buildPrefix); isBuild {
 				usage.Keys = append(usage.Keys, key)
 			}

@@ -40,7 +40,7 @@ func conflictWithIncumbents(spec protocol.Spec, conflicts []change.Conflict) err
 }
 
 // takeOver resolves conflicts in this rule's favour, in memory. That needs a slot, and the other rules must have left
-// the node. The rest of their claims stays, so that it can still be undone.
+// the node. The rest of their holdings stays, so that it can still be undone.
 func takeOver(o *change.Observation, conflicts []change.Conflict) error {
 	var blocking []change.Conflict
 	for _, c := range conflicts {
@@ -54,7 +54,7 @@ func takeOver(o *change.Observation, conflicts []change.Conflict) error {
 
 	for _, c := range conflicts {
 		c.Drop()
-		o.Boot.UpdateClaim(c.Rule, func(claim *records.Claim) { claim.Applied, claim.Verified = false, false })
+		o.Boot.UpdateHolding(c.Rule, func(holding *records.Holding) { holding.Applied, holding.Verified = false, false })
 		if c.Kind == change.Temporary {
 			continue
 		}

@@ -73,7 +73,7 @@ func (h Host) convergeOnce(ctx context.Context, spec protocol.Spec, hasSlot bool
 		if err != nil {
 			return err
 		}
-		madeVFs = len(boot.Claims[spec.Rule].CardsWithNewVFs) > 0
+		madeVFs = len(boot.Holdings[spec.Rule].CardsWithNewVFs) > 0
 		if err := h.updateGrant(o, p); err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (h Host) handleBusy(o *change.Observation, p *change.Plan, busy *change.Bus
 	if !o.Spec.Persist || !busy.RebootHelps {
 		return busy
 	}
-	if err := modules.PersistParameters(change.Host(h), o, p.Claim); err != nil {
+	if err := modules.PersistParameters(change.Host(h), o, p.Holding); err != nil {
 		return err
 	}
 	if err := h.Records.SaveBoot(o.Boot); err != nil {
@@ -108,9 +108,9 @@ func (h Host) handleBusy(o *change.Observation, p *change.Plan, busy *change.Bus
 
 // clearVerified makes the rules that depend on this one wait until its watcher has checked the host again.
 func (h Host) clearVerified(boot *records.Boot, rule string) error {
-	if !boot.Claims[rule].Verified {
+	if !boot.Holdings[rule].Verified {
 		return nil
 	}
-	boot.UpdateClaim(rule, func(c *records.Claim) { c.Verified = false })
+	boot.UpdateHolding(rule, func(c *records.Holding) { c.Verified = false })
 	return h.Records.SaveBoot(boot)
 }

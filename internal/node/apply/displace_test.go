@@ -101,7 +101,7 @@ func TestConflictLeavesTheIncumbent(t *testing.T) {
 	m.converge(first).is(protocol.NeedsSlot).heldBy("second")
 }
 
-func TestGrantNeverOverridesAClaim(t *testing.T) {
+func TestGrantNeverOverridesAHolding(t *testing.T) {
 	m := newMachine(t)
 	m.displace(wants("first", "gasket", "dma=1")).is(protocol.Done, "load gasket dma=1")
 	m.boot()

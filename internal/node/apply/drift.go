@@ -8,18 +8,18 @@ import (
 
 // drift says how the host differs from what was applied for a rule, or returns "".
 func (h Host) drift(spec protocol.Spec, found change.Matches, boot *records.Boot) string {
-	claim := boot.Claims[spec.Rule]
-	if claim.HostState != spec.HostState || !claim.Applied {
+	holding := boot.Holdings[spec.Rule]
+	if holding.HostState != spec.HostState || !holding.Applied {
 		return "the host has no record of this state in this boot"
 	}
 	actions := newActions(h, &change.Observation{Spec: spec, Matched: found, Boot: boot})
 	for _, a := range actions {
-		if drift := a.Drift(claim); drift != "" {
+		if drift := a.Drift(holding); drift != "" {
 			return drift
 		}
 	}
 	for _, a := range deviceActions(actions) {
-		if added := a.AddedDevice(claim); added != "" {
+		if added := a.AddedDevice(holding); added != "" {
 			return "a matching device was added: " + added
 		}
 	}

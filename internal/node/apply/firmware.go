@@ -10,7 +10,7 @@ import (
 )
 
 // firmwareAction copies a driver image's firmware to the host. The files survive a reboot,
-// so they are listed in the persistent record and not in the rule's claim.
+// so they are listed in the persistent record and not in the rule's holding.
 type firmwareAction struct {
 	host Host
 	*change.Observation
@@ -34,8 +34,8 @@ func (a *firmwareAction) Observe() error {
 	return nil
 }
 
-// Claim finds the files of which another rule has installed a different version.
-func (a *firmwareAction) Claim(p *change.Plan) error {
+// Hold finds the files of which another rule has installed a different version.
+func (a *firmwareAction) Hold(p *change.Plan) error {
 	held := a.Persistent.Firmware
 	for _, rule := range change.OtherRules(held, a.Spec.Rule) {
 		for _, file := range a.FirmwareFiles {
@@ -98,7 +98,7 @@ func (a *firmwareAction) Apply(*change.Plan) error {
 }
 
 // Drift finds nothing, because the watcher's container sees only sysfs and not the host's files.
-func (a *firmwareAction) Drift(records.Claim) string { return "" }
+func (a *firmwareAction) Drift(records.Holding) string { return "" }
 
 func (a *firmwareAction) Undo() error {
 	if !a.Spec.Task.Unload {

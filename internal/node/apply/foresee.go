@@ -26,10 +26,10 @@ func Foresee(sys, node string, wanted, former []protocol.Spec) []Refusal {
 	var accepted []string
 	for _, spec := range wanted {
 		spec.Task.Incumbents = accepted
-		if claim, err := h.foreseeClaim(spec, boot); err != nil {
+		if holding, err := h.foreseeHolding(spec, boot); err != nil {
 			refusals = append(refusals, Refusal{spec.Rule, err})
 		} else {
-			boot.Claims[spec.Rule], accepted = claim, append(accepted, spec.Rule)
+			boot.Holdings[spec.Rule], accepted = holding, append(accepted, spec.Rule)
 		}
 	}
 	return refusals
@@ -48,21 +48,21 @@ func (h Host) assumeOwnVFs(spec protocol.Spec, boot *records.Boot) {
 		}
 	}
 	if len(made) > 0 {
-		boot.Claims[spec.Rule] = records.Claim{NumVFs: made}
+		boot.Holdings[spec.Rule] = records.Holding{NumVFs: made}
 	}
 }
 
-func (h Host) foreseeClaim(spec protocol.Spec, boot *records.Boot) (records.Claim, error) {
+func (h Host) foreseeHolding(spec protocol.Spec, boot *records.Boot) (records.Holding, error) {
 	o, actions, err := h.checkHardware(spec, boot)
 	if err != nil {
-		return records.Claim{}, err
+		return records.Holding{}, err
 	}
 	o.Persistent = &records.Persistent{}
 	p := &change.Plan{}
 	for _, a := range actions {
-		if err := a.ClaimUnobserved(p); err != nil {
-			return records.Claim{}, err
+		if err := a.HoldUnobserved(p); err != nil {
+			return records.Holding{}, err
 		}
 	}
-	return p.Claim, conflictWithIncumbents(spec, p.Conflicts)
+	return p.Holding, conflictWithIncumbents(spec, p.Conflicts)
 }

@@ -16,7 +16,7 @@ func (h Host) updateGrant(o *change.Observation, p *change.Plan) error {
 	grant, exists := o.Persistent.Grants[o.Spec.Rule]
 	switch {
 	case o.HasSlot:
-		o.Persistent.Grants[o.Spec.Rule] = records.Grant{HostState: o.Spec.HostState, Addresses: p.Claim.Addresses}
+		o.Persistent.Grants[o.Spec.Rule] = records.Grant{HostState: o.Spec.HostState, Addresses: p.Holding.Addresses}
 	case exists && grant.HostState != o.Spec.HostState:
 		delete(o.Persistent.Grants, o.Spec.Rule)
 	default:

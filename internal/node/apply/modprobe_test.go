@@ -193,7 +193,7 @@ func TestAnUpgradeReloadsNoModuleThatAnEarlierReleaseAccepted(t *testing.T) {
 	m := newMachine(t)
 	m.udevLoadsApex("1")
 	spec := persisted("r", "hidden=1")
-	// The command line gets the claim recorded here. An earlier release did that on the strength of the rule's file.
+	// The command line gets the holding recorded here. An earlier release did that on the strength of the rule's file.
 	m.CommandLine = "apex.hidden=1"
 	m.displace(spec).is(protocol.Done)
 	m.CommandLine = ""

@@ -33,9 +33,9 @@ func (h Host) observe(spec protocol.Spec, found change.Matches, boot *records.Bo
 	return o, actions, nil
 }
 
-// planConverge plans the way to the rule's host state. It fails if another rule's claim is in the way and must stay.
+// planConverge plans the way to the rule's host state. It fails if another rule's holding is in the way and must stay.
 func planConverge(o *change.Observation, actions []action) (*change.Plan, error) {
-	p, err := planClaim(o, actions)
+	p, err := planHolding(o, actions)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func planConverge(o *change.Observation, actions []action) (*change.Plan, error)
 		if err := takeOver(o, p.Conflicts); err != nil {
 			return nil, err
 		}
-		p, err = planClaim(o, actions)
+		p, err = planHolding(o, actions)
 		if err != nil {
 			return nil, err
 		}
@@ -64,14 +64,14 @@ func planConverge(o *change.Observation, actions []action) (*change.Plan, error)
 	return p, nil
 }
 
-// planClaim starts a plan with what the rule will hold, and with what has to be released first.
-func planClaim(o *change.Observation, actions []action) (*change.Plan, error) {
+// planHolding starts a plan with what the rule will hold, and with what has to be released first.
+func planHolding(o *change.Observation, actions []action) (*change.Plan, error) {
 	p := &change.Plan{
-		Claim:       records.Claim{HostState: o.Spec.HostState},
+		Holding:     records.Holding{HostState: o.Spec.HostState},
 		KeepEarlier: o.SameHostState() && !o.HasSlot,
 	}
 	for _, a := range actions {
-		if err := a.Claim(p); err != nil {
+		if err := a.Hold(p); err != nil {
 			return nil, err
 		}
 	}

@@ -79,15 +79,15 @@ func (a *sriovAction) checkCard(d sysfs.Device) error {
 	return nil
 }
 
-func (a *sriovAction) Claim(p *change.Plan) error {
-	p.Claim.NumVFs, a.CardsLosingVFs = map[string]int{}, nil
+func (a *sriovAction) Hold(p *change.Plan) error {
+	p.Holding.NumVFs, a.CardsLosingVFs = map[string]int{}, nil
 	for _, d := range a.selected {
-		p.Claim.NumVFs[d.Address] = a.Spec.SRIOV.NumVFs
+		p.Holding.NumVFs[d.Address] = a.Spec.SRIOV.NumVFs
 		p.Conflicts = append(p.Conflicts, a.conflictsOver(d.Address)...)
 	}
 	for _, d := range a.functions {
 		// The kernel goes from one number of VFs to another only by way of none.
-		want := p.Claim.NumVFs[d.Address]
+		want := p.Holding.NumVFs[d.Address]
 		wrongNumber := want > 0 && d.NumVFs != want
 		if d.NumVFs > 0 && a.Boot.MadeVFs[d.Address] && (wrongNumber || a.losesItsDriver(p, d)) {
 			a.planRemoval(p, d)
@@ -96,23 +96,23 @@ func (a *sriovAction) Claim(p *change.Plan) error {
 	return nil
 }
 
-func (a *sriovAction) ClaimUnobserved(p *change.Plan) error { return a.Claim(p) }
+func (a *sriovAction) HoldUnobserved(p *change.Plan) error { return a.Hold(p) }
 
 // losesItsDriver reports whether the plan unloads a card's module: one that is in the way, or one that the rule gives up.
 func (a *sriovAction) losesItsDriver(p *change.Plan, card sysfs.Device) bool {
 	module := a.host.moduleOfDriver(card.Driver)
-	_, had := a.EarlierClaim().Module(module)
-	_, keeps := p.Claim.Module(module)
+	_, had := a.EarlierHolding().Module(module)
+	_, keeps := p.Holding.Module(module)
 	return slices.Contains(a.ModulesInTheWay, module) || (had && !keeps && !p.KeepEarlier)
 }
 
 func (a *sriovAction) PlanRelease(p *change.Plan) {
 	for _, d := range a.functions {
-		had := a.EarlierClaim().NumVFs[d.Address]
+		had := a.EarlierHolding().NumVFs[d.Address]
 		switch {
-		case had == 0 || p.Claim.NumVFs[d.Address] > 0 || d.NumVFs == 0 || !a.Boot.MadeVFs[d.Address] || slices.Contains(a.CardsLosingVFs, d.Address):
+		case had == 0 || p.Holding.NumVFs[d.Address] > 0 || d.NumVFs == 0 || !a.Boot.MadeVFs[d.Address] || slices.Contains(a.CardsLosingVFs, d.Address):
 		case p.KeepEarlier:
-			p.Claim.NumVFs[d.Address] = had
+			p.Holding.NumVFs[d.Address] = had
 		default:
 			a.planRemoval(p, d)
 		}
@@ -132,8 +132,8 @@ func (a *sriovAction) PlanApply(*change.Plan) error { return nil }
 
 func (a *sriovAction) Release(p *change.Plan) error {
 	// Any VFs that come later on a card which the rule gives up are another tool's.
-	for address := range a.EarlierClaim().NumVFs {
-		if p.Claim.NumVFs[address] == 0 && !slices.Contains(a.CardsLosingVFs, address) {
+	for address := range a.EarlierHolding().NumVFs {
+		if p.Holding.NumVFs[address] == 0 && !slices.Contains(a.CardsLosingVFs, address) {
 			delete(a.Boot.MadeVFs, address)
 		}
 	}
@@ -177,7 +177,7 @@ func (a *sriovAction) Apply(*change.Plan) error {
 func (a *sriovAction) makeVFs(card string) error {
 	slog.Info("making virtual functions", "address", card, "count", a.Spec.SRIOV.NumVFs)
 	a.Boot.MadeVFs[card] = true
-	a.Boot.UpdateClaim(a.Spec.Rule, func(c *records.Claim) { c.CardsWithNewVFs = append(c.CardsWithNewVFs, card) })
+	a.Boot.UpdateHolding(a.Spec.Rule, func(c *records.Holding) { c.CardsWithNewVFs = append(c.CardsWithNewVFs, card) })
 	if err := a.host.Records.SaveBoot(a.Boot); err != nil {
 		return err
 	}
@@ -189,18 +189,18 @@ func (a *sriovAction) makeVFs(card string) error {
 	return err
 }
 
-func (a *sriovAction) Drift(claim records.Claim) string {
+func (a *sriovAction) Drift(holding records.Holding) string {
 	for _, d := range a.scanned() {
-		if want := claim.NumVFs[d.Address]; want > 0 && d.NumVFs != want {
+		if want := holding.NumVFs[d.Address]; want > 0 && d.NumVFs != want {
 			return fmt.Sprintf("%s has %d virtual functions in place of %d", d.Address, d.NumVFs, want)
 		}
 	}
 	return ""
 }
 
-func (a *sriovAction) AddedDevice(claim records.Claim) string {
+func (a *sriovAction) AddedDevice(holding records.Holding) string {
 	for _, d := range a.scanned() {
-		if claim.NumVFs[d.Address] == 0 {
+		if holding.NumVFs[d.Address] == 0 {
 			return d.Address
 		}
 	}

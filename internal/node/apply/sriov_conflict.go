@@ -9,11 +9,11 @@ import (
 // conflictsOver finds the other rules that make virtual functions on a card, or have it on vfio-pci.
 func (a *sriovAction) conflictsOver(physical string) []change.Conflict {
 	var found []change.Conflict
-	for _, rule := range change.OtherRules(a.Boot.Claims, a.Spec.Rule) {
-		if a.Boot.Claims[rule].NumVFs[physical] > 0 {
-			found = append(found, vfConflict(a.Observation, rule, change.WithClaim, physical))
+	for _, rule := range change.OtherRules(a.Boot.Holdings, a.Spec.Rule) {
+		if a.Boot.Holdings[rule].NumVFs[physical] > 0 {
+			found = append(found, vfConflict(a.Observation, rule, change.WithHolding, physical))
 		}
-		found = append(found, addressConflicts(a.Observation, rule, change.WithClaim, []string{physical}, a.Boot.Claims[rule].Addresses)...)
+		found = append(found, addressConflicts(a.Observation, rule, change.WithHolding, []string{physical}, a.Boot.Holdings[rule].Addresses)...)
 	}
 	return found
 }
@@ -27,13 +27,13 @@ func (a *sriovAction) conflictsOverVFsOf(physical string) []change.Conflict {
 		}
 	}
 	var found []change.Conflict
-	for _, rule := range change.OtherRules(a.Boot.Claims, a.Spec.Rule) {
-		// An undo takes nothing over, so it passes over the claims that are left from renamed or deleted rules.
+	for _, rule := range change.OtherRules(a.Boot.Holdings, a.Spec.Rule) {
+		// An undo takes nothing over, so it passes over the holdings that are left from renamed or deleted rules.
 		if isUndo := a.Spec.HostState == ""; isUndo && !slices.Contains(a.Spec.Task.Incumbents, rule) {
 			continue
 		}
-		found = append(found, addressConflicts(a.Observation, rule, change.Temporary, virtual, a.Boot.Claims[rule].Addresses)...)
-		if a.Boot.Claims[rule].NumVFs[physical] > 0 {
+		found = append(found, addressConflicts(a.Observation, rule, change.Temporary, virtual, a.Boot.Holdings[rule].Addresses)...)
+		if a.Boot.Holdings[rule].NumVFs[physical] > 0 {
 			found = append(found, vfConflict(a.Observation, rule, change.Temporary, physical))
 		}
 	}
@@ -44,7 +44,7 @@ func (a *sriovAction) conflictsOverVFsOf(physical string) []change.Conflict {
 }
 
 func vfConflict(o *change.Observation, rule string, kind change.ConflictKind, physical string) change.Conflict {
-	drop := func() { delete(o.Boot.Claims[rule].NumVFs, physical) }
+	drop := func() { delete(o.Boot.Holdings[rule].NumVFs, physical) }
 	return change.Conflict{Rule: rule, Reason: "makes the virtual functions of " + physical, Kind: kind, Drop: drop}
 }
 
@@ -63,9 +63,9 @@ func (a *sriovAction) checkIncumbents() error {
 // vfsWillGo reports whether a card's virtual functions are removed before this rule could bind the card itself to vfio-pci.
 // They are if this rule made them, or one that leaves in the same disruption.
 func vfsWillGo(o *change.Observation, physical string) bool {
-	for rule, claim := range o.Boot.Claims {
+	for rule, holding := range o.Boot.Holdings {
 		leaves := o.BeforeDrain && !slices.Contains(o.Spec.Task.Incumbents, rule)
-		if claim.NumVFs[physical] > 0 && o.Boot.MadeVFs[physical] && (rule == o.Spec.Rule || leaves) {
+		if holding.NumVFs[physical] > 0 && o.Boot.MadeVFs[physical] && (rule == o.Spec.Rule || leaves) {
 			return true
 		}
 	}

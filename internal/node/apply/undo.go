@@ -11,7 +11,7 @@ import (
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// Undo reverts what the records say was done for a rule, and deletes the rule's claim.
+// Undo reverts what the records say was done for a rule, and deletes the rule's holding.
 func (h Host) Undo(ctx context.Context, spec protocol.Spec) error {
 	if err := h.checkBoot(spec.Task); err != nil {
 		return err
@@ -48,22 +48,22 @@ func (h Host) Undo(ctx context.Context, spec protocol.Spec) error {
 }
 
 // releaseSharesOfGoneRules ends the share that a renamed or deleted rule has in what this rule holds.
-// Its claim stays in the records for the rest of the boot, and would otherwise keep a module loaded or a device bound.
+// Its holding stays in the records for the rest of the boot, and would otherwise keep a module loaded or a device bound.
 func releaseSharesOfGoneRules(boot *records.Boot, spec protocol.Spec) {
-	own := boot.Claims[spec.Rule]
-	for other := range boot.Claims {
+	own := boot.Holdings[spec.Rule]
+	for other := range boot.Holdings {
 		if other == spec.Rule || slices.Contains(spec.Task.Incumbents, other) {
 			continue
 		}
-		boot.UpdateClaim(other, func(claim *records.Claim) {
-			before := len(claim.Modules) + len(claim.Addresses)
-			claim.Addresses = slices.DeleteFunc(claim.Addresses, func(address string) bool { return slices.Contains(own.Addresses, address) })
-			claim.Modules = slices.DeleteFunc(claim.Modules, func(module records.Module) bool {
+		boot.UpdateHolding(other, func(holding *records.Holding) {
+			before := len(holding.Modules) + len(holding.Addresses)
+			holding.Addresses = slices.DeleteFunc(holding.Addresses, func(address string) bool { return slices.Contains(own.Addresses, address) })
+			holding.Modules = slices.DeleteFunc(holding.Modules, func(module records.Module) bool {
 				_, shared := own.Module(module.Name)
 				return shared && spec.Task.Unload
 			})
-			if len(claim.Modules)+len(claim.Addresses) < before {
-				claim.Applied, claim.Verified = false, false
+			if len(holding.Modules)+len(holding.Addresses) < before {
+				holding.Applied, holding.Verified = false, false
 			}
 		})
 	}
@@ -79,7 +79,7 @@ func (h Host) preventRestore(o *change.Observation) error {
 }
 
 func (h Host) executeUndo(o *change.Observation, actions []action, p *change.Plan) error {
-	o.Boot.UpdateClaim(o.Spec.Rule, func(c *records.Claim) { c.Applied = false })
+	o.Boot.UpdateHolding(o.Spec.Rule, func(c *records.Holding) { c.Applied = false })
 	if err := releaseAll(actions, p); err != nil {
 		return err
 	}
@@ -88,6 +88,6 @@ func (h Host) executeUndo(o *change.Observation, actions []action, p *change.Pla
 			return err
 		}
 	}
-	delete(o.Boot.Claims, o.Spec.Rule)
+	delete(o.Boot.Holdings, o.Spec.Rule)
 	return h.Records.SaveBoot(o.Boot)
 }

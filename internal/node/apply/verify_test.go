@@ -67,7 +67,7 @@ func TestVerifyOnlyTakesABuiltInDriverButNoStub(t *testing.T) {
 	}
 }
 
-func TestVerifyOnlyNeedsNoSlotForTheClaimOfARuleThatHasGone(t *testing.T) {
+func TestVerifyOnlyNeedsNoSlotForTheHoldingOfARuleThatHasGone(t *testing.T) {
 	m := newMachine(t)
 	m.converge(verifying(removes("xe"))).is(protocol.Done)
 	m.insert("xe", nil)

@@ -22,7 +22,7 @@ type vfioAction struct {
 	selected []sysfs.Device
 	// modules holds the module to bind to, by the address of each function that is not on vfio yet.
 	modules map[string]string
-	// drivers holds, by address, the driver of each function of the earlier claim that is still plugged in.
+	// drivers holds, by address, the driver of each function of the earlier holding that is still plugged in.
 	drivers map[string]string
 
 	toRelease []string
@@ -45,7 +45,7 @@ func (a *vfioAction) DeviceNames() []string {
 
 func (a *vfioAction) Observe() error {
 	a.drivers = map[string]string{}
-	for _, address := range a.EarlierClaim().Addresses {
+	for _, address := range a.EarlierHolding().Addresses {
 		if driver, present := a.host.pci().DriverOf(address); present {
 			a.drivers[address] = driver
 		}
@@ -101,27 +101,27 @@ func (a *vfioAction) staying() []sysfs.Device {
 	return slices.DeleteFunc(slices.Clone(a.selected), func(d sysfs.Device) bool { return slices.Contains(a.CardsLosingVFs, d.PhysFn) })
 }
 
-func (a *vfioAction) Claim(p *change.Plan) error {
+func (a *vfioAction) Hold(p *change.Plan) error {
 	for _, d := range a.staying() {
-		p.Claim.Addresses = append(p.Claim.Addresses, d.Address)
+		p.Holding.Addresses = append(p.Holding.Addresses, d.Address)
 	}
-	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
+	p.Conflicts = append(p.Conflicts, a.conflicts(p.Holding)...)
 	return nil
 }
 
-func (a *vfioAction) ClaimUnobserved(p *change.Plan) error { return a.Claim(p) }
+func (a *vfioAction) HoldUnobserved(p *change.Plan) error { return a.Hold(p) }
 
 func (a *vfioAction) PlanRelease(p *change.Plan) {
 	a.toRelease = nil
-	for _, address := range a.EarlierClaim().Addresses {
+	for _, address := range a.EarlierHolding().Addresses {
 		driver, present := a.drivers[address]
-		if !present || slices.Contains(p.Claim.Addresses, address) {
+		if !present || slices.Contains(p.Holding.Addresses, address) {
 			continue
 		}
 		_, boundByUs := a.Boot.Bound[address]
 		switch {
 		case p.KeepEarlier && vfio.IsDriver(driver):
-			p.Claim.Addresses = append(p.Claim.Addresses, address)
+			p.Holding.Addresses = append(p.Holding.Addresses, address)
 		case !p.KeepEarlier && boundByUs:
 			a.toRelease = append(a.toRelease, address)
 			p.Displaces("%s must be released from %s", address, vfio.Driver)
@@ -151,7 +151,7 @@ func (a *vfioAction) PlanApply(p *change.Plan) error {
 
 // ownsVF reports whether the rule has made a virtual function for vfio, so that no other driver's hold on it counts.
 func (a *vfioAction) ownsVF(d sysfs.Device) bool {
-	earlier := a.EarlierClaim()
+	earlier := a.EarlierHolding()
 	return slices.Contains(earlier.CardsWithNewVFs, d.PhysFn) || (earlier.NumVFs[d.PhysFn] > 0 && slices.Contains(earlier.Addresses, d.Address))
 }
 
@@ -205,8 +205,8 @@ func (a *vfioAction) unbind(address string) error {
 	return a.host.Records.SaveBoot(a.Boot)
 }
 
-func (a *vfioAction) Drift(claim records.Claim) string {
-	for _, address := range claim.Addresses {
+func (a *vfioAction) Drift(holding records.Holding) string {
+	for _, address := range holding.Addresses {
 		if driver, present := a.host.pci().DriverOf(address); present && !vfio.IsDriver(driver) {
 			return fmt.Sprintf("%s has %s in place of %s", address, cmp.Or(driver, "no driver"), vfio.Driver)
 		}
@@ -214,12 +214,12 @@ func (a *vfioAction) Drift(claim records.Claim) string {
 	return ""
 }
 
-func (a *vfioAction) AddedDevice(claim records.Claim) string {
+func (a *vfioAction) AddedDevice(holding records.Holding) string {
 	if a.Spec.VFIO == nil {
 		return ""
 	}
 	for _, d := range vfio.Endpoints(a.Matched[a.Spec.VFIO.Device]) {
-		if !slices.Contains(claim.Addresses, d.Address) {
+		if !slices.Contains(holding.Addresses, d.Address) {
 			return d.Address
 		}
 	}
@@ -228,7 +228,7 @@ func (a *vfioAction) AddedDevice(claim records.Claim) string {
 
 // Undo forgets the functions that could not be released because they have been unplugged.
 func (a *vfioAction) Undo() error {
-	for _, address := range a.EarlierClaim().Addresses {
+	for _, address := range a.EarlierHolding().Addresses {
 		delete(a.Boot.Bound, address)
 	}
 	return nil

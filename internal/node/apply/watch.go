@@ -59,12 +59,12 @@ func (h Host) clearVerifiedOnExit(ctx context.Context, spec protocol.Spec) error
 	return h.withLock(ctx, func(boot *records.Boot) error { return h.setVerified(boot, spec, false) })
 }
 
-// setVerified does nothing if the claim is for another host state, since that state has its own watcher.
+// setVerified does nothing if the holding is for another host state, since that state has its own watcher.
 func (h Host) setVerified(boot *records.Boot, spec protocol.Spec, verified bool) error {
-	if claim := boot.Claims[spec.Rule]; claim.HostState != spec.HostState || claim.Verified == verified {
+	if holding := boot.Holdings[spec.Rule]; holding.HostState != spec.HostState || holding.Verified == verified {
 		return nil
 	}
-	boot.UpdateClaim(spec.Rule, func(c *records.Claim) { c.Verified = verified })
+	boot.UpdateHolding(spec.Rule, func(c *records.Holding) { c.Verified = verified })
 	return h.Records.SaveBoot(boot)
 }
 
@@ -75,7 +75,7 @@ func (h Host) Wait(ctx context.Context, spec protocol.Spec) error {
 		if err != nil {
 			return err
 		}
-		missing := slices.DeleteFunc(slices.Clone(spec.WaitFor), func(rule string) bool { return boot.Claims[rule].Verified })
+		missing := slices.DeleteFunc(slices.Clone(spec.StartsAfter), func(rule string) bool { return boot.Holdings[rule].Verified })
 		switch {
 		case len(missing) == 0:
 			return nil

@@ -19,7 +19,7 @@ func (m *machine) wantDrift(spec protocol.Spec, message string) {
 		return h.Watch(ctx, spec)
 	}
 	m.do(watch, spec).is(protocol.Drifted).says(message)
-	if m.record().Claims[spec.Rule].Verified {
+	if m.record().Holdings[spec.Rule].Verified {
 		m.t.Error("still verified after drift")
 	}
 }
@@ -61,7 +61,7 @@ func TestAddedDeviceIsDriftAndAnUnpluggedOneIsNot(t *testing.T) {
 
 func TestDependentsWaitForTheWatcher(t *testing.T) {
 	m := newMachine(t)
-	spec, dependent := wants("r", "xe"), protocol.Spec{WaitFor: []string{"r"}}
+	spec, dependent := wants("r", "xe"), protocol.Spec{StartsAfter: []string{"r"}}
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	m.converge(spec).is(protocol.Done, "load xe")
@@ -88,7 +88,7 @@ func TestVerdictEndsWithItsState(t *testing.T) {
 		m := newMachine(t)
 		m.converge(wants("r", "xe")).is(protocol.Done, "load xe")
 		m.wantNoDrift(wants("r", "xe"))
-		if end(m); m.record().Claims["r"].Verified {
+		if end(m); m.record().Holdings["r"].Verified {
 			t.Errorf("%s: still verified", name)
 		}
 	}

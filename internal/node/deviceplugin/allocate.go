@@ -53,11 +53,11 @@ func allocate(resource *expose.Resource, inventory expose.Inventory, units []str
 	}
 
 	response := &api.ContainerAllocateResponse{Envs: resource.Environment(devices)}
-	grant := resource.Grant(inventory, devices)
-	for _, m := range grant.Nodes {
+	allocation := resource.Allocate(inventory, devices)
+	for _, m := range allocation.Nodes {
 		response.Devices = append(response.Devices, &api.DeviceSpec{HostPath: m.HostPath, ContainerPath: m.ContainerPath, Permissions: "rw"})
 	}
-	for _, m := range grant.Mounts {
+	for _, m := range allocation.Mounts {
 		response.Mounts = append(response.Mounts, &api.Mount{HostPath: m.HostPath, ContainerPath: m.ContainerPath, ReadOnly: true})
 	}
 	return response, nil

@@ -30,9 +30,9 @@ func cdiDevices(rule string, resource *expose.Resource, inventory expose.Invento
 	files := resource.NodeFiles(inventory)
 	var devices []cdispec.Device
 	add := func(name string, d expose.Device, renamed string) {
-		grant := resource.GrantRenaming(inventory, []expose.Device{d}, renamed)
+		allocation := resource.AllocateRenaming(inventory, []expose.Device{d}, renamed)
 		// CDI has no device without edits, which is one whose nodes have yet to get their numbers.
-		if edits := editsOf(files.Expand(grant.Nodes), grant.Mounts); len(edits.DeviceNodes)+len(edits.Mounts) > 0 {
+		if edits := editsOf(files.Expand(allocation.Nodes), allocation.Mounts); len(edits.DeviceNodes)+len(edits.Mounts) > 0 {
 			devices = append(devices, cdispec.Device{Name: name, ContainerEdits: edits})
 		}
 	}

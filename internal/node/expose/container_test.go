@@ -10,10 +10,10 @@ import (
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// container does with a Grant what the kubelet, containerd and runc do. The node lab tests the same against the real ones.
+// container does with an allocation what the kubelet, containerd and runc do. The node lab tests the same against the real ones.
 type container struct {
 	*machine
-	grant Grant
+	allocation Allocation
 	// copied and allowed are fixed at each start.
 	copied  map[string]File
 	allowed map[sysfs.Number]bool
@@ -26,7 +26,7 @@ func (m *machine) admit(ids ...string) *container {
 	for _, id := range ids {
 		devices = append(devices, m.inventory.Device(id))
 	}
-	c := &container{machine: m, grant: m.resource.Grant(m.inventory, devices)}
+	c := &container{machine: m, allocation: m.resource.Allocate(m.inventory, devices)}
 	must(m.t, c.start())
 	return c
 }
@@ -34,7 +34,7 @@ func (m *machine) admit(ids ...string) *container {
 func (c *container) start() error {
 	c.copied, c.allowed = map[string]File{}, map[sysfs.Number]bool{}
 	mounted, mapped := c.mounted(), map[string]bool{}
-	for _, mapping := range c.grant.Nodes {
+	for _, mapping := range c.allocation.Nodes {
 		if mapped[mapping.ContainerPath] {
 			return fmt.Errorf("the kubelet would drop the second mapping to %s", mapping.ContainerPath)
 		}
@@ -76,7 +76,7 @@ func (c *container) filesOf(mapping Mapping) map[string]File {
 
 func (c *container) mounted() map[string]File {
 	files := map[string]File{}
-	for _, mount := range c.grant.Mounts {
+	for _, mount := range c.allocation.Mounts {
 		maps.Copy(files, c.filesOf(mount))
 	}
 	return files
@@ -86,7 +86,7 @@ func (c *container) mounted() map[string]File {
 func (c *container) opens() map[string]string {
 	files := c.mounted()
 	maps.Copy(files, c.copied)
-	for _, mount := range c.grant.Mounts {
+	for _, mount := range c.allocation.Mounts {
 		if mount.HostPath == path.Join(protocol.DevDir, USBLinksDir) {
 			for name, target := range c.resource.Layout(c.inventory).USBLinks {
 				files[path.Join(mount.ContainerPath, name)] = files[target]

@@ -29,7 +29,7 @@ func (r *Resource) NodeFiles(v Inventory) NodeFiles {
 	return files
 }
 
-// Expand replaces each directory among a Grant's nodes with the nodes in it, as a runtime does for a device plugin. CDI takes only single nodes.
+// Expand replaces each directory among an allocation's nodes with the nodes in it, as a runtime does for a device plugin. CDI takes only single nodes.
 func (files NodeFiles) Expand(mappings []Mapping) []NodeFile {
 	var nodes []NodeFile
 	for _, m := range mappings {

@@ -13,7 +13,7 @@ import (
 // lists returns where each link of the container's /sys/bus/usb/devices ends, leaving out interfaces and those that lead nowhere.
 func (c *container) lists() names {
 	listed := names{}
-	if !slices.Contains(c.grant.Mounts, usbListingMount) {
+	if !slices.Contains(c.allocation.Mounts, usbListingMount) {
 		return nil
 	}
 	for name, target := range c.resource.Layout(c.inventory).USBListing.Wanted(nil, c.resource) {
@@ -70,7 +70,7 @@ func TestAContainerWithOneAcceleratorListsNoOther(t *testing.T) {
 		}
 	}
 	expect(t, "/sys/class/apex", listed, names{"apex_1": "/sys/dev/char/120:1"})
-	expect(t, "the mounts of a container with both", m.admit("pci-0000:01:00.0", "pci-0000:02:00.0").grant.Mounts, []Mapping{})
+	expect(t, "the mounts of a container with both", m.admit("pci-0000:01:00.0", "pci-0000:02:00.0").allocation.Mounts, []Mapping{})
 }
 
 func TestVariablesKeepADevicesTextAsText(t *testing.T) {

@@ -58,8 +58,8 @@ const (
 type Spec struct {
 	Rule string `json:"rule"`
 	State
-	WaitFor []string `json:"waitFor,omitempty"`
-	Expose  *Expose  `json:"expose,omitempty"`
+	StartsAfter []string `json:"waitFor,omitempty"`
+	Expose      *Expose  `json:"expose,omitempty"`
 	// Recipe is for the builder alone.
 	Recipe *Recipe `json:"recipe,omitempty"`
 	// Devices holds the Devices that the other fields name.

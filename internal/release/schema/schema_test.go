@@ -118,7 +118,7 @@ func TestTheManualsExamplesAreValid(t *testing.T) {
 			for _, d := range documents {
 				defined[d.ID] = d
 			}
-			if _, together := ruleset.Build(documents); append(diags, together...).HasErrors() {
+			if _, together := ruleset.Assemble(documents); append(diags, together...).HasErrors() {
 				t.Error(diags, together)
 			}
 			sources, _ := yamldoc.Parse(page, example)

@@ -63,7 +63,7 @@ func reachesOthers(o rollout.Outcome) bool {
 	if o.Slot || o.MaybeSlot || o.Former == nil || o.Revision == nil {
 		return true
 	}
-	return o.Former.HostState != o.Revision.HostState || !slices.Equal(o.Former.WaitFor, o.Revision.WaitFor)
+	return o.Former.HostState != o.Revision.HostState || !slices.Equal(o.Former.StartsAfter, o.Revision.StartsAfter)
 }
 
 // scenario is one made-up node, before the edit and after it.

@@ -135,7 +135,7 @@ func (h *Host) run(command protocol.Command, spec protocol.Spec) Result {
 	case h.Hangs:
 		return Result{}
 	case protocol.CommandWait:
-		if slices.ContainsFunc(spec.WaitFor, func(rule string) bool { return h.Applied[rule].HostState == "" }) {
+		if slices.ContainsFunc(spec.StartsAfter, func(rule string) bool { return h.Applied[rule].HostState == "" }) {
 			return Result{}
 		}
 	case protocol.CommandConverge, protocol.CommandDisplace:

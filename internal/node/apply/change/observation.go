@@ -23,7 +23,7 @@ type Observation struct {
 	BeforeDrain bool
 	Boot        *records.Boot
 	Persistent  *records.Persistent
-	// OverriddenRules have had a claim taken over in this run. Their files in modprobe.d have yet to be deleted.
+	// OverriddenRules have had a holding taken over in this run. Their files in modprobe.d have yet to be deleted.
 	OverriddenRules []string
 	// InstallerDue is true until the rule's installer has run for this boot and host state. Nothing is applied before
 	// then, since the installer may be what provides the modules and the firmware.
@@ -38,7 +38,7 @@ type Observation struct {
 	ModulesInTheWay []string
 	// CardsLosingVFs are the physical functions whose virtual ones the plan removes.
 	CardsLosingVFs []string
-	// ExtraModules are loaded for other actions. The rule does not claim them, since other devices may come to use them.
+	// ExtraModules are loaded for other actions. The rule does not hold them, since other devices may come to use them.
 	ExtraModules []string
 	// LiveModules is what sysfs shows of each module that the rule wants, removes or held, and of their holders.
 	LiveModules map[string]kmod.Live
@@ -49,11 +49,11 @@ type Observation struct {
 	FirmwareSearchPath string
 }
 
-// EarlierClaim returns the rule's claim in the record. Until a plan is executed, that is the one from an earlier run.
-func (o *Observation) EarlierClaim() records.Claim { return o.Boot.Claims[o.Spec.Rule] }
+// EarlierHolding returns the rule's holding in the record. Until a plan is executed, that is the one from an earlier run.
+func (o *Observation) EarlierHolding() records.Holding { return o.Boot.Holdings[o.Spec.Rule] }
 
-// SameHostState reports whether the earlier claim is for the host state that the rule asks for now.
-func (o *Observation) SameHostState() bool { return o.EarlierClaim().HostState == o.Spec.HostState }
+// SameHostState reports whether the earlier holding is for the host state that the rule asks for now.
+func (o *Observation) SameHostState() bool { return o.EarlierHolding().HostState == o.Spec.HostState }
 
 // UpgradesInstaller reports whether the installer is due on a host where another version of it has run in this boot.
 func (o *Observation) UpgradesInstaller() bool {

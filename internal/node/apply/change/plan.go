@@ -9,9 +9,9 @@ import (
 // Plan is what the actions decide together: what the rule will hold, and what is in the way.
 // Each action keeps its own steps.
 type Plan struct {
-	Claim records.Claim
+	Holding records.Holding
 
-	// KeepEarlier tells PlanRelease to add what the rule no longer needs to the new claim, rather than release it.
+	// KeepEarlier tells PlanRelease to add what the rule no longer needs to the new holding, rather than release it.
 	// That way an unplugged device or an edited Device does not cause a drain.
 	KeepEarlier bool
 	// KeepDriver tells PlanRelease to leave the rule's driver on the host. It is set for an undo without unload.
@@ -61,7 +61,7 @@ type Conflict struct {
 type ConflictKind int
 
 const (
-	WithClaim ConflictKind = iota
+	WithHolding ConflictKind = iota
 	WithGrant
 	WithPersistedParameters
 	WithFirmware

@@ -39,7 +39,7 @@ func (a *Action) DeviceNames() []string {
 }
 
 func (a *Action) Observe() error {
-	for _, module := range a.EarlierClaim().Modules {
+	for _, module := range a.EarlierHolding().Modules {
 		a.readLive(module.Name)
 	}
 	if !a.InstallerDue {
@@ -59,13 +59,13 @@ func (a *Action) Observe() error {
 // CheckHardware finds nothing, since a driver image may bring a module for any device.
 func (a *Action) CheckHardware() error { return nil }
 
-// Claim also plans to unload the modules that are in the way: the removed ones, and those loaded differently.
-func (a *Action) Claim(p *change.Plan) error {
-	p.Claim.Remove = a.removed
-	p.Claim.Modaliases = a.matchedModaliases()
+// Hold also plans to unload the modules that are in the way: the removed ones, and those loaded differently.
+func (a *Action) Hold(p *change.Plan) error {
+	p.Holding.Remove = a.removed
+	p.Holding.Modaliases = a.matchedModaliases()
 	for _, w := range a.wanted {
-		if w.claimed {
-			p.Claim.Modules = append(p.Claim.Modules, w.Module)
+		if w.held {
+			p.Holding.Modules = append(p.Holding.Modules, w.Module)
 		}
 	}
 	a.toUnload = nil
@@ -73,7 +73,7 @@ func (a *Action) Claim(p *change.Plan) error {
 		// The host is already as the rule wants it, so nothing can be in the way.
 		return nil
 	}
-	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
+	p.Conflicts = append(p.Conflicts, a.conflicts(p.Holding)...)
 	if err := a.planRemovals(p); err != nil {
 		return err
 	}
@@ -82,24 +82,24 @@ func (a *Action) Claim(p *change.Plan) error {
 	return err
 }
 
-// ClaimUnobserved goes by the names that the rule gives, since only the host knows their dependencies and a Device's modules.
-func (a *Action) ClaimUnobserved(p *change.Plan) error {
+// HoldUnobserved goes by the names that the rule gives, since only the host knows their dependencies and a Device's modules.
+func (a *Action) HoldUnobserved(p *change.Plan) error {
 	for _, module := range a.Spec.Modules {
 		parameters, err := kmod.CleanParameters(module.Parameters)
 		if err != nil {
 			return err
 		}
 		if module.Name != "" {
-			p.Claim.Modules = append(p.Claim.Modules, records.Module{Name: module.Name, Parameters: parameters})
+			p.Holding.Modules = append(p.Holding.Modules, records.Module{Name: module.Name, Parameters: parameters})
 		}
 	}
 	mayReplaceAny := len(a.DeviceNames()) > 0 && (a.Spec.Image != "" || a.Spec.Build != nil)
 	for _, name := range a.Spec.Remove {
-		if _, replaces := p.Claim.Module(name); !replaces && !mayReplaceAny {
-			p.Claim.Remove = append(p.Claim.Remove, name)
+		if _, replaces := p.Holding.Module(name); !replaces && !mayReplaceAny {
+			p.Holding.Remove = append(p.Holding.Remove, name)
 		}
 	}
-	p.Conflicts = append(p.Conflicts, a.conflicts(p.Claim)...)
+	p.Conflicts = append(p.Conflicts, a.conflicts(p.Holding)...)
 	return nil
 }
 
@@ -139,7 +139,7 @@ func (a *Action) Release(p *change.Plan) error {
 		}
 	}
 	// Forget our loads of the modules that someone else has since unloaded or loaded again.
-	for _, module := range p.Claim.Modules {
+	for _, module := range p.Holding.Modules {
 		if _, ours := a.loadedByUs(module.Name); !ours {
 			delete(a.Boot.Loaded, module.Name)
 		}
@@ -154,19 +154,19 @@ func (a *Action) Apply(p *change.Plan) error {
 			return err
 		}
 	}
-	if drift := a.Drift(p.Claim); drift != "" {
+	if drift := a.Drift(p.Holding); drift != "" {
 		return fmt.Errorf("after loading, %s; the driver may have overruled the rule, or something else on the host loads it: see the node's kernel log", drift)
 	}
 	return nil
 }
 
-func (a *Action) Drift(claim records.Claim) string {
-	for _, name := range claim.Remove {
+func (a *Action) Drift(holding records.Holding) string {
+	for _, name := range holding.Remove {
 		if kmod.ReadLive(a.host.Sys, name).Loaded {
 			return "the removed module " + name + " is back"
 		}
 	}
-	for _, module := range claim.Modules {
+	for _, module := range holding.Modules {
 		if drift := moduleDrift(module, kmod.ReadLive(a.host.Sys, module.Name), a.Boot); drift != "" {
 			return drift
 		}
@@ -174,9 +174,9 @@ func (a *Action) Drift(claim records.Claim) string {
 	return ""
 }
 
-func (a *Action) AddedDevice(claim records.Claim) string {
+func (a *Action) AddedDevice(holding records.Holding) string {
 	for _, alias := range a.matchedModaliases() {
-		if !slices.Contains(claim.Modaliases, alias) {
+		if !slices.Contains(holding.Modaliases, alias) {
 			return alias
 		}
 	}

@@ -12,18 +12,18 @@ import (
 )
 
 // conflicts compares the modules that the rule loads and removes with the other rules' records.
-func (a *Action) conflicts(mine records.Claim) []change.Conflict {
+func (a *Action) conflicts(mine records.Holding) []change.Conflict {
 	var found []change.Conflict
-	for _, rule := range change.OtherRules(a.Boot.Claims, a.Spec.Rule) {
-		theirs := a.Boot.Claims[rule]
+	for _, rule := range change.OtherRules(a.Boot.Holdings, a.Spec.Rule) {
+		theirs := a.Boot.Holdings[rule]
 		for _, module := range mine.Modules {
-			if reason := claimMismatch(module, theirs); reason != "" {
-				found = append(found, ConflictOver(a.Observation, rule, change.WithClaim, module.Name, reason))
+			if reason := holdingMismatch(module, theirs); reason != "" {
+				found = append(found, ConflictOver(a.Observation, rule, change.WithHolding, module.Name, reason))
 			}
 		}
 		for _, name := range mine.Remove {
 			if _, holds := theirs.Module(name); holds {
-				found = append(found, ConflictOver(a.Observation, rule, change.WithClaim, name, "holds module "+name))
+				found = append(found, ConflictOver(a.Observation, rule, change.WithHolding, name, "holds module "+name))
 			}
 		}
 	}
@@ -40,7 +40,7 @@ func (a *Action) conflicts(mine records.Claim) []change.Conflict {
 // ConflictOver returns a conflict with a rule that holds or removes a module.
 func ConflictOver(o *change.Observation, rule string, kind change.ConflictKind, module, reason string) change.Conflict {
 	drop := func() {
-		o.Boot.UpdateClaim(rule, func(c *records.Claim) {
+		o.Boot.UpdateHolding(rule, func(c *records.Holding) {
 			c.Modules = slices.DeleteFunc(c.Modules, func(m records.Module) bool { return m.Name == module })
 			c.Remove = change.Without(c.Remove, module)
 		})
@@ -48,11 +48,11 @@ func ConflictOver(o *change.Observation, rule string, kind change.ConflictKind, 
 	return change.Conflict{Rule: rule, Reason: reason, Kind: kind, Drop: drop}
 }
 
-// claimMismatch says why another rule's claim rules out a module as this rule wants it, or returns "".
-func claimMismatch(mine records.Module, claim records.Claim) string {
-	theirs, holds := claim.Module(mine.Name)
+// holdingMismatch says why another rule's holding rules out a module as this rule wants it, or returns "".
+func holdingMismatch(mine records.Module, holding records.Holding) string {
+	theirs, holds := holding.Module(mine.Name)
 	switch {
-	case slices.Contains(claim.Remove, mine.Name):
+	case slices.Contains(holding.Remove, mine.Name):
 		return "removes module " + mine.Name
 	case holds && mine.Pinned() && theirs.Pinned() && mine.Image != theirs.Image:
 		return "holds another build of module " + mine.Name
@@ -80,8 +80,8 @@ func NeededByVFIO(o *change.Observation, names ...string) bool {
 	})
 }
 
-// vfioInUse reports whether the rule's new claim, or any other rule's, has functions on vfio-pci.
-func vfioInUse(o *change.Observation, mine records.Claim) bool {
-	hasFunctions := func(rule string) bool { return len(o.Boot.Claims[rule].Addresses) > 0 }
-	return len(mine.Addresses) > 0 || slices.ContainsFunc(change.OtherRules(o.Boot.Claims, o.Spec.Rule), hasFunctions)
+// vfioInUse reports whether the rule's new holding, or any other rule's, has functions on vfio-pci.
+func vfioInUse(o *change.Observation, mine records.Holding) bool {
+	hasFunctions := func(rule string) bool { return len(o.Boot.Holdings[rule].Addresses) > 0 }
+	return len(mine.Addresses) > 0 || slices.ContainsFunc(change.OtherRules(o.Boot.Holdings, o.Spec.Rule), hasFunctions)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
-// moduleDrift says how a module in the kernel differs from the claim on it, or returns "".
+// moduleDrift says how a module in the kernel differs from the holding on it, or returns "".
 func moduleDrift(module records.Module, live kmod.Live, boot *records.Boot) string {
 	// A dependency needs no check: the kernel keeps it loaded as long as the module that uses it.
 	if module.Dependency {

@@ -15,8 +15,8 @@ import (
 // planLoads picks the wanted modules that will be missing after the planned unloads.
 func (a *Action) planLoads() {
 	removedByAnyRule := slices.Clone(a.removed)
-	for _, rule := range change.OtherRules(a.Boot.Claims, a.Spec.Rule) {
-		removedByAnyRule = append(removedByAnyRule, a.Boot.Claims[rule].Remove...)
+	for _, rule := range change.OtherRules(a.Boot.Holdings, a.Spec.Rule) {
+		removedByAnyRule = append(removedByAnyRule, a.Boot.Holdings[rule].Remove...)
 	}
 	for _, w := range a.wanted {
 		if !a.willBeMissing(w.Name) {
@@ -44,7 +44,7 @@ func (a *Action) willBeMissing(name string) bool {
 func (a *Action) mergedParameters(w wantedModule) map[string]string {
 	parameters := map[string]string{}
 	for _, rule := range a.Boot.Holders(w.Name, a.Spec.Rule) {
-		theirs, _ := a.Boot.Claims[rule].Module(w.Name)
+		theirs, _ := a.Boot.Holdings[rule].Module(w.Name)
 		maps.Copy(parameters, theirs.Parameters)
 	}
 	maps.Copy(parameters, w.Parameters)

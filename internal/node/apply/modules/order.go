@@ -13,8 +13,8 @@ type wantedModule struct {
 	roots []string
 	// required is false for a soft dependency, which may fail to load.
 	required bool
-	// claimed is false for soft dependencies and for Observation.ExtraModules, which other devices may come to rely on.
-	claimed bool
+	// held is false for soft dependencies and for Observation.ExtraModules, which other devices may come to rely on.
+	held bool
 }
 
 // loadOrder puts modules and all that they need in load order.
@@ -25,17 +25,17 @@ type loadOrder struct {
 	list    []wantedModule
 }
 
-func (c *loadOrder) add(root string, claimed bool) error {
-	return c.visit(root, wantedModule{roots: []string{root}, required: true, claimed: claimed}, map[string]bool{})
+func (c *loadOrder) add(root string, held bool) error {
+	return c.visit(root, wantedModule{roots: []string{root}, required: true, held: held}, map[string]bool{})
 }
 
 // addAlone is add for a module that is only verified. Whoever loaded it has seen to its dependencies.
-func (c *loadOrder) addAlone(root string, claimed bool) error {
-	c.include(root, wantedModule{roots: []string{root}, required: true, claimed: claimed})
+func (c *loadOrder) addAlone(root string, held bool) error {
+	c.include(root, wantedModule{roots: []string{root}, required: true, held: held})
 	return nil
 }
 
-// visit adds a module after its dependencies. role has the roots, required and claimed to pass on to it.
+// visit adds a module after its dependencies. role has the roots, required and held to pass on to it.
 // Soft dependencies can form cycles, so seen holds the modules visited so far, and whether each was required.
 func (c *loadOrder) visit(name string, role wantedModule, seen map[string]bool) error {
 	if required, again := seen[name]; again && (required || !role.required) {
@@ -83,7 +83,7 @@ func (c *loadOrder) include(name string, role wantedModule) {
 	}
 	w := &c.list[i]
 	w.roots = append(w.roots, role.roots...)
-	w.required, w.claimed = w.required || role.required, w.claimed || role.claimed
+	w.required, w.held = w.required || role.required, w.held || role.held
 }
 
 func (c *loadOrder) module(name string) records.Module {

@@ -8,9 +8,9 @@ import (
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
-// PersistParameters updates the host's modprobe.d for a claim. It is not a method of Action because it runs
+// PersistParameters updates the host's modprobe.d for a holding. It is not a method of Action because it runs
 // before any action releases anything, and also when a busy module keeps the plan from being executed.
-func PersistParameters(h change.Host, o *change.Observation, claim records.Claim) error {
+func PersistParameters(h change.Host, o *change.Observation, holding records.Holding) error {
 	// In this case the container may have the host's root read-only.
 	if !o.Spec.Persist && !o.HasSlot {
 		return nil
@@ -28,7 +28,7 @@ func PersistParameters(h change.Host, o *change.Observation, claim records.Claim
 		return h.Records.SavePersistent(o.Persistent)
 	}
 	parameters := map[string]map[string]string{}
-	for _, module := range claim.Modules {
+	for _, module := range holding.Modules {
 		if len(module.Parameters) > 0 {
 			parameters[module.Name] = module.Parameters
 		}
@@ -49,7 +49,7 @@ func WriteParameters(h change.Host, o *change.Observation, byModule map[string]m
 	if len(byModule) == 0 {
 		delete(o.Persistent.Persisted, rule)
 	} else if !maps.EqualFunc(byModule, o.Persistent.Persisted[rule].Parameters, maps.Equal) {
-		o.Persistent.Persisted[rule] = records.Persisted{BootID: o.Boot.BootID, Parameters: byModule}
+		o.Persistent.Persisted[rule] = records.Persisted{Parameters: byModule}
 	}
 	return h.Records.SavePersistent(o.Persistent)
 }

@@ -14,7 +14,7 @@ import (
 // Without the unload, loading it would report success and change nothing.
 func (a *Action) planReloads(p *change.Plan) error {
 	for _, w := range a.wanted {
-		if !w.claimed || !a.inKernel(w) {
+		if !w.held || !a.inKernel(w) {
 			continue
 		}
 		reason := a.reloadReason(w)
@@ -55,7 +55,7 @@ func (a *Action) reloadReason(w wantedModule) string {
 	if reason := a.wrongParameter(w); reason != "" {
 		return reason
 	}
-	earlier, _ := a.EarlierClaim().Module(w.Name)
+	earlier, _ := a.EarlierHolding().Module(w.Name)
 	for _, key := range slices.Sorted(maps.Keys(earlier.Parameters)) {
 		_, wasSet := loaded.Parameters[key]
 		_, stillWanted := w.Parameters[key]
@@ -117,16 +117,16 @@ func (a *Action) currentParameter(module, key string) (value string, known bool)
 	// Earlier releases took the rule's file in modprobe.d as evidence. What one of them has accepted stands until the next boot,
 	// so that upgrading hwrules reloads nothing.
 	_, onceOurs := a.Boot.Loaded[module]
-	accepted, _ := a.EarlierClaim().Module(module)
+	accepted, _ := a.EarlierHolding().Module(module)
 	value, set := accepted.Parameters[key]
-	return value, set && a.Spec.Persist && a.SameHostState() && a.EarlierClaim().Applied && !onceOurs
+	return value, set && a.Spec.Persist && a.SameHostState() && a.EarlierHolding().Applied && !onceOurs
 }
 
 // restoresSharedModule reports whether reloading a module only restores what this rule already shared with another.
 func (a *Action) restoresSharedModule(otherRule, name string) bool {
 	w, wanted := a.findWanted(name)
-	_, heldEarlier := a.EarlierClaim().Module(name)
-	theirs, _ := a.Boot.Claims[otherRule].Module(name)
+	_, heldEarlier := a.EarlierHolding().Module(name)
+	theirs, _ := a.Boot.Holdings[otherRule].Module(name)
 	// This pod cannot load a build that is only in the other rule's image.
 	canLoadTheirs := theirs.Image == "" || theirs.Image == w.Image
 	return wanted && heldEarlier && a.SameHostState() && canLoadTheirs

@@ -10,7 +10,7 @@ import (
 
 // A module has two names. depmod and modprobe.d go by its file's name, and the kernel by the name inside the file.
 // They differ where a packager has renamed the file: Debian's nvidia-current.ko is the module nvidia.
-// Claims and sysfs use the kernel's name, so the catalog translates each name as it hands it out.
+// Holdings and sysfs use the kernel's name, so the catalog translates each name as it hands it out.
 
 // kernelName returns the kernel's name for the module in a file. From then on the catalog knows the module by that name.
 func (c *catalog) kernelName(fileName string) string {

@@ -27,20 +27,20 @@ func (a *Action) planRemovals(p *change.Plan) error {
 	return nil
 }
 
-// keepEarlierModules adds to the new claim the loaded modules that only the earlier claim has.
+// keepEarlierModules adds to the new holding the loaded modules that only the earlier holding has.
 func (a *Action) keepEarlierModules(p *change.Plan) {
-	for _, module := range a.EarlierClaim().Modules {
-		if _, claimed := p.Claim.Module(module.Name); !claimed && a.LiveModules[module.Name].Loaded {
-			p.Claim.Modules = append(p.Claim.Modules, records.Module{Name: module.Name, Dependency: true})
+	for _, module := range a.EarlierHolding().Modules {
+		if _, held := p.Holding.Module(module.Name); !held && a.LiveModules[module.Name].Loaded {
+			p.Holding.Modules = append(p.Holding.Modules, records.Module{Name: module.Name, Dependency: true})
 		}
 	}
 }
 
 // planLeftovers plans to unload the modules that hwrules loaded for the rule, and that no rule holds any more.
 func (a *Action) planLeftovers(p *change.Plan) {
-	for _, module := range slices.Backward(a.EarlierClaim().Modules) {
+	for _, module := range slices.Backward(a.EarlierHolding().Modules) {
 		name, live := module.Name, a.LiveModules[module.Name]
-		if NeededByVFIO(a.Observation, name) && vfioInUse(a.Observation, p.Claim) {
+		if NeededByVFIO(a.Observation, name) && vfioInUse(a.Observation, p.Holding) {
 			continue
 		}
 		_, ours := a.loadedByUs(name)
@@ -88,7 +88,7 @@ func (a *Action) planUnload(p *change.Plan, name string, reloading bool) {
 	for _, rule := range a.Boot.Holders(name, a.Spec.Rule) {
 		switch {
 		case reloading && a.restoresSharedModule(rule, name):
-			// No conflict: the reload satisfies the other rule's claim too.
+			// No conflict: the reload satisfies the other rule's holding too.
 		case reloading && a.Spec.Persist:
 			p.MarkBusy(fmt.Errorf("module %s is held by rule %s", name, rule), reloading)
 		default:

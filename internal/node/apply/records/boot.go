@@ -10,8 +10,8 @@ import (
 type Boot struct {
 	Version int    `json:"version"`
 	BootID  string `json:"bootID"`
-	// Claims are by rule.
-	Claims map[string]Claim `json:"claims,omitempty"`
+	// Holdings are by rule.
+	Holdings map[string]Holding `json:"claims,omitempty"`
 	// Loaded holds the modules that hwrules loaded. An undo unloads no others.
 	Loaded map[string]Loaded `json:"loaded,omitempty"`
 	// Bound holds the PCI addresses that hwrules bound to vfio-pci, each with the driver that it had.
@@ -22,8 +22,8 @@ type Boot struct {
 	Installed map[string]string `json:"installed,omitempty"`
 }
 
-// Claim is what a rule holds.
-type Claim struct {
+// Holding is what a rule has loaded, bound or made on the host.
+type Holding struct {
 	HostState string `json:"hostState"`
 	// Applied says that converging ran to its end.
 	Applied bool `json:"applied,omitempty"`
@@ -41,7 +41,7 @@ type Claim struct {
 	CardsWithNewVFs []string `json:"cardsWithNewVFs,omitempty"`
 }
 
-// Module is a claim on a module.
+// Module is a holding on a module.
 type Module struct {
 	Name string `json:"name"`
 	// Image is the driver image that it must come from; "" means the host's.
@@ -66,8 +66,8 @@ func (m Module) Pinned() bool {
 	return !m.Dependency || m.Image != ""
 }
 
-// Module finds the claim on a module.
-func (c Claim) Module(name string) (Module, bool) {
+// Module finds the holding on a module.
+func (c Holding) Module(name string) (Module, bool) {
 	i := slices.IndexFunc(c.Modules, func(m Module) bool { return m.Name == name })
 	if i < 0 {
 		return Module{}, false
@@ -77,16 +77,16 @@ func (c Claim) Module(name string) (Module, bool) {
 
 // Holders returns the rules that hold a module, sorted and without the rule except.
 func (b *Boot) Holders(module, except string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.Claims)), func(rule string) bool {
-		_, holds := b.Claims[rule].Module(module)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.Holdings)), func(rule string) bool {
+		_, holds := b.Holdings[rule].Module(module)
 		return rule == except || !holds
 	})
 }
 
-// UpdateClaim edits a rule's claim, if it has one.
-func (b *Boot) UpdateClaim(rule string, edit func(*Claim)) {
-	if claim, ok := b.Claims[rule]; ok {
-		edit(&claim)
-		b.Claims[rule] = claim
+// UpdateHolding edits a rule's holding, if it has one.
+func (b *Boot) UpdateHolding(rule string, edit func(*Holding)) {
+	if holding, ok := b.Holdings[rule]; ok {
+		edit(&holding)
+		b.Holdings[rule] = holding
 	}
 }

@@ -18,8 +18,6 @@ type Grant struct {
 
 // Persisted describes a rule's file in /etc/modprobe.d.
 type Persisted struct {
-	// BootID is the boot in which the parameters last changed. Only earlier releases read it.
-	BootID string `json:"bootID"`
 	// Parameters are by module.
 	Parameters map[string]map[string]string `json:"parameters"`
 }

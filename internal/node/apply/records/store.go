@@ -53,7 +53,7 @@ func (s Store) Boot() (*Boot, error) {
 func NewBoot(id string) *Boot { return (&Boot{Version: version, BootID: id}).withMaps() }
 
 func (b *Boot) withMaps() *Boot {
-	b.Claims, b.Loaded = orEmpty(b.Claims), orEmpty(b.Loaded)
+	b.Holdings, b.Loaded = orEmpty(b.Holdings), orEmpty(b.Loaded)
 	b.Bound, b.MadeVFs, b.Installed = orEmpty(b.Bound), orEmpty(b.MadeVFs), orEmpty(b.Installed)
 	return b
 }

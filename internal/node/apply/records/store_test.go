@@ -16,7 +16,7 @@ func TestVersion1(t *testing.T) {
 	level, address := map[string]string{"level": "1"}, []string{"0000:01:00.0"}
 	wantBoot := &Boot{
 		Version: 1, BootID: "boot-1",
-		Claims: map[string]Claim{"coral": {
+		Holdings: map[string]Holding{"coral": {
 			HostState: "abc", Applied: true, Verified: true,
 			Modules: []Module{{Name: "gasket", Dependency: true, Builtin: true}, {Name: "apex", Image: "apex:1", Parameters: level}},
 			Remove:  []string{"old"}, Modaliases: []string{"pci:v1"}, Addresses: address,
@@ -29,7 +29,7 @@ func TestVersion1(t *testing.T) {
 	wantPersistent := &Persistent{
 		Version:   1,
 		Grants:    map[string]Grant{"coral": {HostState: "abc", Addresses: address}},
-		Persisted: map[string]Persisted{"coral": {BootID: "boot-1", Parameters: map[string]map[string]string{"apex": level}}},
+		Persisted: map[string]Persisted{"coral": {Parameters: map[string]map[string]string{"apex": level}}},
 		Firmware:  map[string][]string{"coral": {"/var/lib/hwrules/firmware/apex.bin"}},
 	}
 
@@ -56,7 +56,7 @@ func TestVersion1(t *testing.T) {
 
 func TestEarlierBootIsEmpty(t *testing.T) {
 	boot, err := Store{RunDir: "testdata/v1", BootID: "boot-2"}.Boot()
-	if err != nil || len(boot.Claims)+len(boot.Installed) > 0 || boot.BootID != "boot-2" {
+	if err != nil || len(boot.Holdings)+len(boot.Installed) > 0 || boot.BootID != "boot-2" {
 		t.Errorf("got %+v, %v", boot, err)
 	}
 }
@@ -87,7 +87,7 @@ func TestLockExcludes(t *testing.T) {
 
 func TestVersion1WithVirtualFunctions(t *testing.T) {
 	boot, err := Store{RunDir: "testdata/v1-sriov", BootID: "boot-1"}.Boot()
-	if err != nil || !boot.MadeVFs["0000:01:00.0"] || boot.Claims["nic"].NumVFs["0000:01:00.0"] != 8 || len(boot.Claims["nic"].CardsWithNewVFs) != 1 {
+	if err != nil || !boot.MadeVFs["0000:01:00.0"] || boot.Holdings["nic"].NumVFs["0000:01:00.0"] != 8 || len(boot.Holdings["nic"].CardsWithNewVFs) != 1 {
 		t.Errorf("it reads as %+v, %v", boot, err)
 	}
 }

@@ -14,17 +14,17 @@ type Mapping struct {
 	HostPath, ContainerPath string
 }
 
-// Grant tells the container runtime how to give devices to a container.
-type Grant struct {
+// Allocation tells the container runtime how to give devices to a container.
+type Allocation struct {
 	// Nodes are nodes, or directories of nodes, which the runtime copies and allows each time the container starts.
 	Nodes []Mapping
 	// Mounts are read-only, and show changes while the container runs.
 	Mounts []Mapping
 }
 
-// Grant returns what a container gets for these devices.
-func (r *Resource) Grant(v Inventory, devices []Device) Grant {
-	g := r.GrantRenaming(v, devices, r.Renamed(devices))
+// Allocate returns what a container gets for these devices.
+func (r *Resource) Allocate(v Inventory, devices []Device) Allocation {
+	g := r.AllocateRenaming(v, devices, r.Renamed(devices))
 	if len(devices) == 1 {
 		g.Mounts = append(g.Mounts, r.classMounts(devices[0])...)
 	}
@@ -40,24 +40,24 @@ func (r *Resource) Renamed(devices []Device) string {
 	return devices[max(0, slices.IndexFunc(devices, func(d Device) bool { return d.has(r.Path) }))].ID
 }
 
-// GrantRenaming is Grant for a caller that has chosen which device gets the path, if any.
-func (r *Resource) GrantRenaming(v Inventory, devices []Device, renamed string) Grant {
-	var g Grant
+// AllocateRenaming is Allocate for a caller that has chosen which device gets the path, if any.
+func (r *Resource) AllocateRenaming(v Inventory, devices []Device, renamed string) Allocation {
+	var g Allocation
 	for _, d := range devices {
-		r.grantDevice(&g, d, d.ID == renamed)
+		r.addDevice(&g, d, d.ID == renamed)
 	}
 	if len(r.Also) > 0 {
-		r.grantDevice(&g, v.also, false)
+		r.addDevice(&g, v.also, false)
 	}
 	return g
 }
 
-func (r *Resource) grantDevice(g *Grant, d Device, rename bool) {
+func (r *Resource) addDevice(g *Allocation, d Device, rename bool) {
 	if d.givesRawUSB() {
 		g.mountOnce(usbListingMount)
 	}
 	if r.follows(d) {
-		r.grantFollowed(g, d, rename)
+		r.addFollowed(g, d, rename)
 		return
 	}
 	if rename {
@@ -71,7 +71,7 @@ func (r *Resource) grantDevice(g *Grant, d Device, rename bool) {
 	}
 }
 
-func (r *Resource) grantFollowed(g *Grant, d Device, rename bool) {
+func (r *Resource) addFollowed(g *Allocation, d Device, rename bool) {
 	g.Mounts = append(g.Mounts, Mapping{r.dirOf(d, allNodes), r.containerDirOf(d)})
 	g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, allowedNumbers), r.containerDirOf(d, coverDir)}, intoDev(r.dirOf(d, unmountedNodes)))
 	if d.givesRawUSB() {
@@ -86,7 +86,7 @@ func (r *Resource) grantFollowed(g *Grant, d Device, rename bool) {
 	}
 }
 
-func (g *Grant) mountOnce(mount Mapping) {
+func (g *Allocation) mountOnce(mount Mapping) {
 	if !slices.Contains(g.Mounts, mount) {
 		g.Mounts = append(g.Mounts, mount)
 	}

@@ -21,9 +21,9 @@ type Fault struct {
 	Missing bool
 }
 
-// Build checks documents against each other. It returns no Set if there are errors.
+// Assemble checks documents against each other. It returns no Set if there are errors.
 // Of two documents with one name, the first counts.
-func Build(documents []*Document) (*Set, diag.List) {
+func Assemble(documents []*Document) (*Set, diag.List) {
 	set, faults := Check(documents)
 	var diags diag.List
 	for _, fault := range faults {
@@ -32,7 +32,7 @@ func Build(documents []*Document) (*Set, diag.List) {
 	return set, sortDiagnostics(diags)
 }
 
-// Load parses and builds files that must all be good. It returns no Set if there are errors.
+// Load parses and assembles files that must all be good. It returns no Set if there are errors.
 func Load(files []yamldoc.File) (*Set, diag.List) {
 	var documents []*Document
 	var diags diag.List
@@ -70,7 +70,7 @@ func CheckAlone(file yamldoc.File) diag.List {
 	return sortDiagnostics(diags)
 }
 
-type builder struct {
+type assembler struct {
 	set       *Set
 	faults    []Fault
 	documents map[ID]*Document
@@ -81,9 +81,9 @@ type builder struct {
 	attributes map[string][]string
 }
 
-// Check is Build for a caller that must know which documents to blame.
+// Check is Assemble for a caller that must know which documents to blame.
 func Check(documents []*Document) (*Set, []Fault) {
-	b := &builder{
+	b := &assembler{
 		set:       &Set{Devices: map[string]device.Spec{}, rules: map[string]*Rule{}},
 		documents: map[ID]*Document{}, rules: map[string]*Document{}, groups: map[string][]string{}, attributes: map[string][]string{},
 	}
@@ -124,7 +124,7 @@ func (id ID) Compare(other ID) int {
 	return cmp.Or(cmp.Compare(id.Kind, other.Kind), cmp.Compare(id.Name, other.Name))
 }
 
-func (b *builder) add(d *Document) {
+func (b *assembler) add(d *Document) {
 	switch {
 	case d.Device != nil:
 		if _, shipped := b.set.Devices[d.Name]; shipped {
@@ -145,11 +145,11 @@ func (b *builder) add(d *Document) {
 	}
 }
 
-func (b *builder) warnf(at diag.Position, involved []*Document, format string, args ...any) {
+func (b *assembler) warnf(at diag.Position, involved []*Document, format string, args ...any) {
 	b.errorf(at, involved, format, args...).Warning = true
 }
 
-func (b *builder) errorf(at diag.Position, involved []*Document, format string, args ...any) *Fault {
+func (b *assembler) errorf(at diag.Position, involved []*Document, format string, args ...any) *Fault {
 	b.faults = append(b.faults, Fault{
 		Diagnostic: diag.Diagnostic{Position: at, Message: fmt.Sprintf(format, args...)},
 		// A shipped Device has no document.
