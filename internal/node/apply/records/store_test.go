@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -47,6 +48,8 @@ func TestVersion1(t *testing.T) {
 	}
 	for _, name := range []string{"boot.json", "lasting.json"} {
 		want, _ := os.ReadFile(filepath.Join("testdata/v1", name))
+		// The boot of a persisted file means nothing, and is no longer written.
+		want = bytes.Replace(want, []byte("\n      \"bootID\": \"boot-1\","), nil, 1)
 		got, err := os.ReadFile(filepath.Join(dir, name))
 		if diff := cmp.Diff(string(want), string(got)); diff != "" || err != nil {
 			t.Errorf("writing %s (%v):\n%s", name, err, diff)
