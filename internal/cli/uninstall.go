@@ -76,6 +76,9 @@ its devices, draining nodes within their pools' budgets. Skipped and held nodes 
 
 // undoRules has the controller undo every rule, and waits for it.
 func (c uninstaller) undoRules(cmd *cobra.Command, timeout time.Duration) error {
+	if removed, err := c.isRemoved(cmd.Context()); removed || err != nil {
+		return err
+	}
 	request := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: objects.Withdraw}}
 	if _, err := c.CoreV1().ConfigMaps(c.Namespace).Create(cmd.Context(), request, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
@@ -96,6 +99,16 @@ func (c uninstaller) undoRules(cmd *cobra.Command, timeout time.Duration) error 
 	}
 	cmd.PrintErr(left.Text("NOT UNDONE ON", "RULE", "WHY"))
 	return nil
+}
+
+// isRemoved reports whether an earlier uninstall has come so far that no rule is left to undo.
+func (c uninstaller) isRemoved(ctx context.Context) (bool, error) {
+	documents, err := c.Documents(ctx)
+	if err != nil || documents.InForce != nil {
+		return false, err
+	}
+	daemonSets, err := c.DaemonSets(ctx)
+	return len(daemonSets) == 0, err
 }
 
 func (c uninstaller) checkNoDaemons(ctx context.Context) error {

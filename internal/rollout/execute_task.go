@@ -78,7 +78,7 @@ func (s *snapshot) whileTaskRuns(task render.Task, usual cause, limit time.Durat
 	}
 	deadline := pod.CreationTimestamp.Add(limit)
 	if !s.Now.Before(deadline) {
-		return deny(state.PodFailing, "pod %s has not finished within %s; describe it to see why, and raise rollout.timeout if it is only slow", pod.Name, limit)
+		return deny(state.PodFailing, "pod %s has not finished within %s; describe it to see why", pod.Name, limit)
 	}
 	return &denial{cause: usual, until: deadline}
 }

@@ -89,7 +89,7 @@ func (f Forecast) After(first Forecast) Forecast {
 
 // AwaitsScan reports whether the node's rules are in doubt, because NFD has not published the source's labels.
 func (f Forecast) AwaitsScan() bool {
-	return slices.ContainsFunc(f.Verdicts, func(v evaluate.Verdict) bool { return v.MayMatchAfterScan && v.SkippedBy == "" })
+	return slices.ContainsFunc(f.Verdicts, func(v evaluate.Verdict) bool { return (v.MayMatchAfterScan || v.AwaitsScan) && v.SkippedBy == "" })
 }
 
 // Forecast runs the first two phases of Plan. It shows what the node is heading for, without the gates that pace it.

@@ -97,6 +97,20 @@ func TestTroubleReadsTheSameOnEveryAttempt(t *testing.T) {
 	}
 }
 
+func TestALogIsQuotedOnceForEachExitStatus(t *testing.T) {
+	crash := func(exit string) state.Status {
+		pod := parsePod(t, "p", `{status: {containerStatuses: [{name: c, restartCount: 2, state: {terminated: {`+exit+`}}}]}}`)
+		return state.NewStatus(state.PodFailing, podstatus.Problem(pod))
+	}
+	first := crash(`exitCode: 2, message: "12:00 no device"`)
+	if got := steady(crash(`exitCode: 2, message: "12:05 no device"`), state.Rule{Status: first}); got != first {
+		t.Errorf("the same crash reads %q", got.Message)
+	}
+	if got := steady(crash(`exitCode: 3, message: "12:05 bad flag"`), state.Rule{Status: first}); !strings.HasSuffix(got.Message, "bad flag") {
+		t.Errorf("another crash reads %q", got.Message)
+	}
+}
+
 func TestInstallerFailureQuotesItsLastLine(t *testing.T) {
 	pod := parsePod(t, "p", `{status: {phase: Failed, initContainerStatuses: [
     {name: guard, state: {terminated: {exitCode: 0, message: '{"outcome":"Done"}'}}},

@@ -1,11 +1,14 @@
 package rollout
 
-import "github.com/hwrules/hwrules/internal/rollout/state"
+import (
+	"github.com/hwrules/hwrules/internal/rollout/podstatus"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+)
 
 // withFacts returns a rule's progress with its status, and with what people and budgets need to know beside that.
 func withFacts(node *snapshot, r *ruleState, progress state.Rule, status state.Status) state.Rule {
 	former := node.Node.State.Rules[r.name]
-	progress.Status, progress.Wanted = status, wantedOf(node, r)
+	progress.Status, progress.Wanted = steady(status, former), wantedOf(node, r)
 	progress.Trying = progress.IsOnTrial()
 
 	sameGoal := progress.Revision == former.Revision && progress.Wanted.Revision == former.Wanted.Revision
@@ -14,7 +17,7 @@ func withFacts(node *snapshot, r *ruleState, progress state.Rule, status state.S
 	}
 	progress.Health = state.Health{}
 	if r.health != nil && r.health.reason != status.Reason {
-		progress.Health = state.Health{Status: r.health.status(), Since: node.timestamp()}
+		progress.Health = state.Health{Status: steady(r.health.status(), former), Since: node.timestamp()}
 		switch {
 		case r.health.reason == former.Health.Reason:
 			progress.Health.Since = former.Health.Since
@@ -25,12 +28,28 @@ func withFacts(node *snapshot, r *ruleState, progress state.Rule, status state.S
 	return progress
 }
 
+// steady keeps the stored quotation of a log, which may differ at each crash. Each change would cost a write and an Event.
+func steady(status state.Status, former state.Rule) state.Status {
+	for _, stored := range []state.Status{former.Status, former.Health.Status} {
+		if status.HasReasonOf(stored) && podstatus.DifferOnlyInLog(status.Message, stored.Message) {
+			return stored
+		}
+	}
+	return status
+}
+
 // wantedOf says what the documents and the node's labels ask of a rule. It leaves out all that only the controller knows,
 // such as the API server's refusals, so the command line gets the same answer from the same documents.
 func wantedOf(node *snapshot, r *ruleState) state.Wanted {
+	leaves := func(why string) state.Wanted {
+		if node.hasHoldLabel {
+			why += "," + string(state.HoldLabel)
+		}
+		return state.Wanted{But: why}
+	}
 	switch verdict := r.verdict; {
 	case verdict == nil:
-		return state.Wanted{But: "Deleted"}
+		return leaves("Deleted")
 	case verdict.SkippedBy != "":
 		return state.Wanted{But: string(state.SkipLabel)}
 	case node.labelsLost():
@@ -38,7 +57,7 @@ func wantedOf(node *snapshot, r *ruleState) state.Wanted {
 	case verdict.DeviceLost:
 		return state.Wanted{But: string(state.DeviceLost)}
 	case verdict.Revision == nil:
-		return state.Wanted{But: verdict.Reason.String()}
+		return leaves(verdict.Reason.String())
 	case node.stage.hold(r.name) != nil:
 		return state.Wanted{But: string(state.EarlierPool)}
 	case verdict.Revision.ID == r.progress.Revision:

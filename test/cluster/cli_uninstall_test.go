@@ -73,4 +73,8 @@ func TestUninstallUndoesWithinTheBudget(t *testing.T) {
 	lift()
 	r.check(shows(r.runUninstall("--undo"), "NOT UNDONE ON", nodes[2]+" driver"))
 	r.eventually(r.clean, r.suffered([]protocol.Command{protocol.CommandUndo}, nodes[:2]...), r.loaded("v1", nodes[2]), r.hasApp("user", nodes[2]))
+
+	// A request that stayed behind would withdraw every rule of the next install.
+	r.cli(0, "uninstall", "--undo", "--timeout", "5s")
+	r.eventually(r.clean)
 }

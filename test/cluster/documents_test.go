@@ -70,6 +70,18 @@ func TestARulesDirectoryIsReloaded(t *testing.T) {
 		r.check(os.WriteFile(file, []byte(workloadRule("app", image, everywhere)), 0o644))
 		r.eventually(r.runsImage("app", "a", image), r.hasDaemonSets("app", 1))
 	}
+
+	r.check(os.Rename(dir, dir+".away"))
+	r.addNode("b", nil)
+	r.eventually(r.runsImage("app", "b", "v2"))
+	r.eventually(func() error {
+		lastGood, err := r.Client.CoreV1().ConfigMaps(r.namespace).Get(t.Context(), objects.LastGood, metav1.GetOptions{})
+		r.check(err)
+		return shows(lastGood.Data[objects.ProblemsKey], "the directory of rules cannot be read")
+	})
+	r.check(shows(r.cli(1, "status"), "some rule files are not in force"))
+	r.check(os.Rename(dir+".away", dir))
+
 	r.check(os.Remove(file))
 	r.eventually(r.runs("app"), r.hasDaemonSets("app", 0))
 }

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"regexp"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,7 +19,10 @@ func TestTamperingIsPutRight(t *testing.T) {
 	r.addNode("b", nil)
 	r.put("app", workloadRule("app", "v1", "nodeSelector: {matchLabels: {wanted: 'yes'}}"))
 	r.eventually(r.runs("app", "a"))
-	original, progress := r.daemonSets("app")[0], r.node("a").Annotations[label.StateAnnotation]
+	stateWithoutTimes := func() string {
+		return regexp.MustCompile(`"since":"[^"]*"`).ReplaceAllString(r.node("a").Annotations[label.StateAnnotation], "")
+	}
+	original, progress := r.daemonSets("app")[0], stateWithoutTimes()
 	daemonSets := r.Client.AppsV1().DaemonSets(r.namespace)
 	right := func() error {
 		var specs []appsv1.DaemonSetSpec
@@ -27,7 +31,7 @@ func TestTamperingIsPutRight(t *testing.T) {
 		}
 		return together([]func() error{
 			func() error { return same("the DaemonSet", specs, []appsv1.DaemonSetSpec{original.Spec}) },
-			func() error { return same("the state", r.node("a").Annotations[label.StateAnnotation], progress) },
+			func() error { return same("the state", stateWithoutTimes(), progress) },
 			r.runs("app", "a"), r.runsImage("app", "a", "v1"), r.tainted(),
 		})()
 	}

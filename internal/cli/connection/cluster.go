@@ -167,13 +167,19 @@ func FindNode(nodes []*corev1.Node, name string) (*corev1.Node, error) {
 	return nil, fmt.Errorf("no node is named %q%s", name, yamldoc.DidYouMean(name, names))
 }
 
-// Unread names the files that the controller has neither put in force nor refused.
+// Unread names the files that the controller has neither put in force nor refused, and those whose deletion it has not stored.
 func (s Documents) Unread() []string {
 	names := []string{}
 	for _, file := range s.Files {
 		refused := slices.ContainsFunc(s.Problems, func(line string) bool { return diag.IsIn(line, file.Name) && IsError(line) })
 		if !s.InForce.Holds(file) && !refused {
 			names = append(names, file.Name)
+		}
+	}
+	for _, name := range s.InForce.FileNames() {
+		_, inConfigMap := objects.ConfigMapOf(name)
+		if inConfigMap && !slices.ContainsFunc(s.Files, func(file yamldoc.File) bool { return file.Name == name }) {
+			names = append(names, name)
 		}
 	}
 	return names

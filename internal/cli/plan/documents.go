@@ -46,14 +46,22 @@ func documentChanges(sets ...*ruleset.Set) []documentChange {
 	}
 	costs := worstcase.Of(ids, sets...)
 	for i, id := range ids {
-		switch cost := costs[id]; {
-		case cost.Unknown:
-			changes[i].Disruption = "may drain"
-		case cost.Slot || cost.MaybeSlot:
-			changes[i].Disruption = describeChange(rollout.Outcome{Disturbance: cost.Disturbance}).disruption()
-		}
+		changes[i].Disruption = describeCost(costs[id])
 	}
 	return changes
+}
+
+func describeCost(cost worstcase.Cost) string {
+	known := describeChange(rollout.Outcome{Disturbance: cost.Disturbance}).disruption()
+	switch disrupts := cost.Slot || cost.MaybeSlot; {
+	case disrupts && cost.Unknown:
+		return known + ", or more"
+	case disrupts:
+		return known
+	case cost.Unknown:
+		return "may drain"
+	}
+	return ""
 }
 
 func specsOf(set *ruleset.Set) map[ruleset.ID]json.RawMessage {

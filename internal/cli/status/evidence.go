@@ -57,10 +57,11 @@ func (w *leaseWatch) isLive(lease coordinationv1.LeaseSpec, now time.Time) bool 
 const notScannedNote = "NFD has not published hwrules-source's labels for this node, so its devices are unknown. " +
 	"See that the source and nfd-worker run there, or label it " + label.Skip + "=true"
 
-// shouldBeScanned leaves out the nodes on which nfd-worker does not run by default.
+// shouldBeScanned leaves out the nodes on which nfd-worker does not run by default, and held ones, which a scan would not change.
 func shouldBeScanned(node *corev1.Node) bool {
 	keepsWorkerOff := func(taint corev1.Taint) bool { return taint.Key == "node-role.kubernetes.io/control-plane" }
-	return node.Labels[corev1.LabelOSStable] != string(corev1.Windows) && !slices.ContainsFunc(node.Spec.Taints, keepsWorkerOff)
+	return node.Labels[corev1.LabelOSStable] != string(corev1.Windows) && node.Labels[label.Hold] != "true" &&
+		!slices.ContainsFunc(node.Spec.Taints, keepsWorkerOff)
 }
 
 // lacksNFD is false in doubt.
@@ -73,6 +74,10 @@ func (s *Report) awaitsScan() bool {
 	return slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.AwaitsScan && n.counts() })
 }
 
+func (s *Report) hasUnreadableNode() bool {
+	return slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.unreadable && n.counts() })
+}
+
 // missingEvidence says why the nodes' word cannot be taken, or returns nil.
 func (s *Report) missingEvidence() error {
 	switch {
@@ -83,7 +88,9 @@ func (s *Report) missingEvidence() error {
 	case s.hasFileErrors():
 		return errors.New("some rule files are not in force")
 	case len(s.Unread) > 0:
-		return fmt.Errorf("the controller has not put %s in force; its log and the ConfigMap's Events may say why", s.Unread[0])
+		return fmt.Errorf("the controller has not acted on the latest change of %s; its log and the ConfigMap's Events may say why", s.Unread[0])
+	case s.hasUnreadableNode():
+		return errors.New("some nodes cannot be planned, as their notes say")
 	case s.awaitsScan():
 		return errors.New("NFD has not published the devices of some nodes")
 	}

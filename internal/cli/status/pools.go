@@ -29,6 +29,8 @@ type poolStatus struct {
 	SoakEnds     time.Time    `json:"soakEnds,omitzero"`
 	// Notes say the same in words.
 	Notes []string `json:"notes,omitempty"`
+	// soaks is false once the promotion is overdue.
+	soaks bool
 }
 
 func poolStatuses(w *view, stages stage.Progress, now time.Time) []poolStatus {
@@ -50,7 +52,7 @@ func poolStatuses(w *view, stages stage.Progress, now time.Time) []poolStatus {
 		}
 		if spec := w.planner.Set().Pool(name); spec != nil {
 			pool.Window, pool.WaitingEdits, pool.SoakEnds = spec.NextOpening(now), stages[name].Edits(), stages[name].SoakEnds(spec)
-			pool.Notes = PoolNotes(spec, stages[name], now)
+			pool.Notes, pool.soaks = PoolNotes(spec, stages[name], now), now.Before(pool.SoakEnds.Add(controllerPatience))
 		}
 		pools = append(pools, pool)
 	}

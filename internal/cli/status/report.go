@@ -12,6 +12,7 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/stage"
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // Report is the JSON of `status`.
@@ -38,7 +39,7 @@ type Report struct {
 	warnings []string
 }
 
-// The values of statusReport.Result.
+// The values of Report.Result.
 const (
 	resultSettled     = "Settled"
 	resultProgressing = "Progressing"
@@ -60,6 +61,8 @@ type nodeStatus struct {
 	AwaitsScan bool `json:"awaitsScan,omitempty"`
 	// stale means that the controller has yet to act on some change, which may also end the node's failures.
 	stale bool
+	// unreadable means that nothing is known of the node's rules, as when a later release has written its state.
+	unreadable bool
 	// down is for a node that is switched off, unless a new driver may be the cause.
 	down bool
 }
@@ -111,7 +114,7 @@ func statusOf(w *view, node *corev1.Node) nodeStatus {
 	forecast, err := w.forecast(node)
 	if err != nil {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
-		status.Notes = []string{firstLine}
+		status.Notes, status.unreadable = []string{firstLine}, node.Labels[label.Skip] != "true"
 		return status
 	}
 	stored := forecast.State
@@ -197,11 +200,12 @@ func (s *Report) result() string {
 	}
 	isUnsettled := func(r ruleStatus) bool { return !r.isSettled() && (!s.Withdrawn || r.Reason != state.LabelsLost) }
 	switch {
-	case s.NoController != "":
+	// An uninstall stops the controller once all is undone, and may be run again after that.
+	case s.NoController != "" && !s.Withdrawn:
 		return resultUnknown
 	case len(s.Unread) > 0:
 		return resultProgressing
-	case s.nodeErrors > 0 || s.lacksNFD || s.hasFileErrors() || slices.ContainsFunc(s.Nodes, hasFailed):
+	case s.nodeErrors > 0 || s.lacksNFD || s.hasFileErrors() || s.hasUnreadableNode() || slices.ContainsFunc(s.Nodes, hasFailed):
 		return resultFailed
 	case !s.Withdrawn && s.hasUser(needsPerson):
 		return resultFailed

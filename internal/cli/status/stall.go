@@ -18,21 +18,36 @@ const (
 	claimPatience = 45 * time.Second
 	// startPatience gives a node time to pull an image and start it: the source's, or the controller's.
 	startPatience = 5 * time.Minute
-	// controllerPatience gives a controller time to come back, or to read a file.
+	// controllerPatience gives a controller time to come back, or to act on a change.
 	controllerPatience = 2 * time.Minute
 )
 
-// stallClock times how long a rollout has waited for nothing but a person.
-type stallClock struct{ since time.Time }
+// stallClock times how long a rollout has waited for the same thing, with nothing moving.
+type stallClock struct {
+	wait  stall
+	since time.Time
+}
+
+// stall tells one wait from the next. A controller that is only busy changes the number of stale nodes.
+type stall struct {
+	patience   time.Duration
+	staleNodes int
+}
 
 func (c *stallClock) hasRunOut(report *Report, now time.Time) bool {
-	patience := report.patience()
-	if patience == 0 {
-		c.since = time.Time{}
-	} else if c.since.IsZero() {
-		c.since = now
+	if wait := (stall{report.patience(), report.staleNodes()}); wait != c.wait {
+		c.wait, c.since = wait, now
 	}
-	return patience > 0 && now.Sub(c.since) > patience
+	return c.wait.patience > 0 && now.Sub(c.since) > c.wait.patience
+}
+
+func (s *Report) staleNodes() (count int) {
+	for _, node := range s.Nodes {
+		if node.stale && node.counts() {
+			count++
+		}
+	}
+	return count
 }
 
 // patience is how long `status --wait` bears this state of things. It is 0 while something moves by itself.
@@ -49,6 +64,8 @@ func (s *Report) patience() time.Duration {
 		return 0
 	case s.awaitsScan() || waitsFor(state.NotScanned, state.LabelsLost):
 		return startPatience
+	case s.staleNodes() > 0:
+		return controllerPatience
 	case s.hasUser(lacksDevice):
 		return devicePatience
 	case waitsFor(state.ClaimInUse):
@@ -61,10 +78,10 @@ func (s *Report) patience() time.Duration {
 
 // moves reports whether any part of the rollout goes on without a person.
 func (s *Report) moves() bool {
-	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return !pool.SoakEnds.IsZero() })
+	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return pool.soaks })
 	recovers := s.hasUser(func(u User) bool { return lacksDevice(u) && !u.stalls() })
 	disrupts := slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Step != "" })
 	return soaks || recovers || disrupts || s.hasRule(func(r ruleStatus) bool {
-		return !r.isSettled() && !r.onlyForUser && !slices.Contains(state.Stalls, r.Reason)
+		return !r.isSettled() && !r.onlyForUser && r.Status != notSeenYet && !slices.Contains(state.Stalls, r.Reason)
 	})
 }

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -17,6 +18,28 @@ func TestHowLongAWaitIsBorne(t *testing.T) {
 		report := &Report{Result: resultProgressing, Nodes: []nodeStatus{{Rules: []ruleStatus{waiting}}}}
 		if got := report.patience(); got != want {
 			t.Errorf("%s is borne for %s; want %s", reason, got, want)
+		}
+	}
+}
+
+func TestEachWaitHasItsOwnClock(t *testing.T) {
+	var clock stallClock
+	began := time.Now()
+	unread := &Report{Unread: []string{"rules.yaml"}}
+	stale := func(nodes int) *Report {
+		node := nodeStatus{stale: true, Rules: []ruleStatus{{Status: notSeenYet}}}
+		return &Report{Result: resultProgressing, Nodes: slices.Repeat([]nodeStatus{node}, nodes)}
+	}
+	for _, look := range []struct {
+		minute int
+		report *Report
+		runOut bool
+	}{
+		{0, &Report{neverRan: true}, false}, {4, &Report{neverRan: true}, false}, {4, unread, false}, {7, unread, true},
+		{7, stale(2), false}, {10, stale(1), false}, {13, stale(1), true},
+	} {
+		if got := clock.hasRunOut(look.report, began.Add(time.Duration(look.minute)*time.Minute)); got != look.runOut {
+			t.Errorf("at minute %d with %+v: run out is %t", look.minute, look.report, got)
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // statusWith reports on nodes that run the one rule, each in the status that the function gives it.
@@ -182,5 +183,49 @@ func TestALeaseCountsOnlyWhileItIsRenewed(t *testing.T) {
 		if watch.isLive(c.first, now); watch.isLive(c.second, now) != c.live {
 			t.Errorf("%s: live is %t", name, !c.live)
 		}
+	}
+}
+
+func TestWhatCountsAsEvidence(t *testing.T) {
+	const bySelector = `nodeSelector: {matchLabels: {` + label.DevicePrefix + `coral-usb: "true"}}`
+	later := map[string]string{label.StateAnnotation: `{"version":2}`}
+	for name, c := range map[string]struct {
+		match string
+		node  metav1.ObjectMeta
+		want  string
+	}{
+		"a selector awaits the scan":        {bySelector, metav1.ObjectMeta{}, resultProgressing},
+		"the scan has found nothing":        {bySelector, metav1.ObjectMeta{Labels: map[string]string{label.Scanned: "true"}}, resultSettled},
+		"a held node needs no scan":         {bySelector, metav1.ObjectMeta{Labels: map[string]string{label.Hold: "true"}}, resultSettled},
+		"no scan would make it match":       {`nodeSelector: {matchLabels: {` + label.DevicePrefix + `coral-usb: "true", zone: a}}`, metav1.ObjectMeta{}, resultSettled},
+		"a later release wrote the state":   {`when: "false"`, metav1.ObjectMeta{Annotations: later}, resultFailed},
+		"the same, but the node is skipped": {`when: "false"`, metav1.ObjectMeta{Annotations: later, Labels: map[string]string{label.Skip: "true"}}, resultSettled},
+	} {
+		w := &view{planner: rollout.New(docs.Set(t, docs.Rule("app", c.match, docs.Workload)), render.Options{}), nodes: []*corev1.Node{{ObjectMeta: c.node}}}
+		report := newStatusReport(w, w.planner, connection.Documents{}, deviceUsers{})
+		if report.Result != c.want || (report.fault() == nil) != (c.want == resultSettled) {
+			t.Errorf("%s: got %s, and the error %v; want %s", name, report.Result, report.fault(), c.want)
+		}
+	}
+}
+
+func TestEndingAHoldIsAChangeForARuleThatIsToLeave(t *testing.T) {
+	w := inputWith(t, 1, func(_ int, entry *state.Rule) {
+		entry.Status, entry.Wanted.But = state.NewStatus(state.HoldLabel, "held"), "Deleted,HoldLabel"
+	})
+	w.planner = rollout.New(docs.Set(t), render.Options{})
+	for hold, want := range map[string]string{"true": resultSettled, "false": resultProgressing} {
+		w.nodes[0].Labels[label.Hold] = hold
+		if got := newStatusReport(w, w.planner, connection.Documents{}, deviceUsers{}).Result; got != want {
+			t.Errorf("with the hold label %s: got %s, want %s", hold, got, want)
+		}
+	}
+}
+
+func TestADeletionThatIsNotStoredIsUnread(t *testing.T) {
+	files := []lastgood.File{{Name: "configmap/app/app.yaml"}, {Name: "/etc/rules/only-the-controller-sees.yaml"}}
+	inForce, _ := lastgood.Next(nil, files, time.Now(), 0, nil)
+	if diff := cmp.Diff([]string{files[0].Name}, connection.Documents{InForce: inForce}.Unread()); diff != "" {
+		t.Error(diff)
 	}
 }

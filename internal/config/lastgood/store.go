@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -52,6 +53,14 @@ func (s *State) Equal(other *State) bool { return bytes.Equal(s.plain(), other.p
 
 // HasVersionOf reports whether some version of a file is in force.
 func (s *State) HasVersionOf(file string) bool { return s.good[file] != nil }
+
+// FileNames returns the files that have a version in force.
+func (s *State) FileNames() []string {
+	if s == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(s.good))
+}
 
 func (s *State) plain() []byte {
 	versions := byName(s.good)

@@ -74,6 +74,7 @@ func (r *Reconciler) Sync(ctx context.Context) error {
 	configMaps := kube.Typed[corev1.ConfigMap](r.ConfigMaps.Watched.List())
 	files, err := r.readFiles(configMaps)
 	if err != nil {
+		r.goOnWithoutDir(ctx, err)
 		return err
 	}
 	next, result := lastgood.Next(r.stored, files, r.Now(), r.DeleteGrace, r.Nodes.RuleInUse, r.Stages.Stored().Documents()...)
@@ -112,7 +113,7 @@ func (r *Reconciler) refuse(files []yamldoc.File, next *lastgood.State, refusal 
 		}
 	}
 	if len(diagnostics) == 0 {
-		diagnostics.Errorf(diag.Position{File: objects.LastGood}, "a deletion or a promotion waits, because it cannot be stored: %.500s", refusal.Error())
+		diagnostics.Errorf(diag.Position{File: objects.LastGoodFile}, "a deletion or a promotion waits, because it cannot be stored: %.500s", refusal.Error())
 	}
 	return diagnostics
 }
@@ -128,6 +129,17 @@ func (r *Reconciler) keepStored(ctx context.Context, files []yamldoc.File, diagn
 		kept.stages = r.Stages.Stored()
 	}
 	return kept
+}
+
+// goOnWithoutDir keeps the nodes served, and has `status` fail, while the directory cannot be read.
+func (r *Reconciler) goOnWithoutDir(ctx context.Context, cause error) {
+	dir := yamldoc.File{Name: "--rules-dir"}
+	var diagnostics diag.List
+	diagnostics.Errorf(diag.Position{File: dir.Name}, "%s", cause)
+	r.Problems.report(diagnostics)
+	if kept := r.keepStored(ctx, []yamldoc.File{dir}, diagnostics); kept != nil {
+		r.activate(kept)
+	}
 }
 
 // restore reads what an earlier leader has stored.
@@ -165,7 +177,7 @@ func (r *Reconciler) awaitRestore(diagnostics diag.List) (wait bool, _ error) {
 func (r *Reconciler) readFiles(configMaps []*corev1.ConfigMap) ([]yamldoc.File, error) {
 	files, err := r.ReadDir()
 	if err != nil {
-		return nil, fmt.Errorf("the documents in force stay, because --rules-dir cannot be read: %w", err)
+		return nil, fmt.Errorf("the documents in force stay, because the directory of rules cannot be read: %w", err)
 	}
 	for _, configMap := range configMaps {
 		if objects.HoldsDocuments(configMap) {

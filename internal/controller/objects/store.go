@@ -74,6 +74,9 @@ func ConfigMapOf(file string) (string, bool) {
 	return name, ok
 }
 
+// LastGoodFile places a problem in the ConfigMap LastGood.
+const LastGoodFile = configMapPrefix + LastGood
+
 // InForce reads the documents in force, and the pools' stages, from the ConfigMap LastGood.
 func InForce(lastGood *corev1.ConfigMap) (*lastgood.State, stage.Progress, error) {
 	state, err := lastgood.Unmarshal(lastGood.BinaryData[StateKey])

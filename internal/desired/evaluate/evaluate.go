@@ -154,7 +154,7 @@ func (e *Evaluator) skipLabel(i int, node *expr.Node, result *Evaluation) string
 // the rule does not match and the error is dropped, as with && in CEL.
 func (e *Evaluator) match(i int, node *expr.Node, result *Evaluation) (Reason, string) {
 	r := e.set.Rules[i]
-	if r.Selector != nil && !r.Selector.Matches(labels.Set(node.Labels)) {
+	if !selectsButFor(r.Selector, node.Labels, node.AwaitsLabel) {
 		return SelectorFalse, ""
 	}
 	reason, detail := Matches, ""

@@ -41,19 +41,20 @@ func (e *Evaluator) rulesThatLackOnlyDevices(node *corev1.Node, result *Evaluati
 				mode := result.Mode(name)
 				return mode.Err == nil && !slices.Contains(v.Rule.Spec.Mode[name], mode.Value)
 			})
-			found[v.Rule.Name] = !inOtherMode && e.selectsButForDevices(v.Rule.Selector, node) &&
+			found[v.Rule.Name] = !inOtherMode && selectsButFor(v.Rule.Selector, node.Labels, e.isDeviceLabel) &&
 				e.placements[i].whyNot(node) == "" && !slices.ContainsFunc(v.Rule.Requires, unmet)
 		}
 	}
 	return found
 }
 
-func (e *Evaluator) selectsButForDevices(selector labels.Selector, node *corev1.Node) bool {
+// selectsButFor leaves out the requirements on the keys that are excused.
+func selectsButFor(selector labels.Selector, nodeLabels labels.Set, excused func(key string) bool) bool {
 	if selector == nil {
 		return true
 	}
 	requirements, selectsAnything := selector.Requirements()
 	return selectsAnything && !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
-		return !e.isDeviceLabel(r.Key()) && !r.Matches(labels.Set(node.Labels))
+		return !r.Matches(nodeLabels) && !excused(r.Key())
 	})
 }

@@ -52,13 +52,24 @@ func Problem(pod *corev1.Pod) string {
 		// A single exit may have been caused by a reboot.
 		case !container.Ready && container.RestartCount > 1 && exit.Reason != "Unknown" && exit.ExitCode != 0:
 			said := "; see its log"
-			if line := cmp.Or(failure(container), lastLine(exit.Message)); line != "" {
-				said = fmt.Sprintf(": %.300s", line)
+			if report := failure(container); report != "" {
+				said = fmt.Sprintf(": %.300s", report)
+			} else if line := lastLine(exit.Message); line != "" {
+				said = fmt.Sprintf("%s%.300s", beforeLog, line)
 			}
 			return fmt.Sprintf("container %s of pod %s keeps exiting with status %d%s", container.Name, pod.Name, exit.ExitCode, said)
 		}
 	}
 	return ""
+}
+
+const beforeLog = "; it has said: "
+
+// DifferOnlyInLog reports whether two messages with a Problem are the same, but for the line that they quote.
+func DifferOnlyInLog(a, b string) bool {
+	a, _, aQuotes := strings.Cut(a, beforeLog)
+	b, _, bQuotes := strings.Cut(b, beforeLog)
+	return aQuotes && bQuotes && a == b
 }
 
 // failure returns what a container said when it last exited, if that was the report of a failure.
