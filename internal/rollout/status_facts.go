@@ -18,10 +18,10 @@ func withFacts(node *snapshot, r *ruleState, progress state.Rule, status state.S
 	progress.Health = state.Health{}
 	if r.health != nil && r.health.reason != status.Reason {
 		progress.Health = state.Health{Status: steady(r.health.status(), former), Since: node.timestamp()}
-		switch {
-		case r.health.reason == former.Health.Reason:
+		switch r.health.reason {
+		case former.Health.Reason:
 			progress.Health.Since = former.Health.Since
-		case r.health.reason == former.Reason:
+		case former.Reason:
 			progress.Health.Since = former.Since
 		}
 	}

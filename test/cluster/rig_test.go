@@ -29,7 +29,7 @@ var lean = lab.Options{
 
 // planes are the control planes that tests take turns on. Each is nil until it is first needed.
 var planes = func() chan *lab.Cluster {
-	free := make(chan *lab.Cluster, 3)
+	free := make(chan *lab.Cluster, 5)
 	for range cap(free) {
 		free <- nil
 	}
