@@ -48,39 +48,40 @@ func TestANodeThatChangesWhileItsPodsAreListedIsPlannedAnew(t *testing.T) {
 }
 
 func TestAnOutdatedPodWaitsForItsDaemonSetToBeUpdated(t *testing.T) {
-	s := begin(t, []string{npu})
+	s := begin(t, []string{conbee})
 	n := s.nodes[0]
 	// The pod is too young to be replaced, so the node only says that it will be.
-	s.terminate(n.podOf("plugin"))
+	s.terminate(n.podOf("stick"))
 	for range 3 {
 		s.runKubelet(n)
 		s.runDaemonSets(n)
 	}
 	s.image = "hwrules:2"
 	s.restartController()
-	s.stepUntil(n, func() bool {
-		return n.state().Rules["plugin"].Reason == state.Replacing && n.state().Rules["driver"].Ready
-	})
+	s.stepUntil(n, func() bool { return n.state().Rules["stick"].Reason == state.Replacing })
 
 	s.image, s.daemonSetWorkerStalls = "hwrules:3", true
 	s.pass(10 * time.Second)
 	s.restartController()
+	before := n.state()
 	s.controller.takeTurn(n)
-	s.expect("whether the pod is leaving", n.podOf("plugin").object.DeletionTimestamp != nil, true)
+	// A write to the node would have brought the DaemonSet up to date by itself.
+	s.expect("the node's state", n.state(), before)
+	s.expect("whether the pod is leaving", n.podOf("stick").object.DeletionTimestamp != nil, true)
 }
 
 func TestNoNodeIsLabelledForADaemonSetThatIsRefused(t *testing.T) {
-	s := begin(t, []string{npu})
+	s := begin(t, []string{conbee})
 	s.policy.refusesDaemonSets, s.documents.pluginVersion = true, 1
 	s.settle()
-	s.expectStatus(s.nodes[0], "plugin", state.Held, state.Rejected, "a policy says no")
+	s.expectStatus(s.nodes[0], "stick", state.Held, state.Rejected, "a policy says no")
 	s.policy.refusesDaemonSets = false
 	s.after(time.Minute)
 	s.checkSettled()
 }
 
 func TestTheStoredDocumentsServeWhileNoOthersCanBeStored(t *testing.T) {
-	s := begin(t, []string{npu}, nil)
+	s := begin(t, []string{conbee}, nil)
 	joining := s.nodes[1]
 	s.policy.refusesConfigMaps, s.documents.driverVersion = true, 2
 	s.restartController()
