@@ -71,17 +71,17 @@ func TestAnOutdatedPodWaitsForItsDaemonSetToBeUpdated(t *testing.T) {
 }
 
 func TestNoNodeIsLabelledForADaemonSetThatIsRefused(t *testing.T) {
-	s := begin(t, []string{conbee})
+	s := begin(t, []string{npu})
 	s.policy.refusesDaemonSets, s.documents.pluginVersion = true, 1
 	s.settle()
-	s.expectStatus(s.nodes[0], "stick", state.Held, state.Rejected, "a policy says no")
+	s.expectStatus(s.nodes[0], "plugin", state.Held, state.Rejected, "a policy says no")
 	s.policy.refusesDaemonSets = false
 	s.after(time.Minute)
 	s.checkSettled()
 }
 
 func TestTheStoredDocumentsServeWhileNoOthersCanBeStored(t *testing.T) {
-	s := begin(t, []string{conbee}, nil)
+	s := begin(t, []string{npu}, nil)
 	joining := s.nodes[1]
 	s.policy.refusesConfigMaps, s.documents.driverVersion = true, 2
 	s.restartController()
