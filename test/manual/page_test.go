@@ -31,7 +31,7 @@ var (
 	part    = regexp.MustCompile("(?ms)^## ([^\n]+)$|^```yaml\n# (\\S+\\.yaml)\n(.*?)^```$|^```console\n(.*?)^```$")
 	command = regexp.MustCompile(`(?m)^\$ (.*)\n((?:[^$\n].*\n|\n)*)`)
 	// observes matches the commands that a reader would repeat until the cluster has caught up.
-	observes = regexp.MustCompile(`^(kubectl (get|describe) |hwrules (devices|status($| \|)|explain .*--cluster))`)
+	observes = regexp.MustCompile(`^(kubectl (get|describe) |hwrules (devices|status($| \|| +#)|explain .*--cluster))`)
 	// replica matches the random end of the name of a Deployment's pod.
 	replica = regexp.MustCompile(`(default/\w+)-\w+-\w{5} *`)
 	// noReport matches what explain says of a simulated node, which unlike a reader's has no NFD.
