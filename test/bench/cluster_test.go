@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -91,7 +93,11 @@ func (x *bench) metric(controller *lab.Controller, series string) float64 {
 func (x *bench) secondsToLabel(key string, act func()) float64 {
 	ctx, cancel := context.WithTimeout(x.b.Context(), patience)
 	defer cancel()
-	watch, err := x.client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{LabelSelector: key, ResourceVersion: "0"})
+	// The API server ends a watch that falls behind, so this one resumes.
+	source := cache.NewFilteredListWatchFromClient(x.client.CoreV1().RESTClient(), "nodes", "", func(o *metav1.ListOptions) { o.LabelSelector = key })
+	present, err := x.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	lab.Check(x.b, err)
+	watch, err := watchtools.NewRetryWatcherWithContext(ctx, present.ResourceVersion, source)
 	lab.Check(x.b, err)
 	done := make(chan time.Time, 1)
 	go func() {
