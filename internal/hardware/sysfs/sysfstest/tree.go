@@ -29,19 +29,23 @@ func New(root string, devices ...sysfs.Device) (*Tree, error) {
 }
 
 // Plug adds devices, replacing any at the same address. A scan sees each whole or not at all.
+// As in the kernel, a number is in use only while its device can be seen.
 // A USB device lies below its hub, if that is plugged. Path is ignored.
 func (t *Tree) Plug(devices ...sysfs.Device) error {
 	for _, d := range devices {
 		if err := t.Unplug(d); err != nil {
 			return err
 		}
-		w := writer{root: t.Root}
+		w := writer{root: t.Root, numbers: map[string]string{}}
 		if d.Bus == sysfs.Dev {
 			w.classDevice(t.parent(d), d.Nodes[0])
 		} else {
 			dir := filepath.Join(t.parent(d), d.Address)
 			w.device(dir, d)
 			w.link(t.busLink(d.Bus, d.Address), dir)
+		}
+		for link, dir := range w.numbers {
+			w.link(link, dir)
 		}
 		if w.err != nil {
 			return w.err
@@ -63,27 +67,22 @@ func (t *Tree) Unplug(devices ...sysfs.Device) error {
 		}
 		groups, _ := filepath.Glob(filepath.Join(t.Root, "kernel/iommu_groups/*/devices", d.Address))
 		interfaces, _ := filepath.Glob(link + ":*")
-		for _, path := range slices.Concat(doomed, groups, interfaces) {
+		for _, path := range slices.Concat(t.numbersBelow(doomed), doomed, groups, interfaces) {
 			if err := os.RemoveAll(path); err != nil {
 				return err
 			}
 		}
 	}
-	return t.freeNumbers()
+	return nil
 }
 
-// freeNumbers takes the nodes that are gone out of the index of numbers.
-func (t *Tree) freeNumbers() error {
+// numbersBelow returns the entries of the index of numbers that lead into the directories.
+func (t *Tree) numbersBelow(dirs []string) []string {
 	links, _ := filepath.Glob(filepath.Join(t.Root, "dev/*/*"))
-	for _, link := range links {
-		if _, err := os.Stat(link); err == nil {
-			continue
-		}
-		if err := os.Remove(link); err != nil {
-			return err
-		}
-	}
-	return nil
+	return slices.DeleteFunc(links, func(link string) bool {
+		target, err := filepath.EvalSymlinks(link)
+		return err == nil && !slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(target+"/", dir+"/") })
+	})
 }
 
 func (t *Tree) busLink(bus sysfs.Bus, address string) string {

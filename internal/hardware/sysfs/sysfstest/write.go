@@ -14,7 +14,9 @@ import (
 // writer remembers its first error, so that its methods need not return one.
 type writer struct {
 	root string
-	err  error
+	// numbers has the entries that the index of numbers is yet to get, each with its node's directory.
+	numbers map[string]string
+	err     error
 }
 
 func (w *writer) device(dir string, d sysfs.Device) {
@@ -75,7 +77,7 @@ func (w *writer) node(dir string, node sysfs.Node, vars ...string) {
 	if node.IsBlock() {
 		index = "dev/block"
 	}
-	w.link(filepath.Join(w.root, index, fmt.Sprintf("%d:%d", node.Major, node.Minor)), dir)
+	w.numbers[filepath.Join(w.root, index, fmt.Sprintf("%d:%d", node.Major, node.Minor))] = dir
 }
 
 func (w *writer) pci(dir string, d sysfs.Device) {
