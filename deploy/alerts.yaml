@@ -46,13 +46,20 @@ groups:
       - alert: HwrulesEditNotPromoted
         # A soak may last for days, and an earlier pool may be waiting for its window or its own soak.
         expr: |
-          max by (pool) (hwrules_pool_waiting_edits{reason="EarlierPool"}) > 0
+          max by (pool) (hwrules_pool_waiting_edits{reason=~"EarlierPool|CanaryNotScanned"}) > 0
           unless on () (hwrules_unready_nodes{reason=~"WindowClosed|PodsFinishing"} or hwrules_pool_soak_end_timestamp_seconds)
         for: 6h
         labels: {severity: info}
         annotations:
           summary: Pool {{ $labels.pool }} has waited six hours for an edit to be ready in the pools before it
           description: Run hwrules status to see what holds the edit back.
+      - alert: HwrulesEditHasNoCanary
+        expr: max by (pool) (hwrules_pool_waiting_edits{reason="NoCanary"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: An edit would change nodes of pool {{ $labels.pool }}, and too few canaries can try it
+          description: Run hwrules status to see which edition it is. Add a canary, or list it under the Pool's promote.
       - alert: HwrulesPoolFull
         # A paused pool has no slots, and is not full.
         expr: max by (pool) (hwrules_pool_slots_used) >= max by (pool) (hwrules_pool_slots > 0)

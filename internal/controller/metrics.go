@@ -25,7 +25,7 @@ var (
 	usedDesc      = describe("hwrules_pool_slots_used", "Nodes that hold a slot of a pool.", "pool")
 	windowDesc    = describe("hwrules_pool_window_open", "1 while a disruption may begin in a pool, as it always may without windows.", "pool")
 	editsDesc     = describe("hwrules_pool_waiting_edits", "Edited documents that have yet to be promoted to a pool, by the reason.", "pool", "reason")
-	soakDesc      = describe("hwrules_pool_soak_end_timestamp_seconds", "When the soak ends that a pool waits for.", "pool")
+	soakDesc      = describe("hwrules_pool_soak_end_timestamp_seconds", "When the first soak ends that a pool waits for.", "pool")
 )
 
 // gauges sends the values of one scrape.
@@ -61,7 +61,7 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 		g.set(lostDesc, count, rule)
 	}
 	for _, pool := range census.Pools {
-		g.setPool(pool, term.stages.Stored()[pool.Name])
+		g.setPool(pool, term.stages.Stored().Pools[pool.Name])
 	}
 }
 
@@ -73,11 +73,18 @@ func (g gauges) setPool(pool nodecache.PoolCensus, progress stage.Pool) {
 	} else {
 		g.set(windowDesc, 1, pool.Name)
 	}
-	if !progress.Waits() {
-		return
+	counts := map[string]int{}
+	for _, edit := range progress.Waiting {
+		if edit.Idle {
+			counts["Idle"]++
+		} else {
+			counts[string(edit.Status().Reason)]++
+		}
 	}
-	g.set(editsDesc, len(progress.Edits()), pool.Name, string(progress.Status(pool.Spec).Reason))
-	if ends := progress.SoakEnds(pool.Spec); !ends.IsZero() {
+	for reason, count := range counts {
+		g.set(editsDesc, count, pool.Name, reason)
+	}
+	if ends := progress.NextSoakEnd(); !ends.IsZero() {
 		g.set(soakDesc, int(ends.Unix()), pool.Name)
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/hwrules/hwrules/internal/controller/recoverer"
 	"github.com/hwrules/hwrules/internal/controller/stages"
 	"github.com/hwrules/hwrules/internal/controller/webhook"
+	"github.com/hwrules/hwrules/internal/rollout/stage"
 )
 
 // leader holds the reconcilers of one term. They share only what newLeader gives them.
@@ -78,8 +79,8 @@ func newLeader(ctx context.Context, client kubernetes.Interface, config Config, 
 	}
 	l.documents = &documents.Reconciler{
 		ConfigMaps: &documents.ConfigMaps{Client: core.ConfigMaps(namespace), Watched: l.watches.configMaps},
-		ReadDir:    config.readRulesDir, RulesRun: func() bool { return len(l.watches.daemonSets.ListKeys()) > 0 },
-		Stages:   &stages.Tracker{Witness: l.cache.Witness(l.watches.pods.OnNode), Now: time.Now, Requeue: q.documents.requeue},
+		ReadDir:    config.readRulesDir, DaemonSets: func() []*appsv1.DaemonSet { return kube.Typed[appsv1.DaemonSet](l.watches.daemonSets.List()) },
+		Stages:   &stages.Tracker{Survey: func() stage.Survey { return l.cache.Survey(l.watches.pods.OnNode) }, Now: time.Now, Events: events, Requeue: q.documents.requeue},
 		Problems: &documents.Problems{Events: events},
 		Nodes:    l.cache, Render: config.Render, DeleteGrace: config.DeleteGrace, Now: time.Now, Requeue: q.documents.requeue, Changed: l.podWebhook.Follow,
 	}

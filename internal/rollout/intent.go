@@ -48,7 +48,7 @@ func chooseIntents(node *snapshot) ruleList {
 // chooseIntent may look at the intents of the rule's dependencies, which are already chosen.
 func chooseIntent(node *snapshot, rules ruleList, r *ruleState) (intent, *revision.Revision, *cause) {
 	if r.rule == nil {
-		if hold := cmp.Or(holdForLostDaemon(node, rules, r), node.stage.hold(r.name)); hold != nil {
+		if hold := cmp.Or(holdForLostDaemon(node, rules, r), node.stageHold(r.name)); hold != nil {
 			return intentHold, nil, hold
 		}
 		return intentOrphan, nil, nil

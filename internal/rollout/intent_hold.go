@@ -19,7 +19,7 @@ func whyHeld(node *snapshot, rules ruleList, r *ruleState) *cause {
 	if node.labelsLost() {
 		return new(because(state.LabelsLost, "the node has lost the label %s, so its device labels mean nothing; check NFD and hwrules-source", label.Scanned))
 	}
-	if hold := node.stage.hold(r.name); hold != nil {
+	if hold := node.stageHold(r.name); hold != nil {
 		return hold
 	}
 	if r.verdict.Undecided() {
@@ -57,8 +57,7 @@ func holdForLostDaemon(node *snapshot, rules ruleList, r *ruleState) *cause {
 		if other.rule != nil || other.current == nil || !other.progress.Daemon || !other.progress.Running() {
 			return false
 		}
-		skipped := node.Node.Labels[label.Skip] == "true" || node.Node.Labels[label.SkipPrefix+other.name] == "true"
-		return !skipped && slices.Contains(withAllItWaitsFor(rules, other), r)
+		return !node.skips(other.name) && slices.Contains(withAllItWaitsFor(rules, other), r)
 	})
 	if daemon == nil {
 		return nil

@@ -34,10 +34,17 @@ type snapshot struct {
 	hasHoldLabel   bool
 	// scanned says that NFD publishes the source's labels.
 	scanned bool
+	// rescanned says that those follow the Devices in force.
+	rescanned bool
 	// startupTaint is that taint's key, if the node has it.
 	startupTaint string
 	// stage holds the documents that the node's pool runs.
 	stage *stageView
+	// latest is what the node would get if no edit waited for its pool, and kept says which rules it keeps as they are meanwhile.
+	latest   *evaluate.Evaluation
+	kept     map[string]state.Status
+	newcomer bool
+	history  evaluate.History
 	// places has an entry for each distinct rule.
 	places map[string]place
 	// retry is the value of the retry annotation, or the last that it had.
@@ -81,12 +88,13 @@ func (p *Planner) observe(in Input, ledger *budget.Ledger) (*snapshot, error) {
 		tainted:      Tainted(in.Node.Node),
 		hasHoldLabel: in.Node.Labels[label.Hold] == "true",
 		scanned:      in.Node.Labels[label.Scanned] == "true",
+		rescanned:    p.isRescanned(in.Node.Node),
 		startupTaint: startupTaintOf(in.Node.Node, p.options.StartupTaint),
 		retry:        cmp.Or(in.Node.Annotations[label.RetryAnnotation], in.Node.State.Retry),
 	}
 	node.stored = node.correctedState()
 	node.committed = commitmentOf(node.stored.Disruption)
-	node.evaluate(ledger)
+	node.evaluate(p.latest, ledger)
 
 	byRule := maps.Clone(node.stored.Rules)
 	if node.stored.Disruption != nil {
@@ -114,17 +122,22 @@ func (p *Planner) observe(in Input, ledger *budget.Ledger) (*snapshot, error) {
 	return node, nil
 }
 
-// evaluate sets places, evaluation and pools.
-func (s *snapshot) evaluate(ledger *budget.Ledger) {
+// evaluate sets places, pools and the evaluations.
+func (s *snapshot) evaluate(latest *stageView, ledger *budget.Ledger) {
 	history := evaluate.History{PendingModes: s.Node.State.PendingModes}
 	s.places = map[string]place{}
-	for name, expose := range s.stage.distinct {
+	distinct := maps.Clone(latest.distinct)
+	maps.Copy(distinct, s.stage.distinct)
+	for name, expose := range distinct {
 		s.places[name] = s.findPlace(name, expose, ledger)
 		if s.places[name].refused {
 			history.PassedOver = append(history.PassedOver, name)
 		}
 	}
-	s.evaluation = s.stage.evaluator.NodeWithHistory(s.Node.Node, history)
+	s.history, s.latest = history, latest.evaluate(s.Node.Node, history)
+	if s.evaluation = s.latest; s.stage != latest {
+		s.chooseVersions(history)
+	}
 	s.pools = poolNames(s.evaluation.Pools)
 }
 

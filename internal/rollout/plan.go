@@ -39,7 +39,9 @@ func (p *Planner) Plan(in Input, ledger *budget.Ledger) (_ Decision, err error) 
 	// 4. Move each rule, and the disruption, one step on. (execute.go, steps.go)
 	result := p.execute(gates, admitted)
 	// 5. What is stored, and what are people told? (status.go)
-	return conclude(node, gates.rules, result), nil
+	decision := conclude(node, gates.rules, result)
+	decision.State.Stamp = p.stampOf(in.Node, decision.State)
+	return decision, nil
 }
 
 // ErrPanic is a bug in hwrules that one node has brought out. It must not stop the others from being planned.

@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
-	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -25,7 +25,12 @@ type Planner struct {
 	// latest is for all nodes but those of the pools in lagging, which wait for an edit.
 	latest  *stageView
 	lagging map[string]*stageView
-	options render.Options
+	// watchedBy names, for each pool, the other waiting pools whose promotions go by its nodes.
+	watchedBy map[string][]string
+	stamp     state.Stamp
+	// devicesDigest is "" if the users have no Devices.
+	devicesDigest string
+	options       render.Options
 	// distinct has the expose of each rule that is distinct for any pool.
 	distinct map[string]*rule.Expose
 	// daemonSets remembers renderings by name.
@@ -35,10 +40,14 @@ type Planner struct {
 // New returns a planner. The set's Devices replace those of options.
 func New(set *ruleset.Set, options render.Options) *Planner {
 	options.Devices = set.Devices
-	return &Planner{
-		set: set, latest: &stageView{evaluator: evaluate.New(set), distinct: distinctRules(set)}, lagging: map[string]*stageView{},
+	p := &Planner{
+		set: set, latest: &stageView{viewer: newViewer(set, set.Devices)}, lagging: map[string]*stageView{}, watchedBy: map[string][]string{},
 		options: options, distinct: distinctRules(set), daemonSets: map[string]*appsv1.DaemonSet{},
 	}
+	if len(set.UserDevices) > 0 {
+		p.devicesDigest = protocol.DevicesDigest([]byte(set.DevicesText()))
+	}
+	return p
 }
 
 // Set returns the documents that the planner works from.

@@ -103,10 +103,10 @@ func TestALogIsQuotedOnceForEachExitStatus(t *testing.T) {
 		return state.NewStatus(state.PodFailing, podstatus.Problem(pod))
 	}
 	first := crash(`exitCode: 2, message: "12:00 no device"`)
-	if got := steady(crash(`exitCode: 2, message: "12:05 no device"`), state.Rule{Status: first}); got != first {
+	if got := withStoredLog(crash(`exitCode: 2, message: "12:05 no device"`), state.Rule{Status: first}); got != first {
 		t.Errorf("the same crash reads %q", got.Message)
 	}
-	if got := steady(crash(`exitCode: 3, message: "12:05 bad flag"`), state.Rule{Status: first}); !strings.HasSuffix(got.Message, "bad flag") {
+	if got := withStoredLog(crash(`exitCode: 3, message: "12:05 bad flag"`), state.Rule{Status: first}); !strings.HasSuffix(got.Message, "bad flag") {
 		t.Errorf("another crash reads %q", got.Message)
 	}
 }

@@ -21,7 +21,11 @@ func startupTaintOf(node *corev1.Node, key string) string {
 
 // hasStartedUp reports whether a node with that taint has what its pool serves with. Before the scan it has no rule to wait for.
 func (e *executor) hasStartedUp() bool {
-	awaited := e.rules.filter(func(r *ruleState) bool { return !r.beingRemoved() && !r.lingers() })
+	awaited := e.rules.filter(func(r *ruleState) bool {
+		revisions, unknown := e.node.stage.Revisions[r.name]
+		mayBeNew := unknown && len(revisions) == 0 && r.intent == intentHold
+		return !r.beingRemoved() && !r.lingers() && !mayBeNew
+	})
 	allReady := !awaited.any(func(r *ruleState) bool { return !r.progress.Running() || !r.ready() })
 	if e.node.startupTaint == "" || !e.node.scanned || e.disruption != nil || !allReady {
 		return false
@@ -40,9 +44,9 @@ func (p *Planner) mayGainRules(node *snapshot) bool {
 	if p.FilesAreMissing || len(p.set.Rules) == 0 {
 		return true
 	}
-	return slices.ContainsFunc(p.latest.evaluator.Node(node.Node.Node).Verdicts, func(latest evaluate.Verdict) bool {
-		i, known := node.stage.evaluator.Index(latest.Rule.Name)
-		return node.stage != p.latest && latest.Applies() && (!known || !node.evaluation.Verdicts[i].Applies())
+	return slices.ContainsFunc(node.latest.Verdicts, func(latest evaluate.Verdict) bool {
+		chosen := node.evaluation.Verdict(latest.Rule.Name)
+		return latest.Applies() && (chosen == nil || !chosen.Applies() || node.stageHold(latest.Rule.Name) != nil)
 	})
 }
 

@@ -45,6 +45,7 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 		PassedOver: node.passedOver(),
 		Disruption: result.disruption,
 		Backoff:    result.backoff,
+		Newcomer:   node.newcomer,
 	}
 	next.PendingModes = pendingModes(node, next.Modes)
 	decision := Decision{Requests: result.Requests, DryRuns: result.dryRuns}

@@ -8,7 +8,7 @@ import (
 // withFacts returns a rule's progress with its status, and with what people and budgets need to know beside that.
 func withFacts(node *snapshot, r *ruleState, progress state.Rule, status state.Status) state.Rule {
 	former := node.Node.State.Rules[r.name]
-	progress.Status, progress.Wanted = steady(status, former), wantedOf(node, r)
+	progress.Status, progress.Wanted = withStoredLog(status, former), wantedOf(node, r)
 	progress.Trying = progress.IsOnTrial()
 
 	sameGoal := progress.Revision == former.Revision && progress.Wanted.Revision == former.Wanted.Revision
@@ -17,7 +17,7 @@ func withFacts(node *snapshot, r *ruleState, progress state.Rule, status state.S
 	}
 	progress.Health = state.Health{}
 	if r.health != nil && r.health.reason != status.Reason {
-		progress.Health = state.Health{Status: steady(r.health.status(), former), Since: node.timestamp()}
+		progress.Health = state.Health{Status: withStoredLog(r.health.status(), former), Since: node.timestamp()}
 		switch r.health.reason {
 		case former.Health.Reason:
 			progress.Health.Since = former.Health.Since
@@ -28,8 +28,8 @@ func withFacts(node *snapshot, r *ruleState, progress state.Rule, status state.S
 	return progress
 }
 
-// steady keeps the stored quotation of a log, which may differ at each crash. Each change would cost a write and an Event.
-func steady(status state.Status, former state.Rule) state.Status {
+// withStoredLog keeps the stored quotation of a log, which may differ at each crash. Each change would cost a write and an Event.
+func withStoredLog(status state.Status, former state.Rule) state.Status {
 	for _, stored := range []state.Status{former.Status, former.Health.Status} {
 		if status.HasReasonOf(stored) && podstatus.DifferOnlyInLog(status.Message, stored.Message) {
 			return stored
@@ -48,6 +48,8 @@ func wantedOf(node *snapshot, r *ruleState) state.Wanted {
 		return state.Wanted{But: why}
 	}
 	switch verdict := r.verdict; {
+	case node.stageHold(r.name) != nil && (verdict == nil || verdict.SkippedBy == ""):
+		return state.Wanted{But: string(node.stageHold(r.name).reason)}
 	case verdict == nil:
 		return leaves("Deleted")
 	case verdict.SkippedBy != "":
@@ -58,8 +60,6 @@ func wantedOf(node *snapshot, r *ruleState) state.Wanted {
 		return state.Wanted{But: string(state.DeviceLost)}
 	case verdict.Revision == nil:
 		return leaves(verdict.Reason.String())
-	case node.stage.hold(r.name) != nil:
-		return state.Wanted{But: string(state.EarlierPool)}
 	case verdict.Revision.ID == r.progress.Revision:
 		return state.Wanted{}
 	}

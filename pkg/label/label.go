@@ -12,6 +12,8 @@ const (
 	DevicePrefix = "feature.node.kubernetes.io/custom-"
 	// Scanned is "true" while NFD publishes the source's labels.
 	Scanned = "hwrules.feature.node.kubernetes.io/scanned"
+	// ScannedWith has a digest of each file of users' Devices that the node's labels follow, joined by dots.
+	ScannedWith = "hwrules.feature.node.kubernetes.io/scanned-with"
 	// LostPrefix is followed by a Rule's name; the value is how many of the rule's devices are gone while a pod holds them.
 	// It is absent when there are none.
 	LostPrefix = "hwrules.feature.node.kubernetes.io/lost."

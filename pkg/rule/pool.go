@@ -25,6 +25,10 @@ type PoolSpec struct {
 	After device.Values `json:"after,omitempty"`
 	// Soak is how long the edit must have stayed ready there.
 	Soak *metav1.Duration `json:"soak,omitempty"`
+	// MinCanaries is how many nodes of those pools must have tried the edit. The default is 1.
+	MinCanaries *int `json:"minCanaries,omitempty"`
+	// Promote names editions that pass After and Soak, as `hwrules plan` and `hwrules status` print them.
+	Promote device.Values `json:"promote,omitempty"`
 	// Windows are the times in which a disruption may begin. Without any, it may always.
 	Windows []Window `json:"windows,omitempty"`
 	// RDMAMode sets ib_core's netns_mode, rebooting if needed.

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,7 +49,7 @@ func TestOneEditGoesFromCanaryToProductionOnAHundredNodes(t *testing.T) {
 		r.refuseImage("accel:bad", canaries...)
 		roll("accel:bad", "0s")
 		r.check(shows(r.cli(1, "status", "--wait"), "the kernel refuses the modules of accel:bad"))
-		r.eventually(r.statusShows("driver canary Failed", "driver production AwaitingEarlierPool 96", "Pool production has yet to get the edit of driver: driver is not ready on canary-"))
+		r.eventually(r.statusShows("driver canary Failed", "driver production AwaitingEarlierPool 96", "production - 0/1 EarlierPool driver is not ready on canary-"))
 		r.restartController()
 		r.stays(r.loaded("accel:1", production...), productionIsUntouched)
 
@@ -70,7 +71,7 @@ func TestOneEditGoesFromCanaryToProductionOnAHundredNodes(t *testing.T) {
 		r.restartController()
 		r.stays(productionIsUntouched, measures(r.controller, soakEnd, ends),
 			measures(r.controller, `hwrules_pool_waiting_edits{pool="production",reason="Soaking"}`, 1))
-		r.check(shows(r.cli(0, "explain", "prod-01", "--cluster"), "it has yet to get the edit of driver: the edit soaks"))
+		r.check(shows(r.cli(0, "explain", "prod-01", "--cluster"), "it has yet to get driver@", "the edit soaks"))
 	})
 
 	r.step("the next one goes all the way by itself", func() {
@@ -82,16 +83,20 @@ func TestOneEditGoesFromCanaryToProductionOnAHundredNodes(t *testing.T) {
 
 		writes, err := r.Writes(r.account.User, began)
 		r.check(err)
-		var lastCanary, firstInProduction time.Time
+		var firstCanary, firstInProduction time.Time
 		for _, write := range writes {
-			if write.Resource == "nodes" && slices.Contains(canaries, write.Name) {
-				lastCanary = write.Time
-			} else if write.Resource == "nodes" && firstInProduction.IsZero() {
-				firstInProduction = write.Time
+			switch {
+			case write.Resource != "nodes":
+			case !slices.Contains(canaries, write.Name):
+				firstInProduction = cmp.Or(firstInProduction, write.Time)
+			case !firstInProduction.IsZero():
+				r.t.Errorf("a canary was still changing after production had begun: %s", write)
+			default:
+				firstCanary = cmp.Or(firstCanary, write.Time)
 			}
 		}
-		if gap := firstInProduction.Sub(lastCanary); gap < soak {
-			r.t.Errorf("production was touched %s after the last canary", gap)
+		if gap := firstInProduction.Sub(firstCanary); gap < soak {
+			r.t.Errorf("production was touched %s after the first canary", gap)
 		}
 		revision := r.node("prod-01").Labels[label.RulePrefix+"driver"]
 		r.check(measures(r.controller, `hwrules_revision_nodes{pool="production",revision="`+revision+`",rule="driver",version="accel:3"}`, 97)())

@@ -272,11 +272,11 @@ func (w *world) putConfigMap(object *corev1.ConfigMap) {
 	w.controller.queues.documents.Add("")
 }
 
-// blocker is why pool a waits, as `hwrules status` would read it.
-func (w *world) blocker() string {
-	progress, err := stage.Unmarshal(w.configMaps.Named(objects.LastGood).BinaryData[objects.StagesKey])
-	must(err)
-	return progress["a"].Blocker
+// stages is the record as `hwrules status` would read it.
+func (w *world) stages() stage.Record {
+	stored, err := objects.ReadInForce(w.configMaps.Named(objects.LastGood))
+	must(errors.Join(err, stored.StagesErr))
+	return stored.Stages
 }
 
 // loseLastGood restarts the controller in a cluster that lacks the last good copies, and lets it wait for them.

@@ -65,6 +65,17 @@ type sabotage struct {
 	overlookCanaries bool
 }
 
+func (s sabotage) distort(survey stage.Survey) stage.Survey {
+	if s.overlookCanaries {
+		for _, nodes := range survey {
+			for i := range nodes {
+				nodes[i].Rules = nil
+			}
+		}
+	}
+	return survey
+}
+
 // view is what the watches last delivered of one node.
 type view struct {
 	node *corev1.Node
@@ -118,16 +129,14 @@ func (w *world) newController() *controller {
 		},
 		Lease: guard, Events: events, Queue: q.nodes, Now: now, ErrorsChanged: syncDocuments,
 	}
-	witness := c.cache.Witness(pods.OnNode)
-	if w.sabotage.overlookCanaries {
-		witness = func(string, []string) stage.Evidence { return stage.Evidence{} }
-	}
+	survey := func() stage.Survey { return w.sabotage.distort(c.cache.Survey(pods.OnNode)) }
 	c.documents = &docsync.Reconciler{
 		ConfigMaps: &docsync.ConfigMaps{Client: configMapAPI{w: w}, Watched: w.configMaps},
-		ReadDir:    func() ([]yamldoc.File, error) { return slices.Clone(w.files.present), nil }, RulesRun: func() bool { return len(w.daemonSets) > 0 },
-		Stages:   &stages.Tracker{Witness: witness, Now: now, Requeue: q.documents.requeue},
-		Problems: &docsync.Problems{Events: events},
-		Nodes:    c.cache, Render: w.renderOptions(), DeleteGrace: deleteGrace, Now: now, Requeue: q.documents.requeue, Changed: func([]*ruleset.Document) {},
+		ReadDir:    func() ([]yamldoc.File, error) { return slices.Clone(w.files.present), nil },
+		DaemonSets: func() []*appsv1.DaemonSet { return kube.Typed[appsv1.DaemonSet](c.daemonSets.Watched.List()) },
+		Stages:     &stages.Tracker{Survey: survey, Now: now, Events: events, Requeue: q.documents.requeue},
+		Problems:   &docsync.Problems{Events: events},
+		Nodes:      c.cache, Render: w.renderOptions(), DeleteGrace: deleteGrace, Now: now, Requeue: q.documents.requeue, Changed: func([]*ruleset.Document) {},
 	}
 	return c
 }
@@ -138,7 +147,7 @@ func (w *world) renderOptions() render.Options {
 
 // load saves the files as the documents' knobs have them, and lets the controller read them.
 func (c *controller) load() {
-	c.w.files.present = c.w.documents.files()
+	c.w.files.present = c.w.presentFiles()
 	c.w.followFiles()
 	c.queues.documents.Add("")
 	c.work()

@@ -29,6 +29,10 @@ type ruleFiles struct {
 // followFiles takes any edit of the files, and the end of any grace.
 func (w *world) followFiles() {
 	f := &w.files
+	if w.fleet != nil {
+		f.inForce = &ruleset.Set{}
+		return
+	}
 	same := slices.EqualFunc(f.present, f.loaded, func(a, b lastgood.File) bool { return a.Name == b.Name && bytes.Equal(a.Data, b.Data) })
 	if f.inForce != nil && same && (f.recheck.IsZero() || w.now.Before(f.recheck)) {
 		return
@@ -50,12 +54,16 @@ func (w *world) followFiles() {
 
 // forecast is what `hwrules plan --cluster` would say of a node.
 func (w *world) forecast(object *corev1.Node, pods []*corev1.Pod) rollout.Forecast {
+	return w.forecastBy(rollout.New(w.files.inForce, w.renderOptions()), object, pods)
+}
+
+func (w *world) forecastBy(planner *rollout.Planner, object *corev1.Node, pods []*corev1.Pod) rollout.Forecast {
 	in := rollout.Input{Node: rollout.Read(object), Revisions: map[string]*revision.Revision{}, Now: w.now}
 	in.ManagedPods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !isOwn(pod) })
 	for name, daemonSet := range w.daemonSets {
 		in.Revisions[name] = daemonSet.revision
 	}
-	forecast, err := rollout.New(w.files.inForce, w.renderOptions()).Forecast(in)
+	forecast, err := planner.Forecast(in)
 	must(err)
 	return forecast
 }

@@ -101,8 +101,10 @@ func (w *world) checkStage(n *node, old state.Node, inForce []*ruleset.Set) {
 
 // sharesPace is false for two nodes that stages may keep on different editions, since each edition has a maxStarting of its own.
 func (w *world) sharesPace(a, b *node) bool {
-	return !w.everStaged || a.object.Labels["a"] == b.object.Labels["a"]
+	return !w.everStaged || (a.object.Labels["a"] == b.object.Labels["a"] && a.object.Labels["b"] == b.object.Labels["b"] && a.isCanary() == b.isCanary())
 }
+
+func (n *node) isCanary() bool { return n.object.Labels["canary"] != "" }
 
 // checkWindow looks at a disruption that begins in pool a.
 func (w *world) checkWindow(n *node, before *corev1.Node, request *write) {

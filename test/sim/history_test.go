@@ -150,7 +150,7 @@ var turns = map[string]func(w *world, n *node, choice int){
 	},
 }
 
-func kinds(table map[string]func(*world, *node, int)) *rapid.Generator[string] {
+func kinds[Event any](table map[string]Event) *rapid.Generator[string] {
 	return rapid.SampledFrom(slices.Sorted(maps.Keys(table)))
 }
 
@@ -221,7 +221,7 @@ func (w *world) heal() {
 		}
 	}
 	// The pauses outlast the grace for deleted documents, and any back-off.
-	for _, pause := range []time.Duration{2 * deleteGrace, 6 * time.Hour, time.Hour, time.Hour, 0} {
+	for _, pause := range []time.Duration{2 * deleteGrace, 6 * time.Hour, time.Hour, time.Hour, time.Hour, 0} {
 		w.unblockStage()
 		for _, n := range w.nodes {
 			w.heedAdvice(n)
@@ -238,18 +238,15 @@ func (w *world) heal() {
 	w.checkSettled()
 }
 
-// unblockStage does what the manual says if the canary cannot try an edit.
+// unblockStage does what `status` says if the canary cannot try an edit.
 func (w *world) unblockStage() {
-	switch blocker := w.blocker(); {
-	case strings.Contains(blocker, "is skipped on every node"):
-		canary := w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.object.Labels["canary"] != "" })]
-		w.edit(canary, func(object *corev1.Node) {
-			maps.DeleteFunc(object.Labels, func(key, _ string) bool { return strings.Contains(key, "skip") })
-		})
-	case strings.Contains(blocker, "no longer match it"):
-		w.documents.staged = false
-		w.controller.load()
+	pool := w.stages().Pools["a"]
+	for _, id := range pool.Edits() {
+		if edit := pool.Waiting[id]; edit.Wait.Reason == state.NoCanary || strings.HasSuffix(edit.Wait.Message, string(state.SkipLabel)) {
+			w.documents.staged = false
+		}
 	}
+	w.controller.load()
 }
 
 // heedAdvice takes off a label if the node's status says that a rule waits for that.
@@ -273,7 +270,7 @@ func (w *world) heedAdvice(n *node) {
 }
 
 // shorten drops each event that a failing history fails without. rapid cannot go below the generator's least length.
-func shorten(history []event) []event {
+func shorten(history []event, play func([]event, sabotage) *world) []event {
 	for i := len(history) - 1; i >= 0; i-- {
 		if shorter := slices.Concat(history[:i], history[i+1:]); len(shorter) > 0 && len(play(shorter, sabotage{}).violations) > 0 {
 			history = shorter
@@ -294,13 +291,15 @@ func setRapidDefault(t *testing.T, name, value string) {
 }
 
 // TestHistories plays 100 histories; -rapid.checks=100000 plays more, and -rapid.seed others.
-func TestHistories(t *testing.T) {
+func TestHistories(t *testing.T) { checkHistories(t, histories, play) }
+
+func checkHistories(t *testing.T, histories *rapid.Generator[[]event], play func([]event, sabotage) *world) {
 	setRapidDefault(t, "rapid.seed", "1")
 	setRapidDefault(t, "rapid.shrinktime", "0")
 	var failing []event
 	defer func() {
 		if failing != nil {
-			w := play(shorten(shorten(failing)), sabotage{})
+			w := play(shorten(shorten(failing, play), play), sabotage{})
 			t.Logf("shortened, it ends in %s\n\n%s", w.violations[0], strings.Join(w.log[:min(len(w.log), 400)], "\n"))
 		}
 	}()

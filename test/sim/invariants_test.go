@@ -275,7 +275,7 @@ func (w *world) checkStart(n *node, rev *revision.Revision) {
 // checkTask looks at a one-shot pod that the controller creates.
 func (w *world) checkTask(n *node, task *task) {
 	// A deletion is an edit like any other, so a pool runs the rule until that is promoted.
-	awaitsPromotion := w.everStaged && n.object.Labels["a"] != ""
+	awaitsPromotion := w.fleet != nil || (w.everStaged && !n.isCanary())
 	if w.files.inForce.Rule(task.Rule) == nil && !awaitsPromotion {
 		w.violate(n, "%s was ordered for the deleted rule %s", task.Operation, task.Rule)
 	}
@@ -307,15 +307,17 @@ func (n *node) hasHostStateOf(rev *revision.Revision) bool {
 
 // checkStatusIsCurrent looks at a cluster at rest. Whatever its nodes wait for, `hwrules status` must not say that it is the controller.
 func (w *world) checkStatusIsCurrent() {
-	// status would go by what the controller has put in force.
-	if w.everStaged || w.policy.refusesConfigMaps || w.configMaps.Named(objects.Withdraw) != nil {
+	if w.configMaps.Named(objects.LastGood) == nil || !w.controller.documents.Loaded() || w.configMaps.Named(objects.Withdraw) != nil {
 		return
 	}
+	stored, err := objects.ReadInForce(w.configMaps.Named(objects.LastGood))
+	must(err)
+	planner := rollout.New(stored.Set, w.renderOptions()).WithStages(stored.Stages)
 	for _, n := range w.nodes {
 		if errors.Is(n.read(n.object).StateErr, state.ErrNewer) {
 			continue
 		}
-		for _, outcome := range w.forecast(n.object, nil).Outcomes {
+		for _, outcome := range w.forecastBy(planner, n.object, nil).Outcomes {
 			if outcome.Stale {
 				w.violate(n, "the status of %s is %+v, and does not answer %+v", outcome.Rule, n.state().Rules[outcome.Rule], outcome.Wanted)
 			}

@@ -28,6 +28,7 @@ type pod struct {
 	task     *task
 	// startedIn is the boot in which its containers got past apply.
 	startedIn string
+	startedAt time.Time
 	// servedBy is the revision of the rule "plugin" from which a user's pod has its device, if that was running.
 	servedBy *revision.Revision
 }
@@ -133,7 +134,9 @@ func (w *world) runDaemonSets(n *node) {
 			meta := object.Spec.Template.ObjectMeta
 			meta.Namespace, meta.Name = namespace, name+"-"+w.nextSerial()
 			w.addPod(n, &pod{revision: rev}, meta, object.Spec.Template.Spec)
-			w.checkStart(n, rev)
+			if w.checkStart(n, rev); w.fleet != nil {
+				w.fleet.checkStart(n, n.pods[len(n.pods)-1])
+			}
 		}
 	}
 }
@@ -175,14 +178,15 @@ func (w *world) runRulePod(n *node, p *pod) {
 			return
 		}
 		status.ContainerStatuses = []corev1.ContainerStatus{exited(watcher.Name, result.Report)}
-	} else if !w.crashing[p.revision.Rule] {
+	} else if !w.crashing[p.revision.Rule] && !slices.Contains(p.revision.Images(), crashingImage) {
 		exits, last := n.runInOrder(p.object.Spec.InitContainers)
 		if last.Outcome != "" {
 			status.InitContainerStatuses = exits
 		}
 		if last.Outcome == protocol.Done {
 			p.startedIn, n.verified[p.revision.ID+n.machine.BootID()] = n.machine.BootID(), true
-			status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(w.now)}}
+			p.startedAt = w.now
+			status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(w.now.Add(n.clockSkew))}}
 		}
 	}
 	if !equality.Semantic.DeepEqual(status, p.object.Status) {
@@ -199,6 +203,9 @@ func (n *node) runInOrder(containers []corev1.Container) (exits []corev1.Contain
 	}
 	return exits, last
 }
+
+// crashingImage is a workload that never becomes ready.
+const crashingImage = "workload:3"
 
 // mistypedImage is one that no registry has.
 const mistypedImage = "typo"

@@ -40,8 +40,14 @@ func (s scenario) expectRunning(rule string, want ...string) {
 
 func (s scenario) expectBlocker(says string) {
 	s.t.Helper()
-	if got := s.blocker(); !strings.Contains(got, says) {
-		s.t.Errorf("pool a waits because %q; want %q", got, says)
+	var got []string
+	for _, pool := range s.stages().Pools {
+		for _, edit := range pool.Waiting {
+			got = append(got, edit.Edition+": "+edit.Wait.Message)
+		}
+	}
+	if !strings.Contains(strings.Join(got, "\n"), says) {
+		s.t.Errorf("edits wait because %q; want %q", got, says)
 	}
 }
 
@@ -63,13 +69,14 @@ func TestAnEditGoesFromTheCanaryThroughTheSoakToTheRest(t *testing.T) {
 	s.checkSettled()
 }
 
-func TestABadEditStaysOnTheCanaryWithAllThatCameWithIt(t *testing.T) {
+func TestABadEditStaysOnTheCanaryAndHoldsUpNoOther(t *testing.T) {
 	s, _, _ := withStages(t)
 	s.documents.driverVersion, s.documents.extra = badVersion, document("Rule", "other", `when: "true", %s`, app)
 	s.settle()
 	s.after(10 * soak)
 	s.expectBlocker("driver is not ready on n0 of pool canary: ApplyFailed")
-	s.expect("ready on a later node", s.nodes[1].ready(), []string{"driver", "plugin"})
+	s.expectRunning("driver", "", "driver:1", "driver:1")
+	s.expect("ready on a later node", s.nodes[1].ready(), []string{"driver", "other", "plugin"})
 	s.expect("tainted", s.tainted(), []string{"n0"})
 
 	s.documents.driverVersion = 1
@@ -180,6 +187,7 @@ func TestADeviceStaysWhileAPoolRunsARuleThatNamesIt(t *testing.T) {
 	s.put(serving("old"))
 	s.after(soak)
 	s.put(serving("new"))
+	s.expect("the later node's Device", s.nodes[1].podOf("serving").revision.Expose.Device, "old")
 	s.after(deleteGrace)
 	s.expect("whether the Device is in force during the soak", inForce(), true)
 	s.after(soak)
@@ -188,10 +196,10 @@ func TestADeviceStaysWhileAPoolRunsARuleThatNamesIt(t *testing.T) {
 
 func TestAnEditThatNoCanaryCanTryIsNotPromoted(t *testing.T) {
 	for says, harm := range map[string]func(scenario, *node){
-		"pool canary has no node of its own": func(s scenario, n *node) { s.setLabel(n, "canary", "") },
-		"is skipped on every node":           func(s scenario, n *node) { s.setLabel(n, label.Skip, "true") },
-		"on n0 of pool canary: HoldLabel":    func(s scenario, n *node) { s.setLabel(n, label.Hold, "true") },
-		"on n0 of pool canary: NodeDown":     func(s scenario, n *node) { s.report(n, false) },
+		"no node of pool canary would try": func(s scenario, n *node) { s.setLabel(n, "canary", "") },
+		"on n0 of pool canary: SkipLabel":  func(s scenario, n *node) { s.setLabel(n, label.Skip, "true") },
+		"on n0 of pool canary: HoldLabel":  func(s scenario, n *node) { s.setLabel(n, label.Hold, "true") },
+		"on n0 of pool canary: NodeDown":   func(s scenario, n *node) { s.report(n, false) },
 	} {
 		s, canary, later := withStages(t)
 		harm(s, canary)
@@ -205,8 +213,8 @@ func TestAnEditThatNoCanaryCanTryIsNotPromoted(t *testing.T) {
 
 func TestAFailedEditIsNotPromotedWhenItsCanaryStopsMatching(t *testing.T) {
 	for says, harm := range map[string]func(scenario, *node){
-		"on n0 of pool canary: NotScanned": func(s scenario, n *node) { s.replaceNode(n, 0) },
-		"no longer match it":               func(s scenario, n *node) { s.setLabel(n, npu, "") },
+		"n0 has yet to be scanned":         func(s scenario, n *node) { s.replaceNode(n, 0) },
+		"no node of pool canary would try": func(s scenario, n *node) { s.setLabel(n, npu, "") },
 	} {
 		s, canary, _ := withStages(t)
 		s.documents.driverVersion = badVersion
@@ -222,15 +230,15 @@ func TestAFailedEditIsNotPromotedWhenItsCanaryStopsMatching(t *testing.T) {
 
 func TestAPoolWhoseEarlierRulesNoLongerFitKeepsWhatItHas(t *testing.T) {
 	s, _, later := withStages(t)
-	s.put(document("Device", "card", `match: [{pci: {vendor: "1234"}}]`) + document("Rule", "card", `when: "true", vfio: {device: card}`) +
-		document("Rule", "deleted", `when: "true", %s`, app))
+	s.documents.rdmaMode = "shared"
+	s.put(document("Rule", "user", `when: "true", after: rdma.a, %s`, app))
 	s.after(soak)
-	running := later.podOf("card")
-	s.put(document("Device", "card", `match: [{usb: {vendor: "1234"}}]`) + document("Rule", "card", `when: "true", expose: {device: card}`))
-	s.after(deleteGrace)
-	s.expect("whether a deleted rule still runs", later.podOf("deleted") != nil, true)
-	s.expectStatus(later, "card", state.Waiting, state.EarlierPool, "its earlier rules are no longer valid")
-	s.expect("whether its pod is the same", later.podOf("card") == running, true)
+	running := later.podOf("user")
+
+	s.documents.rdmaMode = ""
+	s.put(document("Rule", "user", `when: "true", %s`, strings.Replace(app, "image: app", "image: next", 1)))
+	s.expectStatus(later, "user", state.Waiting, state.EarlierPool, "no longer valid")
+	s.expect("whether its pod is the same", later.podOf("user") == running, true)
 	s.after(soak)
 	s.checkSettled()
 }

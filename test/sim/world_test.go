@@ -11,7 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/hwrules/hwrules/internal/config/lastgood"
 	"github.com/hwrules/hwrules/internal/controller/kube"
+	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -45,6 +48,8 @@ type world struct {
 	// provenAt says when each edition of a rule was first seen to be well on the canary.
 	provenAt   map[string]time.Time
 	everStaged bool
+	// fleet, if set, has files and invariants in place of documents and checkWrite.
+	fleet *fleet
 	// everDeleted is about the file of the driver daemon.
 	everDeleted bool
 	// violations are the invariants found broken, and log is the story that led there.
@@ -76,11 +81,15 @@ type node struct {
 	cordonedByAdmin bool
 	// everChoseAVersion is set once an annotation has overridden the driver's version.
 	everChoseAVersion bool
+	// clockSkew is how far ahead its kubelet's clock is.
+	clockSkew time.Duration
 }
 
 // newWorld gives each node the labels of its argument, valued "true", beside the one that says NFD runs.
-func newWorld(nodes ...[]string) *world {
-	w := &world{now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), documents: newDocuments(), daemonSets: map[string]*daemonSet{}, image: "hwrules:1", provenAt: map[string]time.Time{}}
+func newWorld(nodes ...[]string) *world { return newWorldWith(nil, nodes...) }
+
+func newWorldWith(f *fleet, nodes ...[]string) *world {
+	w := &world{fleet: f, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), documents: newDocuments(), daemonSets: map[string]*daemonSet{}, image: "hwrules:1", provenAt: map[string]time.Time{}}
 	w.configMaps = kube.Store[corev1.ConfigMap]{Store: cache.NewStore(cache.MetaNamespaceKeyFunc), Namespace: namespace}
 	for i, keys := range nodes {
 		n := &node{name: fmt.Sprint("n", i), machine: w.newMachine("6.1.0"), verified: map[string]bool{}, states: map[string]rollout.Node{}}
@@ -93,6 +102,13 @@ func newWorld(nodes ...[]string) *world {
 	}
 	w.restartController()
 	return w
+}
+
+func (w *world) presentFiles() []lastgood.File {
+	if w.fleet != nil {
+		return w.fleet.fleetFiles.files()
+	}
+	return w.documents.files()
 }
 
 func (w *world) newMachine(kernel string) *hostmodel.Host {
@@ -209,6 +225,9 @@ func (w *world) run() bool {
 	for idle, turns := 0, 0; turns < 1000; turns++ {
 		idle++
 		for _, n := range w.nodes {
+			if w.documents.staged {
+				w.noteScan(n)
+			}
 			if w.step(n) {
 				idle = 0
 			}
@@ -221,9 +240,21 @@ func (w *world) run() bool {
 	return false
 }
 
+// noteScan is the source, saying which Devices it has scanned a node with.
+func (w *world) noteScan(n *node) {
+	digest := ""
+	if devices := w.configMaps.Named(objects.Devices); devices != nil && n.object.Labels[label.Scanned] != "" {
+		digest = protocol.DevicesDigest([]byte(devices.Data[objects.DevicesKey]))
+	}
+	if n.object.Labels[label.ScannedWith] != digest {
+		w.setLabel(n, label.ScannedWith, digest)
+	}
+}
+
 func (w *world) pass(d time.Duration) {
 	w.noteProvenEditions()
 	w.advanceClock(d)
+	w.fleet.noteEvidence()
 	w.followFiles()
 	w.controller.wake()
 }

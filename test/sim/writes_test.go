@@ -86,7 +86,11 @@ func (w *world) apply(request *write) bool {
 	after.ResourceVersion = w.nextSerial()
 	n.object = after
 	w.logf("  %s is now%s", n.name, summary(n.state()))
-	w.checkWrite(n, before, request)
+	if w.fleet != nil {
+		w.fleet.checkWrite(n, before)
+	} else {
+		w.checkWrite(n, before, request)
+	}
 	n.formerStates, n.tampered = append(n.formerStates, after.Annotations[label.StateAnnotation]), false
 	return true
 }

@@ -111,7 +111,7 @@ func (c *Cluster) PodsByNode(ctx context.Context) (map[string][]*corev1.Pod, err
 type Documents struct {
 	// InForce is nil if no controller has run here.
 	InForce  *lastgood.State
-	Stages   stage.Progress
+	Stages   stage.Record
 	Problems []string
 	// NodeErrors say which nodes the controller cannot write to or plan.
 	NodeErrors []string
@@ -129,11 +129,15 @@ func (c *Cluster) Documents(ctx context.Context) (Documents, error) {
 	for i := range list.Items {
 		switch configMap := &list.Items[i]; {
 		case configMap.Name == objects.LastGood:
-			s.InForce, s.Stages, err = objects.InForce(configMap)
+			stored, err := objects.ReadInForce(configMap)
 			if err != nil {
 				return s, fmt.Errorf("ConfigMap %s: %w", objects.LastGood, err)
 			}
+			s.InForce, s.Stages = stored.State, stored.Stages
 			s.Problems, s.NodeErrors = nonEmptyLines(configMap.Data[objects.ProblemsKey]), nonEmptyLines(configMap.Data[objects.NodeErrorsKey])
+			if stored.StagesErr != nil {
+				s.Problems = append(s.Problems, objects.LastGoodFile+": "+stored.StagesErr.Error())
+			}
 		case configMap.Name == objects.Withdraw:
 			s.Withdrawn = true
 		case objects.HoldsDocuments(configMap):

@@ -56,7 +56,8 @@ It takes the same input as plan. Without --nodes or --cluster, NODE is a name fo
 		if err != nil {
 			return err
 		}
-		explanation := explainNode(node, forecast, resources, input.stages)
+		explanation := explainNode(node, forecast, resources)
+		explanation.PoolNotes = input.poolNotes(node, forecast.Pools)
 		if input.cluster != nil {
 			explanation.addReport(cmd.Context(), input, node)
 		}

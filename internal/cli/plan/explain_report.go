@@ -18,7 +18,6 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/resolve"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
-	"github.com/hwrules/hwrules/internal/rollout/stage"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -90,12 +89,11 @@ type variable struct {
 	Value string `json:"value"`
 }
 
-func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resourceReport, stages stage.Progress) nodeExplanation {
+func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resourceReport) nodeExplanation {
 	facts := evaluate.Facts(node)
 	explanation := nodeExplanation{Node: node.Name, Kernel: facts.Kernel, Arch: facts.Arch, Pools: []string{}, Modes: []modeExplanation{}, Rules: []ruleExplanation{}}
 	for _, pool := range forecast.Pools {
 		explanation.Pools = append(explanation.Pools, pool.Name)
-		explanation.PoolNotes = append(explanation.PoolNotes, status.PoolNotes(pool, stages[pool.Name], time.Now())...)
 	}
 	for _, mode := range forecast.Modes {
 		explained := modeExplanation{Name: mode.Name, Value: mode.Value, Source: mode.Source, SkippedBy: mode.SkippedBy, Ignored: mode.Ignored}

@@ -50,8 +50,10 @@ type planInput struct {
 	pods      map[string][]*corev1.Pod
 	revisions map[string]*revision.Revision
 	devices   map[string]device.Spec
-	// stages is set for a cluster's own documents. The planner leaves them out, and so shows where each node ends up.
-	stages stage.Progress
+	// stages has the edits that wait, or that would once the files are applied. The planner leaves them out, and so shows where each node ends up.
+	stages stage.Record
+	// allNodes means that the nodes are all that a cluster has.
+	allNodes bool
 	// cluster is set if the nodes are a cluster's.
 	cluster *connection.Cluster
 	// sysfs is set when the one node is this machine.
@@ -66,8 +68,12 @@ type planInput struct {
 	titles map[*corev1.Node]string
 }
 
+func (input *planInput) inputOf(node *corev1.Node) rollout.Input {
+	return rollout.Input{Node: rollout.Read(node), ManagedPods: input.pods[node.Name], Revisions: input.revisions, Now: time.Now()}
+}
+
 func (input *planInput) forecast(node *corev1.Node) (rollout.Forecast, error) {
-	in := rollout.Input{Node: rollout.Read(node), ManagedPods: input.pods[node.Name], Revisions: input.revisions, Now: time.Now()}
+	in := input.inputOf(node)
 	forecast, err := input.planner.Forecast(in)
 	if err != nil || input.inGrace == nil {
 		return forecast, err
@@ -121,7 +127,7 @@ func (f *planFlags) load(cmd *cobra.Command, machine string) (*planInput, error)
 		return nil, display.Usagef("--from cannot read standard input if another flag does")
 	}
 
-	input := &planInput{}
+	input := &planInput{allNodes: f.useCluster || f.nodesFile != ""}
 	var set *ruleset.Set
 	var err error
 	switch {
@@ -140,6 +146,10 @@ func (f *planFlags) load(cmd *cobra.Command, machine string) (*planInput, error)
 	}
 	slices.SortStableFunc(input.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	input.devices = set.Devices
+	if input.former != nil {
+		// Files alone do not say what has yet to be promoted, so each pool is taken to run the former ones.
+		input.stages = input.stages.WithEdits(input.former, set, time.Now())
+	}
 	input.planner = newPlanner(set, f.cluster.Namespace)
 	if meanwhile := withDeleted(input.former, set); meanwhile != nil {
 		input.inGrace = newPlanner(meanwhile, f.cluster.Namespace)
@@ -190,9 +200,7 @@ func (f *planFlags) loadCluster(cmd *cobra.Command, input *planInput) (*ruleset.
 		return nil, err
 	}
 
-	if !f.files.Given() {
-		input.stages = s.Stages
-	}
+	input.stages = s.Stages
 	if s.InForce == nil {
 		cmd.PrintErrln("warning: " + c.NotInstalled(ctx).Error())
 		f.files.Warned = true
@@ -204,7 +212,8 @@ func (f *planFlags) loadCluster(cmd *cobra.Command, input *planInput) (*ruleset.
 	}
 	set, err := f.files.Overlay(cmd, s.InForce.Documents())
 	if err == nil && s.Withdrawn {
-		set = rollout.ForUninstall(set)
+		set = rollout.ForUninstall(set, s.Stages)
+		input.stages = stage.Record{}
 	}
 	return set, err
 }

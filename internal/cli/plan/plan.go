@@ -75,7 +75,8 @@ func makePlan(cmd *cobra.Command, input *planInput, drivers *driverFlags, withVe
 	if report, err = newPlanReport(input, withVerdicts); err != nil {
 		return nil, err
 	}
-	report.Drivers, report.Warnings = driversAfter, append(report.Warnings, input.warnings...)
+	promotions, aboutStages := input.promotions()
+	report.Drivers, report.Promotions, report.Warnings = driversAfter, promotions, slices.Concat(report.Warnings, input.warnings, aboutStages)
 	if input.former != nil {
 		report.Documents = documentChanges(input.setsInTurn()...)
 	}

@@ -19,7 +19,9 @@ import (
 // planReport is the JSON of `plan`.
 type planReport struct {
 	// Documents are those that an edit changes. It is set with --from, and with --cluster and -f.
-	Documents  []documentChange    `json:"documents,omitempty"`
+	Documents []documentChange `json:"documents,omitempty"`
+	// Promotions are the edits that wait for a pool, or would.
+	Promotions []promotion         `json:"promotions,omitempty"`
 	Nodes      []nodePlan          `json:"nodes"`
 	DaemonSets []*appsv1.DaemonSet `json:"daemonSets"`
 	// Installers has one node's pod for each revision with an installer.

@@ -85,7 +85,7 @@ func runCases(set *ruleset.Set, cases []testcase.Case) (*testReport, error) {
 			report.Passed++
 		} else {
 			report.Failed++
-			result.Explanation = new(explainNode(node, forecast, nil, nil))
+			result.Explanation = new(explainNode(node, forecast, nil))
 			result.Explanation.Rules = rulesInvolved(result.Explanation.Rules, result.Mismatches)
 		}
 		report.Cases = append(report.Cases, result)

@@ -27,6 +27,7 @@ func (r *planReport) addTo(p *display.Page, compares bool) {
 	}
 
 	p.Table("", documentRows(r.Documents))
+	p.Table("", promotionRows(r.Promotions))
 	p.Table("", results.Under("NODE", "RULES", "MODES", "POOL"))
 	for _, node := range r.Nodes {
 		p.Table("", resourceRows(node.Resources))

@@ -103,10 +103,12 @@ func (s *Report) fault() error {
 	switch {
 	case s.hasUser(needsPerson):
 		failure = errors.New("a pod is without its device, and will not be replaced")
-	case s.nodeErrors > 0 || s.hasRule(ruleStatus.needsPerson):
+	case s.nodeErrors > 0 || s.hasRule(ruleStatus.hasFailed):
 		failure = errors.New("the rollout has failed")
 	case s.hasRule(func(r ruleStatus) bool { return r.Health.Alert() == state.NeedsPerson }):
 		failure = errors.New("a revision that runs has failed")
+	case s.onlyLacksCanary:
+		failure = errors.New("an edit has too few canaries")
 	}
 	return errors.Join(s.missingEvidence(), failure)
 }

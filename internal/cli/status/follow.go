@@ -17,6 +17,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/stage"
 )
 
 const FollowPeriod = time.Second
@@ -58,7 +59,7 @@ func (c *observer) status(ctx context.Context, nodes []*corev1.Node) (*Report, e
 		return nil, errors.New("the documents in force are not valid for this release of hwrules; use the controller's")
 	}
 	if s.Withdrawn {
-		set, s.Stages = rollout.ForUninstall(set), nil
+		set, s.Stages = rollout.ForUninstall(set, s.Stages), stage.Record{}
 	}
 	revisions, err := c.Revisions(ctx)
 	if err != nil {
@@ -72,9 +73,8 @@ func (c *observer) status(ctx context.Context, nodes []*corev1.Node) (*Report, e
 	if err != nil {
 		return nil, err
 	}
-	latest := rollout.New(set, render.Options{})
-	staged := latest.WithLags(s.Stages.Lags(s.InForce.Documents(), set))
-	report := newStatusReport(&view{planner: staged, nodes: nodes, revisions: revisions}, latest, s, users)
+	planner := rollout.New(set, render.Options{}).WithStages(s.Stages)
+	report := newStatusReport(&view{planner: planner, nodes: nodes, revisions: revisions}, s, users)
 	report.NoController, report.lacksNFD = noController, report.awaitsScan() && c.lacksNFD()
 	report.Result = report.result()
 	return report, nil

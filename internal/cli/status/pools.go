@@ -24,16 +24,13 @@ type poolStatus struct {
 	Holders []string `json:"holders"`
 	// Window is the one that is open, or else the next.
 	Window *ruleset.Opening `json:"window,omitempty"`
-	// WaitingEdits are the documents whose edits have yet to be promoted to the pool. SoakEnds is set while they soak.
-	WaitingEdits []ruleset.ID `json:"waitingEdits,omitempty"`
-	SoakEnds     time.Time    `json:"soakEnds,omitzero"`
-	// Notes say the same in words.
-	Notes []string `json:"notes,omitempty"`
-	// soaks is false once the promotion is overdue.
-	soaks bool
+	// WaitingEdits have yet to be promoted to the pool. SoakEnds is the first of theirs.
+	WaitingEdits []WaitingEdit `json:"waitingEdits,omitempty"`
+	SoakEnds     time.Time     `json:"soakEnds,omitzero"`
+	Notes        []string      `json:"notes,omitempty"`
 }
 
-func poolStatuses(w *view, stages stage.Progress, now time.Time) []poolStatus {
+func poolStatuses(w *view, stages stage.Record, now time.Time) []poolStatus {
 	ledger, holders := budget.NewLedger(), map[string][]string{}
 	for _, node := range w.nodes {
 		usage := w.planner.Usage(rollout.Read(node))
@@ -50,25 +47,18 @@ func poolStatuses(w *view, stages stage.Progress, now time.Time) []poolStatus {
 			Name: name, Nodes: ledger.Count(budget.Key{Kind: budget.PoolMember, Name: name}),
 			Slots: ledger.Limit(w.planner.Set(), budget.Key{Kind: budget.PoolSlot, Name: name}), Holders: append([]string{}, holders[name]...),
 		}
+		pool.WaitingEdits, pool.SoakEnds = WaitingEdits(stages.Pools[name], w.planner.Set()), stages.Pools[name].NextSoakEnd()
 		if spec := w.planner.Set().Pool(name); spec != nil {
-			pool.Window, pool.WaitingEdits, pool.SoakEnds = spec.NextOpening(now), stages[name].Edits(), stages[name].SoakEnds(spec)
-			pool.Notes, pool.soaks = PoolNotes(spec, stages[name], now), now.Before(pool.SoakEnds.Add(controllerPatience))
+			pool.Window, pool.Notes = spec.NextOpening(now), PoolNotes(spec, stages.Pools[name], now)
 		}
 		pools = append(pools, pool)
 	}
 	return pools
 }
 
-// PoolNotes say which edits a pool waits for, and when its window opens or closes.
+// PoolNotes say what is amiss with a pool's promote, and when its window opens or closes.
 func PoolNotes(pool *ruleset.Pool, progress stage.Pool, now time.Time) []string {
-	var notes []string
-	if progress.Waits() {
-		var names []string
-		for _, id := range progress.Edits() {
-			names = append(names, id.Name)
-		}
-		notes = append(notes, fmt.Sprintf("has yet to get the edit of %s: %s", display.FirstFew(names), progress.Status(pool).Message))
-	}
+	notes := promoteNotes(pool, progress)
 	if window := pool.NextOpening(now); window.ClosedAt(now) {
 		notes = append(notes, "has its next window at "+window.Opens.Format(state.TimeLayout))
 	} else if window != nil {

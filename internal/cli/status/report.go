@@ -35,6 +35,8 @@ type Report struct {
 	nodeErrors int
 	// neverRan means that the namespace has had no controller yet.
 	neverRan, lacksNFD bool
+	// onlyLacksCanary means that nothing else has failed.
+	onlyLacksCanary bool
 	// warnings say what could not be read.
 	warnings []string
 }
@@ -85,23 +87,26 @@ type ruleStatus struct {
 
 var notSeenYet = state.Status{Phase: state.Waiting, Reason: "Controller", Message: "the controller has not acted on the latest change yet"}
 
-// newStatusReport takes the input with the pools' stages, as the controller has it. latest plans as if every edit were promoted.
-func newStatusReport(w *view, latest *rollout.Planner, s connection.Documents, users deviceUsers) *Report {
+// newStatusReport takes the input with the pools' stages, as the controller has it.
+func newStatusReport(w *view, s connection.Documents, users deviceUsers) *Report {
 	report := &Report{Nodes: []nodeStatus{}, Problems: append([]string{}, s.Problems...), Unread: s.Unread(), Withdrawn: s.Withdrawn}
 	report.Users, report.warnings = append([]User{}, users.pods...), users.warnings
-	promoted := &view{planner: latest, revisions: w.revisions}
+	promoted, edits := &view{planner: w.planner.Promoted(), revisions: w.revisions}, map[string]map[string]stage.Edit{}
+	for name, pool := range s.Stages.Pools {
+		edits[name] = pool.EditsByRule(w.planner.Set())
+	}
 	slices.SortFunc(w.nodes, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	for _, node := range w.nodes {
 		status := statusOf(w, node)
-		if pool := s.Stages[status.Pool]; pool.Waits() {
-			status.addWaitsForEdits(w, promoted, node, pool)
+		if len(edits[status.Pool]) > 0 {
+			status.addWaitsForEdits(w, promoted, node, edits[status.Pool])
 		}
 		status.addUsers(users)
 		if len(status.Rules)+len(status.Notes) > 0 || status.Step != "" {
 			report.Nodes = append(report.Nodes, status)
 		}
 	}
-	report.Rules, report.Pools = countRules(latest.Set(), report.Nodes), poolStatuses(w, s.Stages, time.Now())
+	report.Rules, report.Pools = countRules(w.planner.Set(), report.Nodes), poolStatuses(w, s.Stages, time.Now())
 	report.Problems, report.nodeErrors = append(report.Problems, s.NodeErrors...), len(s.NodeErrors)
 	report.Result = report.result()
 	return report
@@ -155,36 +160,15 @@ func statusOf(w *view, node *corev1.Node) nodeStatus {
 	return status
 }
 
-// addWaitsForEdits shows where a node would change if the edits were promoted to its pool.
-// The node's own state cannot say so, since nothing is written to it until then.
-func (n *nodeStatus) addWaitsForEdits(staged, promoted *view, node *corev1.Node, pool stage.Pool) {
-	now, nowErr := staged.forecast(node)
-	later, laterErr := promoted.forecast(node)
-	if nowErr != nil || laterErr != nil {
-		return // statusOf has said so.
-	}
-	for _, outcome := range later.Outcomes {
-		if outcome.To == now.Outcome(outcome.Rule).To {
-			continue
-		}
-		i := slices.IndexFunc(n.Rules, func(r ruleStatus) bool { return r.Name == outcome.Rule })
-		if i < 0 {
-			i, n.Rules = len(n.Rules), append(n.Rules, ruleStatus{Name: outcome.Rule, Status: state.NewStatus(state.Verified, "")})
-		}
-		if r := &n.Rules[i]; r.Phase == state.Ready {
-			r.Status, r.Since = pool.Status(promoted.planner.Set().Pool(n.Pool)), pool.ReadySince
-			r.WantedRevision, r.WantedVersion = outcome.Wanted.Revision, outcome.Wanted.Version
-		}
-	}
-	slices.SortFunc(n.Rules, func(a, b ruleStatus) int { return strings.Compare(a.Name, b.Name) })
-}
-
 // isSettled reports whether nothing more is to happen to a rule on a node.
 func (r ruleStatus) isSettled() bool {
 	return r.Phase == state.Ready || r.Phase == state.Skipped || r.Reason == state.HoldLabel
 }
 
-func (r ruleStatus) needsPerson() bool { return r.Alert() == state.NeedsPerson }
+// hasFailed is false for a want of canaries. That needs a person too, but the rule runs as it did.
+func (r ruleStatus) hasFailed() bool {
+	return r.Alert() == state.NeedsPerson && r.Reason != state.NoCanary
+}
 
 // countedPhase is Failed for a revision that fails while another is awaited.
 func (r ruleStatus) countedPhase() state.Phase {
@@ -196,8 +180,9 @@ func (n nodeStatus) counts() bool { return !n.down || n.Step != "" }
 
 func (s *Report) result() string {
 	hasFailed := func(n nodeStatus) bool {
-		return n.counts() && !n.stale && slices.ContainsFunc(n.Rules, ruleStatus.needsPerson)
+		return n.counts() && !n.stale && slices.ContainsFunc(n.Rules, ruleStatus.hasFailed)
 	}
+	s.onlyLacksCanary = false
 	isUnsettled := func(r ruleStatus) bool { return !r.isSettled() && (!s.Withdrawn || r.Reason != state.LabelsLost) }
 	switch {
 	// An uninstall stops the controller once all is undone, and may be run again after that.
@@ -208,6 +193,9 @@ func (s *Report) result() string {
 	case s.nodeErrors > 0 || s.lacksNFD || s.hasFileErrors() || s.hasUnreadableNode() || slices.ContainsFunc(s.Nodes, hasFailed):
 		return resultFailed
 	case !s.Withdrawn && s.hasUser(needsPerson):
+		return resultFailed
+	case s.staleNodes() == 0 && s.hasRule(func(r ruleStatus) bool { return r.Reason == state.NoCanary }):
+		s.onlyLacksCanary = true
 		return resultFailed
 	case !s.Withdrawn && s.hasUser(lacksDevice):
 		return resultProgressing

@@ -51,11 +51,11 @@ var rolloutStages = []rolloutStage{stageDone, stageEarlierPool, stageSoak, stage
 
 func stageOf(r ruleStatus) rolloutStage {
 	switch {
-	case r.needsPerson() || r.Health.Alert() == state.NeedsPerson:
+	case r.hasFailed() || r.Health.Alert() == state.NeedsPerson:
 		return stageFailed
 	case r.isSettled():
 		return stageDone
-	case r.Reason == state.EarlierPool:
+	case r.Reason == state.EarlierPool || r.Reason == state.NoCanary || r.Reason == state.CanaryNotScanned:
 		return stageEarlierPool
 	case r.Reason == state.Soaking:
 		return stageSoak

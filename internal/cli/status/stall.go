@@ -24,18 +24,18 @@ const (
 
 // stallClock times how long a rollout has waited for the same thing, with nothing moving.
 type stallClock struct {
-	wait  stall
+	wait  awaited
 	since time.Time
 }
 
-// stall tells one wait from the next. A controller that is only busy changes the number of stale nodes.
-type stall struct {
+// awaited tells one wait from the next. A controller that is only busy changes the number of stale nodes.
+type awaited struct {
 	patience   time.Duration
 	staleNodes int
 }
 
 func (c *stallClock) hasRunOut(report *Report, now time.Time) bool {
-	if wait := (stall{report.patience(), report.staleNodes()}); wait != c.wait {
+	if wait := (awaited{report.patience(), report.staleNodes()}); wait != c.wait {
 		c.wait, c.since = wait, now
 	}
 	return c.wait.patience > 0 && now.Sub(c.since) > c.wait.patience
@@ -60,9 +60,11 @@ func (s *Report) patience() time.Duration {
 		return startPatience
 	case s.NoController != "" || len(s.Unread) > 0:
 		return controllerPatience
+	case s.onlyLacksCanary:
+		return stallPatience
 	case s.Result != resultProgressing || s.moves():
 		return 0
-	case s.awaitsScan() || waitsFor(state.NotScanned, state.LabelsLost):
+	case s.awaitsScan() || waitsFor(state.NotScanned, state.CanaryNotScanned, state.LabelsLost):
 		return startPatience
 	case s.staleNodes() > 0:
 		return controllerPatience
@@ -70,7 +72,7 @@ func (s *Report) patience() time.Duration {
 		return devicePatience
 	case waitsFor(state.ClaimInUse):
 		return claimPatience
-	case slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return len(pool.WaitingEdits) > 0 }):
+	case waitsFor(state.EarlierPool, state.Soaking):
 		return stagePatience
 	}
 	return stallPatience
@@ -78,10 +80,10 @@ func (s *Report) patience() time.Duration {
 
 // moves reports whether any part of the rollout goes on without a person.
 func (s *Report) moves() bool {
-	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return pool.soaks })
+	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return slices.ContainsFunc(pool.WaitingEdits, WaitingEdit.soaks) })
 	recovers := s.hasUser(func(u User) bool { return lacksDevice(u) && !u.stalls() })
 	disrupts := slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Step != "" })
 	return soaks || recovers || disrupts || s.hasRule(func(r ruleStatus) bool {
-		return !r.isSettled() && !r.onlyForUser && r.Status != notSeenYet && !slices.Contains(state.Stalls, r.Reason)
+		return !r.isSettled() && !r.onlyForUser && r.Status != notSeenYet && r.Reason != state.Soaking && !slices.Contains(state.Stalls, r.Reason)
 	})
 }

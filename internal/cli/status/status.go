@@ -112,15 +112,16 @@ func WaitForRollout(cmd *cobra.Command, connected *connection.Cluster, timeout t
 		defer cancel()
 	}
 	var last *Report
-	meter, stall := &progressMeter{out: cmd.ErrOrStderr()}, stallClock{}
+	meter, clock := &progressMeter{out: cmd.ErrOrStderr()}, stallClock{}
 	defer meter.finish()
 	err := c.follow(ctx, func(report *Report) (bool, error) {
 		meter.show(report)
 		last = report
 		switch {
-		case report.Result == resultFailed:
+		// A canary that has only just come counts once the controller has looked at it.
+		case report.Result == resultFailed && !report.onlyLacksCanary:
 			return true, report.fault()
-		case stall.hasRunOut(report, time.Now()):
+		case clock.hasRunOut(report, time.Now()):
 			report.Result = resultFailed
 			return true, errors.Join(errors.New("the rollout cannot go on until someone acts"), report.missingEvidence())
 		}

@@ -25,7 +25,7 @@ import (
 // statusWith reports on nodes that run the one rule, each in the status that the function gives it.
 func statusWith(t *testing.T, nodes int, status func(i int, entry *state.Rule)) *Report {
 	w := inputWith(t, nodes, status)
-	return newStatusReport(w, w.planner, connection.Documents{}, deviceUsers{})
+	return newStatusReport(w, connection.Documents{}, deviceUsers{})
 }
 
 func inputWith(t *testing.T, nodes int, status func(i int, entry *state.Rule)) *view {
@@ -109,7 +109,7 @@ func TestStatusFailsOnceTheControllerHasRefusedAFile(t *testing.T) {
 			s.Problems = append(s.Problems, d.String())
 		}
 		planner := rollout.New(result.Set, render.Options{})
-		if report := newStatusReport(&view{planner: planner}, planner, s, deviceUsers{}); report.Result != want {
+		if report := newStatusReport(&view{planner: planner}, s, deviceUsers{}); report.Result != want {
 			t.Errorf("%q gives %s, want %s", s.Problems, report.Result, want)
 		}
 	}
@@ -137,7 +137,7 @@ func TestEachReasonGivesItsResult(t *testing.T) {
 					entry.Wanted.Revision, entry.Revision = entry.Revision, "earlier"
 				}
 			})
-			report := newStatusReport(w, w.planner, connection.Documents{}, deviceUsers{})
+			report := newStatusReport(w, connection.Documents{}, deviceUsers{})
 			if text := report.Text(false); !regexp.MustCompile(fmt.Sprintf(`%s +%s .*the planner's words`, info.Phase, info.Reason)).MatchString(text) {
 				t.Errorf("status lacks %s:\n%s", info.Reason, text)
 			}
@@ -202,7 +202,7 @@ func TestWhatCountsAsEvidence(t *testing.T) {
 		"the same, but the node is skipped": {`when: "false"`, metav1.ObjectMeta{Annotations: later, Labels: map[string]string{label.Skip: "true"}}, resultSettled},
 	} {
 		w := &view{planner: rollout.New(docs.Set(t, docs.Rule("app", c.match, docs.Workload)), render.Options{}), nodes: []*corev1.Node{{ObjectMeta: c.node}}}
-		report := newStatusReport(w, w.planner, connection.Documents{}, deviceUsers{})
+		report := newStatusReport(w, connection.Documents{}, deviceUsers{})
 		if report.Result != c.want || (report.fault() == nil) != (c.want == resultSettled) {
 			t.Errorf("%s: got %s, and the error %v; want %s", name, report.Result, report.fault(), c.want)
 		}
@@ -216,7 +216,7 @@ func TestEndingAHoldIsAChangeForARuleThatIsToLeave(t *testing.T) {
 	w.planner = rollout.New(docs.Set(t), render.Options{})
 	for hold, want := range map[string]string{"true": resultSettled, "false": resultProgressing} {
 		w.nodes[0].Labels[label.Hold] = hold
-		if got := newStatusReport(w, w.planner, connection.Documents{}, deviceUsers{}).Result; got != want {
+		if got := newStatusReport(w, connection.Documents{}, deviceUsers{}).Result; got != want {
 			t.Errorf("with the hold label %s: got %s, want %s", hold, got, want)
 		}
 	}

@@ -23,7 +23,7 @@ func (s *Report) Text(all bool) string {
 	if len(s.Nodes) > 0 && len(s.Nodes) <= display.MaxRows && len(s.Rules) <= maxMatrixRules {
 		overview = s.matrixText
 	}
-	sections := []string{overview(), s.revisionsText(all), s.waitsText(all), s.usersText(all), s.poolsText(), s.filesText()}
+	sections := []string{overview(), s.revisionsText(all), s.waitsText(all), s.usersText(all), s.editsText(all), s.poolsText(), s.filesText()}
 	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
 }
 

@@ -93,10 +93,10 @@ func (s *State) expire(now time.Time, grace time.Duration, running func(string) 
 	return notes, recheck, removed
 }
 
-// keepForEarlierEditions leaves out the staged documents, since a pool keeps its own editions of those.
+// keepForEarlierEditions keeps Pools, which are not staged, and Devices, whose labels those editions go by.
 func keepForEarlierEditions(overdue map[ruleset.ID]*ruleset.Document, reasons map[ruleset.ID]string, earlier []*ruleset.Document) {
 	for id, d := range overdue {
-		if i := slices.IndexFunc(earlier, func(user *ruleset.Document) bool { return user.Names(d) }); i >= 0 && !id.Staged() {
+		if i := slices.IndexFunc(earlier, func(user *ruleset.Document) bool { return user.Names(d) }); i >= 0 && (d.Pool != nil || d.Device != nil) {
 			reasons[id] = fmt.Sprintf("a pool still runs an edition of %s %q that names it", earlier[i].Kind, earlier[i].Name)
 			delete(overdue, id)
 		}

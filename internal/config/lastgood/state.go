@@ -60,6 +60,12 @@ func (s *State) Documents() []*ruleset.Document {
 	for _, v := range byName(s.good) {
 		documents = append(documents, v.documents...)
 	}
+	return append(documents, s.Deleted()...)
+}
+
+// Deleted returns those that no file holds any more.
+func (s *State) Deleted() []*ruleset.Document {
+	var documents []*ruleset.Document
 	for _, id := range s.deletedIDs() {
 		documents = append(documents, s.deleted[id].document)
 	}

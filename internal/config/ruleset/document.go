@@ -28,16 +28,15 @@ type ID struct {
 // a Pool with an rdmaMode also has the Rule generated from it.
 type Document struct {
 	ID
-	Pos diag.Position
-	// FileData is the whole file that it was read from, from which a pool's earlier edition is read again after a restart.
-	FileData []byte
-	Device   *device.Device
+	Pos    diag.Position
+	Device *device.Device
 	// Rule lacks Requires and After, which depend on other documents.
 	Rule *Rule
 	Mode *Mode
 	Pool *Pool
 
 	fingerprint [sha256.Size]byte
+	edition     string
 	references  []reference
 	// labelKeys holds whatever may be the key of a node label that the document reads.
 	labelKeys []string
@@ -79,7 +78,7 @@ func parseFile(file yamldoc.File, earlier []*Document, stored bool) ([]*Document
 		if source.Kind == ruletest.Kind {
 			continue
 		}
-		c := &checker{source: source, compiler: &compiler, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos, FileData: file.Data}}
+		c := &checker{source: source, compiler: &compiler, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos}}
 		c.check()
 		if stored {
 			c.excuseErrors()
@@ -152,4 +151,5 @@ func (c *checker) fingerprint(content any) {
 		c.errorf(spec, "%v", err)
 	}
 	c.document.fingerprint = sha256.Sum256(data)
+	c.document.edition = c.document.hashEdition()
 }

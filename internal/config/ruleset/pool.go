@@ -11,6 +11,9 @@ import (
 // rdmaGroup is the group of the rules generated from Pools, and starts their names. Users' names have no dots.
 const rdmaGroup = "rdma."
 
+// IsPoolsRule reports whether a rule's name is that of one which a Pool generates.
+func IsPoolsRule(name string) bool { return strings.HasPrefix(name, rdmaGroup) }
+
 func (c *checker) pool(s *rule.PoolSpec) *Pool {
 	if s.NodeSelector == nil {
 		c.errorf(spec.in("nodeSelector"), "a Pool needs a nodeSelector; for every node, write nodeSelector: {}")
@@ -20,11 +23,17 @@ func (c *checker) pool(s *rule.PoolSpec) *Pool {
 	for i, name := range s.After {
 		c.addReference(reference{ID: ID{rule.PoolKind, name}, pos: c.source.At("spec", "after", i)})
 	}
+	for i, name := range s.Promote {
+		if !editionNamePattern.MatchString(name) {
+			c.errorf(spec.in("promote", i), "%.80q names no edition; expected a name that `hwrules status` or `hwrules plan` prints, such as nvidia@3f9a1c07d2", name)
+		}
+	}
 	return &Pool{
 		Name: c.document.Name, Pos: c.document.Pos, Spec: *s,
-		Selector: c.selector(spec.in("nodeSelector"), s.NodeSelector),
-		Soak:     c.soak(spec.in("soak"), s),
-		Windows:  c.windows(spec.in("windows"), s.Windows),
+		Selector:    c.selector(spec.in("nodeSelector"), s.NodeSelector),
+		Soak:        c.soak(spec.in("soak"), s),
+		Windows:     c.windows(spec.in("windows"), s.Windows),
+		MinCanaries: c.minCanaries(spec.in("minCanaries"), s),
 	}
 }
 
@@ -38,6 +47,18 @@ func (c *checker) soak(at path, s *rule.PoolSpec) time.Duration {
 		c.errorf(at, "soak needs after; write both on the pool that is to wait, and not on the canaries")
 	}
 	return s.Soak.Duration
+}
+
+func (c *checker) minCanaries(at path, s *rule.PoolSpec) int {
+	switch {
+	case s.MinCanaries == nil:
+		return 1
+	case *s.MinCanaries < 1:
+		c.errorf(at, "minCanaries is %d; expected at least 1. To let an untried edit through, list it under promote", *s.MinCanaries)
+	case len(s.After) == 0:
+		c.errorf(at, "minCanaries needs after; write both on the pool that is to wait, and not on the canaries")
+	}
+	return max(1, *s.MinCanaries)
 }
 
 // orderStages adds the pools that d comes after to the set's order, and then d. chain holds the pools that led to d, for finding cycles.

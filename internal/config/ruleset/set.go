@@ -2,6 +2,7 @@
 package ruleset
 
 import (
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,6 +54,24 @@ func (s *Set) Pool(name string) *Pool {
 		return s.Pools[i]
 	}
 	return nil
+}
+
+// Document returns the document with that ID, or nil.
+func (s *Set) Document(id ID) *Document {
+	if i, found := slices.BinarySearchFunc(s.Documents, id, (*Document).Compare); found {
+		return s.Documents[i]
+	}
+	return nil
+}
+
+// DevicesText returns the users' Devices as the source reads them. It is JSON, which is YAML, so that no id is ever read as a number.
+func (s *Set) DevicesText() string {
+	var documents []string
+	for _, d := range s.UserDevices {
+		text, _ := json.Marshal(d) // It was encoded once before, for its fingerprint.
+		documents = append(documents, string(text)+"\n")
+	}
+	return strings.Join(documents, "---\n")
 }
 
 // PoolsByStage names the pools, each after those in its after.
@@ -131,4 +150,6 @@ type Pool struct {
 	Selector labels.Selector
 	Soak     time.Duration
 	Windows  []Window
+	// MinCanaries has its default applied.
+	MinCanaries int
 }

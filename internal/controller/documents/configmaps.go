@@ -3,10 +3,8 @@ package documents
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,17 +21,8 @@ type ConfigMaps struct {
 	Watched kube.Store[corev1.ConfigMap]
 }
 
-// putDevices writes JSON, which is YAML, so that no id is ever read as a number.
 func (c *ConfigMaps) putDevices(ctx context.Context, set *ruleset.Set) error {
-	var documents []string
-	for _, d := range set.UserDevices {
-		text, err := json.Marshal(d)
-		if err != nil {
-			return err
-		}
-		documents = append(documents, string(text)+"\n")
-	}
-	return c.put(ctx, objects.Devices, objects.DevicesData(strings.Join(documents, "---\n")), nil)
+	return c.put(ctx, objects.Devices, objects.DevicesData(set.DevicesText()), nil)
 }
 
 // put writes one of the controller's own ConfigMaps, unless it already has this content.

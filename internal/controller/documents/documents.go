@@ -4,14 +4,18 @@ package documents
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/config/diag"
@@ -25,6 +29,8 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/stage"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // Reconciler lasts for one term of leadership. Only one goroutine may call Sync.
@@ -32,8 +38,8 @@ type Reconciler struct {
 	ConfigMaps *ConfigMaps
 	// ReadDir returns the files of --rules-dir.
 	ReadDir func() ([]yamldoc.File, error)
-	// RulesRun reports whether any rule has a DaemonSet.
-	RulesRun    func() bool
+	// DaemonSets returns those of the rules.
+	DaemonSets  func() []*appsv1.DaemonSet
 	Nodes       *nodecache.Cache
 	Stages      *stages.Tracker
 	Problems    *Problems
@@ -46,6 +52,8 @@ type Reconciler struct {
 
 	// stored is nil while the cluster has no last good copies.
 	stored *lastgood.State
+	// storedSet is made from stored.
+	storedSet *ruleset.Set
 	// planned is what the planner was last given, or nil.
 	planned *inForce
 	// missingSince is when rules were first found to run without the last good copies.
@@ -54,11 +62,12 @@ type Reconciler struct {
 
 // inForce is all that a planner is made from.
 type inForce struct {
-	state     *lastgood.State
-	encoded   []byte
-	set       *ruleset.Set
-	stages    stage.Progress
-	withdrawn bool
+	state         *lastgood.State
+	encoded       []byte
+	set           *ruleset.Set
+	stages        stage.Record
+	encodedStages []byte
+	withdrawn     bool
 	// incomplete says that some file has no version in force.
 	incomplete bool
 }
@@ -77,8 +86,8 @@ func (r *Reconciler) Sync(ctx context.Context) error {
 		r.goOnWithoutDir(ctx, err)
 		return err
 	}
-	next, result := lastgood.Next(r.stored, files, r.Now(), r.DeleteGrace, r.Nodes.RuleInUse, r.Stages.Stored().Documents()...)
-	if r.stored == nil && r.RulesRun() {
+	next, result := lastgood.Next(r.stored, files, r.Now(), r.DeleteGrace, r.Nodes.RuleInUse, r.earlierEditions()...)
+	if r.isLost() {
 		if wait, err := r.awaitRestore(result.Diagnostics); wait {
 			r.Problems.report(result.Diagnostics)
 			return err
@@ -104,6 +113,16 @@ func (r *Reconciler) Sync(ctx context.Context) error {
 	return errors.Join(err, r.ConfigMaps.mark(ctx, configMaps, r.stored, diagnostics))
 }
 
+// earlierEditions includes the deleted Rules that are about to become one, so that their Devices do not go before them.
+func (r *Reconciler) earlierEditions() []*ruleset.Document {
+	record := r.Stages.Stored()
+	if !record.Stamp.Staged || r.stored == nil {
+		return record.Documents()
+	}
+	deletedRules := slices.DeleteFunc(r.stored.Deleted(), func(d *ruleset.Document) bool { return d.Kind != rule.Kind })
+	return append(record.Documents(), deletedRules...)
+}
+
 // refuse returns an error for each file that would be in force, if only next could be stored.
 func (r *Reconciler) refuse(files []yamldoc.File, next *lastgood.State, refusal error) (diagnostics diag.List) {
 	const format = "it is not in force, because it cannot be stored: %.500s"
@@ -123,10 +142,10 @@ func (r *Reconciler) keepStored(ctx context.Context, files []yamldoc.File, diagn
 	if r.stored == nil {
 		return nil
 	}
-	set, _ := ruleset.Assemble(r.stored.Documents()) // What is stored has no errors.
-	kept := r.prepare(files, r.stored, set)
+	kept := r.prepare(files, r.stored, r.storedSet)
 	if r.store(ctx, kept, diagnostics) != nil {
 		kept.stages = r.Stages.Stored()
+		kept.encodedStages = kept.stages.Marshal()
 	}
 	return kept
 }
@@ -140,38 +159,6 @@ func (r *Reconciler) goOnWithoutDir(ctx context.Context, cause error) {
 	if kept := r.keepStored(ctx, []yamldoc.File{dir}, diagnostics); kept != nil {
 		r.activate(kept)
 	}
-}
-
-// restore reads what an earlier leader has stored.
-func (r *Reconciler) restore() error {
-	lastGood := r.ConfigMaps.Watched.Named(objects.LastGood)
-	if r.Loaded() || lastGood == nil {
-		return nil
-	}
-	state, progress, err := objects.InForce(lastGood)
-	if err != nil {
-		return fmt.Errorf("doing nothing, because ConfigMap %s cannot be read; delete it to start again from the files: %w", objects.LastGood, err)
-	}
-	r.stored, r.Problems.lines = state, strings.Split(lastGood.Data[objects.ProblemsKey], "\n")
-	r.Stages.SetStored(progress)
-	return nil
-}
-
-// awaitRestore is for a start with DaemonSets but without the last good copies, as after a restore in which ConfigMaps come back
-// one by one. Any Rule, Pool or Device may still be missing, so all get the grace of deleted ones.
-func (r *Reconciler) awaitRestore(diagnostics diag.List) (wait bool, _ error) {
-	if diagnostics.HasErrors() {
-		return true, fmt.Errorf("doing nothing until the files are mended, because ConfigMap %s is gone and rules that run may be in them", objects.LastGood)
-	}
-	if r.missingSince.IsZero() {
-		r.missingSince = r.Now()
-		slog.Warn("doing nothing for now, because rules run whose last good copies are gone", "for", r.DeleteGrace.String())
-	}
-	left := r.missingSince.Add(r.DeleteGrace).Sub(r.Now())
-	if left > 0 {
-		r.Requeue(left)
-	}
-	return left > 0, nil
 }
 
 func (r *Reconciler) readFiles(configMaps []*corev1.ConfigMap) ([]yamldoc.File, error) {
@@ -198,19 +185,33 @@ func (r *Reconciler) prepare(files []yamldoc.File, state *lastgood.State, set *r
 	} else {
 		next.encoded = state.Marshal()
 	}
-	var before []*ruleset.Document
-	switch {
-	case r.stored != nil:
-		before = r.stored.Documents()
-	case r.RulesRun():
-		// What the rules were made from is lost. Taking them for new ones would remove them from the later pools.
-		before = state.Documents()
-	}
-	next.stages = r.Stages.Stored().WithEdits(before, state.Documents())
-	if next.hasDocumentsOf(r.planned) && !next.withdrawn {
-		next.stages = r.Stages.Promoted(next.stages, set)
+	next.stages = r.nextStages(next)
+	if r.Loaded() && reflect.DeepEqual(next.stages, r.planned.stages) {
+		next.encodedStages = r.planned.encodedStages
+	} else {
+		next.encodedStages = next.stages.Marshal()
 	}
 	return next
+}
+
+func (r *Reconciler) nextStages(next *inForce) stage.Record {
+	stored := r.Stages.Stored()
+	record := stored
+	edited := r.stored == nil || !next.state.Equal(r.stored)
+	switch {
+	case r.isLost():
+		rules, stamps := r.Nodes.Running()
+		staged := slices.ContainsFunc(stamps, func(stamp state.Stamp) bool { return stamp.Staged })
+		record = stage.Lost(next.set, stage.Running{Rules: rules, Devices: objects.SharedDevices(r.DaemonSets()), Staged: staged}, r.Now())
+	case edited:
+		record = stored.WithEdits(cmp.Or(r.storedSet, &ruleset.Set{}), next.set, r.Now())
+	case next.hasDocumentsOf(r.planned) && !next.withdrawn:
+		record = r.Stages.Promoted(stored, next.set)
+	}
+	if edited || !record.HoldsBackTheSame(stored) || record.Stamp == (state.Stamp{}) {
+		record = record.Restamped(r.Now())
+	}
+	return record
 }
 
 func (f *inForce) hasDocumentsOf(other *inForce) bool {
@@ -219,10 +220,11 @@ func (f *inForce) hasDocumentsOf(other *inForce) bool {
 
 func (r *Reconciler) store(ctx context.Context, next *inForce, diagnostics diag.List) error {
 	binary := map[string][]byte{objects.StateKey: next.encoded}
-	if len(next.stages) > 0 {
-		binary[objects.StagesKey] = next.stages.Marshal()
+	if next.encodedStages != nil {
+		binary[objects.StagesKey] = next.encodedStages
 	}
-	reports := map[string]string{objects.ProblemsKey: strings.Join(problemLines(diagnostics), "\n")}
+	stamp, _ := json.Marshal(next.stages.Stamp) // Plain data always encodes.
+	reports := map[string]string{objects.StampKey: string(stamp), objects.ProblemsKey: strings.Join(problemLines(diagnostics), "\n")}
 	if nodeErrors := r.Nodes.NodeErrors(); len(nodeErrors) > 0 {
 		reports[objects.NodeErrorsKey] = strings.Join(nodeErrors, "\n")
 	}
@@ -231,19 +233,20 @@ func (r *Reconciler) store(ctx context.Context, next *inForce, diagnostics diag.
 
 // activate takes documents that are stored. If they differ from the former ones, every node is planned again.
 func (r *Reconciler) activate(next *inForce) {
-	changed := !next.hasDocumentsOf(r.planned) || !next.stages.HoldsBackTheSame(r.planned.stages) || next.incomplete != r.planned.incomplete
-	r.stored, r.planned = next.state, next
+	changed := !next.hasDocumentsOf(r.planned) || !next.stages.HoldsBackTheSame(r.planned.stages) || next.stages.Stamp != r.planned.stages.Stamp ||
+		next.incomplete != r.planned.incomplete
+	r.stored, r.storedSet, r.planned = next.state, next.set, next
 	r.Stages.SetStored(next.stages)
 	if !changed {
 		return
 	}
 	r.Changed(slices.Concat(next.state.Documents(), next.stages.Documents()))
-	set, lags := next.set, next.stages.Lags(next.state.Documents(), next.set)
+	set, record := next.set, next.stages
 	if next.withdrawn {
-		set, lags = rollout.ForUninstall(set), nil
+		set, record = rollout.ForUninstall(set, record), stage.Record{Stamp: record.Stamp}
 	}
 	slog.Info("documents in force", "rules", len(set.Rules), "devices", len(set.UserDevices), "modes", len(set.Modes), "pools", len(set.Pools), "withdrawn", next.withdrawn)
-	planner := rollout.New(set, r.Render).WithLags(lags)
+	planner := rollout.New(set, r.Render).WithStages(record)
 	planner.FilesAreMissing = next.incomplete
 	r.Nodes.SetPlanner(planner)
 	r.Stages.Recheck()

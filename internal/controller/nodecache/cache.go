@@ -58,6 +58,8 @@ type entry struct {
 	// keptDaemonSets were made for a write that was then refused. See RefuseWrite.
 	keptDaemonSets budget.Usage
 
+	standing *standing
+
 	// lostDevices have yet to be reported.
 	lostDevices []rollout.Event
 
@@ -158,7 +160,7 @@ func (c *Cache) SetPlanner(planner *rollout.Planner) {
 	clear(c.podAnswers)
 	clear(c.podErrors)
 	for name, e := range c.entries {
-		e.storedUsage = planner.Usage(e.node)
+		e.storedUsage, e.standing = planner.Usage(e.node), nil
 		c.charge(e)
 		c.enqueueNode(name)
 	}
@@ -182,7 +184,7 @@ func (c *Cache) update(e *entry, node *corev1.Node) {
 		}
 		e.lostDevices = append(e.lostDevices, c.planner.LostDevices(old, node)...)
 	}
-	e.node = rollout.Read(node)
+	e.node, e.standing = rollout.Read(node), nil
 	e.storedUsage = c.planner.Usage(e.node)
 	// Each write was conditional on the former version, so it either shows in this one or can no longer succeed.
 	e.assumedWrites = nil

@@ -2,6 +2,8 @@
 package objects
 
 import (
+	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -11,11 +13,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/hwrules/hwrules/internal/config/lastgood"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/stage"
+	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -27,12 +31,13 @@ const (
 	ProblemsKey = "problems"
 	// StagesKey says which edits have yet to reach which pools. It is written together with StateKey, since it builds on that.
 	StagesKey = "stages"
+	// StampKey names the version of those two, as the nodes' states do.
+	StampKey = "stamp"
 	// NodeErrorsKey says, a line each, which nodes the controller cannot write to or plan.
 	NodeErrorsKey = "nodeErrors"
 	// Devices holds the users' Devices, for the source. See DevicesData for its keys.
-	Devices         = "hwrules-devices"
-	DevicesKey      = "devices.yaml"
-	largeDevicesKey = "large.yaml"
+	Devices    = "hwrules-devices"
+	DevicesKey = protocol.DevicesFile
 	// Withdraw, while it exists, makes every rule stop matching and unload.
 	Withdraw = "hwrules-withdraw"
 	Lease    = "hwrules-controller"
@@ -43,7 +48,7 @@ const configMapPrefix = "configmap/"
 // DevicesData returns the data of the ConfigMap Devices. DevicesKey always fits an environment variable.
 func DevicesData(text string) map[string]string {
 	if len(text) > protocol.MaxDevicesInEnv {
-		return map[string]string{DevicesKey: protocol.DevicesTooLarge, largeDevicesKey: text}
+		return map[string]string{DevicesKey: protocol.DevicesTooLarge, protocol.LargeDevicesFile: text}
 	}
 	return map[string]string{DevicesKey: text}
 }
@@ -77,14 +82,30 @@ func ConfigMapOf(file string) (string, bool) {
 // LastGoodFile places a problem in the ConfigMap LastGood.
 const LastGoodFile = configMapPrefix + LastGood
 
-// InForce reads the documents in force, and the pools' stages, from the ConfigMap LastGood.
-func InForce(lastGood *corev1.ConfigMap) (*lastgood.State, stage.Progress, error) {
+// InForce is what the ConfigMap LastGood holds.
+type InForce struct {
+	State *lastgood.State
+	Set   *ruleset.Set
+	// Stages is empty if StagesErr is set. The record then counts as lost.
+	Stages    stage.Record
+	StagesErr error
+}
+
+// ReadInForce fails if the documents cannot be read, or if a later release has written the stages.
+func ReadInForce(lastGood *corev1.ConfigMap) (InForce, error) {
 	state, err := lastgood.Unmarshal(lastGood.BinaryData[StateKey])
 	if err != nil {
-		return nil, nil, err
+		return InForce{}, err
 	}
-	stages, err := stage.Unmarshal(lastGood.BinaryData[StagesKey])
-	return state, stages, err
+	stored := InForce{State: state}
+	stored.Set, _ = ruleset.Assemble(state.Documents()) // Unmarshal has checked them.
+	stored.Stages, stored.StagesErr = stage.Unmarshal(lastGood.BinaryData[StagesKey], stored.Set)
+	if errors.Is(stored.StagesErr, stage.ErrNewer) {
+		return InForce{}, stored.StagesErr
+	}
+	// An earlier release wrote none. One that cannot be read is none too, and so knows no node's.
+	_ = json.Unmarshal([]byte(lastGood.Data[StampKey]), &stored.Stages.Stamp)
+	return stored, nil
 }
 
 // Revision reads back the revision that a generated DaemonSet was made from.
@@ -94,6 +115,26 @@ func Revision(daemonSet *appsv1.DaemonSet) (*revision.Revision, error) {
 		rev.VarVersion = daemonSet.Annotations[render.VersionAnnotation]
 	}
 	return rev, err
+}
+
+// SharedDevices returns the Devices that generated DaemonSets give their pods, but for those that a revision has of its own.
+func SharedDevices(daemonSets []*appsv1.DaemonSet) map[string]device.Spec {
+	devices := map[string]device.Spec{}
+	for _, daemonSet := range daemonSets {
+		rev, err := Revision(daemonSet)
+		if err != nil || len(rev.Devices) > 0 {
+			continue
+		}
+		pod := &daemonSet.Spec.Template.Spec
+		for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
+			if i := slices.IndexFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == protocol.SpecEnv }); i >= 0 && render.IsOwnContainer(c.Name) {
+				// One that cannot be read says nothing.
+				spec, _ := protocol.ParseSpec(c.Env[i].Value)
+				maps.Copy(devices, spec.Devices)
+			}
+		}
+	}
+	return devices
 }
 
 // NodeOf names the node that a generated pod is for. Until it is scheduled, a DaemonSet's pod says so by affinity.

@@ -3,6 +3,7 @@
 package stages
 
 import (
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/controller/kube"
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/rollout/stage"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
 // checkDelay gathers the changes of many nodes into one look at the pools.
@@ -19,34 +22,49 @@ const checkDelay = time.Second
 
 // Tracker is safe for concurrent use.
 type Tracker struct {
-	Witness stage.Witness
-	Now     func() time.Time
+	Survey func() stage.Survey
+	Now    func() time.Time
+	Events kube.Events
 	// Requeue leads to a sync of the documents.
 	Requeue kube.Requeue
 
-	stored atomic.Pointer[stage.Progress]
+	stored atomic.Pointer[stage.Record]
 }
 
 // Stored returns the record as it was last stored.
-func (t *Tracker) Stored() stage.Progress { return ptr.Deref(t.stored.Load(), nil) }
+func (t *Tracker) Stored() stage.Record { return ptr.Deref(t.stored.Load(), stage.Record{}) }
 
 // SetStored takes a record once it is known to be stored.
-func (t *Tracker) SetStored(progress stage.Progress) {
-	for name, former := range t.Stored() {
-		if pool, staged := progress[name]; staged && former.Waits() && !pool.Waits() {
-			slog.Info("the pool now runs the documents in force", "pool", name, "edits", former.Edits())
+func (t *Tracker) SetStored(record stage.Record) {
+	for name, former := range t.Stored().Pools {
+		for id, edit := range former.Waiting {
+			if _, waits := record.Pools[name].Waiting[id]; !waits && name != stage.NoPool {
+				slog.Info("an edit no longer waits", "pool", name, "edition", edit.Edition, "canaries", edit.Canaries)
+			}
 		}
 	}
-	t.stored.Store(&progress)
+	for name, pool := range record.Pools {
+		for id, edit := range pool.Waiting {
+			if lacksCanary(edit) && !lacksCanary(t.Stored().Pools[name].Waiting[id]) && name != stage.NoPool {
+				t.Events.OnFile(objects.LastGoodFile, string(state.NoCanary), fmt.Sprintf("%s does not reach pool %s: %s", edit.Edition, name, edit.Wait.Message))
+			}
+		}
+	}
+	t.stored.Store(&record)
 }
 
-// Promoted lets through the edits that have soaked. The nodes must already be planned for set, or they are no evidence.
-func (t *Tracker) Promoted(progress stage.Progress, set *ruleset.Set) stage.Progress {
-	progress, soakEnds := progress.Promoted(set, t.Witness, t.Now())
-	if !soakEnds.IsZero() {
-		t.Requeue(soakEnds.Sub(t.Now()))
+func lacksCanary(edit stage.Edit) bool { return edit.Wait.Reason == state.NoCanary && !edit.Idle }
+
+// Promoted lets through the edits that have soaked. The nodes must already be planned for set and record, or they are no evidence.
+func (t *Tracker) Promoted(record stage.Record, set *ruleset.Set) stage.Record {
+	if !record.Waits() {
+		return record
 	}
-	return progress
+	record = record.Promoted(set, t.Survey(), t.Now())
+	if ends := record.NextSoakEnd(); !ends.IsZero() {
+		t.Requeue(max(checkDelay, ends.Sub(t.Now())))
+	}
+	return record
 }
 
 // Recheck is called after whatever may have proved an edit, or disproved it.

@@ -154,11 +154,12 @@ func (e *Evaluator) skipLabel(i int, node *expr.Node, result *Evaluation) string
 // the rule does not match and the error is dropped, as with && in CEL.
 func (e *Evaluator) match(i int, node *expr.Node, result *Evaluation) (Reason, string) {
 	r := e.set.Rules[i]
-	if !selectsButFor(r.Selector, node.Labels, node.AwaitsLabel) {
+	selects, awaits := selectsButFor(r.Selector, node.Labels, node.AwaitsLabel)
+	if !selects {
 		return SelectorFalse, ""
 	}
 	reason, detail := Matches, ""
-	if r.Selector != nil && selectorAwaitsLabel(r.Selector, node) {
+	if awaits {
 		reason, detail = Unresolved, awaitsLabel
 	}
 	if r.When != nil {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -41,20 +40,10 @@ func (e *Evaluator) rulesThatLackOnlyDevices(node *corev1.Node, result *Evaluati
 				mode := result.Mode(name)
 				return mode.Err == nil && !slices.Contains(v.Rule.Spec.Mode[name], mode.Value)
 			})
-			found[v.Rule.Name] = !inOtherMode && selectsButFor(v.Rule.Selector, node.Labels, e.isDeviceLabel) &&
+			selects, _ := selectsButFor(v.Rule.Selector, node.Labels, e.isDeviceLabel)
+			found[v.Rule.Name] = !inOtherMode && selects &&
 				e.placements[i].whyNot(node) == "" && !slices.ContainsFunc(v.Rule.Requires, unmet)
 		}
 	}
 	return found
-}
-
-// selectsButFor leaves out the requirements on the keys that are excused.
-func selectsButFor(selector labels.Selector, nodeLabels labels.Set, excused func(key string) bool) bool {
-	if selector == nil {
-		return true
-	}
-	requirements, selectsAnything := selector.Requirements()
-	return selectsAnything && !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
-		return !r.Matches(nodeLabels) && !excused(r.Key())
-	})
 }

@@ -1,13 +1,10 @@
 package evaluate
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/hwrules/hwrules/internal/config/expr"
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -45,9 +42,4 @@ func extraLabelsOf(set *ruleset.Set) map[string]bool {
 		}
 	}
 	return keys
-}
-
-func selectorAwaitsLabel(selector labels.Selector, node *expr.Node) bool {
-	requirements, _ := selector.Requirements()
-	return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return node.AwaitsLabel(r.Key()) })
 }

@@ -88,6 +88,16 @@ type Evaluation struct {
 	Pools []*ruleset.Pool
 }
 
+// Verdict returns that of a rule, or nil.
+func (e *Evaluation) Verdict(rule string) *Verdict {
+	for i := range e.Verdicts {
+		if e.Verdicts[i].Rule.Name == rule {
+			return &e.Verdicts[i]
+		}
+	}
+	return nil
+}
+
 // Mode returns the node's choice for a WorkloadMode of the set.
 func (e *Evaluation) Mode(name string) *Mode {
 	for i := range e.Modes {

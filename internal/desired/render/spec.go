@@ -45,7 +45,7 @@ func stateSpec(rev *revision.Revision, o Options) protocol.Spec {
 		spec.VFIO = new(protocol.VFIO(*rev.VFIO))
 		devices = append(devices, rev.VFIO.Device)
 	}
-	spec.Devices = matchSpecs(o.Devices, devices...)
+	spec.Devices = matchSpecs(rev, o.Devices, devices...)
 	return spec
 }
 
@@ -75,30 +75,31 @@ func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) protocol
 			Distinct: rev.Expose.Distinct,
 			ForVMs:   rev.VFIO != nil,
 		},
-		Devices: matchSpecs(devices, slices.Concat([]string{rev.Expose.Device}, rev.Expose.Also, rev.Expose.Except)...),
+		Devices: matchSpecs(rev, devices, slices.Concat([]string{rev.Expose.Device}, rev.Expose.Also, rev.Expose.Except)...),
 	}
 	// A DRA driver publishes the entries' attributes.
-	if exposed, known := devices[rev.Expose.Device]; known && rev.ViaDRA() {
+	if exposed, known := rev.Device(rev.Expose.Device, devices); known && rev.ViaDRA() {
 		spec.Devices[rev.Expose.Device] = device.Spec{Match: exposed.Match}
 	}
 	return spec
 }
 
-// matchSpecs returns the named Devices with only the fields that decide a match,
-// so that editing any other field replaces no pod.
-func matchSpecs(all map[string]device.Spec, names ...string) map[string]device.Spec {
+// matchSpecs returns the named Devices as MatchOnly has them.
+func matchSpecs(rev *revision.Revision, shared map[string]device.Spec, names ...string) map[string]device.Spec {
 	picked := map[string]device.Spec{}
 	for _, name := range names {
-		spec, ok := all[name]
-		if !ok {
-			continue
+		if spec, known := rev.Device(name, shared); known {
+			picked[name] = MatchOnly(spec)
 		}
-		var entries []device.Match
-		for _, entry := range spec.Match {
-			entry.Attributes = nil
-			entries = append(entries, entry)
-		}
-		picked[name] = device.Spec{Match: entries}
 	}
 	return picked
+}
+
+// MatchOnly returns a Device with only the fields that decide a match, so that editing any other field replaces no pod.
+func MatchOnly(spec device.Spec) device.Spec {
+	entries := slices.Clone(spec.Match)
+	for i := range entries {
+		entries[i].Attributes = nil
+	}
+	return device.Spec{Match: entries}
 }

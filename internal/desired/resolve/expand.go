@@ -81,11 +81,13 @@ func (e *expander) expand(text, escape string, format func(name, value string) s
 func (e *expander) version() string {
 	for _, name := range slices.Sorted(maps.Keys(e.used)) {
 		if name != fullVersion && strings.Contains(strings.ToUpper(name), "VERSION") {
-			return fmt.Sprintf("%.63s", strings.ToValidUTF8(e.values[name], ""))
+			return asVersion(e.values[name])
 		}
 	}
 	return ""
 }
+
+func asVersion(value string) string { return fmt.Sprintf("%.63s", strings.ToValidUTF8(value, "")) }
 
 func (e *expander) plain(text string) string {
 	return e.expand(text, "$", func(_, value string) string { return value })

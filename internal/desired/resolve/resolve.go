@@ -53,8 +53,10 @@ func (r *Resolver) On(node *expr.Node, startsAfter []string) (*revision.Revision
 	}
 
 	e := newExpander(node.Kernel, node.Arch)
+	vars := map[string]string{}
 	for i, v := range r.rule.Vars {
-		e.values[v.Name] = values[i]
+		// A value may be as long as an annotation.
+		e.values[v.Name], vars[v.Name] = values[i], fmt.Sprintf("%.256s", values[i])
 	}
 	content, err := r.content(e, node, key.verifyOnly)
 	if err != nil {
@@ -68,7 +70,7 @@ func (r *Resolver) On(node *expr.Node, startsAfter []string) (*revision.Revision
 		clear(r.cache)
 	}
 	rev := revision.New(content)
-	rev.VarVersion, r.cache[key] = e.version(), rev
+	rev.VarVersion, rev.Vars, r.cache[key] = e.version(), vars, rev
 	return rev, nil
 }
 
@@ -92,6 +94,17 @@ func Values(r *ruleset.Rule, node *expr.Node) ([]string, error) {
 		values = append(values, value)
 	}
 	return values, nil
+}
+
+// IsPinned reports whether a node would get another version of a rule if it had no annotations. rev is what it does get.
+func IsPinned(r *ruleset.Rule, rev *revision.Revision, node *expr.Node) bool {
+	if rev.VarVersion == "" {
+		return false
+	}
+	bare := *node
+	bare.Annotations = nil
+	values, err := Values(r, &bare)
+	return err == nil && !slices.ContainsFunc(values, func(value string) bool { return asVersion(value) == rev.VarVersion })
 }
 
 // IsTalos reports whether a Node's OS image is Talos, such as "Talos (v1.13.9)".

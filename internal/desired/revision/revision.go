@@ -2,8 +2,11 @@
 package revision
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
@@ -18,13 +21,15 @@ type Revision struct {
 	BuildKey string
 	// VarVersion is the value of the variable that holds the rule's version, if it has one. No hash covers it.
 	VarVersion string
+	// Vars are the rule's variables by name. They are unknown for a revision that was read from a DaemonSet.
+	Vars map[string]string
 }
 
 // Content is a rule with its variables substituted and its defaults left out.
 // Its JSON is stored in clusters and hashed, so a new field must be omitted when unset.
 //
 // In containers, substituted values already have $ escaped for the kubelet. Elsewhere they are plain text.
-// Devices appear by name alone, so that an update to the shipped Devices never drains nodes.
+// Devices appear by name, so that an update to the shipped Devices never drains nodes.
 type Content struct {
 	Rule string `json:"rule"`
 	HostActions
@@ -36,12 +41,51 @@ type Content struct {
 	// Persist keeps module parameters across boots, and permits asking for a reboot.
 	Persist bool `json:"persist,omitempty"`
 
+	// Devices take the place of their namesakes for this revision alone. They set the pods that try an edited Device apart from the others.
+	Devices map[string]device.Spec `json:"devices,omitempty"`
+
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 	ImagePullPolicy  corev1.PullPolicy             `json:"imagePullPolicy,omitempty"`
 }
 
 // ViaDRA reports whether the revision's pod is a DRA driver.
 func (c *Content) ViaDRA() bool { return c.Expose != nil && c.Expose.Via == rule.ViaDRA }
+
+// DeviceNames returns the Devices that the revision's pods go by.
+func (c *Content) DeviceNames() []string {
+	var names []string
+	if c.Driver != nil {
+		for _, module := range c.Driver.Modules {
+			names = append(names, module.Device)
+		}
+	}
+	if c.SRIOV != nil {
+		names = append(names, c.SRIOV.Device)
+	}
+	if c.VFIO != nil {
+		names = append(names, c.VFIO.Device)
+	}
+	if c.Expose != nil {
+		names = slices.Concat(names, []string{c.Expose.Device}, c.Expose.Also, c.Expose.Except)
+	}
+	return names
+}
+
+// Device returns one of those. shared are the Devices of every revision that has none of its own.
+func (c *Content) Device(name string, shared map[string]device.Spec) (spec device.Spec, known bool) {
+	if spec, known = c.Devices[name]; !known {
+		spec, known = shared[name]
+	}
+	return spec, known
+}
+
+// WithDevices returns the revision with Devices of its own. Its host state stays the same.
+func (r *Revision) WithDevices(own map[string]device.Spec) *Revision {
+	with := *r
+	with.Devices = own
+	with.ID = hash(with.Content)
+	return &with
+}
 
 // Driver is a rule's driver for one kernel.
 type Driver struct {

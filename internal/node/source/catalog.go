@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/hwrules/hwrules/internal/config/devicedoc"
 	"github.com/hwrules/hwrules/internal/config/nfdcustom"
@@ -55,9 +57,11 @@ func newCatalog(cfg Config, log *slog.Logger) *catalog {
 	return c
 }
 
+const environmentName = "$HWRULES_DEVICES"
+
 // environmentFile counts Devices that did not fit as an unreadable file, so that the labels which they gave are kept.
 func environmentFile(text string) yamldoc.File {
-	file := yamldoc.File{Name: "$HWRULES_DEVICES", Data: []byte(text)}
+	file := yamldoc.File{Name: environmentName, Data: []byte(text)}
 	if text == protocol.DevicesTooLarge {
 		file.Err = errors.New("your Devices are too large for an environment variable; run the source as its own DaemonSet, or add the sidecar with kustomize")
 	}
@@ -137,6 +141,23 @@ func (c *catalog) labels(machine sysfs.Result, nodeName string) map[string]strin
 		}
 	}
 	return labels
+}
+
+// maxDigests is how many fit a label.
+const maxDigests = 7
+
+// digests returns the value of label.ScannedWith. The controller's file may be among others, and has one of these names.
+func (c *catalog) digests() string {
+	var digests []string
+	for _, in := range c.inputs {
+		for _, f := range in.files {
+			isControllers := slices.Contains([]string{environmentName, protocol.DevicesFile, protocol.LargeDevicesFile}, filepath.Base(f.Name))
+			if isControllers && f.problem == "" && len(f.devices) > 0 && len(digests) < maxDigests {
+				digests = append(digests, protocol.DevicesDigest(f.Data))
+			}
+		}
+	}
+	return strings.Join(digests, ".")
 }
 
 func (c *catalog) incomplete() bool { return slices.ContainsFunc(c.all(), (*input).incomplete) }

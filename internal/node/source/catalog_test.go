@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
@@ -131,4 +132,28 @@ sources:
 	n.write("nfd/nfd-worker.conf", "sources: [")
 	n.settle()
 	n.expect("scanned widget")
+}
+
+func TestTheDigestOfDevicesComesOnlyOnceTheLabelsFollowThem(t *testing.T) {
+	n := newNode(t, widget)
+	expectDigestOf := func(text string) {
+		t.Helper()
+		if got, want := n.file.Read().Labels[label.ScannedWith], protocol.DevicesDigest([]byte(text)); got != want {
+			t.Fatalf("the digest is %q, want %q", got, want)
+		}
+	}
+	matching, mistyped := deviceYAML("widget", "1234"), deviceYAML("widget", "1235")
+	n.write("devices/devices.yaml", matching)
+	n.settle()
+	expectDigestOf(matching)
+
+	n.write("devices/devices.yaml", mistyped)
+	n.after(time.Second)
+	n.restart()
+	n.after(time.Second)
+	n.expect("scanned widget")
+	expectDigestOf(matching)
+	n.settle()
+	n.expect("scanned")
+	expectDigestOf(mistyped)
 }

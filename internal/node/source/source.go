@@ -47,10 +47,12 @@ type Source struct {
 	buses     map[sysfs.Bus][]sysfs.Device
 	nodes     []sysfs.Device
 	published map[string]string
-	reporter  reporter
-	touchAt   time.Time
-	wake      chan struct{}
-	status    atomic.Pointer[status]
+	// scannedWith is the value of that label. It is no subject of the grace period.
+	scannedWith string
+	reporter    reporter
+	touchAt     time.Time
+	wake        chan struct{}
+	status      atomic.Pointer[status]
 }
 
 // New takes over the labels that an earlier run left in the file.
@@ -61,10 +63,11 @@ func New(cfg Config, log *slog.Logger) *Source {
 		reporter: reporter{dir: filepath.Join(cfg.FeaturesDir, protocol.ReportsInFeatureDir), node: cfg.NodeName, bootID: reportdir.BootID()},
 	}
 	s.published = s.file.Read().Labels
+	s.scannedWith = s.published[label.ScannedWith]
 	maps.DeleteFunc(s.published, func(key, value string) bool {
 		// The labels of rules' reports are made anew from those.
 		isOwn := key == label.Scanned || strings.HasPrefix(key, label.USBPrefix)
-		return strings.HasPrefix(key, label.LostPrefix) || key == label.Attention || (!isOwn && match.CheckLabel(key, value) != nil)
+		return strings.HasPrefix(key, label.LostPrefix) || key == label.Attention || key == label.ScannedWith || (!isOwn && match.CheckLabel(key, value) != nil)
 	})
 	s.grace = newGracePeriod(cfg.Grace, s.published)
 	s.status.Store(&status{at: time.Now(), failures: []string{"the first scan has not finished"}})
@@ -94,6 +97,13 @@ func (s *Source) step(now time.Time) (time.Time, error) {
 	report, reportDue := s.reporter.next(devices, now)
 	wanted := reportLabels(report)
 	maps.Copy(wanted, graced)
+	// A label in its grace period may be one that only an earlier Device gave.
+	if due.IsZero() {
+		s.scannedWith = s.catalog.digests()
+	}
+	if s.scannedWith != "" {
+		wanted[label.ScannedWith] = s.scannedWith
+	}
 	labels := featurefile.Fit(wanted, s.published)
 	if over := len(wanted) - len(labels); over > 0 {
 		st.inputErrors = append(st.inputErrors, fmt.Sprintf("%d labels are left out: NFD reads at most %d bytes", over, featurefile.MaxSize))

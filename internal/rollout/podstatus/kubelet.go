@@ -55,7 +55,7 @@ func Problem(pod *corev1.Pod) string {
 			if report := failure(container); report != "" {
 				said = fmt.Sprintf(": %.300s", report)
 			} else if line := lastLine(exit.Message); line != "" {
-				said = fmt.Sprintf("%s%.300s", beforeLog, line)
+				said = fmt.Sprintf("%s%.300s", logQuotePrefix, line)
 			}
 			return fmt.Sprintf("container %s of pod %s keeps exiting with status %d%s", container.Name, pod.Name, exit.ExitCode, said)
 		}
@@ -63,12 +63,12 @@ func Problem(pod *corev1.Pod) string {
 	return ""
 }
 
-const beforeLog = "; it has said: "
+const logQuotePrefix = "; it has said: "
 
 // DifferOnlyInLog reports whether two messages with a Problem are the same, but for the line that they quote.
 func DifferOnlyInLog(a, b string) bool {
-	a, _, aQuotes := strings.Cut(a, beforeLog)
-	b, _, bQuotes := strings.Cut(b, beforeLog)
+	a, _, aQuotes := strings.Cut(a, logQuotePrefix)
+	b, _, bQuotes := strings.Cut(b, logQuotePrefix)
 	return aQuotes && bQuotes && a == b
 }
 

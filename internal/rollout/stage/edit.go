@@ -3,116 +3,107 @@ package stage
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
-	"github.com/hwrules/hwrules/pkg/rule"
+	"github.com/hwrules/hwrules/pkg/device"
 )
 
-// WithEdits returns the progress once the documents in force have gone from before to after.
-// Each pool with after goes on running what it ran, unless an edit takes it back to what it ran before that.
-func (p Progress) WithEdits(before, after []*ruleset.Document) Progress {
-	next, stagedBefore, stagedAfter := Progress{}, stagedAmong(before), stagedAmong(after)
-	existed, startOfNew := map[ruleset.ID]bool{}, p.startOfNewPool()
-	for _, d := range before {
-		existed[d.ID] = true
-	}
-	for _, d := range after {
-		if d.Pool == nil || len(d.Pool.Spec.After) == 0 {
+// WithEdits returns the record once the documents in force have gone from before to after.
+// Each pool with after goes on running what it ran, but for the edits that need no evidence.
+func (r Record) WithEdits(before, after *ruleset.Set, now time.Time) Record {
+	edited := editsBetween(before, after, now)
+	startOfNew := r.startOfNewPool()
+	next := Record{Stamp: r.Stamp, Pools: map[string]Pool{}}
+	for _, spec := range after.Pools {
+		pool, known := r.Pools[spec.Name]
+		if !known && len(spec.Spec.After) == 0 {
 			continue
 		}
-		start := p[d.Name]
-		if !existed[d.ID] {
-			start = startOfNew
+		if !known && before.Pool(spec.Name) == nil {
+			pool = startOfNew
 		}
-		next[d.Name] = start.withEdits(stagedBefore, stagedAfter).withReverts(stagedAfter, after)
+		pool.Gate, pool.Deleted = Gate{spec.Spec.After, spec.Soak, spec.MinCanaries, spec.Selector.String()}, false
+		next.Pools[spec.Name] = pool.with(edited, after)
 	}
-	return next
+	for name, pool := range r.Pools {
+		if name != NoPool && after.Pool(name) == nil && !pool.isReplacedIn(after) {
+			next.Pools[name] = pool.afterDeletion(edited, after)
+		}
+	}
+	outside, known := r.Pools[NoPool]
+	if !known {
+		outside = startOfNew
+	}
+	next.Pools[NoPool] = outside.with(edited, after)
+	return next.released(after, now)
 }
 
-// startOfNewPool is the pool that lags most, since a new pool may be a part of that one, or that one under another name.
-// Otherwise it would get an edit that has failed on the canaries.
-func (p Progress) startOfNewPool() Pool {
-	var start Pool
-	for _, name := range slices.Sorted(maps.Keys(p)) {
-		if len(p[name].Earlier) > len(start.Earlier) {
-			start = Pool{Earlier: p[name].Earlier, Revertible: p[name].Revertible}
+func editsBetween(before, after *ruleset.Set, now time.Time) map[ruleset.ID]Edit {
+	edits := map[ruleset.ID]Edit{}
+	for _, d := range slices.Concat(before.Documents, after.Documents) {
+		if former, edited := before.Document(d.ID), after.Document(d.ID); d.Staged() && former.Edition() != edited.Edition() {
+			edits[d.ID] = Edit{Edition: ruleset.EditionName(d.ID, former, edited), Since: now.UTC().Truncate(time.Second), Earlier: former}
+		}
+	}
+	return edits
+}
+
+// startOfNewPool waits for whatever any pool waits for, since a new pool may be a part of another, or that one under another name.
+// Where pools run different editions, it is unknown which of them the new pool's nodes do.
+func (r Record) startOfNewPool() Pool {
+	start := Pool{Past: r.Pools[NoPool].Past, Rescans: r.Pools[NoPool].Rescans}.clone()
+	for _, name := range r.poolNames() {
+		for id, edit := range r.Pools[name].Waiting {
+			if other, known := start.Waiting[id]; known && (other.Unknown || other.Earlier.Edition() != edit.Earlier.Edition()) {
+				edit.Earlier, edit.Unknown = nil, true
+			}
+			edit.Evidence, edit.Revisions = Evidence{}, nil
+			start.Waiting[id] = edit
 		}
 	}
 	return start
 }
 
-func (p Pool) withEdits(before, after documents) Pool {
-	runs := documents{}
-	for id := range after {
-		runs[id] = nil
-	}
-	maps.Copy(runs, before)
-	maps.Copy(runs, p.Earlier)
-
-	next := Pool{Earlier: documents{}, Revertible: p.Revertible}
-	editedAgain := false
-	for id, running := range runs {
-		if !sameEdition(running, after[id]) {
-			next.Earlier[id] = running
+// with adds edits. What the canaries have shown of a document's last edit says nothing of its next.
+func (p Pool) with(edits map[ruleset.ID]Edit, set *ruleset.Set) Pool {
+	p = p.clone()
+	for id, edit := range edits {
+		if last, waits := p.Waiting[id]; waits {
+			edit.Earlier, edit.Unknown, edit.Revisions = last.Earlier, last.Unknown, last.Revisions
 		}
-		editedAgain = editedAgain || !sameEdition(before[id], after[id])
+		p.Waiting[id] = edit
+		if !edit.Unknown && edit.Earlier.Edition() == set.Document(id).Edition() {
+			delete(p.Waiting, id)
+		}
+		if id.Kind == device.Kind {
+			p.Rescans = append(p.Rescans, id.Name)
+		}
 	}
-	// What the canaries have shown so far counts only while they run the same documents.
-	if next.Waits() && !editedAgain {
-		next.ReadySince, next.Blocker, next.Tried = p.ReadySince, p.Blocker, p.Tried
-	}
-	return next
+	slices.Sort(p.Rescans)
+	p.Rescans = slices.Compact(p.Rescans)
+	return p
 }
 
-// withReverts lets through the edits that lead back to a revertible edition, if the pool's documents are still valid together then.
-func (p Pool) withReverts(latest documents, inForce []*ruleset.Document) Pool {
-	isRevert := func(id ruleset.ID) bool { return slices.Contains(p.Revertible[id], latest[id].Edition()) }
-	onlyReverts := !slices.ContainsFunc(p.Edits(), func(id ruleset.ID) bool { return !isRevert(id) })
-
-	next := Pool{Earlier: maps.Clone(p.Earlier), Revertible: maps.Clone(p.Revertible)}
-	for _, id := range p.Edits() {
-		// A deleted rule may have been renamed, and must then stay until its successor comes.
-		if isRevert(id) && (latest[id] != nil || onlyReverts) {
-			delete(next.Earlier, id)
-			// The edition that is left behind must prove itself again.
-			next.Revertible[id] = p.Revertible[id][:slices.Index(p.Revertible[id], latest[id].Edition())]
-		}
-	}
-	if len(next.Earlier) == len(p.Earlier) {
-		return p
-	}
-	if valid, _ := ruleset.Check(next.Earlier.overlaid(inForce)); valid == nil {
-		return p
-	}
-	return next
+// isReplacedIn reports whether other pools guard a deleted one's edits: it has been renamed, or its whole chain has.
+func (p Pool) isReplacedIn(set *ruleset.Set) bool {
+	hasCanaries := slices.ContainsFunc(p.After, func(name string) bool { return set.Pool(name) != nil })
+	return slices.ContainsFunc(set.Pools, func(other *ruleset.Pool) bool {
+		return len(other.Spec.After) > 0 && (!hasCanaries || other.Selector.String() == p.Selector)
+	})
 }
 
-// affectedRules names the rules that must be well for the waiting edits to count as proved: the edited ones,
-// those of an edited mode, their rivals in a group, and whatever depends on any of these.
-func (p Pool) affectedRules(set *ruleset.Set) []string {
-	affected, groups, modes := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for id, earlier := range p.Earlier {
-		if id.Kind != rule.Kind {
-			modes[id.Name] = true
-			continue
-		}
-		affected[id.Name] = true
-		if earlier != nil {
-			groups[earlier.Group()] = true
-		}
-		if latest := set.Rule(id.Name); latest != nil {
-			groups[latest.Spec.Group] = true
+// afterDeletion holds back what waited when the Pool was deleted, and of later edits only those that are tied to that.
+func (p Pool) afterDeletion(edits map[ruleset.ID]Edit, set *ruleset.Set) Pool {
+	next := p.with(edits, set)
+	next.Deleted, next.Rescans = true, nil
+	waited := func(id ruleset.ID) bool {
+		return p.Waiting[id].Edition != "" || (deletesRule(id, set) && p.newRule() != "")
+	}
+	for _, train := range next.Trains(set) {
+		if !slices.ContainsFunc(train.Edits, waited) {
+			maps.DeleteFunc(next.Waiting, func(id ruleset.ID, _ Edit) bool { return slices.Contains(train.Edits, id) })
 		}
 	}
-	delete(groups, "")
-	isAffected := func(name string) bool { return affected[name] }
-	// The set lists each rule after those that it depends on.
-	for _, r := range set.Rules {
-		inEditedMode := slices.ContainsFunc(slices.Collect(maps.Keys(r.Spec.Mode)), func(mode string) bool { return modes[mode] })
-		dependent := slices.ContainsFunc(r.After, isAffected) || slices.ContainsFunc(slices.Concat(r.Requires...), isAffected)
-		if inEditedMode || dependent || groups[r.Spec.Group] {
-			affected[r.Name] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(affected))
+	return next
 }

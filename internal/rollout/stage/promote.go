@@ -3,7 +3,6 @@ package stage
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,115 +12,225 @@ import (
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
-// Evidence says how some rules are doing on the nodes of one pool.
-type Evidence struct {
-	// Blocker is "" if each node has what the pool's documents say, and it is ready.
-	Blocker string
-	// ReadySince is when the last of those pods became ready.
-	ReadySince time.Time
-	// Wanted names those of the rules that some node should have.
-	Wanted []string
-}
+// spareTrials is how many canaries beyond minCanaries are timed, so that a soak outlasts the loss of a few.
+const spareTrials = 3
 
-// Witness looks at a pool's nodes, as they are planned under this Progress.
-type Witness func(pool string, rules []string) Evidence
-
-// maxRevertible bounds the editions that are remembered while one after another fails to roll out.
-const maxRevertible = 5
-
-// Promoted returns the progress after promoting the edits that have soaked. It also returns when the next soak ends, or zero.
-func (p Progress) Promoted(set *ruleset.Set, witness Witness, now time.Time) (next Progress, recheck time.Time) {
-	next = maps.Clone(p)
-	for _, spec := range set.Pools {
-		pool := p[spec.Name]
-		if !pool.Waits() {
-			continue
-		}
-		rules := pool.affectedRules(set)
-		pool = pool.withEvidence(p.evidenceBefore(spec, rules, witness), now)
-		switch ends := pool.SoakEnds(spec); {
-		case ends.IsZero():
-		case spec.Soak == 0 || !now.Before(ends):
-			pool = pool.promoted(set, witness(spec.Name, rules).Blocker == "")
-		case recheck.IsZero() || ends.Before(recheck):
-			recheck = ends
-		}
-		next[spec.Name] = pool
-	}
-	return next, recheck
-}
-
-func (p Progress) evidenceBefore(pool *ruleset.Pool, rules []string, witness Witness) Evidence {
-	var all Evidence
-	for _, name := range pool.Spec.After {
-		one := Evidence{Blocker: "the edit has yet to reach pool " + name}
-		if !p[name].Waits() {
-			one = witness(name, rules)
-		}
-		all.Blocker, all.ReadySince = cmp.Or(all.Blocker, one.Blocker), later(all.ReadySince, one.ReadySince)
-		all.Wanted = append(all.Wanted, one.Wanted...)
-	}
-	return all
-}
-
-func (p Pool) withEvidence(evidence Evidence, now time.Time) Pool {
-	p.Blocker, p.Tried = evidence.Blocker, slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Tried, evidence.Wanted))))
-	// A bad driver can take its device off the bus, or get its node replaced. The rule is then no longer seen to fail.
-	if i := slices.IndexFunc(p.Tried, func(rule string) bool { return !slices.Contains(evidence.Wanted, rule) }); i >= 0 && p.Blocker == "" {
-		p.Blocker = fmt.Sprintf("the nodes that were trying %s have gone, or no longer match it", p.Tried[i])
-	}
-	switch {
-	case p.Blocker != "":
-		p.ReadySince = time.Time{}
-	case p.ReadySince.IsZero():
-		p.ReadySince = later(now, evidence.ReadySince).UTC()
-	default:
-		// A pod may have failed and recovered unseen, as while no controller ran.
-		p.ReadySince = later(p.ReadySince, evidence.ReadySince).UTC()
-	}
-	return p
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-// promoted lets all waiting edits through. settled says that the pool had finished rolling out the editions that they replace.
-// If it had not, some of its nodes still run the ones before those, which then stay open to a revert too.
-func (p Pool) promoted(set *ruleset.Set, settled bool) Pool {
-	next := Pool{Revertible: map[ruleset.ID][]string{}}
-	for id, editions := range p.Revertible {
-		// Adding or deleting a document counts as undone only until the next promotion. After that it is an edit like any other.
-		if exists := (id.Kind == rule.Kind && set.Rule(id.Name) != nil) || (id.Kind != rule.Kind && set.Mode(id.Name) != nil); exists {
-			next.Revertible[id] = slices.DeleteFunc(slices.Clone(editions), func(edition string) bool { return edition == "" })
+// Promoted returns the record with what the nodes now show, and without the edits that have soaked.
+// The nodes must be planned under r.
+func (r Record) Promoted(set *ruleset.Set, survey Survey, now time.Time) Record {
+	next := r.clone()
+	for name, pool := range r.Pools {
+		if pool.Waits() {
+			next.Pools[name] = r.promotedTo(name, set, survey, now.UTC())
 		}
 	}
-	for id, earlier := range p.Earlier {
-		var kept []string
-		if !settled {
-			kept = p.Revertible[id][:min(len(p.Revertible[id]), maxRevertible-1)]
-		}
-		next.Revertible[id] = append(slices.Clone(kept), earlier.Edition())
+	next = next.released(set, now)
+	if outside, staged := next.Pools[NoPool]; staged {
+		next.Pools[NoPool] = next.withWaitsOfPools(outside)
 	}
 	return next
 }
 
-// SoakEnds returns when the waiting edits will be promoted if all stays well, or zero if they are not soaking.
-func (p Pool) SoakEnds(spec *ruleset.Pool) time.Time {
-	if p.ReadySince.IsZero() {
-		return time.Time{}
+// NextSoakEnd returns the first moment at which time alone may promote an edit, or zero.
+func (r Record) NextSoakEnd() (first time.Time) {
+	for _, pool := range r.Pools {
+		first = earliest(first, pool.NextSoakEnd())
 	}
-	return p.ReadySince.Add(spec.Soak)
+	return first
 }
 
-// Status says what the pool's nodes wait for.
-func (p Pool) Status(spec *ruleset.Pool) state.Status {
-	before := strings.Join(spec.Spec.After, " and ")
-	if ends := p.SoakEnds(spec); !ends.IsZero() {
-		return state.NewStatus(state.Soaking, fmt.Sprintf("the edit soaks in pool %s until %s", before, ends.Format(state.TimeLayout)))
+// NextSoakEnd is that of one pool.
+func (p Pool) NextSoakEnd() (first time.Time) {
+	for _, edit := range p.Waiting {
+		first = earliest(first, edit.SoakEnds)
 	}
-	return state.NewStatus(state.EarlierPool, cmp.Or(p.Blocker, "the edit must first be ready in pool "+before))
+	return first
+}
+
+// earliest takes zero for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+func (r Record) promotedTo(name string, set *ruleset.Set, survey Survey, now time.Time) Pool {
+	pool := r.Pools[name].clone()
+	nodes := survey.nodesOf(name, pool)
+	if !slices.ContainsFunc(nodes, func(node Standing) bool { return node.Scanned && !node.Rescanned }) {
+		pool.Rescans = nil
+	}
+	soaked, alreadyRuns := map[ruleset.ID]bool{}, map[ruleset.ID]bool{}
+	for _, train := range pool.Trains(set) {
+		var together []ruleset.ID
+		for _, id := range train.Edits {
+			edit, outlook := pool.Waiting[id], r.Outlook(name, id, set, survey)
+			if edit.Unknown && id.Kind == rule.Kind {
+				edit.Revisions = revisionsOf(id.Name, nodes)
+				alreadyRuns[id] = outlook.Changes == 0 && showsEdition(id, nodes, set, survey)
+			}
+			if name != NoPool {
+				edit.Evidence = r.evidence(name, id, outlook, now)
+			}
+			edit.Idle = outlook.Changes == 0
+			// An edit that no node has any use for must not hold up those that it is tied to. It stays behind, untried.
+			if !edit.Idle || outlook.contingent || len(outlook.Canaries) >= pool.MinCanaries {
+				together = append(together, id)
+			}
+			pool.Waiting[id] = edit
+		}
+		if pool.tie(together, now) {
+			for _, id := range together {
+				soaked[id] = true
+			}
+		}
+	}
+	if name == NoPool {
+		return pool
+	}
+	pool = pool.passingWithDeletions(func(id ruleset.ID) bool { return soaked[id] }, func(id ruleset.ID) bool { return alreadyRuns[id] }, set, now)
+	for _, train := range pool.Trains(set) {
+		pool.explainSoaked(train, soaked)
+	}
+	return pool
+}
+
+// evidence brings what is known of one edit up to date.
+func (r Record) evidence(name string, id ruleset.ID, outlook Outlook, now time.Time) Evidence {
+	pool := r.Pools[name]
+	for _, earlier := range pool.After {
+		if ahead, waits := r.Pools[earlier].Waiting[id]; waits {
+			// This wait ends by itself only if that one does.
+			reason := map[bool]state.Reason{false: state.EarlierPool, true: state.NoCanary}[ahead.Wait.Reason == state.NoCanary]
+			return Evidence{Wait: state.NewStatus(reason, "the edit has yet to reach pool "+earlier)}
+		}
+	}
+	first := func(fitness Fitness) *Canary {
+		if i := slices.IndexFunc(outlook.Canaries, func(c Canary) bool { return c.Fitness == fitness }); i >= 0 {
+			return &outlook.Canaries[i]
+		}
+		return nil
+	}
+	if failing := first(Failing); failing != nil {
+		return Evidence{Wait: failing.wait()}
+	}
+	proven := slices.DeleteFunc(slices.Clone(outlook.Canaries), func(c Canary) bool { return c.Fitness != Proven })
+	evidence := Evidence{Canaries: len(proven), Trials: nextTrials(pool.Waiting[id].Trials, proven, pool.MinCanaries+spareTrials, now)}
+	switch underWay, excused := first(OnItsWay), first(Excused); {
+	case underWay != nil:
+		evidence.Wait = underWay.wait()
+	case len(proven) >= pool.MinCanaries:
+		evidence.SoakEnds = evidence.Trials[pool.MinCanaries-1].Since.Add(pool.Soak)
+		evidence.Wait = state.NewStatus(state.Soaking, fmt.Sprintf("the edit soaks in pool %s until %s", pool.afterText(), evidence.SoakEnds.Format(state.TimeLayout)))
+	case outlook.Unscanned != "":
+		evidence.Wait = state.NewStatus(state.CanaryNotScanned, outlook.Unscanned+" has yet to be scanned with the Devices in force")
+	case len(outlook.Canaries) >= pool.MinCanaries:
+		evidence.Wait = excused.wait()
+	default:
+		evidence.Wait = state.NewStatus(state.NoCanary, pool.Shortage(id, outlook))
+	}
+	return evidence
+}
+
+// nextTrials keeps the trials of the canaries that have stayed well, oldest first, and begins further ones.
+func nextTrials(former []Trial, proven []Canary, most int, now time.Time) []Trial {
+	trials := slices.DeleteFunc(slices.Clone(former), func(trial Trial) bool {
+		wasTimedByFastClock := trial.Since.After(now.Add(time.Minute))
+		return wasTimedByFastClock || !slices.ContainsFunc(proven, func(c Canary) bool { return c.Node == trial.Node && c.Mark == trial.Mark })
+	})
+	for _, canary := range proven {
+		if len(trials) < most && !slices.ContainsFunc(trials, func(trial Trial) bool { return trial.Node == canary.Node }) {
+			trials = append(trials, Trial{Node: canary.Node, Since: now, Mark: canary.Mark})
+		}
+	}
+	return trials
+}
+
+// wait names no node while all is going well, since each change of it is a write.
+func (c Canary) wait() state.Status {
+	if c.Reason == "" {
+		return state.NewStatus(state.EarlierPool, "the edit is still rolling out in pool "+c.Pool)
+	}
+	return state.NewStatus(state.EarlierPool, fmt.Sprintf("%s is not ready on %s of pool %s: %s", c.Rule, c.Node, c.Pool, c.Reason))
+}
+
+func (p Pool) afterText() string { return strings.Join(p.After, " and ") }
+
+// Shortage says that too few canaries can try an edit, and how to let it go all the same.
+func (p Pool) Shortage(id ruleset.ID, outlook Outlook) string {
+	text := "no node of pool " + p.afterText() + " would try the edit"
+	switch {
+	case len(p.After) == 0:
+		text = "the Pools are gone"
+	case len(outlook.Canaries) > 0:
+		text = fmt.Sprintf("minCanaries is %d, and the edit concerns only %d of the nodes of pool %s", p.MinCanaries, len(outlook.Canaries), p.afterText())
+	}
+	if outlook.Pinned != "" {
+		text += ", since " + outlook.Pinned + " keeps a version of its own"
+	}
+	return text + "; add a canary, or list " + p.Waiting[id].Edition + " under " + p.promoteField()
+}
+
+func (p Pool) promoteField() string {
+	if p.Deleted {
+		return "any Pool's promote"
+	}
+	return "the Pool's promote"
+}
+
+// tie reports whether edits that go together have all soaked. Until then, each waits for the one that is furthest from it.
+func (p Pool) tie(together []ruleset.ID, now time.Time) (soaked bool) {
+	if len(together) == 0 {
+		return false
+	}
+	last := p.Waiting[slices.MaxFunc(together, func(a, b ruleset.ID) int { return compareWaits(p.Waiting[a].Evidence, p.Waiting[b].Evidence) })]
+	for _, id := range together {
+		if edit := p.Waiting[id]; compareWaits(edit.Evidence, last.Evidence) < 0 {
+			edit.Wait, edit.SoakEnds = state.NewStatus(last.Wait.Reason, "it goes with "+last.Edition+": "+last.Wait.Message), last.SoakEnds
+			p.Waiting[id] = edit
+		}
+	}
+	return !last.SoakEnds.IsZero() && !now.Before(last.SoakEnds)
+}
+
+func compareWaits(a, b Evidence) int {
+	order := []state.Reason{state.Soaking, state.CanaryNotScanned, state.EarlierPool, state.NoCanary}
+	return cmp.Or(slices.Index(order, a.Wait.Reason)-slices.Index(order, b.Wait.Reason), a.SoakEnds.Compare(b.SoakEnds))
+}
+
+// explainSoaked gives a reason to the edits of a train that have soaked, and still wait.
+func (p Pool) explainSoaked(train Train, soaked map[ruleset.ID]bool) {
+	var other Edit
+	why := "a deleted rule may have been renamed, so it waits for the new rule "
+	for _, id := range p.Edits() {
+		if !soaked[id] && p.Waiting[id].Edition == p.newRule() {
+			other = p.Waiting[id]
+		}
+	}
+	if i := slices.IndexFunc(train.Edits, func(id ruleset.ID) bool { return !soaked[id] }); i >= 0 && other.Edition == "" {
+		why, other = "it is not valid without ", p.Waiting[train.Edits[i]]
+	}
+	for _, id := range train.Edits {
+		if edit := p.Waiting[id]; soaked[id] {
+			edit.Wait, edit.SoakEnds = state.NewStatus(other.Status().Reason, why+other.Edition+": "+other.Status().Message), other.SoakEnds
+			p.Waiting[id] = edit
+		}
+	}
+}
+
+// withWaitsOfPools has each edit that waits for NoPool tell of the pool that is furthest from getting it.
+func (r Record) withWaitsOfPools(outside Pool) Pool {
+	outside = outside.clone()
+	for id, edit := range outside.Waiting {
+		var last Evidence
+		for _, name := range r.poolNames() {
+			if theirs, waits := r.Pools[name].Waiting[id]; waits && name != NoPool && compareWaits(theirs.Evidence, last) > 0 {
+				last = Evidence{Wait: state.NewStatus(theirs.Wait.Reason, "it must first pass pool "+name+": "+theirs.Wait.Message), SoakEnds: theirs.SoakEnds}
+			}
+		}
+		edit.Wait, edit.SoakEnds = last.Wait, last.SoakEnds
+		outside.Waiting[id] = edit
+	}
+	return outside
 }

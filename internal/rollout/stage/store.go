@@ -4,68 +4,78 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
 
 // The stored form is a gzip of JSON. Fields are only ever added.
-const formatVersion = 1
+const formatVersion = 2
 
 // maxPlain is far more than a ConfigMap of real documents unpacks to.
 const maxPlain = 64 << 20
 
+// ErrNewer means that a later release wrote the record.
+var ErrNewer = errors.New("it was written by a later release of hwrules")
+
 type stored struct {
 	Version int                   `json:"version"`
 	Pools   map[string]storedPool `json:"pools"`
-	// Files are the former versions of files that hold the earlier editions, each once.
-	Files []storedFile `json:"files,omitempty"`
+	// Editions are the earlier documents that pools run, each once and without the rest of its file.
+	Editions []storedEdition `json:"editions,omitempty"`
 }
 
 type storedPool struct {
-	Earlier    []storedEarlier    `json:"earlier,omitempty"`
-	Revertible []storedRevertible `json:"revertible,omitempty"`
-	ReadySince time.Time          `json:"readySince,omitzero"`
-	Blocker    string             `json:"blocker,omitempty"`
-	Tried      []string           `json:"tried,omitempty"`
+	Gate
+	Deleted bool            `json:"deleted,omitempty"`
+	Waiting []storedEdit    `json:"waiting,omitempty"`
+	Past    []storedHistory `json:"past,omitempty"`
+	Rescans []string        `json:"rescans,omitempty"`
 }
 
-type storedEarlier struct {
+type storedEdit struct {
 	ruleset.ID
-	// File is an index into stored.Files. It is absent for a document that is new.
-	File *int `json:"file,omitempty"`
+	Edit
+	// EarlierIndex is into stored.Editions.
+	EarlierIndex *int `json:"earlier,omitempty"`
 }
 
-type storedRevertible struct {
+type storedHistory struct {
 	ruleset.ID
-	Editions []string `json:"editions"`
+	History
 }
 
-type storedFile struct {
-	Name string `json:"name"`
-	Data []byte `json:"data"`
+type storedEdition struct {
+	File     string          `json:"file"`
+	Document json.RawMessage `json:"document"`
 }
 
-// Marshal returns the stored form, or nil if no pool has after. Equal values give equal bytes.
-func (p Progress) Marshal() []byte {
-	if len(p) == 0 {
+// Marshal returns the stored form without the stamp, or nil if no pool has had after. Equal records give equal bytes.
+func (r Record) Marshal() []byte {
+	if len(r.Pools) == 0 {
 		return nil
 	}
-	all := stored{Version: formatVersion, Pools: map[string]storedPool{}}
-	for _, name := range slices.Sorted(maps.Keys(p)) {
-		pool := storedPool{ReadySince: p[name].ReadySince, Blocker: p[name].Blocker, Tried: p[name].Tried}
-		for _, id := range p[name].Edits() {
-			pool.Earlier = append(pool.Earlier, storedEarlier{id, all.add(p[name].Earlier[id])})
+	all, indexes := stored{Version: formatVersion, Pools: map[string]storedPool{}}, map[string]*int{}
+	for _, name := range r.poolNames() {
+		pool := r.Pools[name]
+		entry := storedPool{Gate: pool.Gate, Deleted: pool.Deleted, Rescans: pool.Rescans}
+		for _, id := range pool.Edits() {
+			earlier := pool.Waiting[id].Earlier
+			key := ruleset.EditionName(id, nil, earlier)
+			if earlier != nil && indexes[key] == nil {
+				indexes[key], all.Editions = new(len(all.Editions)), append(all.Editions, storedEdition{earlier.Pos.File, earlier.Text()})
+			}
+			entry.Waiting = append(entry.Waiting, storedEdit{id, pool.Waiting[id], indexes[key]})
 		}
-		for _, id := range slices.SortedFunc(maps.Keys(p[name].Revertible), ruleset.ID.Compare) {
-			pool.Revertible = append(pool.Revertible, storedRevertible{id, p[name].Revertible[id]})
+		for _, id := range slices.SortedFunc(maps.Keys(pool.Past), ruleset.ID.Compare) {
+			entry.Past = append(entry.Past, storedHistory{id, pool.Past[id]})
 		}
-		all.Pools[name] = pool
+		all.Pools[name] = entry
 	}
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
@@ -75,70 +85,83 @@ func (p Progress) Marshal() []byte {
 	return packed.Bytes()
 }
 
-// add returns the index of a document's file, or nil for no document.
-func (s *stored) add(d *ruleset.Document) *int {
-	if d == nil {
-		return nil
-	}
-	if i := slices.IndexFunc(s.Files, func(f storedFile) bool { return f.Name == d.Pos.File && bytes.Equal(f.Data, d.FileData) }); i >= 0 {
-		return &i
-	}
-	s.Files = append(s.Files, storedFile{d.Pos.File, d.FileData})
-	return new(len(s.Files) - 1)
-}
-
-// Unmarshal reads what Marshal wrote.
-func Unmarshal(packed []byte) (Progress, error) {
+// Unmarshal reads what Marshal wrote, in this release or an earlier one. set is the documents that were stored with it.
+func Unmarshal(packed []byte, set *ruleset.Set) (Record, error) {
 	if len(packed) == 0 {
-		return nil, nil
+		return Record{}, nil
 	}
-	progress, err := unmarshal(packed)
+	record, err := unmarshal(packed, set)
 	if err != nil {
-		return nil, fmt.Errorf("reading the pools' stages: %w", err)
+		return Record{}, fmt.Errorf("reading the pools' stages: %w", err)
 	}
-	return progress, nil
+	return record, nil
 }
 
-func unmarshal(packed []byte) (Progress, error) {
+func unmarshal(packed []byte, set *ruleset.Set) (Record, error) {
 	reader, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
-		return nil, err
+		return Record{}, err
+	}
+	plain, err := io.ReadAll(io.LimitReader(reader, maxPlain))
+	if err != nil {
+		return Record{}, err
 	}
 	var all stored
-	if err := json.NewDecoder(io.LimitReader(reader, maxPlain)).Decode(&all); err != nil {
-		return nil, err
+	// Another format may not fit these types, but its version is still read.
+	err = json.Unmarshal(plain, &all)
+	switch {
+	case all.Version > formatVersion:
+		return Record{}, ErrNewer
+	case all.Version == 1:
+		return migrateVersion1(plain, set)
+	case err != nil:
+		return Record{}, err
+	case all.Version != formatVersion:
+		return Record{}, errors.New("it has no version")
 	}
-	if all.Version != formatVersion {
-		return nil, fmt.Errorf("the format is version %d; this release reads version %d", all.Version, formatVersion)
+
+	var editions [][]*ruleset.Document
+	for _, edition := range all.Editions {
+		editions = append(editions, parseEarlier(edition.File, edition.Document))
 	}
-	var files []documents
-	for _, file := range all.Files {
-		// A document that no longer compiles is missed below, if a pool runs it.
-		parsed, _ := ruleset.ParseStored(yamldoc.File{Name: file.Name, Data: file.Data})
-		files = append(files, stagedAmong(parsed))
-	}
-	progress := Progress{}
+	record := Record{Pools: map[string]Pool{}}
 	for name, entry := range all.Pools {
-		pool := Pool{Earlier: documents{}, Revertible: map[ruleset.ID][]string{}, ReadySince: entry.ReadySince, Blocker: entry.Blocker, Tried: entry.Tried}
-		for _, earlier := range entry.Earlier {
-			if pool.Earlier[earlier.ID], err = earlier.in(files); err != nil {
-				return nil, err
-			}
+		pool := Pool{Gate: entry.Gate, Deleted: entry.Deleted, Rescans: entry.Rescans}.clone()
+		if name != NoPool {
+			pool.MinCanaries = max(1, pool.MinCanaries)
 		}
-		for _, revertible := range entry.Revertible {
-			pool.Revertible[revertible.ID] = revertible.Editions
+		for _, waiting := range entry.Waiting {
+			pool.Waiting[waiting.ID] = waiting.withEarlier(waiting.ID, waiting.EarlierIndex, editions)
 		}
-		progress[name] = pool
+		for _, past := range entry.Past {
+			pool.Past[past.ID] = past.History
+		}
+		record.Pools[name] = pool
 	}
-	return progress, nil
+	return record, nil
 }
 
-func (e storedEarlier) in(files []documents) (*ruleset.Document, error) {
-	if e.File == nil {
-		return nil, nil
+// parseEarlier leaves out a document that this release cannot compile.
+func parseEarlier(file string, data []byte) []*ruleset.Document {
+	documents, _ := ruleset.ParseStored(yamldoc.File{Name: file, Data: data})
+	return documents
+}
+
+func find(documents []*ruleset.Document, id ruleset.ID) *ruleset.Document {
+	if i := slices.IndexFunc(documents, func(d *ruleset.Document) bool { return d.ID == id }); i >= 0 {
+		return documents[i]
 	}
-	if *e.File < 0 || *e.File >= len(files) || files[*e.File][e.ID] == nil {
-		return nil, fmt.Errorf("the earlier edition of %s %q is missing, or is not valid for this release", e.Kind, e.Name)
+	return nil
+}
+
+// withEarlier sets Earlier from one of the files, or Unknown if that lacks it. An edit without an index has no earlier edition.
+func (e Edit) withEarlier(id ruleset.ID, index *int, files [][]*ruleset.Document) Edit {
+	if index == nil {
+		return e
 	}
-	return files[*e.File][e.ID], nil
+	if *index >= 0 && *index < len(files) {
+		e.Earlier = find(files[*index], id)
+	}
+	e.Unknown = e.Earlier == nil
+	return e
 }

@@ -87,6 +87,12 @@ var (
 	Soaking = define("Soaking", Waiting, Quiet,
 		"An edit is ready in the pools that the node's pool comes `after`, and must stay so until the `soak` ends.",
 		"Wait, or shorten the Pool's `soak`.")
+	CanaryNotScanned = define("CanaryNotScanned", Waiting, Quiet,
+		"An edit waits until a canary has been scanned with the Devices in force.",
+		"See that the source runs on the node that the message names. If it has its Devices in a variable, restart its pod.")
+	NoCanary = define("NoCanary", Waiting, NeedsPerson,
+		"Fewer canaries than the Pool's `minCanaries` would try an edit that changes this node.",
+		"Add a canary with the same hardware, or list the edition under the Pool's `promote`.")
 	PodsFinishing = define("PodsFinishing", Waiting, Quiet,
 		"The node is tainted, and pods that `rollout.waitFor` selects may finish before the drain.",
 		"Wait, or delete the pod that the message names.")
@@ -183,7 +189,7 @@ var (
 
 	PodFailing = define("PodFailing", Failed, NeedsPerson,
 		"A pod cannot be scheduled, pulled or started, or keeps exiting. Or a one-shot pod has not finished in time.",
-		"Look at the pod's Events and log. Mend the rule or the node, or raise `rollout.timeout`, which limits all but builds.")
+		"Look at the pod's Events and log. Mend the rule or the node, or raise `rollout.timeout`. Builds have no time limit.")
 	ApplyFailed = define("ApplyFailed", Failed, NeedsPerson,
 		"Changing the host failed. The message says what to do.",
 		"Revert or mend the rule. If the host was at fault, mend it and give `hwrules.io/retry` a new value on the node.")
@@ -197,7 +203,7 @@ var (
 
 // Stalls lists the waits that the controller cannot end by itself.
 // `status --wait` fails once nothing but these is left.
-var Stalls = []Reason{Dependency, Predecessor, PoolPaused, EarlierPool, NotScanned, LabelsLost, DeviceLost, Conflict, TooManyRevisions, SeveralPools, ClaimInUse}
+var Stalls = []Reason{Dependency, Predecessor, PoolPaused, EarlierPool, CanaryNotScanned, NoCanary, NotScanned, LabelsLost, DeviceLost, Conflict, TooManyRevisions, SeveralPools, ClaimInUse}
 
 // Reasons holds the table's rows, in order.
 var Reasons []ReasonInfo

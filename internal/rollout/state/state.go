@@ -38,6 +38,25 @@ type Node struct {
 	// Disruption is set exactly while the node holds a slot of its pool.
 	Disruption *Disruption `json:"change,omitempty"`
 	Backoff    *Backoff    `json:"backoff,omitempty"`
+	// Stamp is the controller's when the rest last changed.
+	Stamp Stamp `json:"stamp,omitzero"`
+	// Newcomer means that the node has joined while its pool's nodes keep what they have, and so had nothing to keep.
+	Newcomer bool `json:"newcomer,omitempty"`
+}
+
+// Stamp names one version of the controller's record: the documents in force, and the pools' stages.
+// A backup of a namespace does not cover nodes, so their stamps show that a restored record is not the one that they run by.
+type Stamp struct {
+	// Origin tells records apart, and Serial counts the changes of one.
+	Origin int64 `json:"origin"`
+	Serial int   `json:"serial"`
+	// Staged says that some pool comes after another.
+	Staged bool `json:"staged,omitempty"`
+}
+
+// Knows reports whether a node's stamp is from this record, or from an earlier version of it.
+func (s Stamp) Knows(onNode Stamp) bool {
+	return onNode == Stamp{} || (onNode.Origin == s.Origin && onNode.Serial <= s.Serial)
 }
 
 // PassedOver holds the devices that a node has had while a distinct rule's first was on another node.

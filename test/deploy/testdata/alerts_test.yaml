@@ -42,6 +42,18 @@ tests:
           - {labels: '{alertname="HwrulesRolloutStalled"}', value: 1}
           - {labels: '{alertname="HwrulesEditNotPromoted"}', value: 1}
 
+  - name: only an edit that would change a node needs a canary
+    interval: 5m
+    input_series:
+      - {series: 'hwrules_leader', values: 1x288}
+      - {series: 'hwrules_pool_waiting_edits{pool="production",reason="NoCanary"}', values: 1x288}
+      - {series: 'hwrules_pool_waiting_edits{pool="spare",reason="Idle"}', values: 1x288}
+    promql_expr_test:
+      - expr: count by (alertname, pool) (ALERTS{alertstate="firing"})
+        eval_time: 23h
+        exp_samples:
+          - {labels: '{alertname="HwrulesEditHasNoCanary",pool="production"}', value: 1}
+
   - name: a lost device is no stall
     interval: 5m
     input_series:
