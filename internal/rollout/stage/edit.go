@@ -36,7 +36,22 @@ func (r Record) WithEdits(before, after *ruleset.Set, now time.Time) Record {
 		outside = startOfNew
 	}
 	next.Pools[NoPool] = outside.with(edited, after)
-	return next.released(after, now)
+	return next.released(after, now).withoutUnfit(after)
+}
+
+// withoutUnfit counts the earlier editions as lost that a pool can no longer run.
+func (r Record) withoutUnfit(set *ruleset.Set) Record {
+	next := r.clone()
+	for name, lag := range r.Lags(set) {
+		pool := r.Pools[name].clone()
+		for id, edit := range pool.Waiting {
+			if lag.Set.Document(id).Edition() != pool.runs(id, set).Edition() {
+				pool.Waiting[id] = Edit{Edition: edit.Edition, Since: edit.Since, Unknown: true}
+			}
+		}
+		next.Pools[name] = pool
+	}
+	return next
 }
 
 func editsBetween(before, after *ruleset.Set, now time.Time) map[ruleset.ID]Edit {
