@@ -13,7 +13,6 @@ import (
 	"github.com/hwrules/hwrules/internal/config/lastgood"
 	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/desired/revision"
-	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -62,18 +61,24 @@ type fleetFiles struct {
 
 func newFleet(withStaging bool, broken sabotage) *fleet {
 	f := &fleet{oracle: newOracle(), cards: map[*node]string{}}
-	f.fleetFiles = fleetFiles{versions: map[string]int{"drv": 1, "app": 1, "solo": 1, "card": 1}, withStaging: withStaging, minCanaries: 1, renamed: map[string]bool{}}
+	f.fleetFiles = fleetFiles{
+		versions: map[string]int{"drv": 1, "app": 1, "solo": 1, "card": 1}, withStaging: withStaging, poolsGone: true, minCanaries: 1, renamed: map[string]bool{},
+	}
 	f.world = newWorldWith(f, nil, nil, nil, nil, nil, nil)
 	f.sabotage = broken
+	f.noteFiles()
 	for i, role := range []string{canary, canary, staging, production, production, ""} {
 		f.cards[f.nodes[i]] = pick(i/4, "0001", "0002")
 		f.setLabel(f.nodes[i], roleLabel, role)
 		f.rescan(f.nodes[i])
 	}
 	f.setLabel(f.nodes[3], rareLabel, "true")
-	f.save()
+	// The first versions come before the Pools, which is quicker.
 	f.restartController()
-	f.soakThrough()
+	f.rest()
+	f.poolsGone = false
+	f.save()
+	f.rest()
 	f.log = nil
 	return f
 }
@@ -173,8 +178,9 @@ func (f *fleet) advance(turns int) bool {
 				idle = 0
 			}
 		}
-		f.pass(2 * time.Second)
-		if idle > 3 {
+		// The controller looks at the pools once a second, and lets a pod live for five.
+		f.pass(pick(min(idle, 1), 250*time.Millisecond, 3*time.Second))
+		if idle > 2 {
 			return true
 		}
 	}
@@ -218,11 +224,8 @@ func versionOf(rev *revision.Revision, pod corev1.PodSpec) (version int) {
 	case "drv":
 		version, _ = strconv.Atoi(rev.Driver.Modules[0].Parameters["version"])
 	case "card":
-		spec, err := protocol.ParseSpec(pod.Containers[0].Env[0].Value)
-		must(err)
 		for candidate, ids := range cardIDs {
-			// A deleted Device is gone from the template of pods that are leaving.
-			if match := spec.Devices["card"].Match; len(match) > 0 && slices.Equal(ids, match[0].PCI.Product) {
+			if strings.Contains(pod.Containers[0].Env[0].Value, `["`+strings.Join(ids, `","`)+`"]`) {
 				version = candidate
 			}
 		}

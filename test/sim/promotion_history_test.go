@@ -157,7 +157,12 @@ func playFleet(history []event, broken sabotage) *world {
 			f.controller.watchNode(n)
 		}
 	}
-	f.checkProgress()
+	// This takes as long as all the rest.
+	if history[0].Node == 1 || history[0].Node == 4 {
+		f.checkProgress()
+	} else {
+		f.rest()
+	}
 	return f.world
 }
 

@@ -35,8 +35,8 @@ type oracle struct {
 }
 
 type edit struct {
-	version int
-	at      time.Time
+	version, former int
+	at              time.Time
 }
 
 type grant struct {
@@ -63,7 +63,7 @@ func (f *fleet) prove(rule string, version int, roles ...string) {
 func (f *fleet) noteFiles() {
 	for _, rule := range fleetRules {
 		if last, known := f.edited[rule]; !known || last.version != f.versions[rule] {
-			f.edited[rule] = edit{f.versions[rule], f.now}
+			f.edited[rule] = edit{f.versions[rule], last.version, f.now}
 		}
 	}
 	f.noteEvidence()
@@ -88,10 +88,10 @@ func (f *fleet) noteEvidence() {
 		f.lastStaged = f.now
 	}
 	for _, rule := range fleetRules {
-		version := f.versions[rule]
-		f.named[grant{"", rule, version}] = f.now
-		if f.isUnstaged(rule) || slices.ContainsFunc(f.promote, func(edition string) bool { return isEditionOf(edition, rule, version) }) {
-			f.prove(rule, version, staging, production)
+		last := f.edited[rule]
+		f.noteEvidenceFor(rule, last.version)
+		if last.version == 0 && last.former != 0 && f.now.Before(last.at.Add(deleteGrace)) {
+			f.noteEvidenceFor(rule, last.former)
 		}
 		// Once the record is in doubt, a pool has whatever its nodes run, even if one has brought that along.
 		for _, n := range f.nodes {
@@ -99,14 +99,25 @@ func (f *fleet) noteEvidence() {
 				f.prove(rule, n.readyVersion(rule), strings.Replace(f.roleOf(n), canary, production, 1), staging)
 			}
 		}
-		for _, role := range []string{staging, production} {
-			needed := 1
-			if f.before(role) == canary {
-				needed = f.minCanaries
-			}
-			if f.countSoaked(rule, version, f.before(role), soaks[role]) >= needed {
-				f.prove(rule, version, role, staging)
-			}
+	}
+}
+
+// noteEvidenceFor is for a version that is in force.
+func (f *fleet) noteEvidenceFor(rule string, version int) {
+	f.named[grant{"", rule, version}] = f.now
+	if f.isUnstaged(rule) || slices.ContainsFunc(f.promote, func(edition string) bool { return isEditionOf(edition, rule, version) }) {
+		f.prove(rule, version, staging, production)
+	}
+	for _, role := range []string{staging, production} {
+		if version == 0 && f.mayGoBackToNone(role, rule) {
+			f.prove(rule, 0, role)
+		}
+		needed := 1
+		if f.before(role) == canary {
+			needed = f.minCanaries
+		}
+		if f.countSoaked(rule, version, f.before(role), soaks[role]) >= needed {
+			f.prove(rule, version, role, staging)
 		}
 	}
 }
@@ -250,7 +261,7 @@ func (f *fleet) checkRemoval(n *node, role, rule string, gotAt time.Time) {
 	case other == "" || gotAt.IsZero():
 	case f.versions[rule] != 0 && n.readyVersion(rule) == f.versions[rule]:
 		f.violate(n, "invariant 1: it runs %s as the files name it, and loses it", rule)
-	case f.proved[grant{role, rule, 0}].Before(gotAt) && !f.mayGoBackToNone(role, rule):
+	case f.proved[grant{role, rule, 0}].Before(gotAt):
 		f.violate(n, "invariant 5: it loses %s, whose deletion has not soaked", rule)
 	case f.versions[other] == badVersion && f.promote == nil && !f.everProved(role, other) && !f.edited[other].at.After(f.edited[rule].at) && !f.isUnstaged(other) && f.proved[grant{role, other, 0}].Before(f.edited[other].at):
 		f.violate(n, "invariant 5: it loses %s, whose successor has never worked", rule)
