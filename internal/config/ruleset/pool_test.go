@@ -49,6 +49,8 @@ func TestWindows(t *testing.T) {
 		{"before the night that has two", sundayInBerlin, "2026-10-21 00:00:00", "2026-10-25 00:00:00", "2026-10-25 04:00:00"},
 		{"late in that night", sundayInBerlin, "2026-10-25 04:30:00", "2026-10-25 01:00:00", "2026-10-25 05:00:00"},
 		{"the earlier of two, in UTC", sundayInBerlin + `, {schedule: "30 22 * * FRI", duration: 3h}`, "2026-01-03 01:00:00", "2026-01-02 22:30:00", "2026-01-03 01:30:00"},
+		{"Sunday as 7", `{schedule: "0 0 * * 1/2,7", duration: 1h}`, "2026-01-03 00:00:00", "2026-01-04 00:00:00", "2026-01-04 01:00:00"},
+		{"after a leap year that the zone's table does not reach", sundayInBerlin, "2040-12-31 12:00:00", "2041-01-06 01:00:00", "2041-01-06 05:00:00"},
 		{"either day, as in a CronJob", `{schedule: "0 0 20 * 1", duration: 1h}`, "2026-01-01 00:00:00", "2026-01-05 00:00:00", "2026-01-05 01:00:00"},
 	} {
 		now, err := time.Parse(time.DateTime, c.now)

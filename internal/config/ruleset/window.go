@@ -1,13 +1,10 @@
 package ruleset
 
 import (
-	"strings"
 	"time"
 
 	// The image has no time zones of its own.
 	_ "time/tzdata"
-
-	cron "github.com/netresearch/go-cron"
 
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -15,12 +12,10 @@ import (
 // maxWindows bounds the work of asking whether a pool is open, which every waiting node does.
 const maxWindows = 32
 
-// cronParser reads what a CronJob's schedule does.
-var cronParser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom)
-
 // Window is a compiled maintenance window.
 type Window struct {
-	schedule *cron.SpecSchedule
+	schedule *schedule
+	zone     *time.Location
 	duration time.Duration
 }
 
@@ -34,7 +29,7 @@ type Opening struct {
 func (p *Pool) NextOpening(now time.Time) *Opening {
 	var first *Opening
 	for _, w := range p.Windows {
-		opens := w.schedule.Next(now.Add(-w.duration).In(w.schedule.Location))
+		opens := w.schedule.next(now.Add(-w.duration), w.zone)
 		if first == nil || opens.Before(first.Opens) {
 			first = &Opening{Opens: opens, Closes: opens.Add(w.duration)}
 		}
@@ -60,36 +55,10 @@ func (c *checker) windows(at path, windows []rule.Window) []Window {
 		if w.Duration.Duration <= 0 {
 			c.errorf(at.in(i, "duration"), "a window needs a positive duration, such as 4h")
 		} else if schedule != nil && zone != nil {
-			schedule.Location = zone
-			compiled = append(compiled, Window{schedule, w.Duration.Duration})
+			compiled = append(compiled, Window{schedule, zone, w.Duration.Duration})
 		}
 	}
 	return compiled
-}
-
-func (c *checker) schedule(at path, text string) *cron.SpecSchedule {
-	const expected = `expected a minute, hour, day of the month, month and day of the week, such as "0 2 * * 6"`
-	if strings.Contains(text, "TZ=") {
-		c.errorf(at, "the schedule names a time zone; put that in timeZone")
-		return nil
-	}
-	parsed, err := cronParser.Parse(text)
-	if err != nil {
-		c.errorf(at, "invalid schedule %q: %v; %s", text, err, expected)
-		return nil
-	}
-	schedule, byCalendar := parsed.(*cron.SpecSchedule)
-	if !byCalendar {
-		c.errorf(at, "the schedule %q names no time of day; %s", text, expected)
-		return nil
-	}
-	// Leap days can be eight years apart.
-	schedule.MaxSearchYears = 9
-	if schedule.Next(time.Unix(0, 0)).IsZero() {
-		c.errorf(at, "the schedule %q names a day that never comes", text)
-		return nil
-	}
-	return schedule
 }
 
 func (c *checker) timeZone(at path, name string) *time.Location {
