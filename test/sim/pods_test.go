@@ -228,6 +228,9 @@ func (w *world) runPull(n *node, p *pod) {
 }
 
 func (w *world) runTask(n *node, p *pod) {
+	if w.now.Before(p.object.CreationTimestamp.Add(n.taskTime)) {
+		return
+	}
 	_, result := n.runInOrder(slices.Concat(p.object.Spec.InitContainers, p.object.Spec.Containers))
 	report := result.Report
 	if report.Outcome == "" {
@@ -246,6 +249,8 @@ func (w *world) runTask(n *node, p *pod) {
 	}
 	w.editPod(p, func(object *corev1.Pod) {
 		object.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{exited("hwrules-task", report)}}
+		object.Status.StartTime = new(metav1.NewTime(object.CreationTimestamp.Add(n.clockError)))
+		object.Status.ContainerStatuses[0].State.Terminated.FinishedAt = metav1.NewTime(w.now.Add(n.clockError))
 		if report.Outcome == protocol.Done {
 			object.Status.Phase = corev1.PodSucceeded
 		}

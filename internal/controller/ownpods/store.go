@@ -64,7 +64,7 @@ func Trim(pod *corev1.Pod) *corev1.Pod {
 		},
 		Spec: corev1.PodSpec{NodeName: objects.NodeOf(pod)},
 		Status: corev1.PodStatus{
-			Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message,
+			Phase: pod.Status.Phase, Reason: pod.Status.Reason, Message: pod.Status.Message, StartTime: pod.Status.StartTime,
 			InitContainerStatuses: trimStatuses(pod.Status.InitContainerStatuses),
 			ContainerStatuses:     trimStatuses(pod.Status.ContainerStatuses),
 		},

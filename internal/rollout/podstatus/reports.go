@@ -98,15 +98,16 @@ func TaskReport(pod *corev1.Pod) protocol.Report {
 	return protocol.Report{Outcome: protocol.Failed, Message: fmt.Sprintf("pod %s failed: %.300s", pod.Name, cmp.Or(pod.Status.Message, pod.Status.Reason))}
 }
 
-// FinishedAt returns when the last of a pod's containers exited, or else when the pod was made.
+// FinishedAt returns when the last of a pod's containers exited, by the API server's clock. The node's may be wrong,
+// so it only tells how long the pod ran. That is bounded, since the clock may have been set meanwhile.
 func FinishedAt(pod *corev1.Pod) time.Time {
-	finished := pod.CreationTimestamp.Time
+	var ran time.Duration
 	for _, container := range containerStatuses(pod) {
-		if exit := container.State.Terminated; exit != nil && exit.FinishedAt.After(finished) {
-			finished = exit.FinishedAt.Time
+		if exit := container.State.Terminated; exit != nil && pod.Status.StartTime != nil {
+			ran = max(ran, exit.FinishedAt.Sub(pod.Status.StartTime.Time))
 		}
 	}
-	return finished
+	return pod.CreationTimestamp.Add(min(ran, render.BuildDeadline))
 }
 
 func lastLine(log string) string {
