@@ -59,6 +59,8 @@ func WithState(node *corev1.Node, stored state.Node) *corev1.Node {
 		next.Annotations[label.StateAnnotation] = text
 	}
 
+	protectFromAutoscalers(next.Annotations, stored.Disruption != nil)
+
 	// A taint that is already right keeps its place in the list, so that no write is needed.
 	if draining := stored.Disruption != nil; !draining || !slices.Contains(node.Spec.Taints, drain.Taint) {
 		next.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isDraining)

@@ -50,6 +50,8 @@ const (
 	StateAnnotation = "hwrules.io/state"
 	// CordonAnnotation marks a cordon as the controller's own, which it lifts when the node's change is over.
 	CordonAnnotation = "hwrules.io/cordoned"
+	// ProtectedAnnotation lists the autoscalers' annotations that the controller has set, and removes with the node's slot.
+	ProtectedAnnotation = "hwrules.io/protected"
 	// DrainingTaint keeps new pods off a node while its host state changes.
 	DrainingTaint = "hwrules.io/draining"
 )
@@ -80,7 +82,7 @@ const Rules = "hwrules.io/rules"
 // WrittenByController reports whether the controller owns a node's label or annotation.
 // Rules cannot read such keys, so that they cannot feed back on themselves.
 func WrittenByController(key string) bool {
-	return key == StateAnnotation || key == CordonAnnotation ||
+	return key == StateAnnotation || key == CordonAnnotation || key == ProtectedAnnotation ||
 		strings.HasPrefix(key, RulePrefix) ||
 		strings.HasPrefix(key, ReadyPrefix) ||
 		strings.HasPrefix(key, ModePrefix)

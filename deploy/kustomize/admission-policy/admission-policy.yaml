@@ -34,7 +34,7 @@ spec:
         variables.labels[?key] == variables.oldLabels[?key]))
       message: a kubelet may not change the labels that hwrules' controller writes
     - expression: >-
-        ['hwrules.io/state', 'hwrules.io/cordoned'].all(key, variables.annotations[?key] == variables.oldAnnotations[?key])
+        ['hwrules.io/state', 'hwrules.io/cordoned', 'hwrules.io/protected'].all(key, variables.annotations[?key] == variables.oldAnnotations[?key])
       message: a kubelet may not change the annotations that hwrules' controller writes
 ---
 # Pods are evicted by what a node reports through NFD, and nfd-worker's own rights reach every node's NodeFeature.
