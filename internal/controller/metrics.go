@@ -21,8 +21,9 @@ var (
 	revisionsDesc = describe("hwrules_revision_nodes", "Nodes by the revision of a rule that they run.", "rule", "pool", "revision", "version")
 	wantedDesc    = describe("hwrules_wanted_revision_nodes", "Nodes by the revision of a rule that they are yet to get.", "rule", "pool", "revision", "version")
 	lostDesc      = describe("hwrules_lost_devices", "Devices of a rule that are gone while a pod holds them.", "rule")
-	slotsDesc     = describe("hwrules_pool_slots", "Nodes that a pool may have disrupted at once; the default pool has no name.", "pool")
+	slotsDesc     = describe("hwrules_pool_slots", "Nodes that a pool may now have disrupted at once; the default pool has no name.", "pool")
 	usedDesc      = describe("hwrules_pool_slots_used", "Nodes that hold a slot of a pool.", "pool")
+	outDesc       = describe("hwrules_pool_nodes_out", "NotReady and cordoned nodes of a pool that hold no slot.", "pool")
 	windowDesc    = describe("hwrules_pool_window_open", "1 while a disruption may begin in a pool, as it always may without windows.", "pool")
 	editsDesc     = describe("hwrules_pool_waiting_edits", "Edited documents that have yet to be promoted to a pool, by the reason.", "pool", "reason")
 	soakDesc      = describe("hwrules_pool_soak_end_timestamp_seconds", "When the first soak ends that a pool waits for.", "pool")
@@ -68,6 +69,7 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 func (g gauges) setPool(pool nodecache.PoolCensus, progress stage.Pool) {
 	g.set(slotsDesc, pool.Slots, pool.Name)
 	g.set(usedDesc, pool.Used, pool.Name)
+	g.set(outDesc, pool.Out, pool.Name)
 	if now := time.Now(); pool.Spec != nil && pool.Spec.NextOpening(now).ClosedAt(now) {
 		g.set(windowDesc, 0, pool.Name)
 	} else {

@@ -13,16 +13,25 @@ func (g gatekeeper) denyIfFull(key budget.Key, why cause) *denial {
 	return &denial{cause: why, blockedOn: []budget.Key{key}}
 }
 
-func poolHasSlot(g gatekeeper, _ request) *denial {
-	slots := budget.Key{Kind: budget.PoolSlot, Name: g.node.pools[0]}
-	if g.ledger.Limit(g.set, slots) == 0 {
-		return g.denyIfFull(slots, because(state.PoolPaused, "%s is paused: its maxUnavailable is 0", PoolTitle(slots.Name)))
+func poolHasSlot(g gatekeeper, req request) *denial {
+	pool := g.node.pools[0]
+	slots := budget.Key{Kind: budget.PoolSlot, Name: pool}
+	if Cordoned(g.node.Node.Node) || req.purpose == regainSlot {
+		// The node is out of service already.
+		slots.Kind = budget.PoolFirstInLine
 	}
-	// The ledger already counts a node that claims to have a slot. The claim stands only if the pool is within its budget with it.
-	if showsSlot(g.node.Node) && g.ledger.Room(g.set, slots) == 0 {
+	most := g.ledger.MaxUnavailable(g.set, pool)
+	switch {
+	case most == 0:
+		return g.denyIfFull(slots, because(state.PoolPaused, "%s is paused: its maxUnavailable is 0", PoolTitle(pool)))
+	case showsSlot(g.node.Node) && g.ledger.Room(g.set, slots) == 0:
+		// The ledger already counts a node that claims to have a slot. The claim stands only if the pool is within its budget with it.
 		return nil
+	case most == 1:
+		return g.denyIfFull(slots, because(state.NoSlot, "every slot of %s is taken", PoolTitle(pool)))
 	}
-	return g.denyIfFull(slots, because(state.NoSlot, "every slot of %s is taken", PoolTitle(slots.Name)))
+	// This holds whichever nodes fill the budget, so no waiting node is written when that changes.
+	return g.denyIfFull(slots, because(state.NoSlot, "%s has no free slot; NotReady and cordoned nodes count against its maxUnavailable too", PoolTitle(pool)))
 }
 
 // belowRevisionLimit bounds the DaemonSets of a rule whose vars differ from node to node.

@@ -35,6 +35,11 @@ func Up(node *corev1.Node) bool {
 	})
 }
 
+// Cordoned reports whether a node has a cordon that is not hwrules' own.
+func Cordoned(node *corev1.Node) bool {
+	return node.Spec.Unschedulable && node.Annotations[label.CordonAnnotation] == ""
+}
+
 func isDraining(taint corev1.Taint) bool { return taint.Key == label.DrainingTaint }
 
 // Tainted reports whether the node carries hwrules' taint.

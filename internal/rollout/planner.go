@@ -99,7 +99,7 @@ func showsSlot(node Node) bool {
 // UsageAfter returns what a node would take of the budgets in another state.
 func (p *Planner) UsageAfter(node *corev1.Node, next state.Node) budget.Usage {
 	pools := p.latest.evaluator.Pools(node)
-	usage := budget.UsageOf(next, poolNames(pools), Up(node))
+	usage := budget.UsageOf(next, poolNames(pools), Up(node), Cordoned(node))
 	for i, key := range usage {
 		if key.Kind == budget.RuleStarting {
 			usage[i] = p.stageOf(pools).startingKey(key.Name)

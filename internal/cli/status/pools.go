@@ -22,6 +22,9 @@ type poolStatus struct {
 	Nodes   int      `json:"nodes"`
 	Slots   int      `json:"slots"`
 	Holders []string `json:"holders"`
+	// Out are the NotReady and cordoned nodes, by which Slots is lower than MaxUnavailable.
+	Out            []string `json:"out,omitempty"`
+	MaxUnavailable int      `json:"maxUnavailable"`
 	// Window is the one that is open, or else the next.
 	Window *ruleset.Opening `json:"window,omitempty"`
 	// WaitingEdits have yet to be promoted to the pool. SoakEnds is the first of theirs.
@@ -31,13 +34,16 @@ type poolStatus struct {
 }
 
 func poolStatuses(w *view, stages stage.Record, now time.Time) []poolStatus {
-	ledger, holders := budget.NewLedger(), map[string][]string{}
+	ledger, holders, out := budget.NewLedger(), map[string][]string{}, map[string][]string{}
 	for _, node := range w.nodes {
 		usage := w.planner.Usage(rollout.Read(node))
 		ledger.Set(node.Name, usage)
 		for _, resource := range usage {
 			if resource.Kind == budget.PoolSlot {
 				holders[resource.Name] = append(holders[resource.Name], node.Name)
+			}
+			if resource.Kind == budget.PoolOut {
+				out[resource.Name] = append(out[resource.Name], node.Name)
 			}
 		}
 	}
@@ -46,10 +52,14 @@ func poolStatuses(w *view, stages stage.Record, now time.Time) []poolStatus {
 		pool := poolStatus{
 			Name: name, Nodes: ledger.Count(budget.Key{Kind: budget.PoolMember, Name: name}),
 			Slots: ledger.Limit(w.planner.Set(), budget.Key{Kind: budget.PoolSlot, Name: name}), Holders: append([]string{}, holders[name]...),
+			Out: out[name], MaxUnavailable: ledger.MaxUnavailable(w.planner.Set(), name),
 		}
 		pool.WaitingEdits, pool.SoakEnds = WaitingEdits(stages.Pools[name], w.planner.Set()), stages.Pools[name].NextSoakEnd()
 		if spec := w.planner.Set().Pool(name); spec != nil {
 			pool.Window, pool.Notes = spec.NextOpening(now), PoolNotes(spec, stages.Pools[name], now)
+		}
+		if pool.Slots < pool.MaxUnavailable {
+			pool.Notes = append(pool.Notes, fmt.Sprintf("has %d of its %d slots while these nodes are NotReady or cordoned: %s", pool.Slots, pool.MaxUnavailable, display.FirstFew(pool.Out)))
 		}
 		pools = append(pools, pool)
 	}

@@ -57,6 +57,8 @@ type entry struct {
 	lastWriteAt   time.Time
 	// keptDaemonSets were made for a write that was then refused. See RefuseWrite.
 	keptDaemonSets budget.Usage
+	// placeInLine is the node's claim to its pool's next slot. It lasts until the next plan, so a node that cannot be written blocks no other.
+	placeInLine budget.Usage
 
 	standing *standing
 
@@ -159,9 +161,18 @@ func (c *Cache) SetPlanner(planner *rollout.Planner) {
 	// The same kind of pod may now be rendered differently.
 	clear(c.podAnswers)
 	clear(c.podErrors)
+	var inService []string
 	for name, e := range c.entries {
 		e.storedUsage, e.standing = planner.Usage(e.node), nil
 		c.charge(e)
+		// Cordoned nodes get the first chance at a slot.
+		if rollout.Cordoned(e.node.Node) {
+			c.enqueueNode(name)
+		} else {
+			inService = append(inService, name)
+		}
+	}
+	for _, name := range inService {
 		c.enqueueNode(name)
 	}
 	for name := range c.revisions {

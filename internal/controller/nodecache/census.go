@@ -44,6 +44,8 @@ type PoolCensus struct {
 	// Spec is nil for the default pool.
 	Spec        *ruleset.Pool
 	Slots, Used int
+	// Out counts the NotReady and cordoned nodes, by which Slots is lower than maxUnavailable.
+	Out int
 }
 
 // Census goes by the nodes' stored states.
@@ -60,7 +62,10 @@ func (c *Cache) Census() Census {
 	census.LostDevices = c.lostDevicesByRule()
 	for _, pool := range c.planner.PoolNames() {
 		key := budget.Key{Kind: budget.PoolSlot, Name: pool}
-		census.Pools = append(census.Pools, PoolCensus{Name: pool, Spec: set.Pool(pool), Slots: c.ledger.Limit(set, key), Used: c.ledger.Count(key)})
+		census.Pools = append(census.Pools, PoolCensus{
+			Name: pool, Spec: set.Pool(pool), Slots: c.ledger.Limit(set, key), Used: c.ledger.Count(key),
+			Out: c.ledger.Count(budget.Key{Kind: budget.PoolOut, Name: pool}),
+		})
 	}
 	for _, e := range c.entries {
 		pool := c.planner.OnlyPoolOf(e.node.Node)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -51,7 +52,7 @@ func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
 	in.DaemonSetErrors = c.daemonSetErrors()
 	in.PodErrors = c.podErrors
 	in.EvictionErrors = e.evictionErrors
-	e.claimDrivers, e.keptDaemonSets = in.ClaimDrivers, nil
+	e.claimDrivers, e.keptDaemonSets, e.placeInLine = in.ClaimDrivers, nil, nil
 	decision, err := c.planner.Plan(in, c.ledger)
 	if err != nil {
 		return nil, err
@@ -86,6 +87,9 @@ func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
 	}
 	for _, key := range decision.BlockedOn {
 		c.addWaiter(key, node.Name)
+		if key.Kind == budget.PoolFirstInLine {
+			e.placeInLine = budget.Usage{key}
+		}
 	}
 	return plan, nil
 }

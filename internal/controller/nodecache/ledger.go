@@ -1,6 +1,8 @@
 package nodecache
 
 import (
+	"slices"
+
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 )
@@ -8,8 +10,8 @@ import (
 // charge counts a node for its stored state, and for every state that a pending write may give it.
 func (c *Cache) charge(e *entry) {
 	usage := e.storedUsage
-	if len(e.keptDaemonSets) > 0 {
-		usage = usage.Union(e.keptDaemonSets)
+	if held := slices.Concat(e.keptDaemonSets, e.placeInLine); len(held) > 0 {
+		usage = usage.Union(held)
 	}
 	for _, assumed := range e.assumedWrites {
 		usage = usage.Union(c.planner.UsageAfter(e.node.Node, assumed))

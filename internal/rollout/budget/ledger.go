@@ -21,6 +21,10 @@ const (
 	PoolMember Kind = iota
 	// PoolSlot counts a pool's disrupted nodes.
 	PoolSlot
+	// PoolOut counts a pool's nodes that are NotReady or cordoned, and hold no slot.
+	PoolOut
+	// PoolFirstInLine counts those that wait for a slot, and would take no further node out of service with it.
+	PoolFirstInLine
 	// PoolServing counts a pool's nodes that have started up, and on which some rule is ready.
 	PoolServing
 	// RuleMember counts the nodes that have a rule, or wait for it.

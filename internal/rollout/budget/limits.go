@@ -19,10 +19,9 @@ const (
 func (l *Ledger) Limit(set *ruleset.Set, key Key) int {
 	switch key.Kind {
 	case PoolSlot:
-		if pool := set.Pool(key.Name); pool != nil && pool.Spec.MaxUnavailable != nil {
-			return scale(pool.Spec.MaxUnavailable, l.Count(Key{Kind: PoolMember, Name: pool.Name}))
-		}
-		return 1
+		// One slot is always left, or a few dead nodes would keep a fix from all the others.
+		most := l.MaxUnavailable(set, key.Name)
+		return min(most, max(1, most-l.Count(Key{Kind: PoolOut, Name: key.Name})))
 	case RuleStarting:
 		members := l.Count(Key{Kind: RuleMember, Name: key.Name})
 		if rule := set.Rule(key.Name); rule != nil && rule.Spec.Rollout.MaxStarting != nil {
@@ -36,8 +35,22 @@ func (l *Ledger) Limit(set *ruleset.Set, key Key) int {
 	}
 }
 
-// Room returns how many more nodes may use a limited key.
+// MaxUnavailable returns how many slots a pool has while all its other nodes are in service.
+func (l *Ledger) MaxUnavailable(set *ruleset.Set, name string) int {
+	if pool := set.Pool(name); pool != nil && pool.Spec.MaxUnavailable != nil {
+		return scale(pool.Spec.MaxUnavailable, l.Count(Key{Kind: PoolMember, Name: name}))
+	}
+	return 1
+}
+
+// Room returns how many more nodes may use a limited key. For PoolFirstInLine, it is how many such nodes may take a slot.
 func (l *Ledger) Room(set *ruleset.Set, key Key) int {
+	switch key.Kind {
+	case PoolFirstInLine:
+		return l.MaxUnavailable(set, key.Name) - l.Count(Key{Kind: PoolSlot, Name: key.Name})
+	case PoolSlot:
+		return l.Limit(set, key) - l.Count(key) - l.Count(Key{Kind: PoolFirstInLine, Name: key.Name})
+	}
 	return l.Limit(set, key) - l.Count(key)
 }
 

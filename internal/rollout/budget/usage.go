@@ -10,11 +10,14 @@ import (
 // Usage is the keys that one node counts towards, sorted and each once.
 type Usage []Key
 
-// UsageOf returns what a node in this state uses. up says whether the node is Ready.
-func UsageOf(node state.Node, pools []string, up bool) Usage {
+// UsageOf returns what a node in this state uses. up says whether the node is Ready, and cordoned whether someone else has cordoned it.
+func UsageOf(node state.Node, pools []string, up, cordoned bool) Usage {
 	var keys []Key
 	for _, pool := range pools {
 		keys = append(keys, Key{Kind: PoolMember, Name: pool})
+		if node.Disruption == nil && (!up || cordoned) {
+			keys = append(keys, Key{Kind: PoolOut, Name: pool})
+		}
 	}
 	if node.Disruption != nil {
 		// A node holds one slot, however many pools it is labelled for.

@@ -73,8 +73,8 @@ var (
 		"A one-shot pod is checking, before any drain, that the node's hardware suits the rule.",
 		"Wait.")
 	NoSlot = define("NoSlot", Waiting, Quiet,
-		"Every slot of the node's pool is taken.",
-		"Wait, or mend a failed node that keeps a slot. Raise the Pool's `maxUnavailable` to go faster.")
+		"The pool's budget is filled by disrupted, NotReady or cordoned nodes.",
+		"Wait, or mend the nodes that `hwrules status` names. Raise the Pool's `maxUnavailable` to go faster.")
 	PoolPaused = define("PoolPaused", Waiting, Quiet,
 		"The pool's `maxUnavailable` is 0.",
 		"Raise `maxUnavailable` when the nodes may change.")
