@@ -43,7 +43,7 @@ func (g gatekeeper) admitDisruption() admission {
 	}
 
 	newTargets := disruption == nil || !maps.Equal(targets, disruption.Targets)
-	if why := g.checkSlot(newTargets); why != nil {
+	if why := g.checkSlot(newTargets, denied); why != nil {
 		for name := range targets {
 			denied[name] = why
 		}
@@ -58,7 +58,7 @@ func (g gatekeeper) admitDisruption() admission {
 		beginWithWait(node, g.rules, disruption)
 	}
 	if !node.tainted {
-		disruption.Began = node.timestamp()
+		disruption.Began, disruption.Evicting = node.timestamp(), false
 	}
 	if len(node.pools) == 1 {
 		disruption.Pool = node.pools[0]
@@ -87,9 +87,9 @@ func onlyVerifies(rules ruleList, disruption *state.Disruption) bool {
 }
 
 // checkSlot asks the gates whether the node may have a slot from now on.
-func (g gatekeeper) checkSlot(newTargets bool) *denial {
+func (g gatekeeper) checkSlot(newTargets bool, leftOut map[string]*denial) *denial {
 	disruption := g.node.stored.Disruption
-	waiting := g.rules.filter(func(r *ruleState) bool { return r.needsSlot })
+	waiting := g.rules.filter(func(r *ruleState) bool { return r.needsSlot && leftOut[r.name] == nil })
 	switch {
 	case disruption == nil || (!g.node.tainted && !g.node.committed.exists()):
 		return g.check(request{purpose: takeSlot, rules: waiting})
@@ -99,9 +99,14 @@ func (g gatekeeper) checkSlot(newTargets bool) *denial {
 		// Pods have been stopped, so giving the slot back is no longer an option.
 		return nil
 	case newTargets || len(g.node.pools) > 1:
-		return g.check(request{purpose: changeTargets, rules: waiting})
+		if denied := g.check(request{purpose: changeTargets, rules: waiting}); denied != nil {
+			return denied
+		}
 	}
-	return nil
+	if disruption.Evicting {
+		return nil
+	}
+	return g.check(request{purpose: beginEvicting, rules: waiting})
 }
 
 // giveSlotBack completes an admission without targets. The node keeps any slot while a one-shot pod may be changing the host.
@@ -117,13 +122,8 @@ func giveSlotBack(node *snapshot, admitted admission) admission {
 func disruptionTargets(node *snapshot, rules ruleList, leftOut map[string]*denial) map[string]string {
 	targets := map[string]string{}
 	for _, r := range rules {
-		switch {
-		case leftOut[r.name] != nil:
-		case !r.needsSlot && !staysInDisruption(node, r):
-		case r.desired == nil:
-			targets[r.name] = ""
-		default:
-			targets[r.name] = r.desired.ID
+		if leftOut[r.name] == nil && (r.needsSlot || staysInDisruption(node, r)) {
+			targets[r.name] = r.target()
 		}
 	}
 	return targets
@@ -149,7 +149,7 @@ func startDisruption(former *state.Disruption, targets map[string]string, now ti
 	if former != nil {
 		next.Attempt, next.Began, next.Pool = former.Attempt+1, former.Began, former.Pool
 		next.Committed, next.Dependents, next.Cordon = former.Committed, former.Dependents, former.Cordon
-		next.LostTaints = former.LostTaints
+		next.LostTaints, next.Evicting = former.LostTaints, former.Evicting
 	}
 	return next
 }

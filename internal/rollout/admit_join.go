@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/node/protocol"
@@ -33,10 +34,10 @@ func (g gatekeeper) withEditsDeferred() ruleList {
 
 // leftOutOfDisruption returns the rules that the node's committed disruption must go on without, each with the reason.
 func (g gatekeeper) leftOutOfDisruption() map[string]*denial {
-	leftOut := map[string]*denial{}
 	if !g.node.committed.exists() {
-		return leftOut
+		return g.leftOutOfDrain()
 	}
+	leftOut := map[string]*denial{}
 	staysDown := func(name string) bool { return leftOut[name] != nil && !g.keepsServing(g.rules.named(name)) }
 	for _, r := range g.rules {
 		if r.intent != intentRun || g.daemonMustStop(r) {
@@ -59,11 +60,35 @@ func (g gatekeeper) leftOutOfDisruption() map[string]*denial {
 	}
 	for _, r := range g.rules.filter(func(r *ruleState) bool { return r.intent == intentRemove && r.needsSlot && !g.daemonMustStop(r) }) {
 		// No other gate applies to a rule that leaves.
-		if denied := windowIsOpen(g, request{purpose: joinDisruption, rules: ruleList{r}}); denied != nil {
+		joins := request{purpose: joinDisruption, rules: ruleList{r}}
+		if denied := cmp.Or(noPodIsInTheWay(g, joins), windowIsOpen(g, joins)); denied != nil {
 			leftOut[r.name] = denied
 		}
 	}
 	g.keepPredecessors(leftOut)
+	return leftOut
+}
+
+// leftOutOfDrain lets a drain that has begun to evict finish, when further rules come to need a slot and a gate is closed for them.
+func (g gatekeeper) leftOutOfDrain() map[string]*denial {
+	leftOut, disruption := map[string]*denial{}, g.node.stored.Disruption
+	if disruption == nil || !disruption.Evicting || !g.node.tainted {
+		return leftOut
+	}
+	waiting := g.rules.filter(func(r *ruleState) bool { return r.needsSlot })
+	further := waiting.filter(func(r *ruleState) bool {
+		_, targeted := disruption.Targets[r.name]
+		return !targeted
+	})
+	// A rule that is tied to the disruption cannot be left out of it.
+	if len(further) == 0 || further.any(func(r *ruleState) bool { return g.belongToDisruption(ruleList{r}) }) {
+		return leftOut
+	}
+	if denied := g.check(request{purpose: changeTargets, rules: waiting}); denied != nil {
+		for _, r := range further {
+			leftOut[r.name] = denied
+		}
+	}
 	return leftOut
 }
 

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +27,9 @@ func parsePod(t *testing.T, name, text string) *corev1.Pod {
 		t.Fatal(err)
 	}
 	pod.Namespace, pod.Name = "ns", name
+	if pod.OwnerReferences == nil {
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}}
+	}
 	return &pod
 }
 
@@ -47,7 +51,7 @@ func changingDriver(t *testing.T, drain string, step state.Step, residents ...*c
 		Rules:      map[string]state.Rule{"driver": {Revision: "old", HostState: "old", AppliedIn: "boot", Stopped: step != state.StepDrain}},
 		Disruption: &state.Disruption{Step: step, Since: noon, Targets: map[string]string{"driver": target}, Committed: step != state.StepDrain},
 	})
-	decision, err := p.Plan(Input{Node: Read(node), OtherPods: residents, Now: noon}, budget.NewLedger())
+	decision, err := p.Plan(Input{Node: Read(node), OtherPods: residents, PodsListed: true, Now: noon}, budget.NewLedger())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,9 +73,9 @@ func TestWhoIsEvicted(t *testing.T) {
 		"exposed-resource": `{spec: {initContainers: [{name: c, resources: {requests: {hwrules.io/conbee: 1}}}]}}`,
 		"selector":         `{spec: {nodeSelector: {ready.hwrules.io/plugin: "true"}}}`,
 		"affinity":         `{spec: {` + affinityPrefix + `Exists}]}]}}}}}`,
-		"daemonset":        `{metadata: {` + ofADaemonSet + `}, spec: {` + usesGPU + `}}`,
-		"mirror":           `{metadata: {annotations: {kubernetes.io/config.mirror: x}}, spec: {` + usesGPU + `}}`,
-		"tolerant":         `{spec: {tolerations: [{operator: Exists}], ` + usesGPU + `}}`,
+		"daemonset":        `{metadata: {` + ofADaemonSet + `}, spec: {nodeSelector: {ready.hwrules.io/driver: "true"}, ` + usesGPU + `}}`,
+		"mirror":           `{metadata: {annotations: {kubernetes.io/config.mirror: x}}, spec: {nodeSelector: {ready.hwrules.io/driver: "true"}}}`,
+		"tolerant":         `{spec: {tolerations: [{key: hwrules.io/draining, operator: Exists}], ` + usesGPU + `}}`,
 		"finished":         `{spec: {` + usesGPU + `}, status: {phase: Succeeded}}`,
 	} {
 		residents = append(residents, parsePod(t, name, text))
@@ -88,6 +92,30 @@ func TestWhoIsEvicted(t *testing.T) {
 		slices.Sort(got)
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s: %s", drain, diff)
+		}
+	}
+}
+
+func TestWhoIsInTheWay(t *testing.T) {
+	const bare, toleratesAll = `metadata: {ownerReferences: []}`, `tolerations: [{operator: Exists}], `
+	for _, c := range []struct{ rollout, pod, says string }{
+		{"DeviceUsers", `{` + bare + `, spec: {` + usesGPU + `}}`, "has no controller"},
+		{"DeviceUsers", `{` + bare + `}`, ""},
+		{"All", `{` + bare + `}`, "has no controller"},
+		{"All, force: true", `{` + bare + `}`, ""},
+		{"All", `{` + bare + `, status: {phase: Failed}}`, ""},
+		{"All", `{` + bare + `, spec: {` + toleratesAll + `}}`, ""},
+		{"None", `{` + bare + `, spec: {` + toleratesAll + usesGPU + `}}`, ""},
+		{"All, force: true", `{spec: {` + toleratesAll + usesGPU + `}}`, "tolerates every taint"},
+		{"All, rebootIfNeeded: true", `{spec: {` + toleratesAll + usesGPU + `}}`, ""},
+		{"All", `{spec: {` + toleratesAll + `nodeSelector: {ready.hwrules.io/driver: "true"}}}`, ""},
+		{"All", `{metadata: {` + ofADaemonSet + `}, spec: {` + usesGPU + `}}`, "its DaemonSet would keep it"},
+		{"All", `{metadata: {` + ofADaemonSet + `}, spec: {tolerations: [{key: hwrules.io/draining}], ` + usesGPU + `}}`, ""},
+		{"All", `{metadata: {annotations: {kubernetes.io/config.mirror: x}}, spec: {` + usesGPU + `}}`, "is a static pod"},
+	} {
+		got := changingDriver(t, c.rollout, state.StepDrain, parsePod(t, "p", c.pod)).State
+		if status := got.Rules["driver"].Status; (got.Disruption == nil) != (c.says != "") || !strings.Contains(status.Message, c.says) {
+			t.Errorf("%s, %s: the slot is %+v, and the status %+v", c.rollout, c.pod, got.Disruption, status)
 		}
 	}
 }

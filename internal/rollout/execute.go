@@ -16,6 +16,7 @@ type execution struct {
 	// disruption and backoff are as they are to be stored.
 	disruption *state.Disruption
 	backoff    *state.Backoff
+	urgent     state.Urgent
 	dryRuns    []DryRun
 	// blocker is what the whole disruption waits for. It is the status of each rule in it.
 	blocker *cause
@@ -46,7 +47,7 @@ type executor struct {
 // execute is phase 4. It moves each rule one step towards its intent, and then sees whether the disruption's step is over.
 func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 	e := &executor{planner: p, node: gates.node, rules: gates.rules, gates: gates, slotDenied: admitted.denied}
-	e.disruption, e.backoff = admitted.disruption, admitted.backoff
+	e.disruption, e.backoff, e.urgent = admitted.disruption, admitted.backoff, gates.urgent
 	for _, moment := range admitted.requeueAt {
 		e.requeueAt(moment)
 	}
@@ -137,6 +138,11 @@ func (e *executor) noteWait(denied *denial) *cause {
 		return nil
 	}
 	e.BlockedOn = append(e.BlockedOn, denied.blockedOn...)
+	for _, pod := range denied.obstacles {
+		if !slices.Contains(e.Obstacles, pod) {
+			e.Obstacles = append(e.Obstacles, pod)
+		}
+	}
 	e.requeueAt(denied.until)
 	return &denied.cause
 }

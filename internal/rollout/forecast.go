@@ -82,8 +82,7 @@ func (f Forecast) After(first Forecast) Forecast {
 			f.Outcomes = append(f.Outcomes, outcome)
 		}
 	}
-	f.Scope.All = f.Scope.All || first.Scope.All
-	f.Scope.Resources, f.Scope.ReadyLabels = slices.Concat(f.Scope.Resources, first.Scope.Resources), slices.Concat(f.Scope.ReadyLabels, first.Scope.ReadyLabels)
+	f.Scope = f.Scope.Union(first.Scope)
 	return f
 }
 

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
@@ -19,8 +21,9 @@ const (
 	// regainSlot goes on with a committed disruption on a node that lacks the taint, and so may have no slot at all.
 	regainSlot
 	// changeTargets goes on with a disruption that is still draining, after its rules or the node's pools have changed.
-	// The gates are not asked again while those stay the same, so a gate that closes does not stop a drain.
 	changeTargets
+	// beginEvicting goes on with a disruption that has evicted nothing yet. After that, a gate that closes does not stop a drain.
+	beginEvicting
 	// joinDisruption adds a rule to a committed disruption.
 	joinDisruption
 	// applyRule gives a rule its new revision within a disruption.
@@ -50,7 +53,9 @@ var gates = []struct {
 	{imagesArePulled, []purpose{takeSlot, changeTargets, joinDisruption}},
 	{checking.hasNotFailed, []purpose{takeSlot, changeTargets, joinDisruption}},
 	{nodeHasOnePool, []purpose{takeSlot, regainSlot, changeTargets}},
+	{noPodIsInTheWay, []purpose{takeSlot, changeTargets, beginEvicting, joinDisruption}},
 	{windowIsOpen, []purpose{takeSlot, changeTargets, joinDisruption}},
+	{windowAllowsEvictions, []purpose{beginEvicting}},
 	{poolHasSlot, []purpose{takeSlot, regainSlot}},
 	{belowRevisionLimit, []purpose{takeSlot, changeTargets, joinDisruption, startRule}},
 	{belowMaxStarting, []purpose{takeSlot, changeTargets, joinDisruption, startRule, renewPod}},
@@ -64,6 +69,7 @@ type gatekeeper struct {
 	rules  ruleList
 	set    *ruleset.Set
 	ledger *budget.Ledger
+	urgent state.Urgent
 }
 
 type request struct {
@@ -75,11 +81,12 @@ type request struct {
 }
 
 // denial is a closed gate's answer. The node is planned again when it or its pods change. A gate that can open
-// without that must set blockedOn or until, or the node would wait for ever.
+// without that must set blockedOn, until or obstacles, or the node would wait for ever.
 type denial struct {
 	cause
 	blockedOn []budget.Key
 	until     time.Time
+	obstacles []*corev1.Pod
 }
 
 func deny(reason state.Reason, format string, args ...any) *denial {

@@ -8,8 +8,31 @@ import (
 
 // windowIsOpen lets a disruption begin. One that has begun finishes, and is mended, at any time, but takes in no unrelated change.
 func windowIsOpen(g gatekeeper, req request) *denial {
+	if req.purpose != takeSlot && g.belongToDisruption(req.rules) {
+		return nil
+	}
+	return g.closedWindow(req.rules)
+}
+
+// windowAllowsEvictions lets a node keep its slot after the window has closed only while it may yet do without a first eviction.
+func windowAllowsEvictions(g gatekeeper, req request) *denial {
+	closed := g.closedWindow(req.rules)
+	if closed == nil {
+		return nil
+	}
+	waiting := rulesThatWait(g.rules, req.rules)
+	for _, pod := range drainScope(g.node, g.rules, req.rules).Pods(g.node.OtherPods) {
+		if pod.DeletionTimestamp == nil && !mayFinish(g.node, waiting, pod) {
+			return closed
+		}
+	}
+	return nil
+}
+
+// closedWindow returns nil if the rules may disturb the node's users now.
+func (g gatekeeper) closedWindow(rules ruleList) *denial {
 	// A node that is starting up has no users to disturb.
-	if g.node.startupTaint != "" || (req.purpose != takeSlot && g.belongToDisruption(req.rules)) {
+	if g.node.startupTaint != "" || g.areUrgent(rules) {
 		return nil
 	}
 	for _, pool := range g.node.evaluation.Pools {

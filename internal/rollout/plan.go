@@ -33,7 +33,7 @@ func (p *Planner) Plan(in Input, ledger *budget.Ledger) (_ Decision, err error) 
 	// 2. What is to become of each rule, and does that need a slot? (intent.go)
 	rules := chooseIntents(node)
 	// 3. May the node be disrupted? (admit.go, gates.go)
-	gates := gatekeeper{node: node, rules: rules, set: p.set, ledger: ledger}
+	gates := gatekeeper{node: node, rules: rules, set: p.set, ledger: ledger, urgent: urgentChanges(node, rules)}
 	gates.rules = gates.withEditsDeferred()
 	admitted := gates.admitDisruption()
 	// 4. Move each rule, and the disruption, one step on. (execute.go, steps.go)
@@ -59,6 +59,7 @@ type Input struct {
 	// ManagedPods are hwrules' own pods for the node.
 	ManagedPods []*corev1.Pod
 	// OtherPods are the rest of the node's pods. They must be fresh if NeedsOtherPods says so, and PodsListed is then set.
+	// Otherwise they are the Obstacles of the last decision.
 	OtherPods  []*corev1.Pod
 	PodsListed bool
 	// ClaimDrivers lists, for each of those pods, the DRA drivers that have allocated its ResourceClaims.
@@ -79,6 +80,8 @@ type Input struct {
 // Decision is what to do about a node, in the order of its fields.
 // Nothing after State may be done until State is stored, so that a crash repeats a step but never skips one.
 type Decision struct {
+	// NeedsPods means that the node would take a slot. The decision is void, and is made again with a fresh list of the node's pods.
+	NeedsPods bool
 	// Revisions must each have a DaemonSet.
 	Revisions []*revision.Revision
 	// DryRuns must each be accepted. Otherwise the decision is void, and the node is planned again with the refusal.
@@ -97,6 +100,8 @@ type Requests struct {
 	Evict  []*corev1.Pod
 	// BlockedOn are the budgets that the node waits for. Plan it again when one has room.
 	BlockedOn []budget.Key
+	// Obstacles are the pods that keep the node from a slot. Plan it again when one changes.
+	Obstacles []*corev1.Pod
 	// RequeueAfter is how soon to plan the node again even if nothing is seen to change; 0 is never.
 	RequeueAfter time.Duration
 }

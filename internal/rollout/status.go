@@ -39,6 +39,7 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 	next := state.Node{
 		Scanned:    node.stored.Scanned || node.scanned,
 		Retry:      node.retry,
+		Urgent:     result.urgent,
 		Modes:      reachedModes(node, rules),
 		Notes:      modeNotes(node),
 		Rules:      map[string]state.Rule{},
@@ -49,6 +50,7 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 	}
 	next.PendingModes = pendingModes(node, next.Modes)
 	decision := Decision{Requests: result.Requests, DryRuns: result.dryRuns}
+	decision.NeedsPods = result.disruption != nil && !node.PodsListed
 	for _, r := range rules {
 		if r.removed() {
 			if r.isPassedOver() {

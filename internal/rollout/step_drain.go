@@ -5,13 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hwrules/hwrules/internal/config/ruleset"
-	"github.com/hwrules/hwrules/internal/desired/revision"
-	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
-	"github.com/hwrules/hwrules/pkg/label"
-	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // Drain evicts the pods that the disruption would disturb. The node is tainted, so none takes their place. The rules' own pods
@@ -48,10 +43,17 @@ func (e *executor) requestEvictions(scope drain.Scope) *cause {
 			return wait
 		}
 	}
+	scope.Final = e.disruption.Step != state.StepDrain
 	remaining := scope.Pods(e.node.OtherPods)
 	if len(remaining) == 0 {
 		return nil
 	}
+	// The gates have found none, but an edit may have widened the drain since, or a pod have lost its controller.
+	if obstacles := scope.Obstacles(remaining); len(obstacles) > 0 {
+		e.pollPods()
+		return new(inTheWay(obstacles))
+	}
+	e.disruption.Evicting = true
 	var refusal string
 	for _, pod := range remaining {
 		if pod.DeletionTimestamp == nil && !slices.Contains(e.Evict, pod) {
@@ -80,74 +82,6 @@ func (e *executor) awaitClaimDrivers() *cause {
 func (e *executor) pollPods() {
 	pause := e.node.Now.Sub(e.disruption.Since) / 8
 	e.requeueAt(e.node.Now.Add(min(max(pause, minPollInterval), maxPollInterval)))
-}
-
-// drainScope covers the users of the targets, and of the rules that depend on them, since those are stopped too.
-func drainScope(node *snapshot, rules, targets ruleList) drain.Scope {
-	scope := drain.Scope{ClaimDrivers: node.ClaimDrivers}
-	if node.stored.Disruption != nil {
-		scope.TaintedBy = node.stored.Disruption.Began.Add(clockSkew)
-	}
-	var affected ruleList
-	for _, r := range rules {
-		drains := slices.Contains(targets, r) && rules.drainPolicy(r) != rule.DrainNone
-		if !drains && !affected.any(r.dependsOn) {
-			continue
-		}
-		affected = append(affected, r)
-		scope.All = scope.All || (drains && rules.drainPolicy(r) == rule.DrainAll)
-		scope.ReadyLabels = append(scope.ReadyLabels, label.ReadyPrefix+r.name)
-		scope.Resources = append(scope.Resources, r.resources()...)
-	}
-	return scope
-}
-
-func (l ruleList) drainPolicy(r *ruleState) rule.Drain {
-	if r.rule == nil {
-		return rule.DrainDeviceUsers
-	}
-	policy := cmp.Or(r.rule.Spec.Rollout.Drain, r.defaultDrain())
-	keepsHostState := r.desired == nil || r.desired.HostState == r.progress.HostState
-	leavesHostAlone := keepsHostState && !r.needsUndo() && !r.progress.Daemon
-	if l.needsUsersGone(r) && (leavesHostAlone || policy == rule.DrainNone) {
-		return rule.DrainDeviceUsers
-	}
-	return policy
-}
-
-// defaultDrain goes by what the host has too, since it must give back devices that an edited rule no longer takes.
-func (r *ruleState) defaultDrain() rule.Drain {
-	var had, gets revision.Effects
-	if r.current != nil {
-		had = r.current.Effects()
-	}
-	if r.desired != nil {
-		gets = r.desired.Effects()
-	}
-	undoesSomethingUnknown := r.progress.NeedsUndo && !had.NeedsUndo
-	if had.DrainsAll || gets.DrainsAll || undoesSomethingUnknown || r.rule.Spec.Rollout.RebootIfNeeded {
-		return rule.DrainAll
-	}
-	return rule.DrainDeviceUsers
-}
-
-// resources returns the resources and DRA drivers whose users must be evicted for this rule:
-// what it exposes now, what it will expose, and what rollout.resources names.
-func (r *ruleState) resources() []string {
-	var resources []string
-	if r.progress.UsersLeaveFirst || r.usersWillLeaveFirst() {
-		resources = append(resources, protocol.DRADriver(r.name))
-	}
-	if r.current != nil && r.current.Expose != nil {
-		resources = append(resources, ruleset.Resource(r.current.Expose))
-	}
-	if r.rule == nil {
-		return resources
-	}
-	if r.rule.Spec.Expose != nil {
-		resources = append(resources, ruleset.Resource(r.rule.Spec.Expose))
-	}
-	return append(resources, r.rule.Spec.Rollout.Resources...)
 }
 
 // rememberDependents notes the ready rules that the disruption is about to stop. Verify waits until they are ready again.

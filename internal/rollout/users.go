@@ -68,7 +68,7 @@ func (e *executor) awaitUsersThatStay(targets ruleList) *cause {
 			return wait
 		}
 		users := drain.Scope{Resources: r.resources(), ClaimDrivers: e.node.ClaimDrivers}
-		if pod := users.HolderThatStays(e.node.OtherPods, e.labelsLostWith(targets)); pod != nil {
+		if pod := users.HolderThatStays(e.node.OtherPods, labelsLostWith(e.node, e.rules, targets)); pod != nil {
 			e.pollPods()
 			return new(because(state.Draining, "pod %s/%s has a device of %s and is not evicted; delete it, or the device could be allocated twice", pod.Namespace, pod.Name, r.name))
 		}
@@ -92,7 +92,7 @@ func (e *executor) awaitLeavingUsers(r *ruleState) *cause {
 		return wait
 	}
 	holders := drain.Scope{Resources: []string{protocol.DRADriver(r.name)}, ClaimDrivers: e.node.ClaimDrivers}
-	pod := holders.HolderThatLeaves(e.node.OtherPods, e.labelsLostWith(targets))
+	pod := holders.HolderThatLeaves(e.node.OtherPods, labelsLostWith(e.node, e.rules, targets))
 	if pod == nil {
 		return nil
 	}
@@ -103,17 +103,17 @@ func (e *executor) awaitLeavingUsers(r *ruleState) *cause {
 }
 
 // labelsLostWith returns the ready labels and mode labels that are off the node once a disruption has stopped its rules.
-func (e *executor) labelsLostWith(targets ruleList) []string {
-	stopped := e.rules.withDependents(targets)
-	keys := removedModeLabels(e.node, targets)
+func labelsLostWith(node *snapshot, rules, targets ruleList) []string {
+	stopped := rules.withDependents(targets)
+	keys := removedModeLabels(node, targets)
 	for _, r := range stopped {
 		keys = append(keys, label.ReadyPrefix+r.name)
 	}
-	for _, mode := range e.node.evaluation.Modes {
+	for _, mode := range node.evaluation.Modes {
 		key := label.ModePrefix + mode.Name
-		outgoing := e.rules.filter(func(r *ruleState) bool { return slices.Contains(r.formerModes, mode.Name) })
+		outgoing := rules.filter(func(r *ruleState) bool { return slices.Contains(r.formerModes, mode.Name) })
 		keepsLabel := func(r *ruleState) bool { return r.progress.Running() && !slices.Contains(stopped, r) }
-		if len(outgoing) > 0 && !outgoing.any(keepsLabel) && e.node.Node.Labels[key] != mode.Value {
+		if len(outgoing) > 0 && !outgoing.any(keepsLabel) && node.Node.Labels[key] != mode.Value {
 			keys = append(keys, key)
 		}
 	}

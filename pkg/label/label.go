@@ -68,6 +68,8 @@ const (
 	ModeOverridePrefix = "hwrules.io/mode."
 	// RetryAnnotation retries a failed node whenever its value changes.
 	RetryAnnotation = "hwrules.io/retry"
+	// NowAnnotation lets the changes that are pending when its value changes begin outside a maintenance window.
+	NowAnnotation = "hwrules.io/now"
 )
 
 // StartingTaint is the default key of the start-up taint. A node registers with it, and loses it once its rules are ready.

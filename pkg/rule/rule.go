@@ -150,8 +150,12 @@ type Rollout struct {
 	Drain Drain `json:"drain,omitempty"`
 	// Resources are further resource names, with * as a wildcard, whose users count as DeviceUsers.
 	Resources device.Values `json:"resources,omitempty"`
-	// WaitFor selects pods that may finish before the drain, for up to Timeout.
+	// WaitFor selects pods that may finish before the drain, for up to WaitTimeout.
 	WaitFor *metav1.LabelSelector `json:"waitFor,omitempty"`
+	// WaitTimeout is how long those pods are waited for. The default is Timeout.
+	WaitTimeout *metav1.Duration `json:"waitTimeout,omitempty"`
+	// Force also evicts pods that have no controller. Otherwise such a pod keeps its node from taking a slot.
+	Force bool `json:"force,omitempty"`
 	// Timeout bounds each step of a change. The default is 10m.
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 	// MaxStarting is how many nodes may be unverified at once, failed ones included. The default is 25%, and at least 3.

@@ -73,7 +73,7 @@ func (x *podBench) startRelease() *lab.Controller {
 func (x *podBench) putRules(image string) {
 	lab.Check(x.b, x.PutRules(x.b.Context(), namespace, "rules", strings.Join([]string{
 		docs.Document("Pool", "all", "nodeSelector: {}", fmt.Sprint("maxUnavailable: ", drains)),
-		docs.Rule("driver", "nodeSelector: {matchExpressions: [{key: drains, operator: Exists}]}", "rollout: {drain: All, maxStarting: 100%, timeout: 1h}",
+		docs.Rule("driver", "nodeSelector: {matchExpressions: [{key: drains, operator: Exists}]}", "rollout: {drain: All, force: true, maxStarting: 100%, timeout: 1h}",
 			`vars: {V: {expression: "label('drains') == 'true' ? '`+image+`' : 'v1'", pattern: v.}}`,
 			`driver: {modules: [{name: accel}], kernelMappings: [{regexp: ., image: "$(V)"}]}`),
 		docs.Rule("plugin", "nodeSelector: {}", "requires: driver", docs.Workload),

@@ -29,6 +29,8 @@ func (r *rig) runUninstall(args ...string) string {
 	return r.exits(uninstall, 0)
 }
 
+const doNotDisrupt = "karpenter.sh/do-not-disrupt"
+
 // clean checks that only the user's rules are left.
 func (r *rig) clean() error {
 	marked := r.nodesWhere(func(node *corev1.Node) bool {
@@ -37,7 +39,7 @@ func (r *rig) clean() error {
 				return true
 			}
 		}
-		return node.Annotations[label.StateAnnotation] != ""
+		return node.Annotations[label.StateAnnotation]+node.Annotations[label.ProtectedAnnotation]+node.Annotations[doNotDisrupt] != ""
 	})
 	left, err := r.Kubectl("get", "daemonsets,pods,configmaps", "-n", r.namespace, "-o", "name")
 	return errors.Join(err, same("marked nodes", marked, nil), r.tainted()(), same("what is left", strings.Fields(left), []string{"configmap/rules"}))
@@ -50,6 +52,7 @@ func TestUninstallLeavesHostsAsTheyAre(t *testing.T) {
 	r.protect("a")
 	r.put("rules", pluginRule, driverRule("v2"))
 	r.eventually(r.says("a", "driver", state.Draining, "PodDisruptionBudget"), r.tainted("a"))
+	r.check(same(doNotDisrupt, r.node("a").Annotations[doNotDisrupt], "true"))
 
 	r.check(shows(r.runUninstall(), "the labels of 1 node"))
 	r.eventually(r.clean, r.loaded("v1", "a"), r.suffered(nil, "a"), r.hasApp("user", "a"))

@@ -115,7 +115,7 @@ func (r *rig) addClaimUser(name, node, driver string, tolerations ...corev1.Tole
 	_, err = claims.UpdateStatus(r.t.Context(), claim, metav1.UpdateOptions{})
 	r.check(err)
 	_, err = r.Client.CoreV1().Pods(r.apps).Create(r.t.Context(), &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels{"app": name}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels{"app": name}, OwnerReferences: r.appOwner()},
 		Spec: corev1.PodSpec{
 			NodeName: node, Tolerations: tolerations, Containers: []corev1.Container{{Name: "main", Image: name}},
 			ResourceClaims: []corev1.PodResourceClaim{{Name: "device", ResourceClaimName: &name}},
@@ -135,7 +135,7 @@ func TestADrainCoversPodsWithResourceClaims(t *testing.T) {
 	r.addApp("user", "a")
 	r.addClaimUser("trainer", "a", "gpu.example.com")
 	r.addClaimUser("bystander", "a", "nic.example.com")
-	r.addClaimUser("tolerant", "a", "gpu.example.com", corev1.Toleration{Operator: corev1.TolerationOpExists})
+	r.addClaimUser("tolerant", "a", "gpu.example.com", corev1.Toleration{Key: label.DrainingTaint, Operator: corev1.TolerationOpExists})
 	r.eventually(r.runs("driver", "a"))
 	stays := "pod " + r.apps + "/tolerant uses the device, but tolerates the taint"
 	r.check(shows(r.cli(0, "plan", "--cluster", "-f", r.file(driver("v2"))), "node a: "+stays))

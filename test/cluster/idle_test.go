@@ -103,6 +103,7 @@ func TestEveryReplicaIsHealthyAndOneLeads(t *testing.T) {
 		measures(r.controller, `hwrules_nodes{rule="driver",state="Failed"}`, 1),
 		measures(r.controller, `hwrules_pool_slots{pool="half"}`, 2),
 		measures(r.controller, `hwrules_pool_slots_used{pool="half"}`, 0),
+		measures(r.controller, `hwrules_pool_nodes_out{pool="half"}`, 0),
 	)
 
 	// The lease outlasts the test, so only handing it over lets the second replica lead.

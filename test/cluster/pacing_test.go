@@ -79,6 +79,20 @@ func TestADrainThatTimesOutForcesNothingAndBacksOff(t *testing.T) {
 	r.eventually(r.loaded("v2", "a"), r.runs("driver", "a"), r.tainted(), r.hasApp("user"))
 }
 
+func TestABarePodKeepsItsNodeFromASlotUntilItHasGone(t *testing.T) {
+	r := newRig(t)
+	r.addNode("a", nil)
+	r.withDriver()
+	r.check(r.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: notebook, namespace: ` + r.apps + `}, spec: {nodeName: a, containers: [{name: c, image: c}]}}`))
+	says, edited := "pod "+r.apps+"/notebook has no controller", driverRule("v2", "drain: All")
+	r.check(shows(r.cli(0, "plan", "--cluster", "-f", r.file(edited)), "node a would take no slot: "+says))
+
+	r.put("rules", edited)
+	r.eventually(r.says("a", "driver", state.PodInTheWay, says), r.tainted(), r.hasApp("user", "a"))
+	r.check(r.Client.CoreV1().Pods(r.apps).Delete(t.Context(), "notebook", metav1.DeleteOptions{}))
+	r.eventually(r.loaded("v2", "a"), r.tainted())
+}
+
 func TestAPausedPoolAndAHeldNodeWait(t *testing.T) {
 	r := newRig(t)
 	r.addNode("paused", inPools("night"))

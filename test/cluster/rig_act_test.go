@@ -100,12 +100,20 @@ func (r *rig) addApp(app string, nodes ...string) {
 	}
 	for _, node := range nodes {
 		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: app + "-" + node, Labels: labels{"app": app, "node": node}},
+			ObjectMeta: metav1.ObjectMeta{Name: app + "-" + node, Labels: labels{"app": app, "node": node}, OwnerReferences: r.appOwner()},
 			Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{container}},
 		}
 		_, err := r.Client.CoreV1().Pods(r.apps).Create(r.t.Context(), pod, metav1.CreateOptions{})
 		r.check(err)
 	}
+}
+
+// appOwner is a controller that lets a pod be evicted, and makes no other.
+func (r *rig) appOwner() []metav1.OwnerReference {
+	r.t.Helper()
+	namespace, err := r.Client.CoreV1().Namespaces().Get(r.t.Context(), r.apps, metav1.GetOptions{})
+	r.check(err)
+	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID, Controller: new(true)}}
 }
 
 // protect gives a node's user the PodDisruptionBudget "keep", which allows no eviction until it is lifted.

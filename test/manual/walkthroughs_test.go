@@ -46,7 +46,10 @@ func TestACanaryDriverUpgrade(t *testing.T) {
 	lab.Check(t, errors.Join(c.CreateNamespace(t.Context(), "ml"), c.Apply(`
 apiVersion: v1
 kind: Pod
-metadata: {name: inference, namespace: ml}
+metadata:
+  name: inference
+  namespace: ml
+  ownerReferences: [{apiVersion: example.com/v1, kind: Model, name: inference, uid: inference, controller: true}]
 spec: {nodeName: gpu-3, containers: [{name: main, image: inference, resources: {limits: {nvidia.com/gpu: 1}}}]}`)))
 	newReader(t, c.Kubeconfig).follow("walkthrough-canary.md", nil)
 }

@@ -129,6 +129,7 @@ type allPodAPI struct{ c *controller }
 
 func (a allPodAPI) OnNode(_ context.Context, name, version string) (*corev1.PodList, error) {
 	n := a.c.w.node(name)
+	n.podLists++
 	if a.c.fate == overtaken {
 		a.c.watchNode(n)
 	}
@@ -168,6 +169,7 @@ func (a allPodAPI) Evict(_ context.Context, eviction *policyv1.Eviction) error {
 	}
 	a.c.checkLeads(n, "evicted a pod")
 	w.checkEviction(n)
+	w.checkVictim(n, p)
 	w.logf("%s: evict %s", n.name, eviction.Name)
 	w.terminate(p)
 	return nil

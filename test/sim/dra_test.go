@@ -60,7 +60,8 @@ func TestASwitchWaitsForAUserThatNoDrainRemoves(t *testing.T) {
 	})
 	s.documents.viaDRA = true
 	s.settle()
-	s.expectStatus(n, "plugin", state.Waiting, state.Draining, "pod ml/infer-n0 has a device of plugin and is not evicted")
+	s.expectStatus(n, "plugin", state.Waiting, state.PodInTheWay, "pod ml/infer-n0 has the device and is not evicted")
+	s.expect("tainted", s.tainted(), []string{})
 
 	s.terminate(n.userPod())
 	s.settle()

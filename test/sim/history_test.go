@@ -98,10 +98,16 @@ var happenings = map[string]func(w *world, n *node, choice int){
 	"rmmod": func(_ *world, n *node, c int) {
 		delete(n.machine.Loaded, pick(c, "npu", "serial", "vfio:npu", "functions:nic"))
 	},
-	"lose headers": func(_ *world, n *node, _ int) { n.machine.LacksHeaders = !n.machine.LacksHeaders },
-	"lose builds":  func(_ *world, n *node, _ int) { clear(n.machine.Kept) },
-	"pause leader": func(w *world, _ *node, _ int) { w.pauseLeader() },
-	"protect":      func(_ *world, n *node, _ int) { n.protected = !n.protected },
+	"lose headers":        func(_ *world, n *node, _ int) { n.machine.LacksHeaders = !n.machine.LacksHeaders },
+	"lose builds":         func(_ *world, n *node, _ int) { clear(n.machine.Kept) },
+	"pause leader":        func(w *world, _ *node, _ int) { w.pauseLeader() },
+	"protect":             func(_ *world, n *node, _ int) { n.protected = !n.protected },
+	"keep from Karpenter": func(w *world, n *node, _ int) { w.protectFromKarpenter(n) },
+	"run bare pods": func(w *world, n *node, _ int) {
+		if n.runsBarePods = true; n.userPod() != nil {
+			w.editPod(n.userPod(), func(object *corev1.Pod) { object.OwnerReferences = nil })
+		}
+	},
 	"delete pod": func(w *world, n *node, c int) {
 		if len(n.pods) > 0 {
 			w.terminate(pick(c, n.pods...))
@@ -253,7 +259,7 @@ func (w *world) unblockStage() {
 func (w *world) heedAdvice(n *node) {
 	for _, name := range slices.Sorted(maps.Keys(n.state().Rules)) {
 		rule := n.state().Rules[name]
-		if user := n.userPod(); rule.Reason == state.ClaimInUse && user != nil {
+		if user := n.userPod(); (rule.Reason == state.ClaimInUse || strings.Contains(rule.Message, "has no controller")) && user != nil {
 			w.terminate(user)
 		}
 		if rule.Reason == state.SeveralPools || strings.Contains(rule.Message, "several pools") {

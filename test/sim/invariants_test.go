@@ -35,6 +35,9 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 	}
 	if rollout.Tainted(after) && !rollout.Tainted(before) {
 		w.checkBudget(n, inForce)
+		if n.read(before).State.Disruption == nil && !rollout.Up(before) {
+			w.violate(n, "it took a slot while it was NotReady")
+		}
 	}
 	// These compare two states, which says nothing if the first is not the controller's.
 	if !n.tampered {
@@ -45,6 +48,7 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 		w.checkWindow(n, before, request)
 	}
 	w.checkStartup(n, before)
+	w.checkProtection(n)
 	n.forgetUntrackedDevice()
 	users := func(labels map[string]string) map[string]string {
 		theirs := maps.Clone(labels)
@@ -127,7 +131,7 @@ func (w *world) checkEviction(n *node) {
 		return
 	}
 	firstTry := change.Attempt == 0 && change.Began.After(since) && change.Targets["driver"] != ""
-	if firstTry && w.now.Before(change.Began.Add(w.files.inForce.Rule("driver").Timeout)) {
+	if firstTry && w.now.Before(change.Began.Add(w.files.inForce.Rule("driver").WaitTimeout())) {
 		w.violate(n, "a pod was evicted before waitFor's time was up")
 	}
 }
@@ -176,7 +180,7 @@ func (w *world) budgetError(n *node, set *ruleset.Set) error {
 			}
 		}
 	}
-	if allowed := map[string]int{"": 1, "0": 0, "1": 1, "2": 2, "25%": max(1, members/4), "50%": max(1, members/2)}[budgets[pools[0]]]; disrupted > allowed {
+	if allowed := map[string]int{"": 1, "0": 0, "1": 1, "2": 2, "3": 3, "25%": max(1, members/4), "50%": max(1, members/2)}[budgets[pools[0]]]; disrupted > allowed {
 		return fmt.Errorf("the budget is exceeded: %d nodes of pool %q are disrupted, and %d may be", disrupted, pools[0], allowed)
 	}
 	return nil

@@ -104,7 +104,11 @@ func (w *world) schedule(n *node) {
 		return
 	}
 	one := resource.MustParse("1")
-	w.addPod(n, &pod{servedBy: n.server()}, metav1.ObjectMeta{Namespace: "ml", Name: "infer-" + n.name, Labels: map[string]string{"app": "infer"}}, corev1.PodSpec{
+	meta := metav1.ObjectMeta{Namespace: "ml", Name: "infer-" + n.name, Labels: map[string]string{"app": "infer"}}
+	if !n.runsBarePods {
+		meta.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: "infer", Controller: new(true)}}
+	}
+	w.addPod(n, &pod{servedBy: n.server()}, meta, corev1.PodSpec{
 		NodeSelector: map[string]string{label.ReadyPrefix + "stick": "true", label.ReadyPrefix + "stick-beta": "true", label.ReadyPrefix + "driver": "true"},
 		Containers:   []corev1.Container{{Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{"hwrules.io/npu": one, "example.com/gpu": one}}}},
 	})

@@ -76,7 +76,7 @@ func (w *world) removeTaint(n *node, _ int) {
 
 // replaceNode is a new machine under the old name, which the source has yet to scan. With an odd choice it has the start-up taint.
 func (w *world) replaceNode(n *node, choice int) {
-	n.machine, n.pods, n.formerStates, n.cordonedByAdmin = w.newMachine(n.machine.Kernel), nil, nil, false
+	n.machine, n.pods, n.formerStates, n.cordonedByAdmin, n.protectedByAdmin = w.newMachine(n.machine.Kernel), nil, nil, false, false
 	w.edit(n, func(object *corev1.Node) {
 		object.Annotations, object.Spec = nil, corev1.NodeSpec{}
 		if choice%2 == 1 {

@@ -50,6 +50,8 @@ type world struct {
 	everStaged bool
 	// fleet, if set, has files and invariants in place of documents and checkWrite.
 	fleet *fleet
+	// forces is set by a script whose rule has rollout.force.
+	forces bool
 	// everDeleted is about the file of the driver daemon.
 	everDeleted bool
 	// violations are the invariants found broken, and log is the story that led there.
@@ -72,6 +74,9 @@ type node struct {
 	clockError, taskTime time.Duration
 	// protected is a PodDisruptionBudget over the user's pod.
 	protected bool
+	// runsBarePods has the user's next pod come without a controller.
+	runsBarePods bool
+	podLists     int
 	// verified holds each rule, revision and boot that apply has verified; reboots counts those ordered for a host state.
 	verified map[string]bool
 	reboots  int
@@ -79,8 +84,8 @@ type node struct {
 	// formerStates are the annotations that the controller has written, oldest first.
 	formerStates []string
 	// tampered is set from when another has written the controller's keys until the controller next does.
-	tampered        bool
-	cordonedByAdmin bool
+	tampered                          bool
+	cordonedByAdmin, protectedByAdmin bool
 	// everChoseAVersion is set once an annotation has overridden the driver's version.
 	everChoseAVersion bool
 	// clockSkew is how far ahead its kubelet's clock is.

@@ -24,7 +24,7 @@ type eviction struct {
 	BlockedBy []string `json:"blockedBy,omitempty"`
 }
 
-// addDrains adds to a plan the pods that its drains would evict, and warns of those that would keep using a device.
+// addDrains adds to a plan the pods that its drains would evict, and warns of those that would keep using a device, or be in the way.
 func addDrains(ctx context.Context, c *connection.Cluster, report *planReport) error {
 	draining := map[string]*nodePlan{}
 	for i := range report.Nodes {
@@ -49,7 +49,14 @@ func addDrains(ctx context.Context, c *connection.Cluster, report *planReport) e
 		for _, pod := range node.scope.Staying(pods[node.Name]) {
 			report.Warnings = append(report.Warnings, "node "+node.Name+": "+drain.DescribeStaying(pod))
 		}
+		obstacles := node.scope.Obstacles(pods[node.Name])
+		for _, obstacle := range obstacles {
+			report.Warnings = append(report.Warnings, "node "+node.Name+" would take no slot: "+obstacle.Why)
+		}
 		for _, pod := range node.scope.Pods(pods[node.Name]) {
+			if slices.ContainsFunc(obstacles, func(o drain.Obstacle) bool { return o.Pod == pod }) {
+				continue
+			}
 			node.Evictions = append(node.Evictions, eviction{pod.Namespace + "/" + pod.Name, drain.BlockingBudgets(pod, budgets.Items)})
 		}
 	}

@@ -229,3 +229,17 @@ func TestADeletionThatIsNotStoredIsUnread(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestThePoolsTableSaysWhichNodesCostItSlots(t *testing.T) {
+	w := inputWith(t, 4, func(int, *state.Rule) {})
+	w.planner = rollout.New(docs.Set(t, "{apiVersion: hwrules.io/v1alpha1, kind: Pool, metadata: {name: p}, spec: {nodeSelector: {}, maxUnavailable: 3}}"), render.Options{})
+	w.nodes[0].Spec.Unschedulable = true
+	w.nodes[1] = rollout.WithState(w.nodes[1], state.Node{Disruption: &state.Disruption{Cordon: true}})
+	const want = `POOL  NODES  SLOTS  HELD BY
+p     4      1/2    node-0001
+Pool p has 2 of its 3 slots while these nodes are NotReady or cordoned: node-0000.
+`
+	if diff := cmp.Diff(want, (&Report{Pools: poolStatuses(w, nil, time.Time{})}).poolsText()); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -28,6 +28,8 @@ func TestFaultsOfFleets(t *testing.T) {
 		{windowWith("duration: 1h, schedule: '@daily', timeZone: §Europe/Berlim"), `unknown time zone "Europe/Berlim"`},
 		{windowWith("duration: 1h, schedule: '@daily', timeZone: §Local"), `unknown time zone "Local"`},
 		{ruleWith("a", "rollout: {waitFor: {§matchLabels: }}"), "matchLabels is empty; give it entries, or write waitFor: {} for every pod"},
+		{ruleWith("a", "rollout: {waitFor: {}, waitTimeout: §0s}"), "waitTimeout is 0s"},
+		{ruleWith("a", "rollout: {waitTimeout: §1h}"), "waitTimeout needs waitFor"},
 		{ruleWith("a", "sriov: {device: sriov-nic, numVFs: §0}"), "numVFs is 0"},
 		{document("Device", "vf", "match: [{pci: {vendor: 15b3, virtualFunction: true}}]") + ruleWith("a", "sriov: {device: §vf, numVFs: 1}"), `Device "vf" matches only virtual functions`},
 		{ruleWith("a", "sriov: {device: §conbee, numVFs: 1}"), `Device "conbee" matches no PCI device`},

@@ -131,5 +131,12 @@ func (c *checker) rollout(at path, r *rule.Rollout) {
 	if r.Timeout != nil && r.Timeout.Duration <= 0 {
 		c.errorf(at.in("timeout"), "timeout is %s; expected a positive duration such as 10m", r.Timeout.Duration)
 	}
+	switch {
+	case r.WaitTimeout == nil:
+	case r.WaitTimeout.Duration <= 0:
+		c.errorf(at.in("waitTimeout"), "waitTimeout is %s; expected a positive duration such as 8h", r.WaitTimeout.Duration)
+	case r.WaitFor == nil:
+		c.errorf(at.in("waitTimeout"), "waitTimeout needs waitFor, which selects the pods to wait for")
+	}
 	c.count(at.in("maxStarting"), r.MaxStarting, 1)
 }

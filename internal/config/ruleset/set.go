@@ -109,6 +109,14 @@ type Rule struct {
 	ExposeAt ExposePositions
 }
 
+// WaitTimeout returns how long the pods that WaitFor selects may take to finish.
+func (r *Rule) WaitTimeout() time.Duration {
+	if own := r.Spec.Rollout.WaitTimeout; own != nil {
+		return own.Duration
+	}
+	return r.Timeout
+}
+
 // HasHostAction reports whether the rule changes or verifies a host.
 func (r *Rule) HasHostAction() bool {
 	return r.Spec.Driver != nil || r.Spec.SRIOV != nil || r.Spec.VFIO != nil

@@ -59,6 +59,8 @@ type entry struct {
 	keptDaemonSets budget.Usage
 	// placeInLine is the node's claim to its pool's next slot. It lasts until the next plan, so a node that cannot be written blocks no other.
 	placeInLine budget.Usage
+	// reserved is kept for the node while its pods are listed. Otherwise each waiting node would be woken meanwhile, and list its own.
+	reserved budget.Usage
 
 	standing *standing
 
@@ -68,6 +70,8 @@ type entry struct {
 	evictionErrors map[types.UID]string
 	claimDrivers   map[types.UID][]string
 	podCacheLags   bool
+	// obstacles stand in for a list of the node's pods, for as long as they keep it from a slot.
+	obstacles []*corev1.Pod
 }
 
 // New returns an empty cache without documents. It calls enqueueNode when a node must be planned, and enqueueDaemonSet

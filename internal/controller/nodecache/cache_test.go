@@ -106,3 +106,21 @@ func TestARejectionHoldsANodeUntilItExpires(t *testing.T) {
 	nodes.Now = nodes.Now.Add(time.Second)
 	nodes.WantSlot("a", true)
 }
+
+func TestASlotIsKeptForANodeWhileItsPodsAreListed(t *testing.T) {
+	c := cachetest.New(t, "a", "b")
+	node, _ := c.Node("a")
+	if plan, err := c.Decide(rollout.Input{Node: node, Now: c.Now}); err != nil || !plan.NeedsPods || plan.Next != nil {
+		t.Fatalf("without its pods, the plan is %+v, %v", plan, err)
+	}
+	c.WantSlot("b", false)
+	if len(c.Enqueued) > 0 {
+		t.Errorf("%q were woken meanwhile", c.Enqueued)
+	}
+	// The list has failed.
+	c.Unreserve("a")
+	if len(c.Enqueued) != 1 {
+		t.Errorf("%q were woken; want b", c.Enqueued)
+	}
+	c.WantSlot("b", true)
+}

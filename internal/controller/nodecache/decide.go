@@ -52,13 +52,22 @@ func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
 	in.DaemonSetErrors = c.daemonSetErrors()
 	in.PodErrors = c.podErrors
 	in.EvictionErrors = e.evictionErrors
-	e.claimDrivers, e.keptDaemonSets, e.placeInLine = in.ClaimDrivers, nil, nil
+	if !in.PodsListed && len(e.obstacles) > 0 {
+		in.OtherPods, in.ClaimDrivers = e.obstacles, e.claimDrivers
+	}
+	kept := e.keptDaemonSets
+	e.claimDrivers, e.keptDaemonSets, e.placeInLine, e.reserved = in.ClaimDrivers, nil, nil, nil
 	decision, err := c.planner.Plan(in, c.ledger)
 	if err != nil {
 		return nil, err
 	}
 
 	node := in.Node.Node
+	e.obstacles = copies(decision.Obstacles)
+	if decision.NeedsPods {
+		e.reserved, e.keptDaemonSets = c.planner.UsageAfter(node, decision.State), kept
+		return &Plan{Decision: rollout.Decision{NeedsPods: true}}, nil
+	}
 	plan := &Plan{Decision: decision, EarlierWritePending: e.hasPendingWrite(), EvictionErrors: e.evictionErrors}
 	plan.DryRunPods = c.dryRunsDue(decision.DryRuns)
 	if next := decision.Applied(node); rollout.Differs(node, next) {

@@ -10,13 +10,24 @@ import (
 // charge counts a node for its stored state, and for every state that a pending write may give it.
 func (c *Cache) charge(e *entry) {
 	usage := e.storedUsage
-	if held := slices.Concat(e.keptDaemonSets, e.placeInLine); len(held) > 0 {
+	if held := slices.Concat(e.keptDaemonSets, e.placeInLine, e.reserved); len(held) > 0 {
 		usage = usage.Union(held)
 	}
 	for _, assumed := range e.assumedWrites {
 		usage = usage.Union(c.planner.UsageAfter(e.node.Node, assumed))
 	}
 	c.setUsage(e.node.Name, usage)
+}
+
+// Unreserve frees what was kept for a plan with NeedsPods, if no other plan has followed it.
+func (c *Cache) Unreserve(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[name]; e != nil && e.reserved != nil {
+		e.reserved = nil
+		c.charge(e)
+		c.wakeWaiters()
+	}
 }
 
 // setUsage updates the ledger, and queues the DaemonSets that have lost their last node.

@@ -2,7 +2,9 @@ package nodecache
 
 import (
 	"maps"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hwrules/hwrules/internal/rollout"
@@ -37,6 +39,44 @@ func (c *Cache) ClaimDrivers(name string) map[types.UID][]string {
 		return e.claimDrivers
 	}
 	return nil
+}
+
+// HasObstacles reports whether the node's last plan found pods that keep it from a slot.
+func (c *Cache) HasObstacles(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[name]
+	return e != nil && len(e.obstacles) > 0
+}
+
+// RefreshObstacles brings those up to date from a list of the node's pods. If one has changed or gone, the node is planned again.
+func (c *Cache) RefreshObstacles(name string, listed []corev1.Pod) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[name]
+	if e == nil {
+		return
+	}
+	var present []*corev1.Pod
+	for _, old := range e.obstacles {
+		if i := slices.IndexFunc(listed, func(pod corev1.Pod) bool { return pod.UID == old.UID }); i >= 0 {
+			present = append(present, &listed[i])
+		}
+	}
+	if !slices.EqualFunc(present, e.obstacles, func(a, b *corev1.Pod) bool { return a.ResourceVersion == b.ResourceVersion }) {
+		e.obstacles = copies(present)
+		c.enqueueNode(name)
+	}
+}
+
+// copies keeps a few pods from holding their whole list in memory.
+func copies(pods []*corev1.Pod) (copied []*corev1.Pod) {
+	for _, pod := range pods {
+		own := *pod
+		own.ManagedFields = nil
+		copied = append(copied, &own)
+	}
+	return copied
 }
 
 // SetPodCacheLags records whether a fresh list of the node's pods differed from the informer's copies.

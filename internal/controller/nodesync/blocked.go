@@ -2,6 +2,7 @@ package nodesync
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 // A drain can wait on a PodDisruptionBudget for hours, and on hundreds of nodes at once. Such a node is not planned again and
 // again. One pod of each budget is evicted as a dry run instead, and the node is planned when the answer changes.
+// A node that pods keep from a slot is probed at the same pace, with a list from the API server's cache.
 
 const (
 	maxProbePause = 30 * time.Second
@@ -61,7 +63,7 @@ func (d *Drains) add(node string, blockers []blocker) {
 
 // Probe queues a node once its drain is no longer blocked as it was.
 func (d *Drains) Probe(ctx context.Context, node string) {
-	if d.stillBlocked(ctx, node) {
+	if d.stillObstructed(ctx, node) {
 		d.Probes.AddAfter(node, d.Pace.When(node))
 		return
 	}
@@ -70,10 +72,24 @@ func (d *Drains) Probe(ctx context.Context, node string) {
 	d.NodeQueue.Add(node)
 }
 
+// stillObstructed reports whether the node needs no more than another probe.
+func (d *Drains) stillObstructed(ctx context.Context, node string) bool {
+	if !d.Nodes.HasObstacles(node) {
+		return d.stillBlocked(ctx, node)
+	}
+	if list, err := d.Pods.OnNode(ctx, node, anyVersion); err == nil {
+		d.Nodes.RefreshObstacles(node, list.Items)
+	} else {
+		slog.Error("will try again", "node", node, "error", err)
+	}
+	// A disruption may be draining for some rules, while pods keep another from joining it.
+	return len(d.Nodes.EvictionErrors(node)) == 0 || d.stillBlocked(ctx, node)
+}
+
 // stillBlocked reports whether each budget refuses as before. Any error gives false, so that the node's own worker meets and retries it.
 func (d *Drains) stillBlocked(ctx context.Context, node string) bool {
 	blockers, known := d.blockers.Load(node)
-	if !known || len(d.Nodes.EvictionErrors(node)) == 0 {
+	if !known || len(blockers.([]blocker)) == 0 || len(d.Nodes.EvictionErrors(node)) == 0 {
 		return false
 	}
 	for _, b := range blockers.([]blocker) {

@@ -16,12 +16,15 @@ import (
 
 // plannerInput collects a node's pods, from the informer or, when that is not good enough, from the API server.
 func (r *Reconciler) plannerInput(ctx context.Context, node rollout.Node) (rollout.Input, error) {
-	inCache := r.Watched.OnNode(node.Name)
-	in := rollout.Input{Node: node, ManagedPods: inCache, Now: r.Now()}
-	if !r.Nodes.NeedsPodList(node) {
-		return in, nil
+	if r.Nodes.NeedsPodList(node) {
+		return r.listedInput(ctx, node)
 	}
+	return rollout.Input{Node: node, ManagedPods: r.Watched.OnNode(node.Name), Now: r.Now()}, nil
+}
 
+func (r *Reconciler) listedInput(ctx context.Context, node rollout.Node) (rollout.Input, error) {
+	inCache := r.Watched.OnNode(node.Name)
+	in := rollout.Input{Node: node, Now: r.Now()}
 	pods, err := r.currentPods(ctx, node, inCache)
 	if err != nil {
 		return in, fmt.Errorf("listing the node's pods: %w", err)

@@ -83,11 +83,7 @@ func (r *Reconciler) sync(ctx context.Context, name string) error {
 	for _, event := range r.Nodes.TakeLostDevices(name) {
 		r.Events.OnNode(node.Node, event)
 	}
-	in, err := r.plannerInput(ctx, node)
-	if err != nil {
-		return err
-	}
-	plan, err := r.Nodes.Decide(in)
+	plan, err := r.decide(ctx, node)
 	if errors.Is(err, state.ErrNewer) {
 		r.Events.OnNode(node.Node, rollout.Event{Warning: true, Reason: "UnknownState", Message: err.Error() + "; the node is left alone"})
 		return nil
@@ -122,6 +118,23 @@ func (r *Reconciler) sync(ctx context.Context, name string) error {
 	return r.act(ctx, node.Node, plan)
 }
 
+// decide plans a node, and if it would take a slot, does so again with all its pods. So only a node whose turn has come costs a list.
+func (r *Reconciler) decide(ctx context.Context, node rollout.Node) (*nodecache.Plan, error) {
+	in, err := r.plannerInput(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := r.Nodes.Decide(in)
+	if plan == nil || !plan.NeedsPods {
+		return plan, err
+	}
+	defer r.Nodes.Unreserve(node.Name)
+	if in, err = r.listedInput(ctx, node); err != nil {
+		return nil, err
+	}
+	return r.Nodes.Decide(in)
+}
+
 // dryRunPlan tries each new DaemonSet before the pods, so that a fault in a rule's template is reported on the rule's file.
 func (r *Reconciler) dryRunPlan(ctx context.Context, plan *nodecache.Plan) (accepted bool, err error) {
 	for _, pod := range plan.DryRunPods {
@@ -142,6 +155,9 @@ func (r *Reconciler) act(ctx context.Context, node *corev1.Node, plan *nodecache
 	}
 	if plan.RequeueAfter > 0 {
 		r.Queue.AddAfter(node.Name, plan.RequeueAfter)
+	}
+	if len(plan.Obstacles) > 0 {
+		r.Drains.add(node.Name, nil)
 	}
 	if len(plan.Delete)+len(plan.Pods)+len(plan.Evict) == 0 {
 		r.Nodes.SetEvictionErrors(node.Name, nil)

@@ -157,7 +157,7 @@ func TestEvictionNeedsTheLeaseAndAStateThatIsCertain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &script{holder: c.holder, renewed: time.Now(), pods: []corev1.Pod{{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "user"},
+				ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "user", OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}}},
 				Spec:       corev1.PodSpec{NodeSelector: map[string]string{"ready.hwrules.io/driver": "true"}},
 			}}}
 			l, nodes := scriptedLeader(t, s)

@@ -13,9 +13,12 @@ import (
 )
 
 func TestPatchTouchesOnlyWhatIsOurs(t *testing.T) {
-	node := rollout.WithState(&corev1.Node{}, state.Node{Modes: map[string]string{"m": "a"}, Disruption: &state.Disruption{}})
+	theirs := &corev1.Node{}
+	theirs.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "false"}
+	node := rollout.WithState(theirs, state.Node{Modes: map[string]string{"m": "a"}, Disruption: &state.Disruption{}})
 	node.ResourceVersion, node.Labels["theirs"], node.Spec.Unschedulable = "7", "x", true
-	const cleared = `{"metadata":{"resourceVersion":"7","labels":{"mode.hwrules.io/m":null},"annotations":{"hwrules.io/state":null}},"spec":{"taints":`
+	const cleared = `{"metadata":{"resourceVersion":"7","labels":{"mode.hwrules.io/m":null},` +
+		`"annotations":{"hwrules.io/protected":null,"hwrules.io/state":null,"karpenter.sh/do-not-disrupt":null}},"spec":{"taints":`
 	for _, c := range []struct {
 		others []corev1.Taint
 		want   string

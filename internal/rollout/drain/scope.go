@@ -31,17 +31,48 @@ type Scope struct {
 	ClaimDrivers map[types.UID][]string
 	// ReadyLabels covers the pods that select on one of them.
 	ReadyLabels []string
+
+	// Forced are the parts of the scope in which pods without a controller are evicted too.
+	Forced []Scope
+	// BegunAt is when a disruption took its slot, once it has begun to evict. No pod that is made later keeps it from finishing.
+	BegunAt time.Time
+	// Vacated are the Resources that the host is to lose, and Reallocated those that another allocator is to hand out.
+	Vacated, Reallocated []string
+	// LostLabels are off the node by then, which removes the pods of DaemonSets that need them.
+	LostLabels []string
+	// Final is for after the drain. It also covers a pod that has got a vacated device meanwhile, by tolerating every taint.
+	Final bool
+}
+
+// Union covers the pods of both.
+func (s Scope) Union(other Scope) Scope {
+	s.All = s.All || other.All
+	s.Resources, s.ReadyLabels = slices.Concat(s.Resources, other.Resources), slices.Concat(s.ReadyLabels, other.ReadyLabels)
+	s.Vacated, s.Reallocated = slices.Concat(s.Vacated, other.Vacated), slices.Concat(s.Reallocated, other.Reallocated)
+	s.Forced, s.LostLabels = slices.Concat(s.Forced, other.Forced), slices.Concat(s.LostLabels, other.LostLabels)
+	return s
 }
 
 // Pods returns those of the pods that must be gone before the drain is over, including any that are terminating.
 func (s Scope) Pods(pods []*corev1.Pod) []*corev1.Pod {
 	var covered []*corev1.Pod
 	for _, pod := range pods {
-		if evictable(pod) && !ToleratesTaint(pod) && ((s.All && !s.cameBack(pod)) || s.usesDevices(pod)) {
+		if s.covers(pod) {
 			covered = append(covered, pod)
 		}
 	}
 	return covered
+}
+
+func (s Scope) covers(pod *corev1.Pod) bool {
+	if ToleratesTaint(pod) {
+		return s.Final && evictable(pod) && s.keepsVacatedDevice(pod)
+	}
+	return evictable(pod) && s.disturbs(pod)
+}
+
+func (s Scope) disturbs(pod *corev1.Pod) bool {
+	return (s.All && !s.cameBack(pod)) || s.usesDevices(pod)
 }
 
 // Unfinished returns a selected pod that may yet finish, or nil. A DaemonSet's pod and a static pod never do.
@@ -61,7 +92,7 @@ const maxStaying = 5
 func (s Scope) Staying(pods []*corev1.Pod) []string {
 	var names []string
 	for _, pod := range pods {
-		if evictable(pod) && ToleratesTaint(pod) && s.usesDevices(pod) {
+		if evictable(pod) && ToleratesTaint(pod) && s.usesDevices(pod) && !s.keepsVacatedDevice(pod) {
 			names = append(names, pod.Namespace+"/"+pod.Name)
 		}
 	}
@@ -89,12 +120,17 @@ func evictable(pod *corev1.Pod) bool {
 	return !mirror && !podstatus.Ended(pod) && !ownedByDaemonSet(pod)
 }
 
-// ToleratesTaint reports whether a pod has asked to stay through a drain.
+// ToleratesTaint reports whether a pod could come straight back after its eviction.
 func ToleratesTaint(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return t.ToleratesTaint(klog.Background(), &Taint, false)
-	})
+	return slices.ContainsFunc(pod.Spec.Tolerations, tolerates)
 }
+
+// asksToStay reports whether a pod tolerates the taint by name. One that tolerates every taint was not written with this one in mind.
+func asksToStay(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == Taint.Key && tolerates(t) })
+}
+
+func tolerates(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &Taint, false) }
 
 func ownedByDaemonSet(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)

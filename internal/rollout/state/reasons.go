@@ -80,7 +80,7 @@ var (
 		"Raise `maxUnavailable` when the nodes may change.")
 	WindowClosed = define("WindowClosed", Waiting, Quiet,
 		"None of the pool's `windows` is open. The message says when the next one opens.",
-		"Wait, or add a window to the Pool.")
+		"Wait, or give `hwrules.io/now` a new value on the node.")
 	EarlierPool = define("EarlierPool", Waiting, Quiet,
 		"An edit is not yet ready in a pool that the node's pool comes `after`. The node runs what it ran before.",
 		"Look at the node that the message names. If the edit is at fault, revert it.")
@@ -111,6 +111,9 @@ var (
 	Conflict = define("Conflict", Waiting, Warns,
 		"Another rule on the node wants a module or a device in another way, and was there first.",
 		"Make the two rules agree, or put them in one `group` so that only one applies.")
+	PodInTheWay = define("PodInTheWay", Waiting, Warns,
+		"A pod has no controller, or has the device and would outlast the drain.",
+		"Delete the pod, or follow the message.")
 	TooManyRevisions = define("TooManyRevisions", Waiting, Warns,
 		"The rule resolves in more ways than it may have DaemonSets.",
 		"Make the rule's `vars` differ on fewer nodes, or split the rule.")
@@ -203,7 +206,7 @@ var (
 
 // Stalls lists the waits that the controller cannot end by itself.
 // `status --wait` fails once nothing but these is left.
-var Stalls = []Reason{Dependency, Predecessor, PoolPaused, EarlierPool, CanaryNotScanned, NoCanary, NotScanned, LabelsLost, DeviceLost, Conflict, TooManyRevisions, SeveralPools, ClaimInUse}
+var Stalls = []Reason{Dependency, Predecessor, PoolPaused, EarlierPool, CanaryNotScanned, NoCanary, NotScanned, LabelsLost, DeviceLost, Conflict, TooManyRevisions, SeveralPools, ClaimInUse, PodInTheWay}
 
 // Reasons holds the table's rows, in order.
 var Reasons []ReasonInfo

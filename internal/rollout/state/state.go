@@ -23,7 +23,8 @@ type Node struct {
 	// Scanned records that NFD has published the source's labels, so that their loss can be told from unplugging.
 	Scanned bool `json:"scanned,omitempty"`
 	// Retry is the last value of the retry annotation that was acted on.
-	Retry string `json:"retry,omitempty"`
+	Retry  string `json:"retry,omitempty"`
+	Urgent Urgent `json:"urgent,omitzero"`
 	// StartupTaint is the key of the start-up taint, for as long as the node has to keep it.
 	StartupTaint string `json:"startupTaint,omitempty"`
 	// Modes are the modes that the node has reached.
@@ -57,6 +58,14 @@ type Stamp struct {
 // Knows reports whether a node's stamp is from this record, or from an earlier version of it.
 func (s Stamp) Knows(onNode Stamp) bool {
 	return onNode == Stamp{} || (onNode.Origin == s.Origin && onNode.Serial <= s.Serial)
+}
+
+// Urgent is what the annotation hwrules.io/now has asked for.
+type Urgent struct {
+	// Value is the last that was acted on.
+	Value string `json:"value"`
+	// Targets are the changes that were pending then and still are, as in a Disruption.
+	Targets map[string]string `json:"targets,omitempty"`
 }
 
 // PassedOver holds the devices that a node has had while a distinct rule's first was on another node.
@@ -168,6 +177,8 @@ type Disruption struct {
 	// Began is when the slot was taken, and Since when the step began.
 	Began time.Time `json:"began"`
 	Since time.Time `json:"since"`
+	// Evicting means that the drain has asked for an eviction, so no window and no pod calls it off any more.
+	Evicting bool `json:"evicting,omitempty"`
 	// Committed means that pods have been stopped, so the disruption can no longer simply be dropped.
 	Committed bool `json:"committed,omitempty"`
 	// Dependents were ready when the disruption stopped them, and must be again before it ends.
@@ -235,7 +246,7 @@ func Parse(text string) (Node, error) {
 
 // String is the annotation's value, or "" when there is nothing to remember.
 func (n Node) String() string {
-	if !n.Scanned && n.Retry == "" && n.StartupTaint == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules)+len(n.PassedOver) == 0 && n.Disruption == nil && n.Backoff == nil {
+	if !n.Scanned && n.Retry == "" && n.Urgent.Value == "" && n.StartupTaint == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules)+len(n.PassedOver) == 0 && n.Disruption == nil && n.Backoff == nil {
 		return ""
 	}
 	data, err := json.Marshal(versioned{Version: version, Node: n})

@@ -16,3 +16,4 @@ spec:
     # The parameter of the second module is there to be changed.
     modules: [{name: cdc_acm}, {name: brd, parameters: {rd_nr: $(DISKS)}}]
   expose: {device: claimed, nodes: [tty], path: /dev/stick/tty, follow: true, via: DRA}
+  rollout: {force: true}

@@ -13,6 +13,7 @@ spec:
   driver:
     modules: [{name: cdc_acm}]
   expose: {device: stick, nodes: [tty], path: /dev/zigbee, shares: 2}
+  rollout: {force: true}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Device

@@ -22,7 +22,7 @@ spec:
   vfio: {device: disk-function}
   expose: {device: disk-function}
   # Other tests have pods on the node.
-  rollout: {drain: DeviceUsers}
+  rollout: {drain: DeviceUsers, force: true}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
@@ -34,4 +34,4 @@ spec:
   driver:
     modules: [{name: ts_kmp}]
     kernelMappings: [{regexp: ".", image: "lab.test/tagged:$(VERSION)"}]
-  rollout: {drain: All}
+  rollout: {drain: All, force: true}

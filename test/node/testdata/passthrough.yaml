@@ -21,6 +21,7 @@ spec:
   driver:
     modules: [{name: e1000e}]
   workload: {spec: {containers: [{name: main, image: lab.test/busybox:1}]}}
+  rollout: {force: true}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
@@ -31,6 +32,7 @@ spec:
   mode: {card: [vm-passthrough]}
   vfio: {device: card}
   workload: {spec: {containers: [{name: main, image: lab.test/busybox:1}]}}
+  rollout: {force: true}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Device

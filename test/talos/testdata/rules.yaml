@@ -17,3 +17,4 @@ metadata: {name: passthrough}
 spec:
   when: hasDevice('card')
   vfio: {device: card}
+  rollout: {force: true}

@@ -43,7 +43,7 @@ func New(t *testing.T, names ...string) *Cache {
 func (c *Cache) Plan(name string) *nodecache.Plan {
 	c.t.Helper()
 	node, _ := c.Node(name)
-	plan, err := c.Decide(rollout.Input{Node: node, Now: c.Now})
+	plan, err := c.Decide(rollout.Input{Node: node, PodsListed: true, Now: c.Now})
 	if err != nil {
 		c.t.Fatal(err)
 	}
