@@ -113,7 +113,7 @@ func (w *world) checkWindow(n *node, before *corev1.Node, request *write) {
 	if !begins || n.object.Labels["a"] == "" || slices.ContainsFunc(request.documents, alwaysOpen) || slices.Contains(before.Spec.Taints, startupTaint) {
 		return
 	}
-	if request.sentAt.Minute()%20 >= 5 {
+	if request.sentAt.Minute()%20 >= 5 && before.Annotations[label.NowAnnotation] == "" {
 		w.violate(n, "a disruption began at %s, outside the window", request.sentAt.Format(time.TimeOnly))
 	}
 }

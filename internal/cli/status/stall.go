@@ -14,7 +14,7 @@ const (
 	stagePatience = 30 * time.Second
 	// devicePatience gives a device time to come back, and the kubelet time to offer one.
 	devicePatience = time.Minute
-	// claimPatience is longer than the controller takes to look again for the pods that hold claims.
+	// claimPatience is longer than the controller takes to look again for the pods that hold claims, or are in the way.
 	claimPatience = 45 * time.Second
 	// startPatience gives a node time to pull an image and start it: the source's, or the controller's.
 	startPatience = 5 * time.Minute
@@ -70,7 +70,7 @@ func (s *Report) patience() time.Duration {
 		return controllerPatience
 	case s.hasUser(lacksDevice):
 		return devicePatience
-	case waitsFor(state.ClaimInUse):
+	case waitsFor(state.ClaimInUse, state.PodInTheWay):
 		return claimPatience
 	case waitsFor(state.EarlierPool, state.Soaking):
 		return stagePatience
