@@ -29,8 +29,7 @@ func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
 		return r.reports.Apply.Outcome == protocol.NeedsSlot && len(rules.conflictsOf(r)) == 0
 	}
 	newHostState := r.intent == intentRun && r.desired.HostState != "" && r.desired.HostState != r.progress.HostState
-	onlyAdds := newHostState && r.progress.Running() && r.current != nil && r.desired.OnlyAddsTo(r.current.HostActions)
-	replaces := newHostState && !onlyAdds && r.hostStateInUse(node)
+	replaces := newHostState && r.hostStateInUse(node)
 	return replaces || (r.needsUndo() && r.appliedInThisBoot(node))
 }
 

@@ -200,7 +200,7 @@ func TestJobsMayFinishUntilTheTimeout(t *testing.T) {
 	}
 }
 
-func TestOnlyTheFirstVirtualFunctionsTakeNoSlot(t *testing.T) {
+func TestEachEditOfVirtualFunctionsTakesASlot(t *testing.T) {
 	s := begin(t, nil)
 	n := s.nodes[0]
 	put := func(when bool, sriov string) {
@@ -210,7 +210,7 @@ func TestOnlyTheFirstVirtualFunctionsTakeNoSlot(t *testing.T) {
 	put(true, "")
 	put(true, "sriov: {device: sriov-nic, numVFs: 4}")
 	s.expect("functions", n.machine.Loaded["functions:sriov-nic"], "4")
-	s.expect("deeds of the first", s.deeds(), []string{})
+	s.expect("deeds of the first", s.deeds(), []string{"n0: check nic: Done", "n0: evict infer-n0", "n0: displace nic: Done"})
 	put(true, "sriov: {device: sriov-nic, numVFs: 8}")
 	s.expect("deeds of another number", s.deeds(), []string{"n0: check nic: Done", "n0: evict infer-n0", "n0: displace nic: Done"})
 	put(false, "sriov: {device: sriov-nic, numVFs: 8}")

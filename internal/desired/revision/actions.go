@@ -26,8 +26,6 @@ type Effects struct {
 	TakesDevices bool
 	// NeedsUndo means that the action is undone whenever the rule leaves. Others are only with rollout.unload.
 	NeedsUndo bool
-	// AppliesLive means that a running rule can gain the action without a disruption, as a card does its first virtual functions.
-	AppliesLive bool
 	// DrainsAll makes All the default of rollout.drain.
 	DrainsAll bool
 	// UsersLeaveFirst means that the scheduler allocates the rule's devices, and that a pod which has one needs the rule's pod until it has gone.
@@ -44,30 +42,17 @@ type Effects struct {
 	Kernel string
 }
 
-// hostAction is one field of HostActions.
-type hostAction struct {
-	// alone has only that field.
-	alone   HostActions
-	effects Effects
-}
-
 // byField has an entry for each field of HostActions. A test fails if one is missing.
-func (a HostActions) byField() [3]hostAction {
-	return [...]hostAction{
-		{HostActions{Driver: a.Driver}, driverEffects(a.Driver)},
-		{HostActions{SRIOV: a.SRIOV}, sriovEffects(a.SRIOV)},
-		{HostActions{VFIO: a.VFIO}, vfioEffects(a.VFIO)},
-	}
+func (a HostActions) byField() [3]Effects {
+	return [...]Effects{driverEffects(a.Driver), sriovEffects(a.SRIOV), vfioEffects(a.VFIO)}
 }
 
 // Effects returns the effects of all the actions together, and of how the devices are served.
 func (c *Content) Effects() Effects {
 	all := Effects{UsersLeaveFirst: c.ViaDRA()}
-	for _, action := range c.byField() {
-		one := action.effects
+	for _, one := range c.byField() {
 		all.ChangesHost = all.ChangesHost || one.ChangesHost
 		all.NeedsUndo = all.NeedsUndo || one.NeedsUndo
-		all.AppliesLive = all.AppliesLive || one.AppliesLive
 		all.DrainsAll = all.DrainsAll || one.DrainsAll
 		all.LoadsModules = all.LoadsModules || one.LoadsModules
 		all.NeedsCheck = all.NeedsCheck || one.NeedsCheck
@@ -81,20 +66,6 @@ func (c *Content) Effects() Effects {
 		}
 	}
 	return all
-}
-
-// OnlyAddsTo reports whether the actions are the former ones, and further ones that apply live.
-// Former actions that may have had a slot do not count, since the host's grant and its installer's run are for one host state.
-func (a HostActions) OnlyAddsTo(former HostActions) bool {
-	for i, was := range former.byField() {
-		now := a.byField()[i]
-		addedLive := was.alone == HostActions{} && now.effects.AppliesLive
-		unchanged := hash(Content{HostActions: now.alone}) == hash(Content{HostActions: was.alone})
-		if was.effects.MayDisplace || was.effects.HasInstaller || (!addedLive && !unchanged) {
-			return false
-		}
-	}
-	return true
 }
 
 func driverEffects(driver *Driver) Effects {
@@ -118,8 +89,8 @@ func sriovEffects(sriov *rule.SRIOV) Effects {
 	if sriov == nil {
 		return Effects{}
 	}
-	// Functions that are in the way are refused, and not displaced.
-	return Effects{ChangesHost: true, NeedsCheck: true, TakesDevices: true, NeedsUndo: true, DrainsAll: true, AppliesLive: true, NeedsPrivilege: true}
+	// What may be displaced is the traffic of a port that is up.
+	return Effects{ChangesHost: true, NeedsCheck: true, TakesDevices: true, NeedsUndo: true, DrainsAll: true, MayDisplace: true, NeedsPrivilege: true}
 }
 
 func vfioEffects(vfio *rule.VFIO) Effects {

@@ -51,10 +51,11 @@ var actionSamples = map[string][]actionSample{
 		},
 	},
 	"SRIOV": {{
-		spec:    `sriov: {device: sample, numVFs: 2}`,
-		prepare: func(m *machine) { m.plug(nic(card)) },
-		call:    "sriov_numvfs 2",
-		disturb: func(m *machine) { m.setVFsByHand(card, 0) },
+		spec:      `sriov: {device: sample, numVFs: 2}`,
+		prepare:   func(m *machine) { m.plug(nic(card)); m.setPort(card, "up") },
+		call:      "sriov_numvfs 2",
+		needsSlot: true,
+		disturb:   func(m *machine) { m.setVFsByHand(card, 0) },
 	}},
 	"VFIO": {{spec: `vfio: {device: sample}`, call: "driver_override vfio-pci", needsSlot: true, disturb: unbindCard}},
 }

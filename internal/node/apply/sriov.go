@@ -84,6 +84,7 @@ func (a *sriovAction) Hold(p *change.Plan) error {
 	for _, d := range a.selected {
 		p.Holding.NumVFs[d.Address] = a.Spec.SRIOV.NumVFs
 		p.Conflicts = append(p.Conflicts, a.conflictsOver(d.Address)...)
+		a.planFirstSplit(p, d)
 	}
 	for _, d := range a.functions {
 		// The kernel goes from one number of VFs to another only by way of none.
@@ -131,6 +132,12 @@ func (a *sriovAction) planRemoval(p *change.Plan, physical sysfs.Device) {
 func (a *sriovAction) PlanApply(*change.Plan) error { return nil }
 
 func (a *sriovAction) Release(p *change.Plan) error {
+	// An installer may come between this run, which has the slot, and the one that makes the VFs.
+	if a.HasSlot {
+		if err := a.recordSplit(); err != nil {
+			return err
+		}
+	}
 	// Any VFs that come later on a card which the rule gives up are another tool's.
 	for address := range a.EarlierHolding().NumVFs {
 		if p.Holding.NumVFs[address] == 0 && !slices.Contains(a.CardsLosingVFs, address) {
@@ -170,7 +177,7 @@ func (a *sriovAction) Apply(*change.Plan) error {
 			return err
 		}
 	}
-	return nil
+	return a.recordSplit()
 }
 
 // makeVFs writes the record first, so that the VFs of a run that is killed do not pass for another tool's.

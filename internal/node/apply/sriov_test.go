@@ -74,6 +74,53 @@ func TestTheLifeOfVirtualFunctions(t *testing.T) {
 	m.converge(splits("nic", 4)).is(protocol.Failed).says("hwrules did not make")
 }
 
+func (m *machine) setPort(address, operstate string) {
+	m.write(m.Sys, "bus/pci/devices/"+address+"/net/eth0/operstate", operstate+"\n")
+}
+
+func TestOnlyTheFirstFunctionsOfAPortThatIsUpTakeASlot(t *testing.T) {
+	m := newMachine(t, nic(card))
+	m.setPort(card, "up")
+	m.converge(splits("nic", 2)).is(protocol.NeedsSlot).says("may reset its port eth0")
+	m.displace(splits("nic", 2)).is(protocol.Done, makes(2)...)
+
+	m.boot(nic(card))
+	m.setPort(card, "up")
+	m.converge(splits("nic", 2)).is(protocol.Done, makes(2)...)
+
+	m.plug(nic(second))
+	m.setPort(second, "unknown")
+	m.converge(splits("nic", 2)).is(protocol.NeedsSlot).says(second)
+
+	m.undo("nic", protocol.Task{Slot: true}).is(protocol.Done, makes(0)...)
+	m.converge(splits("nic", 2)).is(protocol.NeedsSlot).says(card)
+}
+
+func TestFunctionsThatTookNoSlotNeedNoneAfterABoot(t *testing.T) {
+	for _, byAnEarlierRelease := range []bool{false, true} {
+		m := newMachine(t, nic(card))
+		m.setPort(card, "down")
+		m.converge(splits("nic", 2)).is(protocol.Done, makes(2)...)
+		if m.setPort(card, "up"); byAnEarlierRelease {
+			m.must(os.Remove(filepath.Join(m.Records.StateDir, "lasting.json")))
+			m.converge(splits("nic", 2)).is(protocol.Done)
+		}
+		m.boot(nic(card))
+		m.setPort(card, "up")
+		m.converge(splits("nic", 2)).is(protocol.Done, makes(2)...)
+	}
+}
+
+func TestTheSlotForAPortOutlastsAnInstaller(t *testing.T) {
+	m := newMachine(t, nic(card))
+	m.setPort(card, "up")
+	spec := splits("nic", 2)
+	spec.Installer = true
+	m.converge(spec).is(protocol.NeedsSlot)
+	m.displace(spec).is(protocol.NeedsInstaller)
+	m.converge(spec).is(protocol.NeedsInstaller)
+}
+
 func TestNewVirtualFunctionsGoToVFIOWithoutASlot(t *testing.T) {
 	m := newMachine(t, nic(card))
 	first, other := vfOf(card, 0), vfOf(card, 1)

@@ -69,12 +69,13 @@ func releaseSharesOfGoneRules(boot *records.Boot, spec protocol.Spec) {
 	}
 }
 
-// preventRestore marks the rule as not verified, and deletes its grant and its file in modprobe.d.
+// preventRestore marks the rule as not verified, and deletes its grant, its split cards and its file in modprobe.d.
 func (h Host) preventRestore(o *change.Observation) error {
 	if err := h.clearVerified(o.Boot, o.Spec.Rule); err != nil {
 		return err
 	}
 	delete(o.Persistent.Grants, o.Spec.Rule)
+	delete(o.Persistent.Split, o.Spec.Rule)
 	return modules.WriteParameters(change.Host(h), o, nil)
 }
 

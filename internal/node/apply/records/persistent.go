@@ -7,6 +7,8 @@ type Persistent struct {
 	Persisted map[string]Persisted `json:"persisted,omitempty"`
 	// Firmware holds the host's paths of the files that hwrules copied.
 	Firmware map[string][]string `json:"firmware,omitempty"`
+	// Split holds the addresses of the cards that have had their first virtual functions. Making them again needs no slot.
+	Split map[string][]string `json:"split,omitempty"`
 }
 
 // Grant says that a host state was once applied during a disruption, so restoring it needs no new slot.

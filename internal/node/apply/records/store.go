@@ -65,7 +65,7 @@ func (s Store) Persistent() (*Persistent, error) {
 		return nil, err
 	}
 	persistent.Grants, persistent.Persisted = orEmpty(persistent.Grants), orEmpty(persistent.Persisted)
-	persistent.Firmware = orEmpty(persistent.Firmware)
+	persistent.Firmware, persistent.Split = orEmpty(persistent.Firmware), orEmpty(persistent.Split)
 	return &persistent, nil
 }
 

@@ -32,6 +32,7 @@ func TestVersion1(t *testing.T) {
 		Grants:    map[string]Grant{"coral": {HostState: "abc", Addresses: address}},
 		Persisted: map[string]Persisted{"coral": {Parameters: map[string]map[string]string{"apex": level}}},
 		Firmware:  map[string][]string{"coral": {"/var/lib/hwrules/firmware/apex.bin"}},
+		Split:     map[string][]string{},
 	}
 
 	fixtures := Store{RunDir: "testdata/v1", StateDir: "testdata/v1", BootID: "boot-1"}
@@ -92,5 +93,15 @@ func TestVersion1WithVirtualFunctions(t *testing.T) {
 	boot, err := Store{RunDir: "testdata/v1-sriov", BootID: "boot-1"}.Boot()
 	if err != nil || !boot.MadeVFs["0000:01:00.0"] || boot.Holdings["nic"].NumVFs["0000:01:00.0"] != 8 || len(boot.Holdings["nic"].CardsWithNewVFs) != 1 {
 		t.Errorf("it reads as %+v, %v", boot, err)
+	}
+}
+
+func TestSplitCardsOpen(t *testing.T) {
+	got, err := Store{StateDir: "testdata/v1-sriov"}.Persistent()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(map[string][]string{"nic": {"0000:01:00.0"}}, got.Split); diff != "" {
+		t.Error(diff)
 	}
 }
