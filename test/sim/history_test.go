@@ -63,6 +63,7 @@ var happenings = map[string]func(w *world, n *node, choice int){
 	},
 	"annotate sandbox": func(w *world, n *node, c int) { w.setAnnotation(n, "example.com/sandbox", pick(c, "", "1", "x")) },
 	"retry":            func(w *world, n *node, _ int) { w.setAnnotation(n, label.RetryAnnotation, w.nextSerial()) },
+	"now":              func(w *world, n *node, c int) { w.setAnnotation(n, label.NowAnnotation, pick(c, "", w.nextSerial())) },
 	"cordon": func(w *world, n *node, _ int) {
 		w.cordon(n, !n.object.Spec.Unschedulable)
 	},
