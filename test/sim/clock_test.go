@@ -25,7 +25,7 @@ func (s scenario) minutesWithDeeds(count int) (minutes []int) {
 func TestABuildsPauseCountsFromItsEndWhateverTheNodesClockSays(t *testing.T) {
 	for _, clockError := range clockErrors {
 		s, n := withBuiltRule(t)
-		n.clockError, n.taskTime = clockError, 5*time.Minute-30*time.Second
+		n.clockSkew, n.taskTime = clockError, 5*time.Minute-30*time.Second
 		s.put(builtRule(brokenSource, 0))
 		s.expect(fmt.Sprint("the builds' ends with a clock off by ", clockError), s.minutesWithDeeds(20), []int{5, 11, 18})
 	}
@@ -36,7 +36,7 @@ func TestACheckCountsForAnHourWhateverTheNodesClockSays(t *testing.T) {
 		for wait, checks := range map[time.Duration]int{50 * time.Minute: 1, 70 * time.Minute: 2} {
 			s := begin(t, []string{"a", npu})
 			n := s.nodes[0]
-			n.clockError = clockError
+			n.clockSkew = clockError
 			s.setLabel(n, mode, "vm")
 			s.stepUntil(n, func() bool { return slices.Contains(s.log, "n0: check vfio: Done") })
 			s.documents.budget = "0"

@@ -70,8 +70,8 @@ type node struct {
 	machine *hostmodel.Host
 	// offline keeps a pull from ending, and full has the kubelet refuse its pod.
 	offline, full bool
-	// clockError is how far the kubelet's clock is ahead, and taskTime how long a one-shot pod runs.
-	clockError, taskTime time.Duration
+	// taskTime is how long a one-shot pod runs.
+	taskTime time.Duration
 	// protected is a PodDisruptionBudget over the user's pod.
 	protected bool
 	// runsBarePods has the user's next pod come without a controller.

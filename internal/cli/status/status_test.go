@@ -18,6 +18,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/stage"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -239,7 +240,7 @@ func TestThePoolsTableSaysWhichNodesCostItSlots(t *testing.T) {
 p     4      1/2    node-0001
 Pool p has 2 of its 3 slots while these nodes are NotReady or cordoned: node-0000.
 `
-	if diff := cmp.Diff(want, (&Report{Pools: poolStatuses(w, nil, time.Time{})}).poolsText()); diff != "" {
+	if diff := cmp.Diff(want, (&Report{Pools: poolStatuses(w, stage.Record{}, time.Time{})}).poolsText()); diff != "" {
 		t.Error(diff)
 	}
 }
