@@ -192,7 +192,7 @@ var (
 
 	PodFailing = define("PodFailing", Failed, NeedsPerson,
 		"A pod cannot be scheduled, pulled or started, or keeps exiting. Or a one-shot pod has not finished in time.",
-		"Look at the pod's Events and log. Mend the rule or the node, or raise `rollout.timeout`. Builds have no time limit.")
+		"Look at the pod's Events and log. Mend the rule or the node, or raise `rollout.timeout`, which does not apply to builds.")
 	ApplyFailed = define("ApplyFailed", Failed, NeedsPerson,
 		"Changing the host failed. The message says what to do.",
 		"Revert or mend the rule. If the host was at fault, mend it and give `hwrules.io/retry` a new value on the node.")
