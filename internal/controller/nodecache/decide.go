@@ -1,12 +1,15 @@
 package nodecache
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -17,6 +20,8 @@ type Plan struct {
 	DaemonSets []string
 	// Next is the node as it is to be stored, or nil if no write is needed.
 	Next *corev1.Node
+	// Grants means that the write gives the node a slot, or a distinct rule's place. It must not land after this leader's term.
+	Grants bool
 	// Pods are the one-shot pods to create.
 	Pods []Pod
 	// DryRunPods come before all else. If one is refused, the plan is void.
@@ -73,7 +78,7 @@ func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
 	if next := decision.Applied(node); rollout.Differs(node, next) {
 		// A heartbeat may have raised the version since the caller read the node.
 		next.ResourceVersion = e.node.ResourceVersion
-		plan.Next = next
+		plan.Next, plan.Grants = next, c.grants(e, decision.State)
 		c.assumeWrite(e, decision.State)
 	}
 	for _, rev := range decision.Revisions {
@@ -101,4 +106,11 @@ func (c *Cache) plan(e *entry, in rollout.Input) (*Plan, error) {
 		}
 	}
 	return plan, nil
+}
+
+func (c *Cache) grants(e *entry, next state.Node) bool {
+	takesSlot := next.Disruption != nil && !rollout.Tainted(e.node.Node)
+	return takesSlot || slices.ContainsFunc(c.planner.UsageAfter(e.node.Node, next), func(key budget.Key) bool {
+		return key.Kind == budget.DistinctHolder && !slices.Contains(e.storedUsage, key)
+	})
 }

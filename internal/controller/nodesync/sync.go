@@ -194,9 +194,8 @@ func (r *Reconciler) storeNode(ctx context.Context, node rollout.Node, plan *nod
 		stored, err = r.Client.Patch(ctx, node.Name, types.MergePatchType, objects.NodePatch(node.Node, plan.Next), metav1.PatchOptions{})
 		return err
 	}
-	takesSlot := !rollout.Tainted(node.Node) && plan.State.Disruption != nil
 	var err error
-	if takesSlot {
+	if plan.Grants {
 		err = r.Lease.Fenced(ctx, send)
 	} else {
 		err = send(ctx)

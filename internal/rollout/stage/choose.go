@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
@@ -67,10 +68,12 @@ func revisionIn(evaluation *evaluate.Evaluation, rule string) string {
 	return ""
 }
 
-// runsLatest is false for a node on which that revision has failed, or has yet to load.
+// runsLatest is false for a node on which that revision has never worked, once it has failed or the node has begun to leave it.
 func (n Node) runsLatest(rule string) bool {
 	progress := n.State.Rules[rule]
-	return progress.Revision != "" && progress.Revision == revisionIn(n.Latest, rule) && !progress.Unproven
+	leaves := n.State.Disruption != nil && cmp.Or(n.State.Disruption.Targets[rule], progress.Revision) != progress.Revision
+	isGivenUp := progress.Unproven && (progress.CountedPhase() == state.Failed || leaves)
+	return progress.Revision != "" && progress.Revision == revisionIn(n.Latest, rule) && !isGivenUp
 }
 
 // hasWhatItShould is also true if an error holds the rule anyway, since that says more.
