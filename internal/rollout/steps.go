@@ -53,7 +53,10 @@ func (e *executor) step() step { return steps[e.disruption.Step] }
 func (e *executor) advanceDisruption() {
 	targets := e.rules.inDisruption()
 	// Longhorn and CloudNativePG give up their PodDisruptionBudgets only on a cordoned node.
-	e.disruption.Cordon = e.disruption.Cordon || drainScope(e.node, e.rules, targets).All
+	// After the drain, a rule that has left no longer shows what it needed.
+	if step := e.disruption.Step; step == state.StepWait || step == state.StepDrain {
+		e.disruption.Cordon = e.disruption.Cordon || drainScope(e.node, e.rules, targets).All
+	}
 	if e.node.stored.Disruption == nil || !e.node.tainted {
 		// The slot is being taken in this very plan. Pods can still be scheduled, so the drain cannot begin.
 		return

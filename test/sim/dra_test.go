@@ -222,3 +222,17 @@ func TestANodeThatMayLackDRAKeepsItsDevicePlugin(t *testing.T) {
 		}
 	}
 }
+
+func TestADRARuleThatOnlyLeavesCordonsNoNode(t *testing.T) {
+	s := begin(t, []string{npu})
+	serving := func(when string) string {
+		return document("Rule", "served", `when: "%s", expose: {device: ups, via: DRA}, rollout: {drain: All}`, when)
+	}
+	s.put(serving("true"))
+	s.documents.extra = serving("false")
+	s.controller.load()
+	s.stepUntil(s.nodes[0], func() bool {
+		s.expect("whether the node is cordoned", s.nodes[0].object.Spec.Unschedulable, false)
+		return s.nodes[0].podOf("served") == nil && len(s.tainted()) == 0
+	})
+}
