@@ -68,7 +68,7 @@ func fitnessOf(node *snapshot, r *ruleState) (stage.Fitness, state.Reason) {
 	case r.hold != nil:
 		return stage.Failing, r.hold.reason
 	// The edit may be what has taken the node down, but only if it got there.
-	case !node.up && (r.upToDate() || node.stored.Disruption != nil):
+	case !node.up && (hasBegun(r) || node.stored.Disruption != nil):
 		return stage.OnItsWay, state.NodeDown
 	case !node.up:
 		return stage.Excused, state.NodeDown
@@ -76,6 +76,11 @@ func fitnessOf(node *snapshot, r *ruleState) (stage.Fitness, state.Reason) {
 		return stage.OnItsWay, stored.Reason
 	}
 	return stage.OnItsWay, ""
+}
+
+// hasBegun is false for a workload that a node was labelled for while it was down. No host state is given out then.
+func hasBegun(r *ruleState) bool {
+	return r.upToDate() && (r.progress.HostState != "" || (r.pod != nil && r.pod.Status.StartTime != nil))
 }
 
 // isProven reports whether the node runs just what the documents say of a rule, and has finished getting there.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -175,6 +176,7 @@ func exited(name string, report protocol.Report) corev1.ContainerStatus {
 
 func (w *world) runRulePod(n *node, p *pod) {
 	status := corev1.PodStatus{InitContainerStatuses: p.object.Status.InitContainerStatuses, ContainerStatuses: p.object.Status.ContainerStatuses}
+	status.StartTime = cmp.Or(p.object.Status.StartTime, new(metav1.NewTime(w.now.Add(n.clockSkew))))
 	if p.startedIn == n.machine.BootID() {
 		watcher := &p.object.Spec.Containers[0]
 		result := n.machine.Run(watcher)

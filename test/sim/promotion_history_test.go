@@ -159,7 +159,7 @@ func playFleet(history []event, broken sabotage) *world {
 	}
 	// This takes as long as all the rest.
 	if history[0].Node == 1 || history[0].Node == 4 {
-		f.checkProgress()
+		f.checkProgress(history[0].Choice%2 == 1)
 	} else {
 		f.rest()
 	}
@@ -167,7 +167,8 @@ func playFleet(history []event, broken sabotage) *world {
 }
 
 // checkProgress mends the fleet, and makes a good edit of each rule. All must arrive by themselves, but the one that no canary can try.
-func (f *fleet) checkProgress() {
+// Then one of them is reverted, and merged again.
+func (f *fleet) checkProgress(withDeadCanary bool) {
 	f.logf("* the faults stop")
 	f.poolsGone, f.mistyped, f.paused, f.promote = false, "", false, nil
 	f.save()
@@ -179,18 +180,37 @@ func (f *fleet) checkProgress() {
 	}
 	// A controller that has lost its record first waits for the files.
 	f.pass(deleteGrace)
+	living := f.nodes
+	if withDeadCanary && f.minCanaries == 1 {
+		// It must not go down with a slot, or with an edit that is still on trial.
+		f.versions["drv"] = 1
+		f.save()
+		f.rest()
+		f.report(f.nodes[0], false)
+		living = f.nodes[1:]
+	}
+	expect := func(what, rule string, version int) {
+		if slices.ContainsFunc(living, func(n *node) bool { return n.readyVersion(rule) != version }) {
+			f.violate(f.nodes[0], "%s of %s has not arrived: the nodes run %v, and these wait: %+v", what, rule, f.running(rule), f.stages().Pools)
+		}
+	}
 	solo := f.soloName()
 	f.versions = map[string]int{"drv": 9, "app": 9, solo: 9, "card": 9, "rare": 9}
 	f.save()
 	f.soakThrough()
 	f.checkStatusIsCurrent()
 	for _, rule := range []string{"drv", "app", solo, "card"} {
-		if got := f.running(rule); !slices.Equal(got, slices.Repeat([]int{9}, len(f.nodes))) {
-			f.violate(f.nodes[0], "a good edit of %s has not arrived: the nodes run %v, and these wait: %+v", rule, got, f.stages().Pools)
-		}
+		expect("a good edit", rule, 9)
 	}
 	if f.nodes[3].readyVersion("rare") == 9 {
 		f.violate(f.nodes[3], "it has an edit that no canary has tried")
+	}
+	f.set(solo, 8)
+	f.soakThrough()
+	f.set(solo, 9)
+	expect("invariant 2: the revert", solo, 9)
+	if f.set(solo, 8); f.nodes[3].readyVersion(solo) != 9 {
+		f.violate(f.nodes[3], "invariant 2: it has at once what its pool has left by going back")
 	}
 }
 

@@ -215,7 +215,7 @@ func TestAHeldEditIsNotReleasedByAccident(t *testing.T) {
 			f.save()
 			f.soakThrough()
 			s.expect("once that is mended", f.running("solo"), held)
-			f.checkProgress()
+			f.checkProgress(false)
 		})
 	}
 }
@@ -373,4 +373,114 @@ func TestAClusterOfOneNodeWithoutStagesGetsEachEditAtOnce(t *testing.T) {
 	s.settle()
 	s.after(2 * deleteGrace)
 	s.expectRunning("driver", "driver:1")
+}
+
+func TestACanaryThatFailsOrGoesDownWithTheEditOutweighsAHealthyOne(t *testing.T) {
+	for says, harm := range map[string]func(*fleet, *node){
+		"drv is not ready on n1 of pool canary: ApplyFailed": func(f *fleet, n *node) {
+			n.machine.BadVersion = "2"
+			f.set("drv", 2)
+		},
+		"it went down with the edit": func(f *fleet, n *node) {
+			f.set("drv", 2)
+			f.report(n, false)
+		},
+	} {
+		f, s := beginFleet(t, false)
+		harm(f, f.nodes[1])
+		f.soakThrough()
+		s.expect("production", f.nodes[3].readyVersion("drv"), 1)
+		s.expectBlocker(says)
+	}
+}
+
+func TestACanaryThatWasAlreadyDownHoldsUpNoNewRule(t *testing.T) {
+	f, s := beginFleet(t, false)
+	f.report(f.nodes[0], false)
+	f.set("solo2", 1)
+	f.soakThrough()
+	s.expect("the rule", f.running("solo2"), []int{0, 1, 1, 1, 1, 1})
+}
+
+func TestAnotherChainOfPoolsDoesNotStandInForADeletedOne(t *testing.T) {
+	f, s := beginFleet(t, false)
+	f.extra = document("Pool", "first", `nodeSelector: {matchLabels: {role: first}}`) + document("Pool", "second", `nodeSelector: {matchLabels: {role: second}}, after: first`)
+	f.setLabel(f.nodes[1], roleLabel, "first")
+	f.set("solo", 2)
+	f.violations, f.poolsGone = nil, true // The oracle knows only one chain.
+	f.save()
+	f.soakThrough()
+	s.expect("production", f.running("solo")[3:5], []int{1, 1})
+}
+
+func TestACanaryCountsOnceHoweverOftenItsPoolIsNamed(t *testing.T) {
+	f, s := beginFleet(t, false)
+	f.extra = document("Pool", "strict", `nodeSelector: {matchLabels: {role: strict}}, after: [canary, canary], minCanaries: 3`)
+	f.set("solo", 2)
+	s.expectBlocker("minCanaries is 3, and the edit concerns only 2")
+}
+
+func TestASpareRuleHoldsUpNoLaterDeletion(t *testing.T) {
+	f, s := beginFleet(t, false)
+	f.extra = document("Rule", "spare", `when: "label('nowhere') == 'true'", %s`, app)
+	f.save()
+	f.soakThrough()
+	f.set("solo", 0)
+	f.soakThrough()
+	s.expect("the deleted rule", f.running("solo"), everywhere(0))
+
+	// One that comes with the deletion may be the same rule, mistyped.
+	f.extra += document("Rule", "mistyped", `when: "label('nowhere') == 'true'", %s`, app)
+	f.set("app", 0)
+	f.soakThrough()
+	s.expect("the rule that may have been renamed", f.running("app"), onCanaries(0, 1))
+	s.expectBlocker("so it waits for the new rule mistyped@")
+}
+
+func TestRevertingARenameIsGoingBackForBothNames(t *testing.T) {
+	f, s := beginFleet(t, false)
+	rename := func(name string) {
+		f.extra = document("Rule", name, `nodeSelector: {}, driver: {modules: [{name: renamed}]}`)
+		f.save()
+		f.rest()
+		f.wait(deleteGrace)
+	}
+	for _, name := range []string{"old", "new"} {
+		rename(name)
+		f.soakThrough()
+		f.wait(1000 * time.Hour)
+	}
+	rename("old")
+	s.expect("ready in production", f.nodes[3].ready(), []string{"app", "card", "drv", "old", "solo"})
+}
+
+func TestAPinnedCanaryDoesNotCountWhileProductionIsEmpty(t *testing.T) {
+	f, s := beginFleet(t, false)
+	pinnable := func(version int) string {
+		return document("Rule", "pinnable", `nodeSelector: {}, vars: {VERSION: {expression: "annotation('%s', '%d')", pattern: "[0-9]"}},
+  driver: {modules: [{name: pinnable, parameters: {v: $(VERSION), other: %[2]d}}]}`, versionAnnotation, version)
+	}
+	f.extra = pinnable(1)
+	f.save()
+	f.soakThrough()
+	for _, n := range f.nodes {
+		f.setLabel(n, roleLabel, canary)
+		f.setAnnotation(n, versionAnnotation, "1")
+	}
+	f.extra = pinnable(2)
+	f.save()
+	f.soakThrough()
+	s.expectBlocker("keeps a version of its own")
+}
+
+func TestProductionLosesNoRuleThatEveryCanaryKeeps(t *testing.T) {
+	f, s := beginFleet(t, false)
+	f.extra = document("Rule", "narrowed", `nodeSelector: {}, %s`, app)
+	f.save()
+	f.soakThrough()
+	f.extra = document("Rule", "narrowed", `nodeSelector: {matchLabels: {role: canary}}, %s`, strings.Replace(app, "image: app", "image: next", 1))
+	f.save()
+	f.soakThrough()
+	s.expect("whether production has it", f.nodes[3].podOf("narrowed") != nil, true)
+	s.expectBlocker("n3 would lose narrowed, and no canary is known to")
 }

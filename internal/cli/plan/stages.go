@@ -35,7 +35,7 @@ func (input *planInput) promotions() (all []promotion, warnings []string) {
 	survey := input.survey()
 	for _, name := range set.PoolsByStage() {
 		pool, size := input.stages.Pools[name], 0
-		for _, earlier := range set.Pool(name).Spec.After {
+		for _, earlier := range slices.Compact(slices.Sorted(slices.Values(set.Pool(name).Spec.After))) {
 			size += len(survey[earlier])
 		}
 		if least := set.Pool(name).Spec.MinCanaries; least != nil && input.allNodes && size < *least {
@@ -50,6 +50,7 @@ func (input *planInput) promotions() (all []promotion, warnings []string) {
 			}
 			// A RuleTest stands for any number of nodes, and a repository may have none that stands for the canaries.
 			enough := len(p.Candidates) >= pool.MinCanaries || (!input.allNodes && (size == 0 || len(p.Candidates) > 0))
+			enough = enough && (outlook.UntriedLoss == "" || (!input.allNodes && size == 0))
 			switch {
 			case pool.Waiting[edit.ID].Wait.Reason != "":
 				p.When = edit.Why()

@@ -80,11 +80,15 @@ func (e *expander) expand(text, escape string, format func(name, value string) s
 // version returns the value of a used variable that has VERSION in its name, other than the kernel's. The first by name counts.
 func (e *expander) version() string {
 	for _, name := range slices.Sorted(maps.Keys(e.used)) {
-		if name != fullVersion && strings.Contains(strings.ToUpper(name), "VERSION") {
+		if namesVersion(name) {
 			return asVersion(e.values[name])
 		}
 	}
 	return ""
+}
+
+func namesVersion(name string) bool {
+	return name != fullVersion && strings.Contains(strings.ToUpper(name), "VERSION")
 }
 
 func asVersion(value string) string { return fmt.Sprintf("%.63s", strings.ToValidUTF8(value, "")) }

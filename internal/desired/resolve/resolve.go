@@ -96,15 +96,19 @@ func Values(r *ruleset.Rule, node *expr.Node) ([]string, error) {
 	return values, nil
 }
 
-// IsPinned reports whether a node would get another version of a rule if it had no annotations. rev is what it does get.
-func IsPinned(r *ruleset.Rule, rev *revision.Revision, node *expr.Node) bool {
-	if rev.VarVersion == "" {
-		return false
+// DefaultVersion returns the VarVersion that a node would get if it had no annotations. rev is what it does get.
+func DefaultVersion(r *ruleset.Rule, rev *revision.Revision, node *expr.Node) string {
+	i := slices.IndexFunc(r.Vars, func(v ruleset.Var) bool { return namesVersion(v.Name) && asVersion(rev.Vars[v.Name]) == rev.VarVersion })
+	if i < 0 || r.Vars[i].Expression == nil {
+		return rev.VarVersion
 	}
 	bare := *node
 	bare.Annotations = nil
-	values, err := Values(r, &bare)
-	return err == nil && !slices.ContainsFunc(values, func(value string) bool { return asVersion(value) == rev.VarVersion })
+	value, err := r.Vars[i].Expression.Eval(&bare)
+	if err != nil {
+		return rev.VarVersion
+	}
+	return asVersion(value)
 }
 
 // IsTalos reports whether a Node's OS image is Talos, such as "Talos (v1.13.9)".

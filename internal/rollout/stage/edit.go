@@ -23,7 +23,7 @@ func (r Record) WithEdits(before, after *ruleset.Set, now time.Time) Record {
 		if !known && before.Pool(spec.Name) == nil {
 			pool = startOfNew
 		}
-		pool.Gate, pool.Deleted = Gate{spec.Spec.After, spec.Soak, spec.MinCanaries, spec.Selector.String()}, false
+		pool.Gate, pool.Deleted = Gate{slices.Compact(slices.Sorted(slices.Values(spec.Spec.After))), spec.Soak, spec.MinCanaries, spec.Selector.String()}, false
 		next.Pools[spec.Name] = pool.with(edited, after)
 	}
 	for name, pool := range r.Pools {
@@ -100,11 +100,10 @@ func (p Pool) with(edits map[ruleset.ID]Edit, set *ruleset.Set) Pool {
 	return p
 }
 
-// isReplacedIn reports whether other pools guard a deleted one's edits: it has been renamed, or its whole chain has.
+// isReplacedIn reports whether another pool guards a deleted one's edits: the same under another name, or any that follows a lost one.
 func (p Pool) isReplacedIn(set *ruleset.Set) bool {
-	hasCanaries := slices.ContainsFunc(p.After, func(name string) bool { return set.Pool(name) != nil })
 	return slices.ContainsFunc(set.Pools, func(other *ruleset.Pool) bool {
-		return len(other.Spec.After) > 0 && (!hasCanaries || other.Selector.String() == p.Selector)
+		return len(other.Spec.After) > 0 && (len(p.After) == 0 || other.Selector.String() == p.Selector)
 	})
 }
 
@@ -113,7 +112,9 @@ func (p Pool) afterDeletion(edits map[ruleset.ID]Edit, set *ruleset.Set) Pool {
 	next := p.with(edits, set)
 	next.Deleted, next.Rescans = true, nil
 	waited := func(id ruleset.ID) bool {
-		return p.Waiting[id].Edition != "" || (deletesRule(id, set) && p.newRule() != "")
+		_, itself := p.Waiting[id]
+		_, itsSuccessor := p.Waiting[next.possibleSuccessor(id, set)]
+		return itself || itsSuccessor
 	}
 	for _, train := range next.Trains(set) {
 		if !slices.ContainsFunc(train.Edits, waited) {

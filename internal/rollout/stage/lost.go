@@ -22,7 +22,7 @@ type Running struct {
 	Rules []string
 	// Devices are those that DaemonSets give their pods. They have only the fields that decide a match.
 	Devices map[string]device.Spec
-	// Staged says that some node's stamp is, and so that there may be Pools which have yet to come back.
+	// Staged says that the nodes' stamps are from a cluster with stages, so Pools may have yet to come back.
 	Staged bool
 }
 
@@ -94,6 +94,6 @@ func showsEdition(id ruleset.ID, nodes []Standing, set *ruleset.Set, survey Surv
 		return !slices.ContainsFunc(all, func(node Standing) bool { return node.Rules[id.Name].Revision != "" })
 	}
 	return slices.ContainsFunc(nodes, func(node Standing) bool {
-		return node.Rules[id.Name].Ready && !node.Latest[id.Name].Pinned && !node.Latest[id.Name].Skipped
+		return node.Rules[id.Name].Ready && !node.Latest[id.Name].isPinned() && !node.Latest[id.Name].Skipped
 	})
 }

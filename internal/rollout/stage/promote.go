@@ -75,7 +75,7 @@ func (r Record) promotedTo(name string, set *ruleset.Set, survey Survey, now tim
 			}
 			edit.Idle = outlook.Changes == 0
 			// An edit that no node has any use for must not hold up those that it is tied to. It stays behind, untried.
-			if !edit.Idle || outlook.contingent || len(outlook.Canaries) >= pool.MinCanaries {
+			if !edit.Idle || outlook.dependsOnTies || len(outlook.Canaries) >= pool.MinCanaries {
 				together = append(together, id)
 			}
 			pool.Waiting[id] = edit
@@ -91,7 +91,7 @@ func (r Record) promotedTo(name string, set *ruleset.Set, survey Survey, now tim
 	}
 	pool = pool.passingWithDeletions(func(id ruleset.ID) bool { return soaked[id] }, func(id ruleset.ID) bool { return alreadyRuns[id] }, set, now)
 	for _, train := range pool.Trains(set) {
-		pool.explainSoaked(train, soaked)
+		pool.explainSoaked(train, soaked, set)
 	}
 	return pool
 }
@@ -118,19 +118,27 @@ func (r Record) evidence(name string, id ruleset.ID, outlook Outlook, now time.T
 	proven := slices.DeleteFunc(slices.Clone(outlook.Canaries), func(c Canary) bool { return c.Fitness != Proven })
 	evidence := Evidence{Canaries: len(proven), Trials: nextTrials(pool.Waiting[id].Trials, proven, pool.MinCanaries+spareTrials, now)}
 	switch underWay, excused := first(OnItsWay), first(Excused); {
+	case outlook.UntriedLoss != "" && outlook.Unscanned == "":
+		evidence.Wait = state.NewStatus(state.NoCanary, pool.Shortage(id, outlook))
+	case outlook.UntriedLoss != "":
+		evidence.Wait = outlook.scanWait()
 	case underWay != nil:
 		evidence.Wait = underWay.wait()
 	case len(proven) >= pool.MinCanaries:
 		evidence.SoakEnds = evidence.Trials[pool.MinCanaries-1].Since.Add(pool.Soak)
 		evidence.Wait = state.NewStatus(state.Soaking, fmt.Sprintf("the edit soaks in pool %s until %s", pool.afterText(), evidence.SoakEnds.Format(state.TimeLayout)))
 	case outlook.Unscanned != "":
-		evidence.Wait = state.NewStatus(state.CanaryNotScanned, outlook.Unscanned+" has yet to be scanned with the Devices in force")
+		evidence.Wait = outlook.scanWait()
 	case len(outlook.Canaries) >= pool.MinCanaries:
 		evidence.Wait = excused.wait()
 	default:
 		evidence.Wait = state.NewStatus(state.NoCanary, pool.Shortage(id, outlook))
 	}
 	return evidence
+}
+
+func (o Outlook) scanWait() state.Status {
+	return state.NewStatus(state.CanaryNotScanned, o.Unscanned+" has yet to be scanned with the Devices in force")
 }
 
 // nextTrials keeps the trials of the canaries that have stayed well, oldest first, and begins further ones.
@@ -152,24 +160,31 @@ func (c Canary) wait() state.Status {
 	if c.Reason == "" {
 		return state.NewStatus(state.EarlierPool, "the edit is still rolling out in pool "+c.Pool)
 	}
-	return state.NewStatus(state.EarlierPool, fmt.Sprintf("%s is not ready on %s of pool %s: %s", c.Rule, c.Node, c.Pool, c.Reason))
+	message := fmt.Sprintf("%s is not ready on %s of pool %s: %s", c.Rule, c.Node, c.Pool, c.Reason)
+	if c.Reason == state.NodeDown && c.Fitness == OnItsWay {
+		message += "; it went down with the edit, so mend, skip or delete it"
+	}
+	return state.NewStatus(state.EarlierPool, message)
 }
 
 func (p Pool) afterText() string { return strings.Join(p.After, " and ") }
 
 // Shortage says that too few canaries can try an edit, and how to let it go all the same.
 func (p Pool) Shortage(id ruleset.ID, outlook Outlook) string {
+	override := "list " + p.Waiting[id].Edition + " under " + p.promoteField()
 	text := "no node of pool " + p.afterText() + " would try the edit"
 	switch {
 	case len(p.After) == 0:
-		text = "the Pools are gone"
+		return "the Pools are gone; bring them back, or " + override
+	case outlook.UntriedLoss != "":
+		return outlook.UntriedLoss + ", and no canary is known to; if that is meant, " + override
 	case len(outlook.Canaries) > 0:
 		text = fmt.Sprintf("minCanaries is %d, and the edit concerns only %d of the nodes of pool %s", p.MinCanaries, len(outlook.Canaries), p.afterText())
 	}
 	if outlook.Pinned != "" {
 		text += ", since " + outlook.Pinned + " keeps a version of its own"
 	}
-	return text + "; add a canary, or list " + p.Waiting[id].Edition + " under " + p.promoteField()
+	return text + "; add a canary, or " + override
 }
 
 func (p Pool) promoteField() string {
@@ -200,19 +215,18 @@ func compareWaits(a, b Evidence) int {
 }
 
 // explainSoaked gives a reason to the edits of a train that have soaked, and still wait.
-func (p Pool) explainSoaked(train Train, soaked map[ruleset.ID]bool) {
+func (p Pool) explainSoaked(train Train, soaked map[ruleset.ID]bool, set *ruleset.Set) {
 	var other Edit
-	why := "a deleted rule may have been renamed, so it waits for the new rule "
-	for _, id := range p.Edits() {
-		if !soaked[id] && p.Waiting[id].Edition == p.newRule() {
-			other = p.Waiting[id]
+	var why string
+	for _, id := range train.Edits {
+		if successor, waits := p.Waiting[p.possibleSuccessor(id, set)]; waits && soaked[id] && !soaked[p.possibleSuccessor(id, set)] {
+			why, other = "a deleted rule may have been renamed, so it waits for the new rule ", successor
+		} else if !soaked[id] && why == "" {
+			why, other = "it is not valid without ", p.Waiting[id]
 		}
 	}
-	if i := slices.IndexFunc(train.Edits, func(id ruleset.ID) bool { return !soaked[id] }); i >= 0 && other.Edition == "" {
-		why, other = "it is not valid without ", p.Waiting[train.Edits[i]]
-	}
 	for _, id := range train.Edits {
-		if edit := p.Waiting[id]; soaked[id] {
+		if edit := p.Waiting[id]; soaked[id] && why != "" {
 			edit.Wait, edit.SoakEnds = state.NewStatus(other.Status().Reason, why+other.Edition+": "+other.Status().Message), other.SoakEnds
 			p.Waiting[id] = edit
 		}

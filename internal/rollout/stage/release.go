@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -18,6 +19,8 @@ const (
 	maxDeleted = 200
 	// maxUndoTime is how long after a rule has come its deletion can count as going back.
 	maxUndoTime = 24 * time.Hour
+	// renameTime is how far apart the two halves of a rename may come. A deleted document stays in force for a while.
+	renameTime = 15 * time.Minute
 )
 
 // released returns the record without the edits that need no evidence, or no longer wait for any pool.
@@ -71,34 +74,44 @@ func (p Pool) released(byHand []string, set *ruleset.Set, now time.Time) Pool {
 	return next
 }
 
-// passingWithDeletions lets the edits through that may pass or must. A rule's deletion that only may pass waits for every new rule.
+// passingWithDeletions lets the edits through that may pass or must. A rule's deletion that only may pass waits for its possible successor.
 func (p Pool) passingWithDeletions(may, must func(ruleset.ID) bool, set *ruleset.Set, now time.Time) Pool {
 	next := p.passing(func(id ruleset.ID) bool { return must(id) || may(id) }, set, now)
-	if next.newRule() == "" {
+	waitsForSuccessor := func(id ruleset.ID) bool {
+		return may(id) && !must(id) && next.successorAmong(id, p, set) != ruleset.ID{}
+	}
+	if !slices.ContainsFunc(p.Edits(), waitsForSuccessor) {
 		return next
 	}
-	// A train that has such a deletion stays whole, or a renamed rule would run twice.
+	// What goes with such a deletion stays too.
 	var held []ruleset.ID
 	for _, train := range p.Trains(set) {
-		if slices.ContainsFunc(train.Edits, func(id ruleset.ID) bool { return deletesRule(id, set) && may(id) && !must(id) }) {
+		if slices.ContainsFunc(train.Edits, waitsForSuccessor) {
 			held = append(held, train.Edits...)
 		}
 	}
 	return p.passing(func(id ruleset.ID) bool { return must(id) || (may(id) && !slices.Contains(held, id)) }, set, now)
 }
 
-func deletesRule(id ruleset.ID, set *ruleset.Set) bool {
-	return id.Kind == rule.Kind && set.Document(id) == nil
+// possibleSuccessor returns a waiting new rule that may be a deleted one under another name, or zero.
+func (p Pool) possibleSuccessor(deleted ruleset.ID, set *ruleset.Set) ruleset.ID {
+	return p.successorAmong(deleted, p, set)
 }
 
-// newRule names the edition of a rule that has yet to come to the pool at all, or gives "". It may be a deleted rule under another name.
-func (p Pool) newRule() string {
+// successorAmong looks at p's new rules, for a deletion that waits in another version of the pool.
+// A rule that no node has had a use for since well before the deletion is none, or a spare one would hold up every deletion for ever.
+func (p Pool) successorAmong(deleted ruleset.ID, withDeletion Pool, set *ruleset.Set) ruleset.ID {
+	if deleted.Kind != rule.Kind || set.Document(deleted) != nil {
+		return ruleset.ID{}
+	}
 	for _, id := range p.Edits() {
-		if edit := p.Waiting[id]; id.Kind == rule.Kind && edit.Earlier == nil && !edit.Unknown {
-			return edit.Edition
+		edit := p.Waiting[id]
+		isSpare := edit.Idle && edit.Wait.Reason == state.NoCanary && edit.Since.Add(renameTime).Before(withDeletion.Waiting[deleted].Since)
+		if id.Kind == rule.Kind && edit.Earlier == nil && !edit.Unknown && !isSpare {
+			return id
 		}
 	}
-	return ""
+	return ruleset.ID{}
 }
 
 // passing returns the pool once the chosen edits have reached it. Those of one train stay if the pool's documents would then not fit together.
@@ -128,7 +141,10 @@ func (p Pool) goesBack(id ruleset.ID, set *ruleset.Set, now time.Time) bool {
 	if latest := set.Document(id); latest != nil {
 		return slices.Contains(past.Editions, latest.Edition())
 	}
-	return past.Added && now.Before(past.PromotedAt.Add(min(p.Soak, maxUndoTime)))
+	undoesRename := slices.ContainsFunc(slices.Collect(maps.Values(p.Past)), func(other History) bool {
+		return other.GoneSince.Equal(past.PromotedAt) && now.Before(other.PromotedAt.Add(renameTime))
+	})
+	return past.Added && (undoesRename || now.Before(past.PromotedAt.Add(min(p.Soak, maxUndoTime))))
 }
 
 // historyAfter leaves out an edition that the pool leaves by going back, so that it must prove itself again.
@@ -137,7 +153,11 @@ func (p Pool) historyAfter(id ruleset.ID, set *ruleset.Set, now time.Time) Histo
 	next := History{PromotedAt: now.UTC().Truncate(time.Second)}
 	next.Editions = slices.DeleteFunc(slices.Clone(p.Past[id].Editions), func(edition string) bool { return edition == latest })
 	switch {
-	case p.goesBack(id, set, now) || edit.Unknown:
+	case edit.Unknown:
+	case p.goesBack(id, set, now):
+		if edit.Earlier == nil {
+			next.GoneSince = p.Past[id].PromotedAt
+		}
 	case edit.Earlier == nil:
 		next.Added = true
 	default:

@@ -100,6 +100,8 @@ type History struct {
 	PromotedAt time.Time `json:"promotedAt,omitzero"`
 	// Added says that the last promotion brought the document to the pool.
 	Added bool `json:"added,omitempty"`
+	// GoneSince is set if it brought a deleted one back. A rule that was added at that moment had taken its place.
+	GoneSince time.Time `json:"goneSince,omitzero"`
 }
 
 // Status says what the edit waits for.

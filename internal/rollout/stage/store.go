@@ -127,7 +127,7 @@ func unmarshal(packed []byte, set *ruleset.Set) (Record, error) {
 	record := Record{Pools: map[string]Pool{}}
 	for name, entry := range all.Pools {
 		pool := Pool{Gate: entry.Gate, Deleted: entry.Deleted, Rescans: entry.Rescans}.clone()
-		if name != NoPool {
+		if pool.After = slices.Compact(slices.Sorted(slices.Values(pool.After))); name != NoPool {
 			pool.MinCanaries = max(1, pool.MinCanaries)
 		}
 		for _, waiting := range entry.Waiting {

@@ -59,10 +59,10 @@ type Outcome struct {
 	// Revision is set if the rule matches, even if it is skipped.
 	Revision                      *revision.Revision
 	Undecided, Skipped, AfterScan bool
-	// Contingent means that the rule does not match only because of another document.
-	Contingent bool
-	// Pinned means that an annotation of the node chooses the rule's version.
-	Pinned bool
+	// KeptOffByOther means that the rule does not match only because of another document.
+	KeptOffByOther bool
+	// DefaultVersion is the one that the node would get if it had no annotations.
+	DefaultVersion string
 }
 
 // OutcomesOf condenses an evaluation, since one is kept for every node.
@@ -71,14 +71,20 @@ func OutcomesOf(evaluation *evaluate.Evaluation, node *corev1.Node) Outcomes {
 	for _, v := range evaluation.Verdicts {
 		outcome := Outcome{
 			Revision: v.Revision, Undecided: v.Undecided(), AfterScan: v.MayMatchAfterScan,
-			Contingent: v.Reason == evaluate.Outranked || v.Reason == evaluate.RequirementUnmet || v.Reason == evaluate.OtherMode,
+			KeptOffByOther: v.Reason == evaluate.Outranked || v.Reason == evaluate.RequirementUnmet || v.Reason == evaluate.OtherMode,
 		}
 		if outcome != (Outcome{}) {
-			outcome.Skipped, outcome.Pinned = v.SkippedBy != "", v.Revision != nil && resolve.IsPinned(v.Rule, v.Revision, evaluate.Facts(node))
+			if outcome.Skipped = v.SkippedBy != ""; v.Revision != nil {
+				outcome.DefaultVersion = resolve.DefaultVersion(v.Rule, v.Revision, evaluate.Facts(node))
+			}
 			outcomes[v.Rule.Name] = outcome
 		}
 	}
 	return outcomes
+}
+
+func (o Outcome) isPinned() bool {
+	return o.Revision != nil && o.Revision.VarVersion != o.DefaultVersion
 }
 
 func (o Outcome) id() string {
