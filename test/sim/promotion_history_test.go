@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hwrules/hwrules/internal/controller/objects"
+	"github.com/hwrules/hwrules/internal/rollout"
 )
 
 func saving(change func(f *fleet, choice int)) func(*fleet, *node, int) {
@@ -157,9 +160,9 @@ func playFleet(history []event, broken sabotage) *world {
 			f.controller.watchNode(n)
 		}
 	}
-	// This takes as long as all the rest.
-	if history[0].Node == 1 || history[0].Node == 4 {
-		f.checkProgress(history[0].Choice%2 == 1)
+	// This takes several times as long as all the rest, so one history in ten ends with it.
+	if lot := crc32.ChecksumIEEE(fmt.Append(nil, history)); lot%10 == 0 {
+		f.checkProgress(lot%20 == 0)
 	} else {
 		f.rest()
 	}
@@ -181,17 +184,14 @@ func (f *fleet) checkProgress(withDeadCanary bool) {
 	// A controller that has lost its record first waits for the files.
 	f.pass(deleteGrace)
 	living := f.nodes
-	if withDeadCanary && f.minCanaries == 1 {
-		// It must not go down with a slot, or with an edit that is still on trial.
-		f.versions["drv"] = 1
-		f.save()
-		f.rest()
+	// One that went down with a slot would keep it.
+	if f.rest(); withDeadCanary && f.minCanaries == 1 && !rollout.Tainted(f.nodes[0].object) {
 		f.report(f.nodes[0], false)
 		living = f.nodes[1:]
 	}
 	expect := func(what, rule string, version int) {
 		if slices.ContainsFunc(living, func(n *node) bool { return n.readyVersion(rule) != version }) {
-			f.violate(f.nodes[0], "%s of %s has not arrived: the nodes run %v, and these wait: %+v", what, rule, f.running(rule), f.stages().Pools)
+			f.violate(f.nodes[0], "%s of %s has not arrived: the nodes run %v, and these wait: %v", what, rule, f.running(rule), f.waits())
 		}
 	}
 	solo := f.soloName()

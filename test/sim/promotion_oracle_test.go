@@ -46,6 +46,8 @@ type grant struct {
 
 var fleetRules = []string{"drv", "app", "solo", "solo2", "rare", "card"}
 
+var otherName = map[string]string{"solo": "solo2", "solo2": "solo"}
+
 func newOracle() oracle {
 	return oracle{
 		edited: map[string]edit{}, proved: map[grant]time.Time{}, withdrawn: map[grant]bool{}, named: map[grant]time.Time{}, got: map[*node]map[string]time.Time{},
@@ -252,7 +254,7 @@ func (f *fleet) poolOf(n *node) string {
 }
 
 func (f *fleet) checkRemoval(n *node, role, rule string, gotAt time.Time) {
-	other := map[string]string{"solo": "solo2", "solo2": "solo"}[rule]
+	other := otherName[rule]
 	switch {
 	case rule == "card":
 		if f.proved[grant{role, rule, f.versions[rule]}].IsZero() && slices.Contains(cardIDs[n.readyVersion(rule)], f.cards[n]) && !f.provedWithout(role, f.cards[n]) {
@@ -279,8 +281,12 @@ func (f *fleet) everProved(role, rule string) bool {
 	return slices.ContainsFunc([]int{1, 2, 3, 4, 9}, func(version int) bool { return !f.proved[grant{role, rule, version}].IsZero() })
 }
 
-// mayGoBackToNone reports whether the rule has only just come to some node of a later pool.
+// mayGoBackToNone reports whether the rule has only just come to some node of a later pool, or its former name has just come back.
 func (f *fleet) mayGoBackToNone(role, rule string) bool {
+	former, isRenamed := otherName[rule]
+	if last := f.edited[former]; isRenamed && last.version != 0 && !f.proved[grant{role, former, last.version}].IsZero() && f.now.Sub(last.at) < 15*time.Minute {
+		return true
+	}
 	return slices.ContainsFunc(f.nodes, func(n *node) bool {
 		p := n.podOf(rule)
 		return p != nil && n.object.Labels[roleLabel] != canary && f.now.Sub(p.object.CreationTimestamp.Time) < soaks[role]+time.Minute

@@ -484,3 +484,13 @@ func TestProductionLosesNoRuleThatEveryCanaryKeeps(t *testing.T) {
 	s.expect("whether production has it", f.nodes[3].podOf("narrowed") != nil, true)
 	s.expectBlocker("n3 would lose narrowed, and no canary is known to")
 }
+
+func TestARenamedPoolDoesNotGoBackAtTheNextEdit(t *testing.T) {
+	f, s := beginFleet(t, true)
+	f.set("solo", 2)
+	f.wait(soaks[staging])
+	f.renamed[staging], f.doubted = true, true
+	f.set("solo", badVersion)
+	f.soakThrough()
+	s.expect("the versions", f.running("solo"), []int{0, 0, 2, 1, 1, 1})
+}

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,15 +40,20 @@ func (s scenario) expectRunning(rule string, want ...string) {
 	s.expect("the editions of "+rule, got, want)
 }
 
-func (s scenario) expectBlocker(says string) {
-	s.t.Helper()
-	var got []string
-	for _, pool := range s.stages().Pools {
+// waits says why each edit waits.
+func (w *world) waits() (lines []string) {
+	for name, pool := range w.stages().Pools {
 		for _, edit := range pool.Waiting {
-			got = append(got, edit.Edition+": "+edit.Wait.Message)
+			lines = append(lines, fmt.Sprintf("%s for pool %q: %s", edit.Edition, name, edit.Wait.Message))
 		}
 	}
-	if !strings.Contains(strings.Join(got, "\n"), says) {
+	slices.Sort(lines)
+	return lines
+}
+
+func (s scenario) expectBlocker(says string) {
+	s.t.Helper()
+	if got := s.waits(); !strings.Contains(strings.Join(got, "\n"), says) {
 		s.t.Errorf("edits wait because %q; want %q", got, says)
 	}
 }

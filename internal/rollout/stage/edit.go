@@ -65,16 +65,12 @@ func editsBetween(before, after *ruleset.Set, now time.Time) map[ruleset.ID]Edit
 }
 
 // startOfNewPool waits for whatever any pool waits for, since a new pool may be a part of another, or that one under another name.
-// Where pools run different editions, it is unknown which of them the new pool's nodes do.
 func (r Record) startOfNewPool() Pool {
 	start := Pool{Past: r.Pools[NoPool].Past, Rescans: r.Pools[NoPool].Rescans}.clone()
-	for _, name := range r.poolNames() {
+	// NoPool comes last, since its editions have passed all pools.
+	for _, name := range slices.Backward(r.poolNames()) {
 		for id, edit := range r.Pools[name].Waiting {
-			if other, known := start.Waiting[id]; known && (other.Unknown || other.Earlier.Edition() != edit.Earlier.Edition()) {
-				edit.Earlier, edit.Unknown = nil, true
-			}
-			edit.Evidence, edit.Revisions = Evidence{}, nil
-			start.Waiting[id] = edit
+			start.Waiting[id] = Edit{Edition: edit.Edition, Since: edit.Since, Earlier: edit.Earlier, Unknown: edit.Unknown, Inherited: true}
 		}
 	}
 	return start
@@ -85,7 +81,7 @@ func (p Pool) with(edits map[ruleset.ID]Edit, set *ruleset.Set) Pool {
 	p = p.clone()
 	for id, edit := range edits {
 		if last, waits := p.Waiting[id]; waits {
-			edit.Earlier, edit.Unknown, edit.Revisions = last.Earlier, last.Unknown, last.Revisions
+			edit.Earlier, edit.Unknown, edit.Inherited, edit.Revisions = last.Earlier, last.Unknown, last.Inherited, last.Revisions
 		}
 		p.Waiting[id] = edit
 		if !edit.Unknown && edit.Earlier.Edition() == set.Document(id).Edition() {

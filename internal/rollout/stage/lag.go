@@ -89,6 +89,8 @@ func (p Pool) withDoubts(lag Lag, outside bool, set *ruleset.Set) Lag {
 			}
 		case outside:
 			doubt(p.subjects(id, set), "it is in no single pool")
+		case edit.Inherited:
+			doubt(p.subjects(id, set), "its pool is newer than the edit")
 		case id.Kind == device.Kind:
 			doubt(p.usersIn(lag.Set, id, set), "its labels already follow the edited Device "+id.Name)
 		}

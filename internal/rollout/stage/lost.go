@@ -72,6 +72,21 @@ func (r Record) Restamped(now time.Time) Record {
 // maxRevisions keeps the record small if a rule resolves in many ways.
 const maxRevisions = 16
 
+// modelNodes returns the nodes whose revisions a newcomer to a pool may take.
+// For NoPool those are the last pools', since its own may be canaries whose Pool is mistyped.
+func (r Record) modelNodes(name string, survey Survey) (nodes []Standing) {
+	if name != NoPool {
+		return survey[name]
+	}
+	pools := slices.Collect(maps.Values(r.Pools))
+	for name, pool := range r.Pools {
+		if len(pool.After) > 0 && !slices.ContainsFunc(pools, func(other Pool) bool { return slices.Contains(other.After, name) }) {
+			nodes = append(nodes, survey[name]...)
+		}
+	}
+	return nodes
+}
+
 // revisionsOf returns the revisions of a rule that are ready on some of the nodes.
 func revisionsOf(rule string, nodes []Standing) []KernelRevision {
 	counts := map[KernelRevision]int{}

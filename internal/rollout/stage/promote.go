@@ -67,7 +67,7 @@ func (r Record) promotedTo(name string, set *ruleset.Set, survey Survey, now tim
 		for _, id := range train.Edits {
 			edit, outlook := pool.Waiting[id], r.Outlook(name, id, set, survey)
 			if edit.Unknown && id.Kind == rule.Kind {
-				edit.Revisions = revisionsOf(id.Name, nodes)
+				edit.Revisions = revisionsOf(id.Name, r.modelNodes(name, survey))
 				alreadyRuns[id] = outlook.Changes == 0 && showsEdition(id, nodes, set, survey)
 			}
 			if name != NoPool {

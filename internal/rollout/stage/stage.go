@@ -61,6 +61,8 @@ type Edit struct {
 	// Earlier is what the pool runs meanwhile. It is nil if the document is new, or if that is Unknown.
 	Earlier *ruleset.Document `json:"-"`
 	Unknown bool              `json:"unknown,omitempty"`
+	// Inherited means that the pool is newer than the edit, so its nodes may have got further than Earlier in their former pool.
+	Inherited bool `json:"inherited,omitempty"`
 	// Revisions stand in for an Unknown rule. They are those that the pool's nodes run, the most common first.
 	Revisions []KernelRevision `json:"revisions,omitempty"`
 	Evidence
@@ -140,7 +142,7 @@ func (r Record) Documents() []*ruleset.Document {
 // HoldsBackTheSame reports whether both records give every node the same.
 func (r Record) HoldsBackTheSame(other Record) bool {
 	sameEdit := func(a, b Edit) bool {
-		return a.Earlier.Edition() == b.Earlier.Edition() && a.Unknown == b.Unknown && slices.Equal(a.Revisions, b.Revisions)
+		return a.Earlier.Edition() == b.Earlier.Edition() && a.Unknown == b.Unknown && a.Inherited == b.Inherited && slices.Equal(a.Revisions, b.Revisions)
 	}
 	return maps.EqualFunc(r.Pools, other.Pools, func(a, b Pool) bool {
 		return maps.EqualFunc(a.Waiting, b.Waiting, sameEdit) && slices.Equal(a.Rescans, b.Rescans)
