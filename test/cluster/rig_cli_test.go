@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/hwrules/hwrules/test/internal/lab"
@@ -40,7 +41,9 @@ func (r *rig) cli(code int, command string, args ...string) string {
 
 func (r *rig) cliJSON(into any, command string, args ...string) {
 	r.t.Helper()
-	r.check(json.Unmarshal([]byte(r.cli(0, command, append(args, "-o", "json")...)), into))
+	// The log has standard error too.
+	output := regexp.MustCompile(`(?m)^warning: .*$`).ReplaceAllString(r.cli(0, command, append(args, "-o", "json")...), "")
+	r.check(json.Unmarshal([]byte(output), into))
 }
 
 // shows checks that output has these parts, however its columns are padded.
