@@ -1,7 +1,7 @@
 package cluster_test
 
 import (
-	"encoding/base64"
+	"encoding/base32"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -136,12 +136,16 @@ func TestADaemonSetThatTheAPIServerRefusesChangesNothing(t *testing.T) {
 func TestAnEditThatCannotBeStoredIsRefusedAndTheStoredRulesServe(t *testing.T) {
 	r := newRig(t)
 	r.addNode("canary", inPools("canary"))
-	// A pool that waits for an edit has the earlier file stored too, and two of these do not fit in a ConfigMap.
-	noise := make([]byte, 500<<10)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // It never fails.
-	padding := "# " + base64.StdEncoding.EncodeToString(noise) + "\n"
+	// A pool that waits for an edit has the earlier Rule stored too, and two of these do not fit in a ConfigMap.
+	random, value := rand.NewChaCha8([32]byte{}), make([]byte, 35)
+	var noise []string
+	for range 16_000 {
+		_, _ = random.Read(value) // It never fails.
+		noise = append(noise, "x"+base32.StdEncoding.EncodeToString(value))
+	}
+	largeSelector := "nodeSelector: {matchExpressions: [{key: rack, operator: NotIn, values: [" + strings.Join(noise, ",") + "]}]}"
 	roll := func(image string) {
-		r.put("rules", pool("canary", "1"), poolWith("production", "after: canary, soak: 0s"), driverRule(image), padding)
+		r.put("rules", pool("canary", "1"), poolWith("production", "after: canary, soak: 0s"), strings.Replace(driverRule(image), "nodeSelector: {}", largeSelector, 1))
 	}
 	marked := func(inForce string, says ...string) func() error {
 		return func() error {

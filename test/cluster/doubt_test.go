@@ -51,7 +51,7 @@ func TestAStartWithoutAnyConfigMapWaitsForThem(t *testing.T) {
 	_, err := r.Kubectl("delete", "configmap", "-n", r.namespace, objects.LastGood, "rules")
 	r.check(err)
 	r.check(r.controller.Start())
-	r.eventually(func() error { return contains("the log", r.controller.Log(), "last good copies are gone") })
+	r.eventually(func() error { return contains("the log", r.controller.Log(), "last good copies are lost") })
 	r.stays(keeps, r.hasDaemonSets("app", 1))
 
 	r.put("rules", app, workloadRule("other", "other", everywhere))
