@@ -78,7 +78,7 @@ func fitnessOf(node *snapshot, r *ruleState) (stage.Fitness, state.Reason) {
 	return stage.OnItsWay, ""
 }
 
-// hasBegun is false for a workload that a node was labelled for while it was down. No host state is given out then.
+// hasBegun reports whether the revision has reached the node. A label alone does not show that, since a node that is down gets labels too.
 func hasBegun(r *ruleState) bool {
 	return r.upToDate() && (r.progress.HostState != "" || (r.pod != nil && r.pod.Status.StartTime != nil))
 }

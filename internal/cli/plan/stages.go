@@ -15,7 +15,7 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/stage"
 )
 
-// promotion is the way of one edit into one pool.
+// promotion says how and when one edit would reach one pool.
 type promotion struct {
 	status.WaitingEdit
 	Pool string `json:"pool"`
@@ -49,17 +49,19 @@ func (input *planInput) promotions() (all []promotion, warnings []string) {
 				p.Candidates = append(p.Candidates, canary.Node)
 			}
 			// A RuleTest stands for any number of nodes, and a repository may have none that stands for the canaries.
-			enough := len(p.Candidates) >= pool.MinCanaries || (!input.allNodes && (size == 0 || len(p.Candidates) > 0))
-			enough = enough && (outlook.UntriedLoss == "" || (!input.allNodes && size == 0))
+			canariesUnknown := !input.allNodes && size == 0
+			hasCanaries := len(p.Candidates) >= pool.MinCanaries || (!input.allNodes && len(p.Candidates) > 0)
+			enough := canariesUnknown || (hasCanaries && outlook.UntriedLoss == "")
+			alreadyWaits := pool.Waiting[edit.ID].Wait.Reason != ""
 			switch {
-			case pool.Waiting[edit.ID].Wait.Reason != "":
+			case alreadyWaits:
 				p.When = edit.Why()
 			case enough:
 				p.When = fmt.Sprintf("once it has been ready for %s on %s of pool %s", pool.Soak, display.Counted(pool.MinCanaries, "node"), strings.Join(pool.After, " and "))
 			default:
 				p.When = "not until it has enough canaries"
 			}
-			if !enough && (p.Nodes > 0 || !input.allNodes) && pool.Waiting[edit.ID].Wait.Reason == "" {
+			if !enough && (p.Nodes > 0 || !input.allNodes) && !alreadyWaits {
 				warnings = append(warnings, fmt.Sprintf("%s would not reach pool %s: %s", edit.Edition, name, pool.Shortage(edit.ID, outlook)))
 			}
 			all = append(all, p)

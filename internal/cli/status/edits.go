@@ -119,7 +119,7 @@ func promoteNotes(spec *ruleset.Pool, pool stage.Pool) []string {
 	return notes
 }
 
-// addWaitsForEdits shows where a node would change if the edits were promoted to its pool.
+// addWaitsForEdits marks the node's rules that would change if the edits were promoted to its pool.
 // The node's own state cannot say so, since nothing is written to it until then. edits are by rule.
 func (n *nodeStatus) addWaitsForEdits(staged, promoted *view, node *corev1.Node, edits map[string]stage.Edit) {
 	now, nowErr := staged.forecast(node)

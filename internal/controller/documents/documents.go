@@ -113,7 +113,8 @@ func (r *Reconciler) Sync(ctx context.Context) error {
 	return errors.Join(err, r.ConfigMaps.mark(ctx, configMaps, r.stored, diagnostics))
 }
 
-// earlierEditions includes the deleted Rules that are about to become one, so that their Devices do not go before them.
+// earlierEditions returns the documents that waiting pools still run. It adds deleted Rules, which pools are about to wait for,
+// so that a Device is not dropped before the Rule that names it.
 func (r *Reconciler) earlierEditions() []*ruleset.Document {
 	record := r.Stages.Stored()
 	if !record.Stamp.Staged || r.stored == nil {

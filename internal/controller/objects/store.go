@@ -103,7 +103,7 @@ func ReadInForce(lastGood *corev1.ConfigMap) (InForce, error) {
 	if errors.Is(stored.StagesErr, stage.ErrNewer) {
 		return InForce{}, stored.StagesErr
 	}
-	// An earlier release wrote none. One that cannot be read is none too, and so knows no node's.
+	// A missing or unreadable stamp stays zero, so the record counts as lost if any node has a stamp.
 	_ = json.Unmarshal([]byte(lastGood.Data[StampKey]), &stored.Stages.Stamp)
 	return stored, nil
 }

@@ -47,7 +47,7 @@ type Source struct {
 	buses     map[sysfs.Bus][]sysfs.Device
 	nodes     []sysfs.Device
 	published map[string]string
-	// scannedWith is the value of that label. It is no subject of the grace period.
+	// scannedWith is the value of label.ScannedWith, which has no grace period of its own.
 	scannedWith string
 	reporter    reporter
 	touchAt     time.Time
