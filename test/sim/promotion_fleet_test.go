@@ -30,6 +30,9 @@ const (
 	cardLabel = label.DevicePrefix + "card"
 )
 
+// firstForKernel7 is the first version of the driver that has an image for that kernel.
+const firstForKernel7 = 4
+
 var soaks = map[string]time.Duration{staging: 10 * time.Minute, production: time.Hour}
 
 // cardIDs are the ids that each version of the Device card matches.
@@ -134,10 +137,9 @@ func fleetRule(name string, version int) string {
 	workload := fmt.Sprintf(`workload: {spec: {containers: [{name: main, image: "workload:%d"}]}}`, version)
 	switch name {
 	case "drv":
-		// Only the later versions have an image for kernel 7.
 		return document("Rule", name, `nodeSelector: {}, vars: {VERSION: {expression: "annotation('%s', '%d')", pattern: "[0-9]"}},
   driver: {modules: [{name: drv, parameters: {version: $(VERSION)}}], kernelMappings: [{regexp: "^[6%s]", image: "drv:$(KERNEL_XYZ)"}]}`,
-			versionAnnotation, version, pick(min(version/4, 1), "", "7"))
+			versionAnnotation, version, pick(min(version/firstForKernel7, 1), "", "7"))
 	case "app":
 		return document("Rule", name, `nodeSelector: {}, requires: drv, %s`, workload)
 	case "rare":
@@ -172,7 +174,9 @@ func (f *fleet) rescan(n *node) {
 // advance gives every node some turns, and reports whether the cluster has come to rest.
 func (f *fleet) advance(turns int) bool {
 	for idle := 0; turns > 0; turns-- {
-		idle++
+		if idle++; !f.poolsGone {
+			f.lastStagedTurn = f.now
+		}
 		for _, n := range f.nodes {
 			if f.step(n) {
 				idle = 0

@@ -111,7 +111,9 @@ func (f *fleet) replaceRecord(with *corev1.ConfigMap) {
 	if with != nil {
 		must(f.configMaps.Add(with))
 	}
-	f.doubted = true
+	if f.doubted = true; f.poolsGone {
+		f.lastStaged = f.lastStagedTurn
+	}
 	f.restartController()
 }
 
@@ -156,6 +158,7 @@ func playFleet(history []event, broken sabotage) *world {
 		} else {
 			fleetPauses[e.Kind](f, f.nodes[e.Node], e.Choice)
 		}
+		f.noteEvidence()
 		for _, n := range f.nodes {
 			f.controller.watchNode(n)
 		}

@@ -32,6 +32,8 @@ type oracle struct {
 	// lastStaged is when the files last had Pools, and doubted says that the record has been lost, or a Pool has come anew.
 	lastStaged time.Time
 	doubted    bool
+	// lastStagedTurn is when the nodes last had a turn under Pools. Of later Pools, only the record knows.
+	lastStagedTurn time.Time
 }
 
 type edit struct {
@@ -97,7 +99,8 @@ func (f *fleet) noteEvidence() {
 		}
 		// Once the record is in doubt, a pool has whatever its nodes run, even if one has brought that along.
 		for _, n := range f.nodes {
-			if f.doubted && f.poolOf(n) != canary && n.readyVersion(rule) != 0 && (rule != "drv" || n.object.Annotations[versionAnnotation] == "") {
+			hasOwnVersion := f.filesGive(n, "drv") != f.versions["drv"] && rule == "drv"
+			if f.doubted && f.poolOf(n) != canary && n.readyVersion(rule) != 0 && !hasOwnVersion {
 				f.prove(rule, n.readyVersion(rule), strings.Replace(f.roleOf(n), canary, production, 1), staging)
 			}
 		}
@@ -169,6 +172,10 @@ func (f *fleet) filesGive(n *node, rule string) int {
 	if pin, _ := strconv.Atoi(n.object.Annotations[versionAnnotation]); pin > 0 && rule == "drv" {
 		return pin
 	}
+	// They name no app for a node whose kernel their driver has no image for.
+	if rule == "app" && f.versions["drv"] < firstForKernel7 && strings.HasPrefix(n.machine.Kernel, "7") {
+		return 0
+	}
 	return f.versions[rule]
 }
 
@@ -176,8 +183,10 @@ func (f *fleet) filesGive(n *node, rule string) int {
 func (f *fleet) headsFor(n *node, object *corev1.Node, rule string) *daemonSet {
 	stored := n.read(object).State
 	id := object.Labels[label.RulePrefix+rule]
-	if stored.Disruption != nil {
-		id = cmp.Or(stored.Disruption.Targets[rule], stored.Rules[rule].Revision)
+	if change := stored.Disruption; change != nil {
+		if target, covered := change.Targets[rule]; covered || slices.Contains(change.Dependents, rule) {
+			id = cmp.Or(target, stored.Rules[rule].Revision)
+		}
 	}
 	return f.daemonSets[render.DaemonSetName(rule, id)]
 }

@@ -235,6 +235,40 @@ func TestARestoredRecordTakesNoNodeBack(t *testing.T) {
 	s.expect("what waits", f.waiting(), []string{})
 }
 
+func TestANodeThatJoinsAnEmptyPoolProvesNoEdit(t *testing.T) {
+	f, s := beginFleet(t, false)
+	fleetEvents["scale production to zero"](f, nil, 0)
+	f.set("drv", 2)
+	f.replaceRecord(nil)
+	f.wait(deleteGrace)
+	f.forget(f.nodes[3])
+	f.setLabel(f.nodes[3], roleLabel, production)
+	f.rest()
+	s.expect("before the soak", f.running("drv"), []int{2, 2, 1, 2, 2, 1})
+	f.wait(soaks[production])
+	s.expect("after it", f.running("drv"), everywhere(2))
+}
+
+func TestADrainedNodeGoesOnToItsEditWhenItsPoolIsInDoubt(t *testing.T) {
+	for name, accident := range map[string]func(*fleet){
+		"renamed":                     func(f *fleet) { f.renamed[staging] = true },
+		"mistyped":                    func(f *fleet) { f.mistyped = staging },
+		"renamed with a further edit": func(f *fleet) { f.renamed[staging], f.versions["drv"] = true, badVersion },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, s := beginFleet(t, true)
+			f.set("drv", 2)
+			f.pass(soaks[staging])
+			n := f.nodes[2]
+			s.stepUntil(n, func() bool { return n.state().Disruption != nil && n.state().Disruption.Committed })
+			accident(f)
+			f.save()
+			f.rest()
+			s.expect("the later pools", f.running("drv")[2:], []int{2, 1, 1, 1})
+		})
+	}
+}
+
 func TestANodeWithNothingToKeepTakesWhatItsPoolRuns(t *testing.T) {
 	f, s := beginFleet(t, false)
 	f.set("drv", badVersion)

@@ -68,12 +68,21 @@ func revisionIn(evaluation *evaluate.Evaluation, rule string) string {
 	return ""
 }
 
+// headsFor returns the revision that the node has a slot for, or else the one that it has. Its pods may already be evicted for the first.
+func (n Node) headsFor(rule string) string {
+	if n.State.Disruption == nil {
+		return n.State.Rules[rule].Revision
+	}
+	return cmp.Or(n.State.Disruption.Targets[rule], n.State.Rules[rule].Revision)
+}
+
 // runsLatest is false for a node on which that revision has never worked, once it has failed or the node has begun to leave it.
 func (n Node) runsLatest(rule string) bool {
-	progress := n.State.Rules[rule]
-	leaves := n.State.Disruption != nil && cmp.Or(n.State.Disruption.Targets[rule], progress.Revision) != progress.Revision
-	isGivenUp := progress.Unproven && (progress.CountedPhase() == state.Failed || leaves)
-	return progress.Revision != "" && progress.Revision == revisionIn(n.Latest, rule) && !isGivenUp
+	progress, latest := n.State.Rules[rule], revisionIn(n.Latest, rule)
+	if latest == "" || progress.Revision != latest {
+		return latest != "" && n.headsFor(rule) == latest
+	}
+	return !progress.Unproven || (progress.CountedPhase() != state.Failed && n.headsFor(rule) == latest)
 }
 
 // hasWhatItShould is also true if an error holds the rule anyway, since that says more.
@@ -83,7 +92,7 @@ func (n Node) hasWhatItShould(evaluation *evaluate.Evaluation, rule string) bool
 		return true
 	}
 	stoppedForNow := n.State.Disruption != nil && slices.Contains(n.State.Disruption.Dependents, rule)
-	return progress.Revision == wanted || (wanted == "" && !progress.Running() && !stoppedForNow)
+	return n.headsFor(rule) == wanted || (wanted == "" && !progress.Running() && !stoppedForNow)
 }
 
 // giveStandIn reports whether a node has nothing to keep of a rule, and can have what its pool runs. It puts that in the verdict.

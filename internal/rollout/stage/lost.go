@@ -101,6 +101,14 @@ func revisionsOf(rule string, nodes []Standing) []KernelRevision {
 	return sorted[:min(len(sorted), maxRevisions)]
 }
 
+// lacksEdition reports whether no node has a rule as the files give it.
+func lacksEdition(id ruleset.ID, nodes []Standing, set *ruleset.Set) bool {
+	return set.Document(id) != nil && !slices.ContainsFunc(nodes, func(node Standing) bool {
+		has := node.Rules[id.Name].Revision
+		return has != "" && has == node.Latest[id.Name].id()
+	})
+}
+
 // showsEdition reports whether a pool's nodes, none of which an edit would change, can be seen to have it.
 // A deletion shows only on all nodes together, since a pool's own may be out of it for the moment.
 func showsEdition(id ruleset.ID, nodes []Standing, set *ruleset.Set, survey Survey) bool {

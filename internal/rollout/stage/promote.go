@@ -68,7 +68,8 @@ func (r Record) promotedTo(name string, set *ruleset.Set, survey Survey, now tim
 			edit, outlook := pool.Waiting[id], r.Outlook(name, id, set, survey)
 			if edit.Unknown && id.Kind == rule.Kind {
 				edit.Revisions = revisionsOf(id.Name, r.modelNodes(name, survey))
-				alreadyRuns[id] = outlook.Changes == 0 && showsEdition(id, nodes, set, survey)
+				edit.Absent = edit.Absent || lacksEdition(id, nodes, set)
+				alreadyRuns[id] = !edit.Absent && outlook.Changes == 0 && showsEdition(id, nodes, set, survey)
 			}
 			if name != NoPool {
 				edit.Evidence = r.evidence(name, id, outlook, now)

@@ -65,6 +65,8 @@ type Edit struct {
 	Inherited bool `json:"inherited,omitempty"`
 	// Revisions stand in for an Unknown rule. They are those that the pool's nodes run, the most common first.
 	Revisions []KernelRevision `json:"revisions,omitempty"`
+	// Absent means that no node of the pool has had the Unknown rule as it is now. One that brings it along later proves nothing.
+	Absent bool `json:"absent,omitempty"`
 	Evidence
 }
 
