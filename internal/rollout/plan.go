@@ -80,7 +80,7 @@ type Input struct {
 // Decision is what to do about a node, in the order of its fields.
 // Nothing after State may be done until State is stored, so that a crash repeats a step but never skips one.
 type Decision struct {
-	// NeedsPods means that the node would take a slot. The decision is void, and is made again with a fresh list of the node's pods.
+	// NeedsPods means that the node would take a slot, or begin its disruption again. The decision is void, and is made again with a fresh list of the node's pods.
 	NeedsPods bool
 	// Revisions must each have a DaemonSet.
 	Revisions []*revision.Revision

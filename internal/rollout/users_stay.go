@@ -25,7 +25,10 @@ func NeedsOtherPods(node Node) bool {
 			return true
 		}
 	}
-	return node.State.Disruption != nil || Tainted(node.Node)
+	if node.State.Disruption == nil {
+		return Tainted(node.Node)
+	}
+	return awaitsAbsence(node.State.Disruption)
 }
 
 // markKeptForClaims finds the DRA drivers that cannot leave yet, and the leaving rules that they depend on.

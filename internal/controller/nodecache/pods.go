@@ -89,8 +89,8 @@ func (c *Cache) SetPodCacheLags(name string, lags bool) {
 }
 
 // NeedsPodList reports whether a node must be planned with a fresh list of its pods, rather than the informer's copies.
-// That is so while it holds a slot or a DRA driver is leaving, because neither wait may end on stale data. It stays so until
-// the informer has caught up, because the planner would otherwise see older pods than it saw before.
+// That is so while it is drained or changed, or a DRA driver is leaving, because no such wait may end on stale data. It stays so
+// until the informer has caught up, because the planner would otherwise see older pods than it saw before.
 func (c *Cache) NeedsPodList(node rollout.Node) bool {
 	if rollout.NeedsOtherPods(node) {
 		return true
