@@ -20,12 +20,16 @@ LAB_TEST := go test -count=1 -p=1 -timeout=45m
 # The packages that have files under the libusb build tag.
 LIBUSB = $(shell grep -rlE --include='*.go' '^//go:build.*libusb' cmd internal pkg test | xargs -r -n1 dirname | sort -u | sed 's|^|./|')
 OUT ?= dist
+# Only the command line sets these, since a shell may well have variables of such names.
+NAMESPACE := hwrules
+RULES :=
+VALUES :=
 DIST := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 TOOLS := $(addprefix tools-,cluster programs lint libusb debian13 debian12 arm64 builder usb-programs promtool etcd peer)
 
 .NOTPARALLEL:
 .PHONY: help tools $(TOOLS) build test test-short test-unit test-cluster test-nfd test-libusb test-node \
-	test-programs test-reboots test-debian12 test-talos test-arm64 test-build test-manual test-release test-upgrade test-all lint demo bench image dist release
+	test-programs test-reboots test-debian12 test-talos test-arm64 test-build test-manual test-release test-upgrade test-all lint demo bench image chart deploy dist release
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
@@ -113,6 +117,13 @@ bench: tools-cluster tools-debian12 tools-debian13 tools-builder tools-etcd tool
 
 image: ## Write dist/hwrules-image-<arch>.tar; with PUSH=1 IMAGE=<reference>, push instead
 	go run ./hack/image -version '$(VERSION)' -name '$(IMAGE)' $(if $(PUSH),-push) $(if $(ARCH),-arch '$(ARCH)')
+
+chart: ## Write the chart, with NFD's inside it, into dist/chart
+	rm -rf '$(OUT)/chart'
+	hack/chart.sh '$(OUT)/chart'
+
+deploy: ## With IMAGE=<reference>, push the image, and install or upgrade hwrules in kubectl's cluster, with NFD if that has none
+	@IMAGE='$(IMAGE)' VERSION='$(VERSION)' ARCH='$(ARCH)' NAMESPACE='$(NAMESPACE)' RULES='$(RULES)' VALUES='$(VALUES)' hack/deploy.sh
 
 release: ## With REGISTRY=<host/path> VERSION=<tag>, push the image and the chart, and write install.yaml and the archives
 	REGISTRY='$(REGISTRY)' VERSION='$(VERSION)' PLAIN_HTTP='$(PLAIN_HTTP)' OUT='$(OUT)' hack/release.sh

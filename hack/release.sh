@@ -18,11 +18,12 @@ work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 mkdir -p "$OUT"
 
+hack/chart.sh "$work/chart"
+
 pushed=$(go run ./hack/image -version "$VERSION" -name "$REGISTRY/hwrules:$VERSION" -push)
 echo "$pushed"
 image=${pushed#pushed }
 
-cp -R deploy/chart "$work/chart"
 sed "s|^image: \"\"$|image: \"$image\"|" deploy/chart/values.yaml >"$work/chart/values.yaml"
 helm package "$work/chart" --version "${VERSION#v}" --app-version "$VERSION" --destination "$work"
 chart=$work/hwrules-${VERSION#v}.tgz

@@ -58,12 +58,20 @@ func main() {
 	flag.DurationVar(&config.LeaseDuration, "lease-duration", 15*time.Second, "how long a silent leader keeps the lead")
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	kubeconfig := flag.String("kubeconfig", "", "kubeconfig file, when not run in the cluster")
+	onlyLabel := flag.Bool("label-namespace", false, "only label the namespace so that it admits privileged pods, and exit; the chart's install does this")
 	showVersion := flag.Bool("version", false, "print the version")
 	flag.Parse()
 	pods.RebootCommand = strings.Fields(*rebootCommand)
 
 	if *showVersion {
 		fmt.Println(version.String())
+		return
+	}
+	if *onlyLabel {
+		if err := labelNamespace(*kubeconfig, pods.Namespace); err != nil {
+			fmt.Fprintf(os.Stderr, "labelling namespace %s: %v\n", pods.Namespace, err)
+			os.Exit(1)
+		}
 		return
 	}
 	if err := check(config); err != nil {

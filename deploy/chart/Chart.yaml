@@ -3,3 +3,6 @@ name: hwrules
 description: Labels nodes by their devices, loads their drivers and runs the pods that go with them
 type: application
 version: 0.1.0
+annotations:
+  # A container whose image or command matches this is NFD's. Both the chart and `make deploy` look for one.
+  hwrules.io/nfd-containers: nfd-(worker|master)|node-feature-discovery

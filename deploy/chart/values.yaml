@@ -4,8 +4,11 @@ imagePullPolicy: IfNotPresent
 # Secrets in the release's namespace, as [{name: pull}].
 imagePullSecrets: []
 
-# Files of hwrules documents, by any name: --set-file rules.conbee=rules/conbee.yaml
-# Each is text (`conbee: |`), because Helm would read an id such as 0030 as the number 24.
+# The shipped Rules to turn on, by the names of their files in rules/, as [coral-usb, zigbee].
+shippedRules: []
+
+# Files of hwrules documents, by any name: --set-file rules.mine=mine.yaml
+# Each is text (`mine: |`), because Helm would read an id such as 0030 as the number 24.
 rules: {}
 
 # For the controller and the source.
@@ -67,3 +70,27 @@ source:
   resources:
     requests: {cpu: 5m, memory: 16Mi}
     limits: {memory: 64Mi}
+
+# Any other value of NFD's own chart can be set here too.
+nfd:
+  # Installs Node Feature Discovery, in a cluster that has none. It needs a chart from `make chart` or from a release.
+  enabled: false
+  # The admission policy knows nfd-worker by its account's name.
+  fullnameOverride: hwrules-nfd
+  # NFD's chart would remove its labels from every node on uninstall, and with them the pods that select on them.
+  postDeleteCleanup: false
+  worker:
+    # It must run wherever the source does.
+    nodeSelector: {kubernetes.io/os: linux}
+    tolerations: [{operator: Exists}]
+  master:
+    nodeSelector: {kubernetes.io/os: linux}
+    # A drained or new node waits for labels, and may be the only node.
+    tolerations: &nfdTolerations
+      - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
+      - {key: hwrules.io/draining, operator: Exists, effect: NoSchedule}
+      - {key: hwrules.io/starting, operator: Exists}
+  gc:
+    nodeSelector: {kubernetes.io/os: linux}
+    tolerations: *nfdTolerations

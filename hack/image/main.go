@@ -68,7 +68,11 @@ func run(o options, compile func(dir, arch, version string) error) error {
 }
 
 func compile(dir, arch, version string) error {
-	cmd := exec.Command("go", "build", "-trimpath", image.LinkerFlags(version), "-o", dir+"/")
+	cmd := exec.Command("go", "build", image.LinkerFlags(version), "-o", dir+"/")
+	// With GOFLAGS=-trimpath=false, the build reuses what tests and `go install` have compiled.
+	if !strings.Contains(os.Getenv("GOFLAGS"), "-trimpath") {
+		cmd.Args = append(cmd.Args, "-trimpath")
+	}
 	for _, program := range image.Programs {
 		cmd.Args = append(cmd.Args, "./cmd/"+program)
 	}

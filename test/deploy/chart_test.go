@@ -74,6 +74,10 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"image=x,imagePullPolicy=Sometimes":   "imagePullPolicy",
 		"image=x,reboot.sentinel=relative":    "sentinel",
 		"image=x,rules.conbee.kind=NotAsText": "conbee",
+		"shippedRules={coral-usb,zigbe}":      `named "zigbe"; expected one of amd-gpu, `,
+		"shippedRules={devices/npu}":          `named "devices/npu"`,
+		"shippedRules=zigbee":                 "shippedRules",
+		"nfd.enabled=true":                    "make deploy",
 	} {
 		if _, err := tryChart(t, "--set", values); err == nil || !strings.Contains(stderr(err), want) {
 			t.Errorf("--set %s gave %v, want an error that names %s", values, err, want)

@@ -30,14 +30,19 @@ func tool(t *testing.T, name string, args ...string) (string, error) {
 	return lab.Output(exec.Command(lab.Tool(name), args...))
 }
 
+func renderChart(t *testing.T, path string, args ...string) (string, error) {
+	t.Helper()
+	return tool(t, "helm", append([]string{"template", "hwrules", path, "-n", "hwrules", "--set", "image=" + image}, args...)...)
+}
+
 func tryChart(t *testing.T, args ...string) (string, error) {
 	t.Helper()
-	return tool(t, "helm", append([]string{"template", "hwrules", lab.Root("deploy/chart"), "-n", "hwrules"}, args...)...)
+	return renderChart(t, lab.Root("deploy/chart"), args...)
 }
 
 func chart(t *testing.T, args ...string) string {
 	t.Helper()
-	out, err := tryChart(t, append([]string{"--set", "image=" + image}, args...)...)
+	out, err := tryChart(t, args...)
 	lab.Check(t, err)
 	return out
 }

@@ -1,5 +1,3 @@
-{{- /* helm upgrade --reuse-values keeps the values of a chart that lacked this one. */ -}}
-{{- $startupTaint := dig "startupTaint" "hwrules.io/starting" .Values.AsMap -}}
 {{- $webhook := dig "webhook" "enabled" true .Values.AsMap -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -23,19 +21,7 @@ spec:
     spec:
       {{- include "hwrules.pod" . | nindent 6 }}
       serviceAccountName: hwrules-controller
-      nodeSelector:
-        {{- merge (dict "kubernetes.io/os" "linux") (.Values.controller.nodeSelector | default dict) | toYaml | nindent 8 }}
-      tolerations:
-        # The controller must outlast the drain of its own node.
-        - {key: hwrules.io/draining, operator: Exists, effect: NoSchedule}
-        - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
-        {{- with $startupTaint }}
-        # In a new cluster every node may have this one, and only the controller removes it.
-        - {key: {{ quote . }}, operator: Exists}
-        {{- end }}
-        {{- with .Values.controller.tolerations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+      {{- include "hwrules.controllerPlacement" . | nindent 6 }}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -65,7 +51,7 @@ spec:
             {{- if dig "dra" "enabled" false .Values.AsMap }}
             - --dra
             {{- end }}
-            - {{ print "--startup-taint=" $startupTaint | quote }}
+            - {{ print "--startup-taint=" (include "hwrules.startupTaint" .) | quote }}
             {{- if .Values.reboot.sentinel }}
             - {{ print "--reboot-sentinel=" .Values.reboot.sentinel | quote }}
             {{- else }}
@@ -93,11 +79,4 @@ spec:
           resources:
             {{- toYaml .Values.controller.resources | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65534
-            runAsGroup: 65534
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-            seccompProfile: {type: RuntimeDefault}
+          {{- include "hwrules.restricted" . | nindent 10 }}

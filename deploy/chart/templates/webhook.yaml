@@ -32,6 +32,8 @@ webhooks:
         resources: [configmaps]
     objectSelector:
       matchLabels: {hwrules.io/rules: "true"}
+      # In an upgrade the former controller answers, and may not know a field that the new shipped Rules use.
+      matchExpressions: [{key: app.kubernetes.io/component, operator: NotIn, values: [shipped-rules]}]
     # The controller checks every file again, so nothing is lost while it is down.
     failurePolicy: Ignore
     timeoutSeconds: 5
