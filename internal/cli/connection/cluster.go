@@ -14,8 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // For kubeconfigs with auth-provider: oidc.
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/hwrules/hwrules/internal/cli/display"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/lastgood"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
@@ -28,12 +31,20 @@ import (
 const DefaultNamespace = "hwrules"
 
 // Flags are kubectl's, except that the namespace is hwrules' own rather than the context's.
-type Flags struct{ kubeconfig, context, Namespace string }
+type Flags struct {
+	kubeconfig, context, Namespace string
+	as                             rest.ImpersonationConfig
+}
+
+// AccessFlags are those that mean nothing without a cluster.
+var AccessFlags = []string{"kubeconfig", "context", "as", "as-group"}
 
 func AddFlags(cmd *cobra.Command) *Flags {
 	f := &Flags{}
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: $KUBECONFIG, else ~/.kube/config)")
 	cmd.Flags().StringVar(&f.context, "context", "", "the kubeconfig's context to use")
+	cmd.Flags().StringVar(&f.as.UserName, "as", "", "the `user` or service account to act as")
+	cmd.Flags().StringArrayVar(&f.as.Groups, "as-group", nil, "a `group` to act as, together with --as; may be repeated")
 	cmd.Flags().StringVarP(&f.Namespace, "namespace", "n", DefaultNamespace, "the controller's namespace")
 	return f
 }
@@ -45,6 +56,9 @@ type Cluster struct {
 }
 
 func (f *Flags) Connect() (*Cluster, error) {
+	if len(f.as.Groups) > 0 && f.as.UserName == "" {
+		return nil, display.Usagef("--as-group needs --as")
+	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context}).ClientConfig()
@@ -53,6 +67,10 @@ func (f *Flags) Connect() (*Cluster, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	// This is not among the overrides, which a pod's own configuration would ignore.
+	if f.as.UserName != "" {
+		config.Impersonate = f.as
 	}
 	config.ContentType, config.QPS = runtime.ContentTypeProtobuf, -1
 	client, err := kubernetes.NewForConfig(config)

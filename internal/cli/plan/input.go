@@ -109,7 +109,7 @@ func (input *planInput) setsInTurn() []*ruleset.Set {
 
 // load reads what the flags name. If the node to plan for is this machine, machine is its name; "" means the host name.
 func (f *planFlags) load(cmd *cobra.Command, machine string) (*planInput, error) {
-	for _, flag := range []string{"replace", "kubeconfig", "context"} {
+	for _, flag := range append([]string{"replace"}, connection.AccessFlags...) {
 		if cmd.Flags().Changed(flag) && !f.useCluster {
 			return nil, display.Usagef("--%s needs --cluster", flag)
 		}

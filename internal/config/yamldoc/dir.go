@@ -63,11 +63,12 @@ func ReadDir(dir string) ([]File, error) {
 // hidden folders and the templates of Helm charts.
 func Subfolders(dir string) ([]string, error) {
 	var folders []string
-	err := fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || path == "." {
+	// Unlike os.DirFS, this takes names that are not UTF-8. The separator makes it enter a dir that is itself a link.
+	root := dir + string(filepath.Separator)
+	err := filepath.WalkDir(root, func(folder string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || folder == root {
 			return err
 		}
-		folder := filepath.Join(dir, path)
 		if strings.HasPrefix(entry.Name(), ".") || holdsChartTemplates(folder) {
 			return fs.SkipDir
 		}

@@ -95,3 +95,18 @@ func TestWatchFollowsADirectoryThatAppearsAndIsReplaced(t *testing.T) {
 	cancel()
 	must(t, <-done)
 }
+
+func TestSubfoldersMayHaveAnyName(t *testing.T) {
+	dir, link := t.TempDir(), filepath.Join(t.TempDir(), "link")
+	if err := os.MkdirAll(filepath.Join(dir, "caf\xe9", "rules"), 0o755); err != nil {
+		t.Skip("this file system takes only UTF-8:", err)
+	}
+	must(t, os.Symlink(dir, link))
+	for _, root := range []string{dir, dir + "/", link} {
+		got, err := yamldoc.Subfolders(root)
+		must(t, err)
+		if diff := cmp.Diff([]string{filepath.Join(root, "caf\xe9"), filepath.Join(root, "caf\xe9", "rules")}, got); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
