@@ -20,8 +20,8 @@ func newShow() *cobra.Command {
 		Short: "List the shipped documents, or print one",
 		Long: `List the shipped documents, or print one.
 
-Shipped Devices always apply. Shipped Rules apply once you copy them, and each is printed with
-the rest of its file. Where a Rule and a Device share a name, write rule/NAME or device/NAME.`,
+Shipped Devices always apply. Shipped Rules apply once you copy them, or name their file in the chart's shippedRules.
+Each is printed with the rest of its file. Where a Rule and a Device share a name, write rule/NAME or device/NAME.`,
 		Example: `  hwrules show
   hwrules show rule/coral-usb > coral-usb.yaml
   hwrules show device/conbee`,
@@ -67,7 +67,6 @@ func (d shippedDocument) hasName(name string) bool {
 	return name == d.Name || strings.EqualFold(name, d.Kind+"/"+d.Name) || d.Kind != device.Kind && name+".yaml" == d.file
 }
 
-// shippedFiles returns the embedded files that match a pattern; *.yaml gives the shipped Rules.
 func shippedDocuments() []shippedDocument {
 	var shipped []shippedDocument
 	for _, file := range append(rulefiles.Shipped("devices/*.yaml"), rulefiles.Shipped("*.yaml")...) {

@@ -21,6 +21,7 @@ func newValidate() *cobra.Command {
 		Short: "Check documents for errors",
 		Long: `Check documents as the controller would, each alone and all together. No cluster is needed.
 They may be in rule files, ConfigMaps, Helm values, HelmReleases or Argo CD Applications.
+With -R, it also warns of a pod among the files that requests a resource of hwrules.io which no rule offers.
 Errors and warnings go to standard error. Warnings alone exit 0, unless --strict is given.`,
 		Example: `  hwrules validate -f devices.yaml -f coral.yaml
   hwrules validate -R --strict -f clusters/production
@@ -43,6 +44,10 @@ Errors and warnings go to standard error. Warnings alone exit 0, unless --strict
 		}
 		cases, aboutTests := testcase.ParseFor(tested, read)
 		diags = slices.Concat(diags, aboutRules, aboutTests)
+		// After an error, the rule that offers a resource may be the broken one.
+		if files.Recursive() && !diags.HasErrors() {
+			diags = append(diags, lint.RequestWarnings(set, read, rulefiles.ShippedRules())...)
+		}
 
 		var failure error
 		if diags.HasErrors() {

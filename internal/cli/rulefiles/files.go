@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,6 @@ import (
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/rule"
-	"github.com/hwrules/hwrules/rules"
 )
 
 // Flag is -f: files, directories or - for standard input.
@@ -28,6 +26,8 @@ type Flag struct {
 	recursive bool
 	// Warned is set once a warning about the files has been printed.
 	Warned bool
+	// incomplete is set once Read has reported an error, and so has left a file out.
+	incomplete bool
 }
 
 func AddFlag(cmd *cobra.Command) *Flag {
@@ -45,6 +45,8 @@ func AddRecursiveFlag(cmd *cobra.Command) *Flag {
 }
 
 func (f *Flag) Given() bool { return len(f.Paths) > 0 }
+
+func (f *Flag) Recursive() bool { return f.recursive }
 
 // TakeArgs treats a command's arguments as more files, because the shell turns -f *.yaml into one flag and further arguments.
 func (f *Flag) TakeArgs(_ *cobra.Command, args []string) error {
@@ -71,15 +73,16 @@ func (f *Flag) TakeYAMLArgs(args []string) (own []string) {
 func (f *Flag) Load(cmd *cobra.Command) (*ruleset.Set, error) { return f.Assemble(cmd, f.Read(cmd)) }
 
 func (f *Flag) Read(cmd *cobra.Command) []yamldoc.File {
-	files, warnings := f.ReadPaths(cmd, f.Paths)
-	f.Report(cmd, warnings)
+	files, diags := f.ReadPaths(cmd, f.Paths)
+	f.Report(cmd, diags)
+	f.incomplete = diags.HasErrors()
 	return files
 }
 
 // Assemble prints errors and warnings to standard error, and returns errReported if there are errors.
 func (f *Flag) Assemble(cmd *cobra.Command, files []yamldoc.File) (*ruleset.Set, error) {
 	set, diags := lint.Load(files)
-	if f.Report(cmd, diags); diags.HasErrors() {
+	if f.Report(cmd, diags); diags.HasErrors() || f.incomplete {
 		return nil, display.ErrReported
 	}
 	return set, nil
@@ -90,8 +93,8 @@ func (f *Flag) Report(cmd *cobra.Command, diags diag.List) {
 	f.Warned = f.Warned || len(diags) > 0
 }
 
-// ReadPaths reads each file once. A file that cannot be read has its Err set.
-func (f *Flag) ReadPaths(cmd *cobra.Command, paths []string) (files []yamldoc.File, warnings diag.List) {
+// ReadPaths reads each file once, and adds the shipped ones that Helm values among them turn on. A file that cannot be read has its Err set.
+func (f *Flag) ReadPaths(cmd *cobra.Command, paths []string) (files []yamldoc.File, diags diag.List) {
 	seen := map[string]bool{}
 	for _, path := range paths {
 		if seen[filepath.Clean(path)] {
@@ -99,7 +102,7 @@ func (f *Flag) ReadPaths(cmd *cobra.Command, paths []string) (files []yamldoc.Fi
 		}
 		found, warning := f.readPath(cmd, path)
 		if warning != "" {
-			warnings.Warnf(diag.Position{File: path}, "%s", warning)
+			diags.Warnf(diag.Position{File: path}, "%s", warning)
 		}
 		for _, file := range found {
 			if name := filepath.Clean(file.Name); !seen[name] {
@@ -108,7 +111,8 @@ func (f *Flag) ReadPaths(cmd *cobra.Command, paths []string) (files []yamldoc.Fi
 		}
 		seen[filepath.Clean(path)] = true
 	}
-	return files, warnings
+	shipped, aboutNames := turnedOn(files)
+	return append(files, shipped...), append(diags, aboutNames...)
 }
 
 func (f *Flag) readPath(cmd *cobra.Command, path string) (files []yamldoc.File, warning string) {
@@ -179,7 +183,7 @@ func (f *Flag) Overlay(cmd *cobra.Command, inForce []*ruleset.Document) (*rulese
 		edited = append(edited, documents...)
 		broken = broken || diags.HasErrors()
 	}
-	if broken {
+	if broken || f.incomplete {
 		return nil, display.ErrReported
 	}
 	kept := slices.DeleteFunc(inForce, func(old *ruleset.Document) bool {
@@ -195,16 +199,6 @@ func (f *Flag) Overlay(cmd *cobra.Command, inForce []*ruleset.Document) (*rulese
 	}
 	f.Report(cmd, lint.Warnings(set))
 	return set, nil
-}
-
-func Shipped(pattern string) []yamldoc.File {
-	names, _ := fs.Glob(rules.FS, pattern) // It fails only on a malformed pattern.
-	var files []yamldoc.File
-	for _, name := range names {
-		data, err := rules.FS.ReadFile(name)
-		files = append(files, yamldoc.File{Name: name, Data: data, Err: err})
-	}
-	return files
 }
 
 // StrictError is what --strict makes of documents that have no errors.

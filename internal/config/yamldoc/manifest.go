@@ -44,7 +44,7 @@ func (f File) Documents() ([]*Document, diag.List) {
 		return nil, nil
 	case r.refused:
 		return nil, r.diags
-	case len(documents)+len(r.diags) == 0 && f.Origin != InRepository && !isKustomization:
+	case len(documents)+len(r.diags) == 0 && f.Origin != InRepository && !isKustomization && !f.namesShippedRules():
 		r.diags.Warnf(diag.Position{File: f.Name}, "the file holds no hwrules document, so the controller would read nothing from it")
 	}
 	return documents, r.diags
@@ -53,7 +53,12 @@ func (f File) Documents() ([]*Document, diag.List) {
 // MentionsDocuments is a guess that also works on a file that cannot be parsed.
 func (f File) MentionsDocuments() bool {
 	text, _ := decode(f.Data)
-	return ourAPIVersion.Match(text) || strings.Contains(string(text), label.Rules)
+	return ourAPIVersion.Match(text) || strings.Contains(string(text), label.Rules) || hasShippedRules.Match(text)
+}
+
+func (f File) namesShippedRules() bool {
+	names, diags := f.ShippedRules()
+	return len(names)+len(diags) > 0
 }
 
 func (r *reader) documentsIn(src *source, roots []*yaml.Node) []*Document {

@@ -8,8 +8,15 @@ import (
 )
 
 // DidYouMean returns `; did you mean "x"?` for the candidate nearest to a misspelt word, or "" if none is near.
-// Of candidates equally near, the first wins.
 func DidYouMean(word string, candidates []string) string {
+	if nearest := Nearest(word, candidates); nearest != "" {
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return ""
+}
+
+// Nearest returns the candidate that DidYouMean suggests, or "". Of candidates equally near, the first wins.
+func Nearest(word string, candidates []string) string {
 	const longest = 100
 	if len(word) > longest {
 		return ""
@@ -20,10 +27,7 @@ func DidYouMean(word string, candidates []string) string {
 			nearest, within = candidate, distance-1
 		}
 	}
-	if nearest == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", nearest)
+	return nearest
 }
 
 // typos is the edit distance, in which one swap of neighbouring letters counts once.
