@@ -88,7 +88,7 @@ func newDeviceList(reports map[string]objects.Report, names hwids.Names, all boo
 func devicesOf(node string, report protocol.NodeReport, names hwids.Names, all bool) []listedDevice {
 	var rows []listedDevice
 	for _, d := range report.Devices {
-		if !all && len(d.Matches) == 0 && (d.Bus != sysfs.USB || d.IsHub) {
+		if !all && !d.IsNotable() {
 			continue
 		}
 		row := newListedDevice(node, d.Hardware)

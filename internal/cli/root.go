@@ -37,7 +37,7 @@ It exits 0 when all is well, 1 when the input is wrong, and 2 when the command l
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("hwrules {{.Version}}\n")
-	root.AddCommand(newScan(), newValidate(), plan.NewTestCommand(), plan.NewCommand(), plan.NewExplainCommand(), status.NewCommand(), newDevices(), newShow(), newImport(), newPack(), newUninstall(), newVersion())
+	root.AddCommand(newScan(), newValidate(), plan.NewTestCommand(), plan.NewCommand(), plan.NewExplainCommand(), status.NewCommand(), newDevices(), newAdopt(), newShow(), newImport(), newPack(), newUninstall(), newVersion())
 	for _, cmd := range root.Commands() {
 		acceptRecordings(cmd)
 	}

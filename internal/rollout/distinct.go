@@ -9,6 +9,7 @@ import (
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -32,19 +33,42 @@ type place struct {
 	wait denial
 }
 
-// distinctRules returns the expose of each distinct rule, by the rule's name.
-func distinctRules(set *ruleset.Set) map[string]*rule.Expose {
-	exposes := map[string]*rule.Expose{}
+// distinctRule is the expose of a distinct rule.
+type distinctRule struct {
+	*rule.Expose
+	// takers holds the Device of each rule that takes whole devices over, by that rule's name.
+	takers map[string]string
+}
+
+// distinctRules are by name.
+func distinctRules(set *ruleset.Set) map[string]*distinctRule {
+	distinct, takers := map[string]*distinctRule{}, map[string]string{}
+	namesInterface := func(m device.Match) bool { return m.USB != nil && len(m.USB.Interface) > 0 }
 	for _, r := range set.Rules {
-		if r.Spec.Expose != nil && r.Spec.Expose.Distinct {
-			exposes[r.Name] = r.Spec.Expose
+		expose := r.Spec.Expose
+		if expose != nil && expose.Distinct {
+			distinct[r.Name] = &distinctRule{expose, takers}
+		}
+		if expose != nil && expose.TakeOver && len(expose.Except) == 0 && !slices.ContainsFunc(set.Devices[expose.Device].Match, namesInterface) {
+			takers[r.Name] = expose.Device
 		}
 	}
-	return exposes
+	return distinct
+}
+
+// excepted names the Devices that the rule leaves out on a node. Its pod knows of a rule that takes over once that is ready.
+func (d *distinctRule) excepted(node *corev1.Node) []string {
+	devices := slices.Clone(d.Except)
+	for taker, taken := range d.takers {
+		if !d.TakeOver && node.Labels[label.ReadyPrefix+taker] != "" {
+			devices = append(devices, taken)
+		}
+	}
+	return devices
 }
 
 // findPlace goes by the node's last status if there is no ledger, as in a forecast.
-func (s *snapshot) findPlace(name string, expose *rule.Expose, ledger *budget.Ledger) place {
+func (s *snapshot) findPlace(name string, expose *distinctRule, ledger *budget.Ledger) place {
 	progress, memory := s.stored.Rules[name], s.stored.PassedOver[name]
 	if s.retried() {
 		memory = state.PassedOver{}
@@ -115,10 +139,10 @@ func (s *snapshot) passOver(name string, present []string, memory state.PassedOv
 }
 
 // fingerprints returns those of the node's devices that a rule would offer.
-func fingerprints(node *corev1.Node, expose *rule.Expose) []string {
+func fingerprints(node *corev1.Node, expose *distinctRule) []string {
 	offered := label.Fingerprints(node.Labels, expose.Device)
-	for _, device := range expose.Except {
-		for _, excepted := range label.Fingerprints(node.Labels, device) {
+	for _, name := range expose.excepted(node) {
+		for _, excepted := range label.Fingerprints(node.Labels, name) {
 			if i := slices.Index(offered, excepted); i >= 0 {
 				offered = slices.Delete(offered, i, i+1)
 			}
@@ -140,7 +164,7 @@ func isLabelledOnly(node Node, name string) bool {
 }
 
 // placeUsage is what other nodes can know of one that holds a distinct rule's place.
-func placeUsage(node *corev1.Node, name string, expose *rule.Expose) budget.Usage {
+func placeUsage(node *corev1.Node, name string, expose *distinctRule) budget.Usage {
 	usage := budget.Usage{{Kind: budget.DistinctHolder, Name: name}}
 	if !Up(node) || node.Labels[label.Scanned] != "true" {
 		usage = append(usage, budget.Key{Kind: budget.DistinctUnseen, Name: name})

@@ -13,7 +13,6 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/budget"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
-	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // Planner plans for one set of documents. It is not safe for concurrent use.
@@ -32,7 +31,7 @@ type Planner struct {
 	devicesDigest string
 	options       render.Options
 	// distinct has the expose of each rule that is distinct for any pool.
-	distinct map[string]*rule.Expose
+	distinct map[string]*distinctRule
 	// daemonSets remembers renderings by name.
 	daemonSets map[string]*appsv1.DaemonSet
 }

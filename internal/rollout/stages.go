@@ -18,7 +18,6 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
-	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // stageView is the documents as the nodes of a pool see them. Its Lag is empty for the pools that run those in force.
@@ -31,7 +30,7 @@ type stageView struct {
 // viewer evaluates one set of documents. Pools that run the same share it.
 type viewer struct {
 	evaluator *evaluate.Evaluator
-	distinct  map[string]*rule.Expose
+	distinct  map[string]*distinctRule
 	// ownDevices are the set's Devices that differ from those which DaemonSets are rendered with.
 	ownDevices map[string]device.Spec
 	// withOwnDevices remembers what a revision becomes with them, by its ID.

@@ -67,7 +67,7 @@ type USB struct {
 	Product Values `json:"product,omitempty"`
 	// Device is another name for product.
 	Device Values `json:"device,omitempty"`
-	// Class is the hex class of the device or of any of its interfaces.
+	// Class is the hex class of the device or of any of its interfaces: 2 digits, 4 with the subclass, or 6 with the protocol.
 	Class Values `json:"class,omitempty"`
 	// Serial is exact text.
 	Serial Values `json:"serial,omitempty"`

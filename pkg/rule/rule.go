@@ -24,7 +24,7 @@ type Rule struct {
 	Spec       Spec            `json:"spec"`
 }
 
-// Spec has when or nodeSelector, and at least one of driver, sriov, vfio, expose and workload.
+// Spec has at least one of driver, sriov, vfio, expose and workload. Without when and nodeSelector, it applies where the exposed Device is.
 type Spec struct {
 	// When is a CEL condition on the node.
 	When string `json:"when,omitempty"`
@@ -98,6 +98,12 @@ type Expose struct {
 	Nodes device.Values `json:"nodes,omitempty"`
 	// Path renames the device's main node inside the container: its tty, its render node or its accelerator.
 	Path string `json:"path,omitempty"`
+	// Rename gives further nodes other names in the container. Its keys are host paths or globs, and its values paths in /dev.
+	Rename map[string]string `json:"rename,omitempty"`
+	// ReadOnly lets containers open the nodes only for reading.
+	ReadOnly bool `json:"readOnly,omitempty"`
+	// Mounts are files and directories of the host that come with every unit.
+	Mounts []Mount `json:"mounts,omitempty"`
 	// Follow lets a running container open a USB device again after it has come back under another number.
 	Follow bool `json:"follow,omitempty"`
 	// Also names Devices whose nodes come with every unit.
@@ -110,6 +116,18 @@ type Expose struct {
 	OnLoss OnLoss `json:"onLoss,omitempty"`
 	// Distinct says that these USB devices are not interchangeable: the first keeps the resource, and one seen beside it never inherits it.
 	Distinct bool `json:"distinct,omitempty"`
+	// TakeOver takes the devices from any other rule that offers them, once that rule's pods have let go.
+	TakeOver bool `json:"takeOver,omitempty"`
+}
+
+// Mount is a file or a directory of the host that a container gets with its device.
+type Mount struct {
+	// HostPath is absolute.
+	HostPath string `json:"hostPath"`
+	// Path is where the container finds it. The default is HostPath.
+	Path string `json:"path,omitempty"`
+	// ReadOnly keeps the container from writing to it.
+	ReadOnly bool `json:"readOnly,omitempty"`
 }
 
 // OnLoss says when a pod that has lost its device is replaced.

@@ -86,6 +86,18 @@ func TestOfTwoSticksThatComeAtOnceOneWins(t *testing.T) {
 	s.expectOffering("n0")
 }
 
+func TestAStickThatAnotherRuleTakesOverIsNoLongerPassedOver(t *testing.T) {
+	s, _, second, _ := withFirst(t)
+	s.plug(second, "y")
+	s.expectStatus(second, "radio", state.Skipped, state.NotTheFirst, "")
+	s.put(distinctRadio + document("Device", "attic", `match: [{usb: {serial: "y"}}]`) + document("Rule", "attic", "expose: {device: attic, takeOver: true}"))
+	s.setLabel(second, label.USBPrefix+"attic", "y")
+	s.setLabel(second, label.DevicePrefix+"attic", "true")
+	s.settle()
+	s.expect("the nodes that are passed over", s.reasons("radio")["Skipped NotTheFirst"], 0)
+	s.expect("whether the second has the place too", second.state().Rules["radio"].Vacant, true)
+}
+
 func TestAStickThatWasSeenBesideTheFirstNeverInherits(t *testing.T) {
 	for _, fingerprint := range []string{"y", "x"} {
 		s, first, second, third := withFirst(t)

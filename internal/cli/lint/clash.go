@@ -33,7 +33,7 @@ func (l linter) clashes(a, b *offer) diag.List {
 		return nil
 	}
 	sample, servedTwice := l.servedByAll(a.device.Shared(b.device), a, b)
-	servedTwice = servedTwice && !OverlapIsMeant(a.Spec.Expose.Shares, b.Spec.Expose.Shares)
+	servedTwice = servedTwice && !OverlapIsMeant(a.Spec.Expose.Shares, b.Spec.Expose.Shares) && a.Spec.Expose.TakeOver == b.Spec.Expose.TakeOver
 	if servedTwice {
 		diags = append(diags, deviceWarning(a, b, sample))
 	}

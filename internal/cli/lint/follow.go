@@ -5,15 +5,10 @@ import (
 	"strings"
 
 	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/hardware/hwids"
 	"github.com/hwrules/hwrules/internal/node/expose"
 	"github.com/hwrules/hwrules/pkg/device"
 )
-
-// phase is the ids that a USB device has for a time.
-type phase struct{ vendor, product, when string }
-
-// coralPhases are those of the USB Coral, which leaves the bus and comes back with other ids when it is first used.
-var coralPhases = []phase{{"1a6e", "089a", "before its firmware loads"}, {"18d1", "9302", "once its firmware has loaded"}}
 
 // givesTTY reports whether pods get a tty. Without expose.nodes, it assumes so for the shipped Zigbee and Z-Wave sticks.
 func (l linter) givesTTY(o *offer) bool {
@@ -43,22 +38,36 @@ func (l linter) followWarnings(o *offer) diag.List {
 	if e.Follow && e.Path == "" && l.givesTTY(o) {
 		diags.Warnf(o.ExposeAt.Follow, "a tty is followed only under a fixed name; add one, such as path: /dev/%s/tty", e.Device)
 	}
-	servesCoral := slices.ContainsFunc(coralPhases, func(p phase) bool {
-		_, served := l.servedByAll(o.device.WithUSBIDs(p.vendor, p.product), o)
-		return served
-	})
-	if !servesCoral {
-		return diags
-	}
-	if !e.Follow {
-		diags.Warnf(o.ExposeAt.Device, "Device %q matches a USB Coral, which comes back under another number when its firmware loads, "+
-			"so the pod would lose it; add follow: true to expose", e.Device)
-	}
-	for _, p := range coralPhases {
-		if len(slices.Collect(o.device.WithUSBIDs(p.vendor, p.product))) == 0 {
-			diags.Warnf(o.ExposeAt.Device, "Device %q misses a USB Coral %s, when it is %s:%s; add the entry usb: {vendor: %[3]q, product: %[4]q} to the Device",
-				e.Device, p.when, p.vendor, p.product)
+	for _, kind := range hwids.FirmwareLoaders {
+		// One follow mends all kinds.
+		if found := l.firmwareWarnings(o, kind); len(found) > 0 {
+			return append(diags, found...)
 		}
 	}
+	return diags
+}
+
+// firmwareWarnings finds a rule whose pods would lose their device when they load its firmware.
+func (l linter) firmwareWarnings(o *offer, kind hwids.FirmwareLoader) (diags diag.List) {
+	e := o.Spec.Expose
+	isServed := func(id hwids.USBID) bool {
+		_, served := l.servedByAll(o.device.WithUSBIDs(id.Vendor, id.Product), o)
+		return served
+	}
+	if !slices.ContainsFunc(kind.IDs(), isServed) {
+		return nil
+	}
+	if !e.Follow {
+		diags.Warnf(o.ExposeAt.Device, "Device %q matches %s, which comes back under another number when its firmware loads, "+
+			"so the pod would lose it; add follow: true to expose", e.Device, kind.Name)
+	}
+	needsOneOf := func(when string, ids ...hwids.USBID) {
+		if !slices.ContainsFunc(ids, func(id hwids.USBID) bool { return len(slices.Collect(o.device.WithUSBIDs(id.Vendor, id.Product))) > 0 }) {
+			diags.Warnf(o.ExposeAt.Device, "Device %q misses %s %s, when it is %s:%s; add the entry usb: {vendor: %[4]q, product: %[5]q} to the Device",
+				e.Device, kind.Name, when, ids[0].Vendor, ids[0].Product)
+		}
+	}
+	needsOneOf("before its firmware loads", kind.Before...)
+	needsOneOf("once its firmware has loaded", kind.After)
 	return diags
 }

@@ -13,6 +13,9 @@ func TestFollowWarnings(t *testing.T) {
 		{coral("vendor: 1a6e, product: 089a, port: 2-1"),
 			`warning: Device "d" misses a USB Coral once its firmware has loaded, when it is 18d1:9302; add the entry usb: {vendor: "18d1", product: "9302"}`},
 		{coral("vendor: 18d1, product: 9302"), `warning: Device "d" misses a USB Coral before its firmware loads, when it is 1a6e:089a`},
+		{serving("a", "§movidius"), `warning: Device "movidius" matches a Movidius, which comes back`},
+		{coral("vendor: 03e7, product: 2485"), `warning: Device "d" misses a Movidius once its firmware has loaded, when it is 03e7:f63b`},
+		{serving("a", "§nvidia-gpu"), "warning: pods would get only /dev/dri"},
 		{coral("vendor: 1a6e"), `warning: Device "d" misses a USB Coral once`},
 		{exposing("a", "true", "device: zwave, follow: true, path: §/dev/zwave"), "warning: /dev/zwave changes only when the container restarts"},
 		{exposing("a", "true", "device: conbee, follow: §true"), "warning: a tty is followed only under a fixed name"},
@@ -24,6 +27,8 @@ func TestFollowWarnings(t *testing.T) {
 	}
 	for _, text := range []string{
 		exposing("a", "true", "device: coral-tpu, follow: true"),
+		exposing("a", "true", "device: movidius, follow: true"),
+		exposing("a", "true", "device: nvidia-gpu, nodes: [drm]"),
 		exposing("a", "true", "device: conbee, follow: true, path: /dev/zigbee/tty, distinct: true"),
 		exposing("a", "true", "device: coral-tpu, except: [coral-usb]"),
 		exposing("a", "!hasDevice('coral-usb')", "device: coral-tpu"),

@@ -45,7 +45,7 @@ func Warnings(set *ruleset.Set) diag.List {
 			continue
 		}
 		o := l.offerOf(r)
-		diags = append(diags, l.followWarnings(o)...)
+		diags = slices.Concat(diags, l.followWarnings(o), nvidiaWarnings(o))
 		if e := r.Spec.Expose; e.Distinct && !l.hasUSBEntry(e.Device) {
 			diags.Warnf(r.ExposeAt.Distinct, "only USB devices are told apart, and Device %q has no usb entry; remove distinct", e.Device)
 		}

@@ -1,13 +1,9 @@
 package plan
 
 import (
-	"fmt"
-
 	"github.com/hwrules/hwrules/internal/cli/connection"
 	"github.com/hwrules/hwrules/internal/cli/localnode"
 	"github.com/hwrules/hwrules/internal/config/ruleset"
-	"github.com/hwrules/hwrules/internal/desired/render"
-	"github.com/hwrules/hwrules/internal/hardware/hwids"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/protocol"
@@ -24,23 +20,19 @@ func MachineReport(root, name string, documents *ruleset.Set) (protocol.NodeRepo
 		return protocol.NodeReport{}, err
 	}
 	report, machine := protocol.NodeReport{Node: name}, sysfs.Scan(localnode.SysfsMount(root), set.DevPaths()...)
+	uses := (&sysfs.Scanner{Root: localnode.SysfsMount(root)}).HostUses()
 	for i, matches := range set.Names(machine, name) {
-		report.Devices = append(report.Devices, protocol.Present(machine.Devices[i], hwids.Names{}.Of(machine.Devices[i]), matches))
+		report.Devices = append(report.Devices, protocol.Present(machine.Devices[i], uses, matches))
 	}
 
-	forecast, err := (&planInput{planner: newPlanner(documents, connection.DefaultNamespace)}).forecast(node)
+	input := &planInput{planner: newPlanner(documents, connection.DefaultNamespace), devices: documents.Devices, sysfs: localnode.SysfsMount(root)}
+	forecast, err := input.forecast(node)
 	if err != nil {
 		return report, err
 	}
-	for _, outcome := range forecast.Outcomes {
-		if outcome.Revision == nil || outcome.Revision.Expose == nil {
-			continue
-		}
-		resource, inventory, err := inventoryOf(render.ExposeSpec(outcome.Revision, documents.Devices), localnode.SysfsMount(root), name)
-		if err != nil {
-			return report, fmt.Errorf("rule %s: %w", outcome.Rule, err)
-		}
-		report.Rules = append(report.Rules, protocol.RuleReport{Rule: outcome.Rule, Devices: resource.Report(inventory, false)})
+	resources, err := input.resources(name, forecast)
+	for _, r := range resources {
+		report.Rules = append(report.Rules, protocol.RuleReport{Rule: r.Rule, Devices: r.resource.Report(r.inventory, false)})
 	}
-	return report, nil
+	return report, err
 }

@@ -92,7 +92,7 @@ func newPlanReport(input *planInput, withVerdicts bool) (*planReport, error) {
 	for _, name := range slices.Sorted(maps.Keys(daemonSets)) {
 		report.DaemonSets = append(report.DaemonSets, daemonSets[name])
 	}
-	report.Warnings = slices.Concat(report.Warnings, clashWarnings(report.Nodes), revisionWarnings(report.Nodes))
+	report.Warnings = slices.Concat(report.Warnings, clashWarnings(report.Nodes), followWarnings(report.Nodes), revisionWarnings(report.Nodes))
 	// The made-up nodes of RuleTests are not one cluster.
 	if len(input.titles) == 0 {
 		report.Warnings = append(report.Warnings, distinctWarnings(input.planner.Set(), input.nodes, report.Nodes)...)

@@ -40,6 +40,7 @@ type deviceReport struct {
 // resources returns what the node's rules will offer to pods. It asks the device plugin's own code, so the two agree.
 func (input *planInput) resources(node string, forecast rollout.Forecast) ([]resourceReport, error) {
 	reports := []resourceReport{}
+	var all []*expose.Resource
 	for _, outcome := range forecast.Outcomes {
 		if outcome.Revision == nil || outcome.Revision.Expose == nil {
 			continue
@@ -50,26 +51,25 @@ func (input *planInput) resources(node string, forecast rollout.Forecast) ([]res
 			report.DeviceClass = protocol.DRADriver(outcome.Rule)
 		}
 		if input.sysfs != "" {
-			resource, inventory, err := inventoryOf(spec, input.sysfs, node)
+			resource, err := expose.New(spec)
 			if err != nil {
 				return nil, fmt.Errorf("rule %s: %w", outcome.Rule, err)
 			}
-			report.Devices, report.resource, report.inventory = previewDevices(resource, inventory), resource, inventory
+			report.resource, all = resource, append(all, resource)
 		}
 		reports = append(reports, report)
 	}
+	// Each finds what its pod would on a machine that is new to it.
+	for i, resource := range all {
+		machine, err := resource.Scan(&sysfs.Scanner{Root: input.sysfs}, node, all...)
+		if err != nil {
+			return nil, fmt.Errorf("rule %s: %w", resource.Rule(), err)
+		}
+		reports[i].inventory = resource.Inventory(machine, expose.Memory{})
+		reports[i].Devices = previewDevices(resource, reports[i].inventory)
+	}
 	slices.SortStableFunc(reports, func(a, b resourceReport) int { return strings.Compare(a.Name, b.Name) })
 	return reports, nil
-}
-
-// inventoryOf returns what a rule's pod would find on a machine that is new to it.
-func inventoryOf(spec protocol.Spec, sysfsRoot, node string) (*expose.Resource, expose.Inventory, error) {
-	resource, err := expose.New(spec)
-	if err != nil {
-		return nil, expose.Inventory{}, err
-	}
-	machine, err := resource.Scan(&sysfs.Scanner{Root: sysfsRoot}, node)
-	return resource, resource.Inventory(machine, expose.Memory{}), err
 }
 
 func previewDevices(resource *expose.Resource, inventory expose.Inventory) []deviceReport {

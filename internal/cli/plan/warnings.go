@@ -10,7 +10,9 @@ import (
 	"github.com/hwrules/hwrules/internal/cli/lint"
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/apply"
+	"github.com/hwrules/hwrules/internal/node/expose"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
@@ -72,6 +74,23 @@ func clashWarnings(nodes []nodePlan) []string {
 				if clash := node.Resources[j].clashWith(later); clash != "" {
 					warnings = append(warnings, fmt.Sprintf("on %s, rules %s and %s both offer %s", node.Name, node.Resources[j].Rule, later.Rule, clash))
 					reported[later.Rule] = true
+				}
+			}
+		}
+	}
+	return warnings
+}
+
+// followWarnings names the USB devices of which a rule with follow gives no node that a running container would find again.
+func followWarnings(nodes []nodePlan) []string {
+	var warnings []string
+	for _, node := range nodes {
+		for _, r := range node.Resources {
+			for i, d := range r.inventory.Devices {
+				isFollowed := slices.ContainsFunc(d.Nodes, func(n expose.Node) bool { return n.Followed })
+				if r.resource.Follow && d.Bus == sysfs.USB && d.Usable() && !isFollowed {
+					warnings = append(warnings, fmt.Sprintf("on %s, rule %s follows nothing of %s, which gives %s; only raw USB nodes, ttys, hidraw nodes and cameras "+
+						"are followed, so choose one of those with nodes, or remove follow", node.Name, r.Rule, d.Address, r.Devices[i].text()))
 				}
 			}
 		}

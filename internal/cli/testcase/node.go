@@ -59,11 +59,12 @@ func (p *parser) device(at path, d ruletest.Device, place int) sysfs.Device {
 func (p *parser) usb(at path, usb *ruletest.USB, place int) sysfs.Device {
 	d := sysfs.Device{
 		Bus: sysfs.USB, Address: cmp.Or(usb.Port, fmt.Sprint("1-", place)),
-		Vendor: p.hex(at.in("vendor"), usb.Vendor, 4), Product: p.hex(at.in("product"), usb.Product, 4), Class: p.hex(at.in("class"), cmp.Or(usb.Class, "00"), 2),
+		Vendor: p.hex(at.in("vendor"), usb.Vendor, 4), Product: p.hex(at.in("product"), usb.Product, 4),
 		Serial: usb.Serial, Manufacturer: usb.Manufacturer, ProductName: usb.ProductName,
 	}
+	d.SetUSBClass(cmp.Or(p.hex(at.in("class"), cmp.Or(usb.Class, "00"), 2, 4, 6), "000000"))
 	for number := range int(max(1, usb.Interfaces)) {
-		d.Interfaces = append(d.Interfaces, sysfs.Interface{Number: number, Class: d.Class})
+		d.Interfaces = append(d.Interfaces, sysfs.Interface{Number: number, Class: d.Class, Subclass: d.Subclass, Protocol: d.Protocol})
 	}
 	return d
 }

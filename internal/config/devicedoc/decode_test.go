@@ -48,7 +48,7 @@ func TestDiagnostics(t *testing.T) {
 		`{match: [{usb: {vendor: 1cf1, product: }}]}`:                                "product is empty",
 		`{match: [{usb: {product: 0030, device: 0030}}]}`:                            "only one of them",
 		`{match: [{usb: {serial: "a\x7f"}}]}`:                                        "control character",
-		`{match: [{usb: {class: 0300}}]}`:                                            "2 hex digits",
+		`{match: [{usb: {class: 030}}]}`:                                             "2, 4 or 6 hex digits",
 		`{match: [{pci: {class: 300}}]}`:                                             "2, 4 or 6 hex digits",
 		`{match: [{usb: {productName: "a("}}]}`:                                      `4:36: productName: "a(" is not a regular expression`,
 		`{match: [{` + usb + `, except: [{usb: {vendor: zz}}]}]}`:                    "not an id",

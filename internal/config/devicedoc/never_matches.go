@@ -81,7 +81,7 @@ var absentNodes = []struct {
 	},
 	{regexp.MustCompile(`^/dev/bus(?:/usb)?(?:/\*)?$`), "that is a directory; write /dev/bus/usb/*/*, or match the device with a usb entry"},
 	{regexp.MustCompile(`^(/dev/(?:dvb|cpu))(?:/\*)?$`), "that is a directory; write $1/*/*"},
-	{regexp.MustCompile(`^(/dev/(?:accel|dma_heap|dri|infiniband|input|net|snd|usb|vfio))$`), "that is a directory; write $1/*"},
+	{regexp.MustCompile(`^(/dev/(?:accel|bsg|dma_heap|dri|infiniband|input|net|rngd|snd|tenstorrent|usb|vfio|vfio/devices|(?:dvb/adapter|bus/usb/|cpu/)[^/]*))$`), "that is a directory; write $1/*"},
 	{regexp.MustCompile(`^/dev/(?:(?:pts|shm|fd|mqueue|hugepages)(?:/.*)?|std(?:in|out|err)|log)$`), "that is no device in sysfs; remove it"},
 	{
 		regexp.MustCompile(`^/dev/nvidia(?:[\d*?[].*|ctl|-uvm.*|-modeset|-caps.*)$`),
@@ -90,8 +90,8 @@ var absentNodes = []struct {
 	{regexp.MustCompile(`^/dev/tun$`), "write /dev/net/tun"},
 	{regexp.MustCompile(`^/dev/((?:renderD|card)[\d*?[].*)$`), "write /dev/dri/$1"},
 	{regexp.MustCompile(`^.*[{}].*$`), "a glob has no {braces}; write a list of paths"},
-	// After a digit, a dot is part of names such as spidev0.1.
-	{regexp.MustCompile(`^.*(?:\D\.\*|\\d|[+|$()]).*$`), "it is a glob, not a regular expression; write * for any text, or a range such as [0-9]"},
+	// A dot is part of some names, such as spidev0.1 and dfl-port.0, but never follows these.
+	{regexp.MustCompile(`^.*(?:(?:/|tty[A-Za-z]*|video|card|renderD|hidraw|event|sd|sr|sg|accel|apex_|hailo|gpiochip|i2c-|spidev|loop|nvme)\.\*|\\d|[+|$()]).*$`), "it is a glob, not a regular expression; write * for any text, or a range such as [0-9]"},
 	{regexp.MustCompile(`^(.*\S)\s+$`), "it ends in a space; write $1"},
 }
 

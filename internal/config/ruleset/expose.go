@@ -1,6 +1,8 @@
 package ruleset
 
 import (
+	"cmp"
+	gopath "path"
 	"regexp"
 	"strings"
 
@@ -8,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -56,6 +61,8 @@ func (c *checker) expose(at path, s *rule.Spec) {
 	if e.Path != "" {
 		c.absolute(at.in("path"), e.Path)
 	}
+	c.renames(at.in("rename"), e)
+	c.hostMounts(at.in("mounts"), e.Mounts)
 	oneOf(c, at.in("via"), e.Via, string(rule.ViaDevicePlugin), string(rule.ViaDRA))
 	oneOf(c, at.in("onLoss"), e.OnLoss, string(rule.OnLossRecover), string(rule.OnLossEvict), string(rule.OnLossKeep))
 	if e.Via == rule.ViaDRA {
@@ -64,6 +71,44 @@ func (c *checker) expose(at path, s *rule.Spec) {
 	c.notRequested(spec.in("workload"), s.Workload, Resource(e))
 	if s.Driver != nil {
 		c.notRequested(spec.in("driver", "daemon"), s.Driver.Daemon, Resource(e))
+	}
+}
+
+// whereExposed gives a rule without a condition the one that it means. The Device's name is checked with the rest of expose.
+func (c *checker) whereExposed(s *rule.Spec) *expr.Condition {
+	if !yamldoc.ValidName(s.Expose.Device) || !c.withinWorkLimit(spec) {
+		return nil
+	}
+	s.When = "hasDevice('" + s.Expose.Device + "')"
+	condition, _ := c.compiler.Condition(s.When, func(int) diag.Position { return c.source.At("spec", "expose", "device") })
+	return condition
+}
+
+func (c *checker) renames(at path, e *rule.Expose) {
+	for _, from := range sortedKeys(e.Rename) {
+		if err := match.CheckDevGlob(from); err != nil {
+			c.diags.Errorf(c.source.AtKey(at.in(from)...), "%v", err)
+		}
+		if to := e.Rename[from]; match.CheckDevGlob(to) != nil || strings.ContainsAny(to, `*?[\`) {
+			c.errorf(at.in(from), "a node cannot be renamed to %q; expected one file's path in /dev, such as /dev/snd/controlC0", to)
+		}
+	}
+}
+
+func (c *checker) hostMounts(at path, mounts []rule.Mount) {
+	taken := map[string]bool{}
+	for i, mount := range mounts {
+		if !c.absolute(at.in(i, "hostPath"), mount.HostPath) || (mount.Path != "" && !c.absolute(at.in(i, "path"), mount.Path)) {
+			continue
+		}
+		switch target := gopath.Clean(cmp.Or(mount.Path, mount.HostPath)); {
+		case target == "/" || target == "/dev":
+			c.errorf(at.in(i), "a mount at %s would hide the container's own files; give it another path", target)
+		case taken[target]:
+			c.errorf(at.in(i), "an earlier mount is at %s too; give this one another path", target)
+		default:
+			taken[target] = true
+		}
 	}
 }
 

@@ -86,7 +86,10 @@ func (c *checker) when(at path, s *rule.Spec) *expr.Condition {
 		return c.condition(at, s.When)
 	case c.has(at):
 		c.errorf(at, "when is empty; expected a CEL condition such as hasDevice('coral-tpu')")
-	case s.NodeSelector == nil:
+	case s.NodeSelector != nil:
+	case s.Expose != nil:
+		return c.whereExposed(s)
+	default:
 		c.errorf(spec, `a Rule needs when or nodeSelector; for every node, write when: "true"`)
 	}
 	return nil

@@ -73,9 +73,16 @@ func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) protocol
 			Also:     rev.Expose.Also,
 			Except:   rev.Expose.Except,
 			Distinct: rev.Expose.Distinct,
+			TakeOver: rev.Expose.TakeOver,
+			ReadOnly: rev.Expose.ReadOnly,
+			Rename:   rev.Expose.Rename,
 			ForVMs:   rev.VFIO != nil,
 		},
 		Devices: matchSpecs(rev, devices, slices.Concat([]string{rev.Expose.Device}, rev.Expose.Also, rev.Expose.Except)...),
+	}
+	for _, mount := range rev.Expose.Mounts {
+		mount.Path = cmp.Or(mount.Path, mount.HostPath)
+		spec.Expose.Mounts = append(spec.Expose.Mounts, protocol.Mount(mount))
 	}
 	// A DRA driver publishes the entries' attributes.
 	if exposed, known := rev.Device(rev.Expose.Device, devices); known && rev.ViaDRA() {

@@ -80,15 +80,19 @@ func firstConfig(desc *gousb.DeviceDesc) int {
 func describe(desc *gousb.DeviceDesc, config int) sysfs.Device {
 	d := sysfs.Device{
 		Bus: sysfs.USB, Address: address(desc),
-		Vendor: desc.Vendor.String(), Product: desc.Product.String(), Class: fmt.Sprintf("%02x", uint8(desc.Class)),
+		Vendor: desc.Vendor.String(), Product: desc.Product.String(),
+		Class: hex(desc.Class), Subclass: hex(desc.SubClass), Protocol: hex(desc.Protocol),
 	}
 	for _, in := range desc.Configs[config].Interfaces {
 		if len(in.AltSettings) > 0 {
-			d.Interfaces = append(d.Interfaces, sysfs.Interface{Number: in.Number, Class: fmt.Sprintf("%02x", uint8(in.AltSettings[0].Class))})
+			first := in.AltSettings[0]
+			d.Interfaces = append(d.Interfaces, sysfs.Interface{Number: in.Number, Class: hex(first.Class), Subclass: hex(first.SubClass), Protocol: hex(first.Protocol)})
 		}
 	}
 	return d
 }
+
+func hex[T ~uint8](code T) string { return fmt.Sprintf("%02x", uint8(code)) }
 
 // address is the kernel's name: usb1 for a root hub, and 1-2.3 for what is plugged in.
 func address(desc *gousb.DeviceDesc) string {

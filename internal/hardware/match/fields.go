@@ -70,7 +70,8 @@ func FieldsOf(m *device.Match) (sysfs.Bus, []Field) {
 }
 
 func anyUSBClass(d *sysfs.Device, accepts test) bool {
-	return accepts(d.Class) || slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return accepts(in.Class) })
+	return accepts(d.Class+d.Subclass+d.Protocol) ||
+		slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return accepts(in.Class + in.Subclass + in.Protocol) })
 }
 
 func anyInterface(d *sysfs.Device, accepts test) bool {

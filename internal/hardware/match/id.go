@@ -8,14 +8,16 @@ import (
 
 // idFormat says how many hex digits a kind of id has.
 type idFormat struct {
-	widths   []int
+	widths []int
+	// padded says that fewer digits than the first width have lost their leading zeros.
+	padded   bool
 	expected string
 }
 
 var (
-	idFormat16 = idFormat{[]int{4}, "4 hex digits, such as 1cf1"}
-	usbClass   = idFormat{[]int{2}, "a USB class of 2 hex digits, such as 03"}
-	pciClass   = idFormat{[]int{2, 4, 6}, "a PCI class of 2, 4 or 6 hex digits, such as 0300"}
+	idFormat16 = idFormat{[]int{4}, true, "4 hex digits, such as 1cf1"}
+	usbClass   = idFormat{[]int{2, 4, 6}, true, "a USB class of 2, 4 or 6 hex digits, such as 03 or e00101"}
+	pciClass   = idFormat{[]int{2, 4, 6}, false, "a PCI class of 2, 4 or 6 hex digits, such as 0300"}
 )
 
 // IDRange holds the ids that begin with anything from Low to High.
@@ -64,8 +66,8 @@ func (f idFormat) digits(text string) string {
 	if id == "" || strings.Trim(id, "0123456789abcdef") != "" {
 		return ""
 	}
-	// A prefix cannot be padded: class 300 could be 0300 or 000300.
-	if len(f.widths) == 1 && len(id) < f.widths[0] {
+	// A longer prefix cannot be padded: class 300 could be 0300 or 000300.
+	if f.padded && len(id) < f.widths[0] {
 		id = strings.Repeat("0", f.widths[0]-len(id)) + id
 	}
 	if !slices.Contains(f.widths, len(id)) {

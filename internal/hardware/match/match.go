@@ -44,6 +44,8 @@ type Found struct {
 	sysfs.Device
 	// OnlyInterfaces are the numbers of the USB interfaces that are meant. It is empty when the whole device is.
 	OnlyInterfaces []int
+	// Partition is the number of the part of a GPU that is meant. Find gives only the whole, which is also part 0.
+	Partition int
 	// Attributes are those of the first entry that fits.
 	Attributes map[string]string
 }

@@ -62,6 +62,17 @@ func TestDevices(t *testing.T) {
 	}
 }
 
+func TestAUSBClassMayHaveItsSubclassAndProtocol(t *testing.T) {
+	bluetooth := sysfs.Device{Bus: sysfs.USB, Class: "e0", Subclass: "01", Protocol: "01"}
+	modem := sysfs.Device{Bus: sysfs.USB, Class: "00", Interfaces: []sysfs.Interface{{Class: "e0", Subclass: "01", Protocol: "03"}}}
+	keyboard := sysfs.Device{Bus: sysfs.USB, Class: "03"}
+	for class, want := range map[string]int{"e0": 2, "e001": 2, "e00101": 1, "E00103": 1, "e002": 0, "3": 1, "0301": 0} {
+		if got := compile(t, `{usb: {class: "`+class+`"}}`).Find([]sysfs.Device{bluetooth, modem, keyboard}, ""); len(got) != want {
+			t.Errorf("class %s matches %d devices, want %d", class, len(got), want)
+		}
+	}
+}
+
 func compile(t *testing.T, entries string) *match.Matcher {
 	t.Helper()
 	m, err := match.Compile(decode(t, "{match: ["+entries+"]}").Spec)

@@ -37,7 +37,7 @@ func setAddress(d *sysfs.Device, text string) { d.Address = text }
 func setClass(d *sysfs.Device, text string) {
 	d.Class = text
 	if d.Bus == sysfs.USB {
-		d.Class = text[:2]
+		d.SetUSBClass(text)
 	}
 }
 

@@ -3,8 +3,8 @@ package recording_test
 import (
 	"bytes"
 	"compress/gzip"
+	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -26,20 +26,11 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// newTree also writes files that sysfstest does not know of. A text that begins with -> makes a link.
 func newTree(t *testing.T, files map[string]string, devices ...sysfs.Device) string {
 	t.Helper()
 	tree, err := sysfstest.New(t.TempDir(), devices...)
 	must(t, err)
-	for name, text := range files {
-		path := filepath.Join(tree.Root, name)
-		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		if target, ok := strings.CutPrefix(text, "->"); ok {
-			must(t, os.Symlink(target, path))
-		} else {
-			must(t, os.WriteFile(path, []byte(text), 0o644))
-		}
-	}
+	must(t, tree.Write(files))
 	return tree.Root
 }
 
@@ -97,9 +88,9 @@ func TestARecordingScansAsTheOriginal(t *testing.T) {
 		sysfstest.Platform("fdab0000.npu", "rockchip,rk3588-rknn-core", "vendor,old"),
 		sysfstest.USB("1-1", "0bda", "5411"),
 		sysfs.Device{
-			Bus: sysfs.USB, Address: "1-1.2", Vendor: "1cf1", Product: "0030", Class: "02", Driver: "usb",
+			Bus: sysfs.USB, Address: "1-1.2", Vendor: "1cf1", Product: "0030", Class: "02", Subclass: "02", Protocol: "01", Driver: "usb",
 			Manufacturer: "dresden elektronik", ProductName: "Con\nBee", Serial: "DE1", PeerPort: "2-1",
-			Interfaces: []sysfs.Interface{{Class: "02", Name: "control", Driver: "cdc_acm", Modalias: "usb:v1CF1"}, {Number: 1, Class: "0a"}},
+			Interfaces: []sysfs.Interface{{Class: "02", Subclass: "02", Protocol: "ff", Name: "control", Driver: "cdc_acm", Modalias: "usb:v1CF1"}, {Number: 1, Class: "0a"}},
 			Nodes: []sysfs.Node{
 				{Subsystem: "usb", Path: "/dev/bus/usb/001/003", Own: true, Number: sysfs.Number{Major: 189, Minor: 2}},
 				{Subsystem: "tty", Path: "/dev/ttyACM0", Interface: new(1), Number: sysfs.Number{Major: 166}},
@@ -175,6 +166,45 @@ func TestNothingPrivateIsRecorded(t *testing.T) {
 	got := scan(copied).Devices
 	if len(got) != 4 || len(got[0].Nodes) != 3 || got[1].ProductName != "Stick SERIAL-001" || len(got[1].Nodes) != 1 || got[2].ProductName != "SLZB-06" || got[3].Address != "/dev/vfio/devices/vfio0" {
 		t.Errorf("more than what is private was lost: %+v", got)
+	}
+}
+
+func TestASerialIsHiddenInAnySpelling(t *testing.T) {
+	for serial, name := range map[string]string{
+		"DE24A0001F": "Stick de24a0001f", "00:1B:44:11:3A:B7": "Radio-001b44113ab7", "001B44113AB7": "Radio 00-1B-44-11-3A-B7", "": "Plug 001B44113AB7", "abcdefab": "ABCDEFAB",
+	} {
+		d := stick("1-1", serial)
+		d.ProductName = name
+		copied, _ := replay(t, newTree(t, nil, d))
+		if got := scan(copied).Devices[0].ProductName; !strings.HasSuffix(got, "SERIAL-001") && !strings.HasSuffix(got, "hidden-001") {
+			t.Errorf("%q, with serial %q, is recorded as %q", name, serial, got)
+		}
+	}
+}
+
+func TestARecordingKeepsWhatTiesNodesAndUsesToDevices(t *testing.T) {
+	const pci = "devices/pci0000:00/"
+	root := newTree(t, map[string]string{
+		pci + "0000:01:00.0/nvme/nvme0/uevent":                       "DEVNAME=nvme0",
+		"devices/virtual/nvme-subsystem/nvme-subsys0/nvme0":          "->../../../pci0000:00/0000:01:00.0/nvme/nvme0",
+		"devices/virtual/nvme-subsystem/nvme-subsys0/nvme0n1/uevent": "DEVNAME=nvme0n1",
+		"devices/virtual/nvme-subsystem/nvme-subsys0/nvme0n1/stat":   "9 0 0 0 7 0",
+		"dev/block/259:0":                                     "->../../devices/virtual/nvme-subsystem/nvme-subsys0/nvme0n1",
+		pci + "0000:02:00.0/net/eth0/operstate":               "up",
+		"class/net/eth0":                                      "->../../" + pci + "0000:02:00.0/net/eth0",
+		pci + "0000:03:00.0/vfio-dev/vfio0/uevent":            "",
+		pci + "0000:04:00.0/current_compute_partition":        "DPX",
+		pci + "0000:04:00.0/drm/renderD128/uevent":            "DEVNAME=dri/renderD128\nMINOR=128",
+		"devices/platform/amdgpu_xcp_0/drm/renderD129/uevent": "DEVNAME=dri/renderD129\nMINOR=129",
+	}, sysfstest.PCI("0000:01:00.0", "144d", "a808", "0108"), sysfstest.PCI("0000:02:00.0", "8086", "1521", "02"),
+		sysfstest.PCI("0000:03:00.0", "10de", "26b9", "0302"), sysfstest.PCI("0000:04:00.0", "1002", "74a1", "12"))
+	copied, _ := replay(t, root)
+	expectSameScan(t, root, copied)
+	scanner, devices := &sysfs.Scanner{Root: copied}, scan(copied).Devices
+	uses := scanner.HostUses()
+	got := fmt.Sprint(len(devices[0].Nodes), " ", uses.Of(devices[0]), "; ", uses.Of(devices[1]), "; ", devices[2].IsOnVFIO(), len(scanner.Partitions(devices[3])))
+	if want := "2 its disk nvme0n1 has been written to since it appeared; its network interface eth0 is up; true 1"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

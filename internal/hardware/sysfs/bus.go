@@ -41,7 +41,7 @@ func (s *Scanner) readUSB(d *Device) bool {
 	if d.Vendor == "" || d.Product == "" {
 		return false
 	}
-	d.Class = hex(d.Path, "bDeviceClass")
+	d.Class, d.Subclass, d.Protocol = hex(d.Path, "bDeviceClass"), hex(d.Path, "bDeviceSubClass"), hex(d.Path, "bDeviceProtocol")
 	d.Manufacturer = s.usbStrings.text(d.Path, "manufacturer")
 	d.ProductName = s.usbStrings.text(d.Path, "product")
 	d.Serial = s.usbStrings.text(d.Path, "serial")
@@ -56,6 +56,8 @@ func (s *Scanner) readUSB(d *Device) bool {
 			d.Interfaces = append(d.Interfaces, Interface{
 				Number:   number,
 				Class:    class,
+				Subclass: hex(dir, "bInterfaceSubClass"),
+				Protocol: hex(dir, "bInterfaceProtocol"),
 				Name:     text(dir, "interface"),
 				Driver:   linkName(dir, "driver"),
 				Modalias: text(dir, "modalias"),

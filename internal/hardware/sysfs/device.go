@@ -1,6 +1,8 @@
 // Package sysfs reads a machine's USB, PCI and device tree devices, and its device nodes, from sysfs.
 package sysfs
 
+import "strings"
+
 // Bus is a kind of bus, named as in /sys/bus.
 type Bus string
 
@@ -36,6 +38,9 @@ type Device struct {
 	NUMANode *int   `json:"numaNode,omitempty"`
 	Nodes    []Node `json:"nodes,omitempty"`
 
+	// Subclass and Protocol go with a USB device's Class.
+	Subclass string `json:"subclass,omitempty"`
+	Protocol string `json:"protocol,omitempty"`
 	// USB only. The strings come from the device, and may hold anything.
 	Manufacturer string      `json:"manufacturer,omitempty"`
 	ProductName  string      `json:"productName,omitempty"`
@@ -58,8 +63,18 @@ type Device struct {
 	Compatible []string `json:"compatible,omitempty"`
 }
 
+// SetUSBClass takes 6 hex digits.
+func (d *Device) SetUSBClass(digits string) {
+	d.Class, d.Subclass, d.Protocol = digits[:2], digits[2:4], digits[4:]
+}
+
 // IsHub is true of a root hub too.
 func (d Device) IsHub() bool { return d.Bus == USB && d.Class == "09" }
+
+// LeadsToOtherBus is true of PCI bridges and USB controllers.
+func (d Device) LeadsToOtherBus() bool {
+	return d.Bus == PCI && (strings.HasPrefix(d.Class, "06") || strings.HasPrefix(d.Class, "0c03"))
+}
 
 // ShownDriver is the driver that people mean. A USB device's own is always "usb", so it is that of an interface.
 func (d Device) ShownDriver() string {
@@ -75,6 +90,8 @@ func (d Device) ShownDriver() string {
 type Interface struct {
 	Number   int    `json:"number"`
 	Class    string `json:"class"`
+	Subclass string `json:"subclass,omitempty"`
+	Protocol string `json:"protocol,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Driver   string `json:"driver,omitempty"`
 	Modalias string `json:"modalias,omitempty"`
@@ -91,6 +108,8 @@ type Node struct {
 	// Interface is the number of the USB interface that the node belongs to, if any.
 	Interface *int `json:"interface,omitempty"`
 	Number
+	// SoundCard is the name by which ALSA knows the card of a control node.
+	SoundCard string `json:"-"`
 }
 
 // Number is how the kernel and the device cgroup know a node. It is zero where a copied tree does not say.

@@ -17,12 +17,13 @@ import (
 var (
 	deviceAttributes = []string{"modalias", "numa_node"}
 	busAttributes    = map[Bus][]string{
-		PCI: {"vendor", "device", "class", "subsystem_vendor", "subsystem_device", "boot_vga", "sriov_totalvfs"},
-		USB: {"idVendor", "idProduct", "bDeviceClass", "manufacturer", "product", "serial"},
+		PCI: {"vendor", "device", "class", "subsystem_vendor", "subsystem_device", "boot_vga", "sriov_totalvfs", partitionAttribute},
+		USB: {"idVendor", "idProduct", "bDeviceClass", "bDeviceSubClass", "bDeviceProtocol", "manufacturer", "product", "serial"},
 	}
-	interfaceAttributes = []string{"bInterfaceClass", "interface", "modalias"}
+	interfaceAttributes = []string{"bInterfaceClass", "bInterfaceSubClass", "bInterfaceProtocol", "interface", "modalias"}
 	nodeAttributes      = []string{"board_location"}
 	nameLinks           = []string{"subsystem", "driver", "iommu_group", "physfn", "port", "peer", "mdev_type"}
+	nvmeController      = regexp.MustCompile(`^nvme\d+$`)
 	ueventVariable      = regexp.MustCompile(`^(DEVNAME|MAJOR|MINOR|OF_COMPATIBLE_\d+)$`)
 )
 
@@ -71,6 +72,7 @@ func Excerpt(root string) ([]Entry, error) {
 		}
 	}
 	x.walk(filepath.Join(x.root, "devices"))
+	x.hostUses()
 	return slices.SortedFunc(maps.Values(x.entries), func(a, b Entry) int { return strings.Compare(a.Path, b.Path) }), x.err
 }
 
@@ -95,14 +97,36 @@ func (x *excerpt) walk(top string) {
 			x.device(dir, PCI)
 		case isBusDevice(dir, entries):
 			x.device(dir, Platform)
-		case has(entries, "mdev_type"):
+		case has(entries, "mdev_type") || filepath.Dir(dir) == filepath.Join(x.root, nvmeSubsystems):
 			x.directory(dir, nil)
+		case entry.Name() == vfioDevices:
+			x.add(dir, fs.ModeDir, "")
 		case has(entries, "bInterfaceClass"):
 			x.directory(dir, interfaceAttributes)
 		}
 		x.node(dir)
 		return nil
 	})
+}
+
+// hostUses adds what Scanner.HostUses reads, but for a disk's counts, of which it keeps only whether there was a write.
+func (x *excerpt) hostUses() {
+	scanner := &Scanner{Root: x.root}
+	for _, dir := range scanner.realDirs(netIndex) {
+		x.link(filepath.Join(x.root, netIndex, filepath.Base(dir)), dir)
+		x.directory(dir, []string{linkState})
+	}
+	for _, entry := range scanner.mountedEntries() {
+		x.add(filepath.Join(x.root, entry), fs.ModeDir, "")
+	}
+	for _, dir := range scanner.realDirs("dev/block") {
+		for _, holder := range list(filepath.Join(dir, "holders")) {
+			x.add(filepath.Join(dir, "holders", holder.Name()), fs.ModeDir, "")
+		}
+		if hasBeenWritten(dir) {
+			x.add(filepath.Join(dir, ioCounts), 0, "0 0 0 0 1")
+		}
+	}
 }
 
 func (x *excerpt) device(dir string, bus Bus) {
@@ -125,7 +149,7 @@ func (x *excerpt) directory(dir string, attributes []string) {
 			x.add(path, 0, strconv.Itoa(virtualFunctions(dir)))
 		case entry.Type().IsRegular() && name == "uevent":
 			x.add(path, 0, ueventExcerpt(dir))
-		case entry.Type() == fs.ModeSymlink && slices.Contains(nameLinks, name):
+		case entry.Type() == fs.ModeSymlink && (slices.Contains(nameLinks, name) || nvmeController.MatchString(name)):
 			// A scan reads only the last element of these links' targets, so a target outside the tree is shortened to that.
 			target := resolve(dir, name)
 			if _, inside := x.below(target); !inside {

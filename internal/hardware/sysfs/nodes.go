@@ -35,29 +35,10 @@ func (s *Scanner) NodesOf(d Device) []Node {
 	return nodes
 }
 
-// detachedDirs knows the drivers that keep a device's node outside the device's directory.
-func (s *Scanner) detachedDirs(d Device) []string {
-	var dirs []string
-	// The mainline driver of Rockchip's NPU makes one node for all cores.
-	if slices.Contains(d.Compatible, "rockchip,rk3588-rknn-core") {
-		dirs = append(dirs, filepath.Join(s.Root, "devices/platform/rknn"))
-	}
-	// Hailo's driver, up to 4.21, gives its node no parent, and names the card in an attribute.
-	if d.Bus == PCI && d.Vendor == "1e60" {
-		class := filepath.Join(s.Root, "devices/virtual/hailo_chardev")
-		for _, name := range subdirectories(list(class)) {
-			if dir := filepath.Join(class, name); text(dir, "board_location") == d.Address {
-				dirs = append(dirs, dir)
-			}
-		}
-	}
-	return dirs
-}
-
 // nodesBelow stops at other devices: what is plugged into a hub or a bridge does not belong to it.
 func nodesBelow(dir string) []Node {
 	entries := list(dir)
-	if isBusDevice(dir, entries) || isChildFunction(dir, entries) {
+	if isBusDevice(dir, entries) || isChildFunction(dir, entries) || isBootFramebuffer(dir) {
 		return nil
 	}
 	var nodes []Node
@@ -85,18 +66,30 @@ func isChildFunction(dir string, entries []os.DirEntry) bool {
 	return strings.Contains(filepath.Base(dir), ".sf.") || has(entries, "mdev_type")
 }
 
+// isBootFramebuffer finds the display that the firmware has set up. It lies below a GPU until that has its driver, and cannot render.
+func isBootFramebuffer(dir string) bool { return strings.Contains(filepath.Base(dir), "-framebuffer.") }
+
+// IsOnVFIO reports whether a function's driver has registered it with vfio, as NVIDIA's does for a vGPU under its own name.
+func (d Device) IsOnVFIO() bool { return d.Bus == PCI && has(list(d.Path), vfioDevices) }
+
+const vfioDevices = "vfio-dev"
+
 // readNode reports whether a directory stands for a device node.
 func readNode(dir string) (Node, bool) {
 	vars := uevent(dir)
 	if !filepath.IsLocal(vars["DEVNAME"]) {
 		return Node{}, false
 	}
-	return Node{
+	node := Node{
 		// The kernel keeps a class's devices in a directory named for it.
 		Subsystem: cmp.Or(linkName(dir, "subsystem"), filepath.Base(filepath.Dir(dir))),
 		Path:      filepath.Join("/dev", vars["DEVNAME"]),
 		Number:    parseNumber(vars["MAJOR"], vars["MINOR"]),
-	}, true
+	}
+	if strings.HasPrefix(node.Path, "/dev/snd/controlC") {
+		node.SoundCard = text(filepath.Dir(dir), "id")
+	}
+	return node, true
 }
 
 // parseNumber gives zero for what is absent.

@@ -55,10 +55,13 @@ func allocate(resource *expose.Resource, inventory expose.Inventory, units []str
 	response := &api.ContainerAllocateResponse{Envs: resource.Environment(devices)}
 	allocation := resource.Allocate(inventory, devices)
 	for _, m := range allocation.Nodes {
-		response.Devices = append(response.Devices, &api.DeviceSpec{HostPath: m.HostPath, ContainerPath: m.ContainerPath, Permissions: "rw"})
+		response.Devices = append(response.Devices, &api.DeviceSpec{HostPath: m.HostPath, ContainerPath: m.ContainerPath, Permissions: allocation.Permissions})
 	}
 	for _, m := range allocation.Mounts {
 		response.Mounts = append(response.Mounts, &api.Mount{HostPath: m.HostPath, ContainerPath: m.ContainerPath, ReadOnly: true})
+	}
+	for _, m := range allocation.HostMounts {
+		response.Mounts = append(response.Mounts, &api.Mount{HostPath: m.HostPath, ContainerPath: m.Path, ReadOnly: m.ReadOnly})
 	}
 	return response, nil
 }

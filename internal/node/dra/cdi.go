@@ -32,7 +32,7 @@ func cdiDevices(rule string, resource *expose.Resource, inventory expose.Invento
 	add := func(name string, d expose.Device, renamed string) {
 		allocation := resource.AllocateRenaming(inventory, []expose.Device{d}, renamed)
 		// CDI has no device without edits, which is one whose nodes have yet to get their numbers.
-		if edits := editsOf(files.Expand(allocation.Nodes), allocation.Mounts); len(edits.DeviceNodes)+len(edits.Mounts) > 0 {
+		if edits := editsOf(allocation, files); len(edits.DeviceNodes)+len(edits.Mounts) > 0 {
 			devices = append(devices, cdispec.Device{Name: name, ContainerEdits: edits})
 		}
 	}
@@ -48,21 +48,32 @@ func cdiDevices(rule string, resource *expose.Resource, inventory expose.Invento
 }
 
 // editsOf gives the nodes' numbers, although CDI could do without: containerd would read them once, and keep them until the spec changes.
-func editsOf(nodes []expose.NodeFile, mounts []expose.Mapping) (edits cdispec.ContainerEdits) {
-	for _, n := range nodes {
+func editsOf(allocation expose.Allocation, files expose.NodeFiles) (edits cdispec.ContainerEdits) {
+	for _, n := range files.Expand(allocation.Nodes) {
 		node := &cdispec.DeviceNode{
 			HostPath: n.HostPath, Path: n.ContainerPath, Type: "c", Major: int64(n.Number.Major), Minor: int64(n.Number.Minor),
-			Permissions: "rw", FileMode: new(fs.FileMode(0o666)),
+			Permissions: allocation.Permissions, FileMode: new(fs.FileMode(0o666)),
 		}
 		if n.Kind == expose.BlockNode {
 			node.Type = "b"
 		}
 		edits.DeviceNodes = append(edits.DeviceNodes, node)
 	}
-	for _, m := range mounts {
-		edits.Mounts = append(edits.Mounts, &cdispec.Mount{HostPath: m.HostPath, ContainerPath: m.ContainerPath, Type: "bind", Options: []string{"rbind", "rprivate", "ro"}})
+	for _, m := range allocation.Mounts {
+		edits.Mounts = append(edits.Mounts, bindMount(m.HostPath, m.ContainerPath, true))
+	}
+	for _, m := range allocation.HostMounts {
+		edits.Mounts = append(edits.Mounts, bindMount(m.HostPath, m.Path, m.ReadOnly))
 	}
 	return edits
+}
+
+func bindMount(hostPath, containerPath string, readOnly bool) *cdispec.Mount {
+	access := "rw"
+	if readOnly {
+		access = "ro"
+	}
+	return &cdispec.Mount{HostPath: hostPath, ContainerPath: containerPath, Type: "bind", Options: []string{"rbind", "rprivate", access}}
 }
 
 // put replaces one of the driver's specs, or removes it if there are no devices.

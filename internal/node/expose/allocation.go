@@ -3,6 +3,7 @@ package expose
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 
@@ -20,6 +21,10 @@ type Allocation struct {
 	Nodes []Mapping
 	// Mounts are read-only, and show changes while the container runs.
 	Mounts []Mapping
+	// HostMounts are those of expose.mounts.
+	HostMounts []protocol.Mount
+	// Permissions are for all Nodes, as the device cgroup spells them.
+	Permissions string
 }
 
 // Allocate returns what a container gets for these devices.
@@ -31,23 +36,27 @@ func (r *Resource) Allocate(v Inventory, devices []Device) Allocation {
 	return g
 }
 
-// Renamed returns the id of the one device among these that gets expose.path, or "" if there is no path.
+// Renamed returns the id of the one device among these that gets the names of expose.path and expose.rename, or "" if there are none.
 func (r *Resource) Renamed(devices []Device) string {
-	if r.Path == "" || len(devices) == 0 {
+	if (r.Path == "" && len(r.Rename) == 0) || len(devices) == 0 {
 		return ""
 	}
-	// If one has that name on the host too, it must be that one, or the two would collide.
-	return devices[max(0, slices.IndexFunc(devices, func(d Device) bool { return d.has(r.Path) }))].ID
+	// If one has such a name on the host too, it must be that one, or the two would collide.
+	names := append(slices.Collect(maps.Values(r.Rename)), r.Path)
+	return devices[max(0, slices.IndexFunc(devices, func(d Device) bool { return slices.ContainsFunc(names, d.has) }))].ID
 }
 
 // AllocateRenaming is Allocate for a caller that has chosen which device gets the path, if any.
 func (r *Resource) AllocateRenaming(v Inventory, devices []Device, renamed string) Allocation {
-	var g Allocation
+	g := Allocation{HostMounts: r.Mounts, Permissions: "rw"}
+	if r.ReadOnly {
+		g.Permissions = "r"
+	}
 	for _, d := range devices {
 		r.addDevice(&g, d, d.ID == renamed)
 	}
 	if len(r.Also) > 0 {
-		r.addDevice(&g, v.also, false)
+		r.addDevice(&g, v.also, len(r.Rename) > 0)
 	}
 	return g
 }
@@ -60,10 +69,13 @@ func (r *Resource) addDevice(g *Allocation, d Device, rename bool) {
 		r.addFollowed(g, d, rename)
 		return
 	}
-	if rename {
-		g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, mainFile), r.Path}, intoDev(r.dirOf(d, otherNodes)))
-	} else {
+	switch {
+	case !rename:
 		g.Nodes = append(g.Nodes, intoDev(r.dirOf(d, allNodes)))
+	case r.givesPathTo(d):
+		g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, mainFile), r.Path}, intoDev(r.dirOf(d, otherNodes)))
+	default:
+		g.Nodes = append(g.Nodes, intoDev(r.dirOf(d, otherNodes)))
 	}
 	// If the container follows another resource, its /dev/bus/usb holds links. This is where they lead.
 	if slices.ContainsFunc(d.Nodes, isRawUSB) {
@@ -78,7 +90,7 @@ func (r *Resource) addFollowed(g *Allocation, d Device, rename bool) {
 		g.mountOnce(Mapping{path.Join(protocol.DevDir, USBLinksDir), usbDir})
 	}
 	switch {
-	case !rename:
+	case !rename || !r.givesPathTo(d):
 	case CanFollowPath(r.Path):
 		g.Mounts = append(g.Mounts, Mapping{r.dirOf(d, pathDir), path.Dir(r.Path)})
 	default:
@@ -92,20 +104,14 @@ func (g *Allocation) mountOnce(mount Mapping) {
 	}
 }
 
+func (r *Resource) givesPathTo(d Device) bool { return r.Path != "" && d.ID != alsoID }
+
 func (r *Resource) follows(d Device) bool { return r.Follow && len(d.Followed) > 0 }
 
 // intoDev puts a directory's nodes into the container's /dev. The kubelet keeps only one mapping for each container path,
 // and compares them as text, so each directory gets its own way of spelling /dev.
 func intoDev(dir string) Mapping {
 	return Mapping{dir, fmt.Sprintf("/dev/hwrules-%.4x/..", sha256.Sum256([]byte(dir)))}
-}
-
-// containerPath is the name of a node in a container that has this device alone.
-func (r *Resource) containerPath(d Device, node Node) string {
-	if node.Path == d.Main && r.Path != "" {
-		return path.Clean(r.Path)
-	}
-	return node.Path
 }
 
 // Preview is a node as a container would find it.

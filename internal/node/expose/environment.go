@@ -1,10 +1,11 @@
 package expose
 
 import (
+	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
@@ -12,34 +13,40 @@ var notInVariableName = regexp.MustCompile(`[^A-Z0-9]`)
 
 // Environment returns the variables of a container that has these devices. Each lists them in one order, with commas between.
 func (r *Resource) Environment(devices []Device) map[string]string {
-	var ids, serials, addresses, nodes, onVFIO []string
-	renamed := r.Renamed(devices)
+	resource := strings.ToUpper(r.Resource)
+	// KubeVirt's names keep dashes.
+	own, forKubeVirt := notInVariableName.ReplaceAllString(resource, "_"), strings.NewReplacer("/", "_", ".", "_").Replace(resource)
+	lists, seen, renamed := map[string][]string{}, map[string]bool{}, r.Renamed(devices)
+	add := func(name, value string) { lists[name] = append(lists[name], value) }
 	for _, d := range devices {
-		if slices.Contains(ids, d.ID) {
+		if seen[d.ID] {
 			continue
 		}
-		ids = append(ids, d.ID)
-		serials, addresses = append(serials, protocol.Text(d.Serial).Encoded()), append(addresses, protocol.Text(d.Address).Encoded())
+		seen[d.ID] = true
+		add(own+"_SERIAL", protocol.Text(d.Serial).Encoded())
+		add(own+"_ADDRESS", protocol.Text(d.Address).Encoded())
 		var paths []string
 		for _, node := range d.Nodes {
+			nodePath := node.Path
 			if d.ID == renamed {
-				node.Path = r.containerPath(d, node)
+				nodePath = r.containerPath(d, node)
 			}
-			paths = append(paths, protocol.Text(node.Path).Encoded())
+			paths = append(paths, protocol.Text(nodePath).Encoded())
+			switch {
+			case isVFIOGroup(node) && d.Bus == sysfs.PCI:
+				add("PCI_RESOURCE_"+forKubeVirt, d.Address)
+			case isRawUSB(node):
+				add("USB_RESOURCE_"+forKubeVirt, fmt.Sprintf("%d:%d", node.Minor/minorsPerBus+1, node.Minor%minorsPerBus+1))
+			// ALSA's default is card 0, which the container may not have.
+			case node.SoundCard != "" && nodePath == node.Path:
+				lists["ALSA_CARD"] = []string{node.SoundCard}
+			}
 		}
-		nodes = append(nodes, strings.Join(paths, " "))
-		if slices.ContainsFunc(d.Nodes, isVFIOGroup) {
-			onVFIO = append(onVFIO, d.Address)
-		}
+		add(own+"_NODES", strings.Join(paths, " "))
 	}
-	resource := strings.ToUpper(r.Resource)
-	prefix := notInVariableName.ReplaceAllString(resource, "_")
-	variables := map[string]string{
-		prefix + "_SERIAL": strings.Join(serials, ","), prefix + "_ADDRESS": strings.Join(addresses, ","), prefix + "_NODES": strings.Join(nodes, ","),
-	}
-	if len(onVFIO) > 0 {
-		// This is the name that KubeVirt reads. It keeps dashes.
-		variables["PCI_RESOURCE_"+strings.NewReplacer("/", "_", ".", "_").Replace(resource)] = strings.Join(onVFIO, ",")
+	variables := map[string]string{}
+	for name, values := range lists {
+		variables[name] = strings.Join(values, ",")
 	}
 	return variables
 }

@@ -153,8 +153,7 @@ func (h History) withClaim(d Device, now time.Time) History {
 func (r *Resource) pastNodes(h History, d Device, now time.Time) []PastNode {
 	var nodes []PastNode
 	for _, node := range d.Nodes {
-		// Every user of vfio has that node, so it leads to no device in particular.
-		if node.Major == 0 || node.Path == vfioContainer {
+		if node.Major == 0 || !d.standsFor(node) {
 			continue
 		}
 		past := PastNode{Number: node.Number, Subsystem: node.Subsystem, Interface: node.Interface, Copied: h.HeldUnfollowed || !r.changesInPlace(d, node)}

@@ -38,6 +38,8 @@ type Device struct {
 
 	// passedOver says that another device of a distinct rule keeps the resource.
 	passedOver bool
+	// takenBy names the rule that gets it once its holders have gone.
+	takenBy string
 	// newlyFollowed says that an earlier scan knew it with no followed node, and that it has one now.
 	newlyFollowed bool
 	// sysfsEntries is what a container with its raw USB node finds of it in sysfs.
@@ -122,7 +124,11 @@ func (r *Resource) Inventory(machine Machine, memory Memory) Inventory {
 func (r *Resource) findDevices(machine Machine, known []Identity, histories map[string]History, also Device) (present, unplugged []Device) {
 	var scanned []Identity
 	for _, found := range machine.Devices {
-		scanned = append(scanned, identityOf(found.Device))
+		identity := identityOf(found.Device)
+		if found.Partition > 0 {
+			identity.Address += fmt.Sprint("-part", found.Partition)
+		}
+		scanned = append(scanned, identity)
 	}
 	isHeld := func(id string) bool { return len(r.holdings(machine, id)) > 0 }
 	justLeft := func(id string) bool { return histories[id].justLeft(machine.Now) }
@@ -132,9 +138,13 @@ func (r *Resource) findDevices(machine Machine, known []Identity, histories map[
 	for i, found := range machine.Devices {
 		d := r.describe(found, identities[i], also)
 		d.newlyFollowed = hasID(known, d.ID) && len(identities[i].Followed) == 0 && len(d.Followed) > 0
-		// The functions of an IOMMU group, and the cores of an NPU, share one node. The first stands for all of them.
+		mayBeHeld := isHeld(d.ID) || machine.Holdings.Err != nil
+		if d.takenBy = machine.takerOf(d); d.takenBy != "" && !mayBeHeld {
+			continue
+		}
+		// The functions of an IOMMU group, the cores of an NPU and the parts of a sound card have the same nodes. The first stands for all of them.
 		if d.Usable() {
-			if offered[d.Nodes[0].Path] {
+			if offered[d.Nodes[0].Path] && !isHeld(d.ID) {
 				continue
 			}
 			offered[d.Nodes[0].Path] = true
@@ -178,7 +188,7 @@ func (r *Resource) describe(found match.Found, identity Identity, also Device) D
 	nodes := r.pickNodes(found, r.Nodes)
 	hasTTY := slices.ContainsFunc(nodes, func(n Node) bool { return n.Subsystem == "tty" })
 	// A stick comes back with its USB node first. That must not stand in for its tty.
-	if len(nodes) == 0 || d.HadTTY && !hasTTY && len(r.Nodes) == 0 {
+	if !slices.ContainsFunc(nodes, d.standsFor) || d.HadTTY && !hasTTY && len(r.Nodes) == 0 {
 		return d
 	}
 	d.HadTTY = hasTTY
@@ -190,10 +200,17 @@ func (r *Resource) describe(found match.Found, identity Identity, also Device) D
 		d.Err = err
 		return d
 	}
+	if err := r.checkRenames(Device{Nodes: slices.Concat(nodes, also.Nodes), Main: main.Path}); err != nil {
+		d.Err = err
+		return d
+	}
 	d.Nodes, d.Main = nodes, main.Path
 	d.rememberFollowed()
 	return d
 }
+
+// standsFor is false for a node that only comes along.
+func (d Device) standsFor(node Node) bool { return !isCommon(node.Node) || node.Path == d.Address }
 
 func (d Device) has(nodePath string) bool {
 	return slices.ContainsFunc(d.Nodes, func(n Node) bool { return n.Path == nodePath })

@@ -15,7 +15,7 @@ import (
 const (
 	// allNodes holds every node, named as below the host's /dev. A following container also has it mounted.
 	allNodes = "all"
-	// mainFile is the node that expose.path renames, and otherNodes holds the rest.
+	// mainFile is the node that expose.path renames, and otherNodes holds the rest, as expose.rename names them.
 	mainFile   = "main"
 	otherNodes = "others"
 	// usbNode holds the device's own USB node, for a container that does not follow it.
@@ -93,6 +93,9 @@ func (r *Resource) Layout(v Inventory) Layout {
 	// A container does not start if a directory is missing, and it should start without the nodes of also.
 	l.add(path.Join(alsoID, allNodes), File{Kind: Directory})
 	l.add(path.Join(alsoID, usbNode), File{Kind: Directory})
+	if len(r.Rename) > 0 {
+		l.add(path.Join(alsoID, otherNodes), File{Kind: Directory})
+	}
 	for _, d := range append([]Device{v.also}, v.Devices...) {
 		if d.HasFiles() {
 			r.addNodes(l, d)
@@ -126,10 +129,12 @@ func (r *Resource) addNodes(l Layout, d Device) {
 			file.Kind = BlockNode
 		}
 		l.add(path.Join(d.ID, allNodes, name), file)
+		renamed, hasPath := strings.TrimPrefix(r.renamedPath(node), "/dev/"), node.Path == d.Main && r.Path != ""
 		if node.Path == d.Main {
 			l.add(path.Join(d.ID, mainFile), file)
-		} else {
-			l.add(path.Join(d.ID, otherNodes, name), file)
+		}
+		if node.Path != d.Main || (!hasPath && len(r.Rename) > 0) {
+			l.add(path.Join(d.ID, otherNodes, renamed), file)
 		}
 		if isRawUSB(node) {
 			l.add(path.Join(d.ID, usbNode, name), file)
@@ -141,8 +146,8 @@ func (r *Resource) addNodes(l Layout, d Device) {
 
 		if inPathDir, ok := r.nameInPathDir(d, node); ok {
 			l.add(path.Join(d.ID, pathDir, inPathDir), file)
-		} else if r.containerPath(d, node) == node.Path && !isRawUSB(node) {
-			l.add(path.Join(d.ID, unmountedNodes, name), file)
+		} else if (!hasPath || r.containerPath(d, node) == node.Path) && !isRawUSB(node) {
+			l.add(path.Join(d.ID, unmountedNodes, renamed), file)
 		}
 	}
 }

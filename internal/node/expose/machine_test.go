@@ -21,6 +21,7 @@ type machine struct {
 	t         *testing.T
 	tree      *sysfstest.Tree
 	resource  *Resource
+	others    []*Resource
 	inventory Inventory
 	memory    Memory
 	holdings  []Holding
@@ -62,7 +63,7 @@ func (m *machine) unplug(devices ...sysfs.Device) {
 
 func (m *machine) rescan() {
 	m.t.Helper()
-	found, err := m.resource.Scan(&sysfs.Scanner{Root: m.tree.Root}, "node-1")
+	found, err := m.resource.Scan(&sysfs.Scanner{Root: m.tree.Root}, "node-1", m.others...)
 	must(m.t, err)
 	found.Now, found.Holdings = m.now, Holdings{All: m.holdings, Current: true}
 	m.inventory = m.resource.Inventory(found, m.memory)

@@ -26,7 +26,7 @@ func (r *Resource) pickNodes(d match.Found, selectors []string) []Node {
 		wanted := selectorIndex(selectors, node) >= 0
 		if len(selectors) == 0 {
 			// A card that another rule or the host has put on vfio-pci belongs to a VM.
-			wanted = (!node.Own || usedThroughOwnNode(d)) && (r.ForVMs || !isVFIO(node))
+			wanted = isUsual(node, d) && (r.ForVMs || !isVFIO(node))
 		}
 		if wanted && !ofOtherInterface {
 			nodes = append(nodes, Node{Node: node, Followed: r.Follow && canFollow(d.Bus, node)})
@@ -45,11 +45,23 @@ func selectorIndex(selectors []string, node sysfs.Node) int {
 	})
 }
 
+// isUsual takes only what a dev entry names, and otherwise what drivers have made.
+func isUsual(node sysfs.Node, d match.Found) bool {
+	if d.Bus == sysfs.Dev {
+		return node.Own
+	}
+	return !node.Own || usedThroughOwnNode(d)
+}
+
+// IsLibusbClass is true for scanners and still cameras, printers, and smart-card readers. Their programs pass the kernel's drivers by.
+func IsLibusbClass(class string) bool { return class == "06" || class == "07" || class == "0b" }
+
 // usedThroughOwnNode reports whether programs drive a device themselves, as through libusb. They do when no driver has made
 // a node for it, and also when it is a mere HID device such as a UPS. The own node gives every interface, so a match of some excludes it.
 func usedThroughOwnNode(d match.Found) bool {
 	hasDriverNode := slices.ContainsFunc(d.Nodes, func(node sysfs.Node) bool {
 		return !node.Own && !slices.Contains(hidSubsystems, node.Subsystem)
 	})
-	return !hasDriverNode && len(d.OnlyInterfaces) == 0
+	hasLibusbClass := slices.ContainsFunc(d.Interfaces, func(in sysfs.Interface) bool { return IsLibusbClass(in.Class) })
+	return (!hasDriverNode || hasLibusbClass) && len(d.OnlyInterfaces) == 0
 }

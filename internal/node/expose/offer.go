@@ -38,7 +38,7 @@ func rivalsOf(d Device, others []Record, machine Machine) []Holding {
 
 // overlaps reports whether another resource's device gives access to what this one does. Two ttys of one stick do not overlap.
 func overlaps(d Device, theirs Identity, history History, machine Machine) bool {
-	if (d.Bus == sysfs.Dev) != (theirs.Bus == sysfs.Dev) {
+	if (d.Bus == sysfs.Dev || theirs.Bus == sysfs.Dev) && !samePlace(d.Identity, theirs) {
 		return history.Present && slices.ContainsFunc(history.Nodes, func(n PastNode) bool { return slices.ContainsFunc(d.History.Nodes, n.sameNumber) })
 	}
 	if !isSameDevice(d, theirs, history, machine) {
@@ -123,10 +123,13 @@ func (r *Resource) whyWithheld(d Device, records []Record, machine Machine) stri
 	if countUnits(d.Holdings) >= r.Shares {
 		return ""
 	}
+	if d.takenBy != "" {
+		return "rule " + d.takenBy + " takes it over"
+	}
 	if intruder, found := intruderOf(d, records, machine); found {
 		return intruder.pod() + " held another device under the same number, and may reach this one"
 	}
-	if len(d.rivals) > 0 && r.unitsLeft(d) == 0 {
+	if len(d.rivals) > 0 && (r.unitsLeft(d) == 0 || r.TakeOver) {
 		return d.rivals[0].pod() + " holds it as " + d.rivals[0].Resource
 	}
 	return ""

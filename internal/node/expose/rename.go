@@ -2,8 +2,12 @@ package expose
 
 import (
 	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strings"
+
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 )
 
 // auxiliarySubsystems are those of nodes that come along with a device, and are not what it is there for.
@@ -22,7 +26,7 @@ func (r *Resource) mainNode(nodes []Node) (Node, error) {
 	prefer(func(n Node) bool { return n.Path == r.Path })
 	prefer(func(n Node) bool { return withoutNumber(n.Path) == withoutNumber(r.Path) })
 	prefer(func(n Node) bool {
-		return !slices.Contains(auxiliarySubsystems, n.Subsystem) && n.Path != vfioContainer
+		return !slices.Contains(auxiliarySubsystems, n.Subsystem) && !isCommon(n.Node)
 	})
 	firstListed := selectorIndex(r.Nodes, candidates[0].Node)
 	prefer(func(n Node) bool { return selectorIndex(r.Nodes, n.Node) == firstListed })
@@ -47,3 +51,37 @@ func (r *Resource) mainNode(nodes []Node) (Node, error) {
 }
 
 func withoutNumber(nodePath string) string { return strings.TrimRight(nodePath, "0123456789") }
+
+// containerPath is the name of a node in a container that has this device alone.
+func (r *Resource) containerPath(d Device, node Node) string {
+	if node.Path == d.Main && r.Path != "" {
+		return path.Clean(r.Path)
+	}
+	return r.renamedPath(node)
+}
+
+// renamedPath applies expose.rename. A node's own path outranks any glob.
+func (r *Resource) renamedPath(node Node) string {
+	for _, glob := range append([]string{node.Path}, slices.Sorted(maps.Keys(r.Rename))...) {
+		if to := r.Rename[glob]; to != "" && sysfs.FitsGlob(glob, node.Path) {
+			return to
+		}
+	}
+	return node.Path
+}
+
+// checkRenames refuses to give two nodes one name, since a container would get either.
+func (r *Resource) checkRenames(d Device) error {
+	if len(r.Rename) == 0 {
+		return nil
+	}
+	named := map[string]string{}
+	for _, node := range d.Nodes {
+		to := r.containerPath(d, node)
+		if other := named[to]; other != "" && other != node.Path {
+			return fmt.Errorf("%s and %s would both be %s; narrow rename, or leave one out with nodes", other, node.Path, to)
+		}
+		named[to] = node.Path
+	}
+	return nil
+}

@@ -50,6 +50,9 @@ func New(spec protocol.Spec) (*Resource, error) {
 // Rule names the rule that offers the resource.
 func (r *Resource) Rule() string { return r.spec.Rule }
 
+// Spec returns what the resource is compiled from.
+func (r *Resource) Spec() protocol.Spec { return r.spec }
+
 // KeepsSeniority reports whether the resource has a Seniority to store.
 func (r *Resource) KeepsSeniority() bool { return r.Distinct && !r.retired }
 
@@ -78,7 +81,8 @@ type Machine struct {
 	Now      time.Time
 	Holdings Holdings
 
-	root string
+	root  string
+	taken []takenDevice
 	// steadyNumbers and steadyBlockNumbers were in use both before and after the scan, so it has seen whose they are.
 	steadyNumbers, steadyBlockNumbers map[sysfs.Number]bool
 }
@@ -101,8 +105,13 @@ func (m Machine) sysPathOf(d sysfs.Device) string {
 }
 
 // Scan reads only the part of sysfs that the resource needs, so that a device that comes back is served quickly.
-func (r *Resource) Scan(scanner *sysfs.Scanner, nodeName string) (Machine, error) {
-	scope := match.Scope(slices.Concat([]*match.Matcher{r.device}, r.also, r.except)...)
+// others may be any of the node's resources. It looks at those that take devices over.
+func (r *Resource) Scan(scanner *sysfs.Scanner, nodeName string, others ...*Resource) (Machine, error) {
+	takers, matchers := r.takersAmong(others), slices.Concat([]*match.Matcher{r.device}, r.also, r.except)
+	for _, taker := range takers {
+		matchers = slices.Concat(matchers, []*match.Matcher{taker.device}, taker.except)
+	}
+	scope := match.Scope(matchers...)
 	if slices.Contains(scope.Buses, sysfs.PCI) {
 		scope.DevPaths = append(scope.DevPaths, vfioDir+"*")
 	}
@@ -111,19 +120,10 @@ func (r *Resource) Scan(scanner *sysfs.Scanner, nodeName string) (Machine, error
 	if err := result.Err(); err != nil {
 		return Machine{}, err
 	}
-	find := func(matchers ...*match.Matcher) []match.Found {
-		var found []match.Found
-		for _, matcher := range matchers {
-			found = append(found, matcher.Find(result.Devices, nodeName)...)
-		}
-		for i, d := range found {
-			found[i].Nodes = append(vfioNodes(d.Device, result.Devices, scanner), scanner.NodesOf(d.Device)...)
-		}
-		return found
-	}
+	find := finder{scanner, result.Devices, nodeName}
 	machine := Machine{
-		Devices: without(find(r.device), find(r.except...)), Also: find(r.also...), All: result.Devices, ScannedUSB: slices.Contains(scope.Buses, sysfs.USB),
-		root: scanner.Root,
+		Devices: find.devicesOf(r), Also: find.matches(r.also...), All: result.Devices, ScannedUSB: slices.Contains(scope.Buses, sysfs.USB),
+		taken: find.takenBy(takers), root: scanner.Root,
 	}
 	machine.NumbersInUse = scanner.NumbersInUse()
 	machine.steadyNumbers, machine.steadyBlockNumbers = inBoth(steadyNumbers, machine.NumbersInUse), inBoth(steadyBlockNumbers, scanner.BlockNumbersInUse())
@@ -134,34 +134,4 @@ func (r *Resource) Scan(scanner *sysfs.Scanner, nodeName string) (Machine, error
 func inBoth(a, b map[sysfs.Number]bool) map[sysfs.Number]bool {
 	maps.DeleteFunc(a, func(number sysfs.Number, _ bool) bool { return !b[number] })
 	return a
-}
-
-// without takes the excepted devices out. Where only some interfaces are excepted, the device stays with the others.
-func without(devices, excepted []match.Found) []match.Found {
-	var kept []match.Found
-	for _, d := range devices {
-		gone := false
-		for _, other := range excepted {
-			if other.Bus != d.Bus || other.Address != d.Address {
-				continue
-			}
-			d.OnlyInterfaces = slices.DeleteFunc(interfacesOf(d), func(n int) bool { return slices.Contains(interfacesOf(other), n) })
-			gone = gone || len(d.OnlyInterfaces) == 0
-		}
-		if !gone {
-			kept = append(kept, d)
-		}
-	}
-	return kept
-}
-
-// interfacesOf returns the numbers of the USB interfaces that a match covers.
-func interfacesOf(d match.Found) []int {
-	var numbers []int
-	for _, in := range d.Interfaces {
-		if len(d.OnlyInterfaces) == 0 || slices.Contains(d.OnlyInterfaces, in.Number) {
-			numbers = append(numbers, in.Number)
-		}
-	}
-	return numbers
 }

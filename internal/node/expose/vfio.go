@@ -14,10 +14,10 @@ const (
 	vfioContainer = vfioDir + "vfio"
 )
 
-// vfioNodes returns the nodes through which a function on vfio-pci, or on a variant of it, is used.
+// vfioNodes returns the nodes through which a function on vfio-pci, on a variant of it or on a vendor's vGPU driver is used.
 // They belong to its IOMMU group and are not below the function in sysfs, so they are looked up by name.
 func vfioNodes(d sysfs.Device, all []sysfs.Device, scanner *sysfs.Scanner) []sysfs.Node {
-	if !vfio.IsDriver(d.Driver) || d.IOMMUGroup == "" {
+	if d.IOMMUGroup == "" || (!vfio.IsDriver(d.Driver) && !d.IsOnVFIO()) {
 		return nil
 	}
 	indexOf := func(path string) int {

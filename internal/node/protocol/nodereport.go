@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hwrules/hwrules/internal/hardware/hwids"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 )
 
@@ -79,13 +80,30 @@ type PresentDevice struct {
 	IsHub  bool `json:"hub,omitempty"`
 	// Nodes are listed only for USB devices, since finding those of every network card would slow each scan.
 	Nodes []Text `json:"nodes,omitempty"`
+	// Classes are those of a USB device's interfaces.
+	Classes []Text `json:"classes,omitempty"`
+	// HostUse says how the node itself uses it.
+	HostUse Text `json:"hostUse,omitempty"`
 	// Matches are the names of Devices.
 	Matches []string `json:"matches,omitempty"`
 }
 
+// IsNotable reports whether a device is one that people have plugged in, or that a Device matches.
+func (d PresentDevice) IsNotable() bool {
+	return len(d.Matches) > 0 || (d.Bus == sysfs.USB && !d.IsHub)
+}
+
 // Present describes a scanned device.
-func Present(d sysfs.Device, name string, matches []string) PresentDevice {
-	present := PresentDevice{Hardware: HardwareOf(d), Name: Text(name), Driver: Text(d.ShownDriver()), IsHub: d.IsHub(), Matches: matches}
+func Present(d sysfs.Device, uses sysfs.HostUses, matches []string) PresentDevice {
+	present := PresentDevice{
+		Hardware: HardwareOf(d), Name: Text(hwids.Names{}.Of(d)), Driver: Text(d.ShownDriver()), IsHub: d.IsHub() || d.LeadsToOtherBus(),
+		HostUse: Text(uses.Of(d)), Matches: matches,
+	}
+	for _, in := range d.Interfaces {
+		if !slices.Contains(present.Classes, Text(in.Class)) {
+			present.Classes = append(present.Classes, Text(in.Class))
+		}
+	}
 	for _, node := range d.Nodes {
 		present.Nodes = append(present.Nodes, Text(node.Path))
 	}

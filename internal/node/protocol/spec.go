@@ -128,8 +128,20 @@ type Expose struct {
 	Also     []string `json:"also,omitempty"`
 	Except   []string `json:"except,omitempty"`
 	Distinct bool     `json:"distinct,omitempty"`
+	TakeOver bool     `json:"takeOver,omitempty"`
+	ReadOnly bool     `json:"readOnly,omitempty"`
+
+	Rename map[string]string `json:"rename,omitempty"`
+	Mounts []Mount           `json:"mounts,omitempty"`
 	// ForVMs says that the rule itself binds devices to vfio-pci, so that vfio's nodes are among the usual ones.
 	ForVMs bool `json:"forVMs,omitempty"`
+}
+
+// Mount is an entry of expose.mounts, with its default applied.
+type Mount struct {
+	HostPath string `json:"hostPath"`
+	Path     string `json:"path"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
 }
 
 // Task holds the extra input of a one-shot pod; render.Task describes the fields.

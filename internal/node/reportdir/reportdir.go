@@ -1,4 +1,4 @@
-// Package reportdir is the directory in which rules' pods leave their reports for the source.
+// Package reportdir is the directory in which rules' pods leave their reports for the source, and word of a takeOver for each other.
 // A pod holds a lock for as long as it runs, so that the source can tell a live report without a heartbeat on the disk.
 package reportdir
 
@@ -10,12 +10,16 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
+
+// PodGrace is how long what a rule has left here outlives its pod, so that replacing the pod or rebooting the node changes nothing.
+const PodGrace = 2 * time.Minute
 
 const reportSuffix, lockSuffix = ".json", ".lock"
 
@@ -27,26 +31,34 @@ func BootID() string {
 
 // Writer keeps one rule's report.
 type Writer struct {
-	file string
-	lock *flock.Flock
+	dir, rule string
+	lock      *flock.Flock
 }
 
 // NewWriter does no I/O.
 func NewWriter(dir, rule string) *Writer {
-	return &Writer{file: filepath.Join(dir, rule+reportSuffix), lock: flock.New(filepath.Join(dir, rule+lockSuffix))}
+	return &Writer{dir: dir, rule: rule, lock: flock.New(filepath.Join(dir, rule+lockSuffix))}
 }
 
 // Put writes nothing if the file is already right.
 func (w *Writer) Put(report protocol.RuleReport) error {
+	data, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	return w.put(reportSuffix, data)
+}
+
+func (w *Writer) put(suffix string, data []byte) error {
 	// The lock is shared, since a rule's old and new pods overlap.
 	if err := w.lock.RLock(); err != nil {
 		return err
 	}
-	data, err := json.Marshal(report)
-	if present, _ := os.ReadFile(w.file); err != nil || bytes.Equal(present, data) {
-		return err
+	file := filepath.Join(w.dir, w.rule+suffix)
+	if present, _ := os.ReadFile(file); bytes.Equal(present, data) {
+		return nil
 	}
-	return renameio.WriteFile(w.file, data, 0o600, renameio.WithTempDir(filepath.Dir(w.file)))
+	return renameio.WriteFile(file, data, 0o600, renameio.WithTempDir(w.dir))
 }
 
 // Close leaves the report, which goes on counting while the rule's pod is replaced.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
-	"github.com/hwrules/hwrules/internal/hardware/hwids"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/node/reportdir"
@@ -16,8 +15,6 @@ import (
 )
 
 const (
-	// podGrace is how long a rule's report outlives its pod, so that replacing the pod does not end a lost label.
-	podGrace = 2 * time.Minute
 	// reportLifetime is how long a report that needs attention can be acted on, should the source or nfd-worker stop.
 	reportLifetime = 2 * time.Hour
 	// maxFingerprints fit in a label's value.
@@ -44,11 +41,11 @@ func (r *reporter) next(devices []protocol.PresentDevice, now time.Time) (protoc
 				since = now
 			}
 			fromEarlierBoot := file.Err == nil && file.Report.BootID != r.bootID
-			if orphanedAt[file.Rule] = since; fromEarlierBoot || now.Sub(since) >= podGrace {
+			if orphanedAt[file.Rule] = since; fromEarlierBoot || now.Sub(since) >= reportdir.PodGrace {
 				_ = reportdir.Remove(r.dir, file.Rule) // If that fails, it is passed over again.
 				continue
 			}
-			due = earlier(due, since.Add(podGrace))
+			due = earlier(due, since.Add(reportdir.PodGrace))
 		}
 		if problem := problemOf(file, r.bootID); problem != "" {
 			report.Problems = append(report.Problems, protocol.Text(fmt.Sprintf("the report of rule %q is left out: %s", file.Rule, problem)))
@@ -102,11 +99,12 @@ func fitReport(report protocol.NodeReport) protocol.NodeReport {
 // presentDevices describes a scan. matches holds the names of each device's Devices.
 func presentDevices(scanner *sysfs.Scanner, devices []sysfs.Device, matches [][]string) []protocol.PresentDevice {
 	var present []protocol.PresentDevice
+	uses := scanner.HostUses()
 	for i, d := range devices {
 		if d.Bus == sysfs.USB && !d.IsHub() {
 			d.Nodes = scanner.NodesOf(d)
 		}
-		present = append(present, protocol.Present(d, hwids.Names{}.Of(d), matches[i]))
+		present = append(present, protocol.Present(d, uses, matches[i]))
 	}
 	return present
 }

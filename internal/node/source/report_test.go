@@ -69,7 +69,7 @@ func TestARulesReportCountsUntilAWhileAfterItsPod(t *testing.T) {
 
 	n.must(pod.Close())
 	n.after(time.Second)
-	n.after(podGrace - time.Second)
+	n.after(reportdir.PodGrace - time.Second)
 	n.expectLost("zigbee", 1)
 	n.after(time.Second)
 	n.expectLost("zigbee", 0)

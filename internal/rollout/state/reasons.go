@@ -188,7 +188,7 @@ var (
 		"Remove the label to give the node the rule again.")
 	NotTheFirst = define("NotTheFirst", Skipped, Warns,
 		"The rule is `distinct`, and the node's device was seen while another node had the rule's first. It does not inherit the resource, even once the first is gone.",
-		"Write a Rule for this device. To let it take the place of a first that is gone, give `hwrules.io/retry` a new value on the node.")
+		"Give the device a Rule with `hwrules adopt`. To let it take the place of a first that is gone, give `hwrules.io/retry` a new value on the node.")
 
 	PodFailing = define("PodFailing", Failed, NeedsPerson,
 		"A pod cannot be scheduled, pulled or started, or keeps exiting. Or a one-shot pod has not finished in time.",

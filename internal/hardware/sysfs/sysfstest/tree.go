@@ -54,6 +54,23 @@ func (t *Tree) Plug(devices ...sysfs.Device) error {
 	return nil
 }
 
+// Write adds what Plug has no fields for, by its path below the root. A text that begins with -> makes a link.
+func (t *Tree) Write(files map[string]string) error {
+	for name, text := range files {
+		path := filepath.Join(t.Root, name)
+		err := os.MkdirAll(filepath.Dir(path), 0o755)
+		if target, isLink := strings.CutPrefix(text, "->"); err == nil && isLink {
+			err = os.Symlink(target, path)
+		} else if err == nil {
+			err = os.WriteFile(path, []byte(text), 0o644)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Unplug removes whatever is at the devices' addresses.
 func (t *Tree) Unplug(devices ...sysfs.Device) error {
 	for _, d := range devices {

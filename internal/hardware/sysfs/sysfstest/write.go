@@ -105,7 +105,7 @@ func (w *writer) pci(dir string, d sysfs.Device) {
 
 func (w *writer) usb(dir string, d sysfs.Device) {
 	w.files(dir, map[string]string{
-		"idVendor": d.Vendor, "idProduct": d.Product, "bDeviceClass": cmp.Or(d.Class, "00"),
+		"idVendor": d.Vendor, "idProduct": d.Product, "bDeviceClass": cmp.Or(d.Class, "00"), "bDeviceSubClass": d.Subclass, "bDeviceProtocol": d.Protocol,
 		"manufacturer": d.Manufacturer, "product": d.ProductName, "serial": d.Serial,
 	})
 	if bus, port, onRootHub := strings.Cut(d.PeerPort, "-"); onRootHub {
@@ -115,7 +115,9 @@ func (w *writer) usb(dir string, d sysfs.Device) {
 	for i, in := range d.Interfaces {
 		name := fmt.Sprintf("%s:1.%d", d.Address, cmp.Or(in.Number, i))
 		sub := filepath.Join(dir, name)
-		w.files(sub, map[string]string{"bInterfaceClass": in.Class, "interface": in.Name, "modalias": in.Modalias})
+		w.files(sub, map[string]string{
+			"bInterfaceClass": in.Class, "bInterfaceSubClass": in.Subclass, "bInterfaceProtocol": in.Protocol, "interface": in.Name, "modalias": in.Modalias,
+		})
 		w.driver(sub, d.Bus, in.Driver)
 		w.link(filepath.Join(w.root, "bus/usb/devices", name), sub)
 	}

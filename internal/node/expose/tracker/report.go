@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"errors"
 	"log/slog"
 
 	"github.com/hwrules/hwrules/internal/node/protocol"
@@ -25,16 +26,16 @@ func (t *Tracker) report(retired []protocol.ServedDevice) {
 	}
 	inventory, _ := t.Current()
 	report.Devices = append(t.Resource.Report(inventory, !report.SpecUnreadSince.IsZero()), retired...)
-	t.reporter.put(report)
+	t.reporter.put(report, t.Resource.Spec())
 }
 
-func (r *reporter) put(report protocol.RuleReport) {
+func (r *reporter) put(report protocol.RuleReport, spec protocol.Spec) {
 	if r.writer == nil {
 		return
 	}
-	err := r.writer.Put(report)
+	err := errors.Join(r.writer.Put(report), r.writer.PutTakeOver(spec))
 	if err != nil && !r.failing {
-		slog.Warn("the cluster is not told of lost devices", "error", err)
+		slog.Warn("the cluster is not told of lost devices, nor other rules of a takeOver", "error", err)
 	}
 	r.failing = err != nil
 }

@@ -53,6 +53,7 @@ type Tracker struct {
 	scanRequests chan chan struct{}
 	holdings     expose.Holdings
 	retired      []*expose.Resource
+	takers       takers
 	reporter     reporter
 
 	mutex     sync.Mutex
@@ -70,7 +71,7 @@ func New(spec protocol.Spec, o Options) (*Tracker, error) {
 	t := &Tracker{
 		Resource: resource, options: o,
 		scanner: sysfs.Scanner{Root: o.Sys}, scanRequests: make(chan chan struct{}), changed: make(chan struct{}),
-		retired: resource.Retired(o.Dev.Records()),
+		retired: resource.Retired(o.Dev.Records()), takers: takers{dir: o.ReportsDir},
 	}
 	if o.ReportsDir != "" {
 		t.reporter.writer = reportdir.NewWriter(o.ReportsDir, spec.Rule)
@@ -169,7 +170,7 @@ func (t *Tracker) rescan(ctx context.Context, afterEvent bool) error {
 
 // scan fills in the holdings as they were last known.
 func (t *Tracker) scan(resource *expose.Resource) (expose.Machine, error) {
-	machine, err := resource.Scan(&t.scanner, t.options.Node)
+	machine, err := resource.Scan(&t.scanner, t.options.Node, t.takers.resources(time.Now())...)
 	machine.Now, machine.Holdings = time.Now().UTC().Truncate(time.Millisecond), t.holdings
 	return machine, err
 }
