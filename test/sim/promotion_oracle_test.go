@@ -183,10 +183,9 @@ func (f *fleet) filesGive(n *node, rule string) int {
 func (f *fleet) headsFor(n *node, object *corev1.Node, rule string) *daemonSet {
 	stored := n.read(object).State
 	id := object.Labels[label.RulePrefix+rule]
-	if change := stored.Disruption; change != nil {
-		if target, covered := change.Targets[rule]; covered || slices.Contains(change.Dependents, rule) {
-			id = cmp.Or(target, stored.Rules[rule].Revision)
-		}
+	// A change of the driver stops these two for a while.
+	if stored.Disruption != nil && (rule == "drv" || rule == "app") {
+		id = cmp.Or(stored.Disruption.Targets[rule], stored.Rules[rule].Revision)
 	}
 	return f.daemonSets[render.DaemonSetName(rule, id)]
 }
