@@ -57,7 +57,9 @@ func (r *Reconciler) lock(name string) (unlock func()) {
 
 // Observe takes a DaemonSet from the watch.
 func (r *Reconciler) Observe(daemonSet *appsv1.DaemonSet) {
-	if rev, err := objects.Revision(daemonSet); err == nil {
+	// The cache forgets a revision that no node needs. One of this leader's must not come back as an earlier leader's.
+	_, isOwn := r.upToDate.Load(daemonSet.Name)
+	if rev, err := objects.Revision(daemonSet); err == nil && !isOwn {
 		r.Nodes.AddRevision(rev)
 	}
 	r.Queue.Add(daemonSet.Name)
