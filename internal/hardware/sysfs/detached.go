@@ -14,8 +14,21 @@ import (
 
 const nvmeSubsystems = "devices/virtual/nvme-subsystem"
 
-// numberedClasses holds, by PCI vendor, the classes whose nodes have only a number to say which card is theirs.
-var numberedClasses = map[string]string{"1d0f": "neuron_device", "1fe9": "memx_cdev"}
+// parentless describes an accelerator's driver that gives its nodes no parent. Those of one card have one number in their names.
+type parentless struct {
+	classes []string
+	// addressAttribute, of one of those nodes, names the card. Without it, only their order does.
+	addressAttribute string
+}
+
+// parentlessByVendor has Hailo, whose driver does that up to 4.21, FuriosaAI, AWS, MemryX and DEEPX.
+var parentlessByVendor = map[string]parentless{
+	"1e60": {[]string{"hailo_chardev"}, "board_location"},
+	"1ed2": {[]string{"rngd_mgmt", "npu_mgmt"}, "busname"},
+	"1d0f": {classes: []string{"neuron_device"}},
+	"1fe9": {classes: []string{"memx_cdev"}},
+	"1ff4": {classes: []string{"dxrt"}},
+}
 
 // detachedDirs returns the directories that hold such nodes of a device.
 func (s *Scanner) detachedDirs(d Device) []string {
@@ -25,19 +38,14 @@ func (s *Scanner) detachedDirs(d Device) []string {
 		return []string{filepath.Join(s.Root, "devices/platform/rknn")}
 	case d.Bus != PCI:
 		return nil
-	// Hailo's driver, up to 4.21, names the card in an attribute.
-	case d.Vendor == "1e60":
-		return slices.DeleteFunc(s.dirsIn("devices/virtual/hailo_chardev"), func(dir string) bool { return text(dir, "board_location") != d.Address })
 	// With native multipath, a disk's namespaces belong to its subsystem, which has a link to each controller.
 	case strings.HasPrefix(d.Class, "0108"):
 		controllers := subdirectories(list(filepath.Join(d.Path, "nvme")))
 		return slices.DeleteFunc(s.dirsIn(nvmeSubsystems), func(dir string) bool {
 			return !slices.ContainsFunc(controllers, func(name string) bool { return linkName(dir, name) != "" })
 		})
-	case numberedClasses[d.Vendor] != "":
-		return s.numberedDirs(d)
 	}
-	return nil
+	return s.parentlessDirs(d, parentlessByVendor[d.Vendor])
 }
 
 func (s *Scanner) dirsIn(below string) []string {
@@ -51,35 +59,44 @@ func (s *Scanner) dirsIn(below string) []string {
 
 var digits = regexp.MustCompile(`\d+`)
 
-// numberedDirs gives the nth card the nodes with the nth number. It gives none unless there are as many of both.
-func (s *Scanner) numberedDirs(d Device) []string {
+// parentlessDirs gives the nth card the nodes with the nth number, if nothing names it, and only if there are as many of both.
+func (s *Scanner) parentlessDirs(d Device, driver parentless) []string {
 	byNumber := map[int][]string{}
-	for _, dir := range s.dirsIn(filepath.Join("devices/virtual", numberedClasses[d.Vendor])) {
-		number, _ := strconv.Atoi(digits.FindString(filepath.Base(dir)))
-		byNumber[number] = append(byNumber[number], dir)
+	for _, class := range driver.classes {
+		for _, dir := range s.dirsIn(filepath.Join("devices/virtual", class)) {
+			number, _ := strconv.Atoi(digits.FindString(filepath.Base(dir)))
+			byNumber[number] = append(byNumber[number], dir)
+		}
+	}
+	if driver.addressAttribute != "" || len(byNumber) == 0 {
+		for _, dirs := range byNumber {
+			if slices.ContainsFunc(dirs, func(dir string) bool { return text(dir, driver.addressAttribute) == d.Address }) {
+				return dirs
+			}
+		}
+		return nil
 	}
 	cards := s.cardsLike(d)
-	if place := slices.Index(cards, d.Address); place >= 0 && len(cards) == len(byNumber) {
+	if place := slices.Index(cards, d.Address); place >= 0 && len(cards) == len(byNumber) && isAccelerator(d) {
 		return byNumber[slices.Sorted(maps.Keys(byNumber))[place]]
 	}
 	return nil
 }
 
-// cardsLike returns the addresses of the accelerators of one vendor that have one driver, in order.
+// cardsLike returns the addresses of the cards with a device's vendor, class and driver, in order.
 func (s *Scanner) cardsLike(d Device) []string {
 	var cards []string
 	index := filepath.Join(s.Root, "bus/pci/devices")
 	for _, entry := range list(index) {
 		dir := resolve(index, entry.Name())
-		// Amazon's id is also that of EC2's disks and network cards.
-		if hex(dir, "vendor") == d.Vendor && hex(dir, "class") == d.Class && linkName(dir, "driver") == d.Driver && isAccelerator(d) {
+		if hex(dir, "vendor") == d.Vendor && hex(dir, "class") == d.Class && linkName(dir, "driver") == d.Driver {
 			cards = append(cards, entry.Name())
 		}
 	}
 	return cards
 }
 
-// isAccelerator is false for a card that a virtual machine has.
+// isAccelerator is false for EC2's disks, network cards and the like, which have the same vendor, and for a card that a virtual machine has.
 func isAccelerator(d Device) bool {
 	return !slices.Contains([]string{"01", "02", "03", "06", "07"}, d.Class[:min(2, len(d.Class))]) && !strings.Contains(d.Driver, "vfio")
 }

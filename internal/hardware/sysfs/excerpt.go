@@ -21,7 +21,7 @@ var (
 		USB: {"idVendor", "idProduct", "bDeviceClass", "bDeviceSubClass", "bDeviceProtocol", "manufacturer", "product", "serial"},
 	}
 	interfaceAttributes = []string{"bInterfaceClass", "bInterfaceSubClass", "bInterfaceProtocol", "interface", "modalias"}
-	nodeAttributes      = []string{"board_location"}
+	nodeAttributes      = []string{"board_location", "busname"}
 	nameLinks           = []string{"subsystem", "driver", "iommu_group", "physfn", "port", "peer", "mdev_type"}
 	nvmeController      = regexp.MustCompile(`^nvme\d+$`)
 	ueventVariable      = regexp.MustCompile(`^(DEVNAME|MAJOR|MINOR|OF_COMPATIBLE_\d+)$`)

@@ -145,6 +145,11 @@ func TestNodesOutsideTheirDevicesDirectory(t *testing.T) {
 			protocol.Expose{Device: "memryx"}, []sysfs.Device{function(1, "1fe9", "0100", "12", "memx")}, nil,
 			list{"devices/virtual/memx_cdev memx_cdev memx0 0", "devices/virtual/memx_cdev memx_cdev memx0_feature 1"}, names{"0000:01:00.0": "memx0 memx0_feature"},
 		},
+		"Furiosa, which names its cards": {
+			protocol.Expose{Device: "furiosa-npu"}, []sysfs.Device{function(1, "1ed2", "0001", "12", "rngd"), function(2, "1ed2", "0001", "12", "rngd")},
+			names{"devices/virtual/rngd_mgmt/npu0mgmt/busname": "0000:02:00.0"},
+			list{"devices/virtual/rngd_mgmt rngd_mgmt rngd/npu0mgmt 0", "devices/virtual/rngd_mgmt rngd_mgmt rngd/npu0pe1 1"}, names{"0000:02:00.0": "rngd/npu0mgmt rngd/npu0pe1"},
+		},
 		"a partitioned GPU": {
 			protocol.Expose{Device: "amd-gpu"}, []sysfs.Device{function(1, "1002", "74a1", "12", "amdgpu")}, names{slot + "current_compute_partition": "DPX"},
 			instinct, names{"0000:01:00.0": "dri/renderD128", "0000:01:00.0-part1": "dri/renderD129"},
