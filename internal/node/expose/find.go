@@ -108,6 +108,7 @@ func without(devices, excepted []match.Found) []match.Found {
 	for _, d := range devices {
 		gone := false
 		for _, other := range excepted {
+			gone = gone || d.Bus == sysfs.Dev && coversNode(other, d.Address)
 			if other.Bus != d.Bus || other.Address != d.Address {
 				continue
 			}
@@ -119,6 +120,13 @@ func without(devices, excepted []match.Found) []match.Found {
 		}
 	}
 	return kept
+}
+
+// coversNode reports whether a node belongs to what is matched of a device, as a DVB frontend does to its USB stick.
+func coversNode(d match.Found, nodePath string) bool {
+	return slices.ContainsFunc(d.Nodes, func(node sysfs.Node) bool {
+		return node.Path == nodePath && (node.Interface == nil || slices.Contains(interfacesOf(d), *node.Interface))
+	})
 }
 
 // interfacesOf returns the numbers of the USB interfaces that a match covers.

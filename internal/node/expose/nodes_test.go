@@ -5,9 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/pkg/device"
 )
 
 type (
@@ -139,6 +141,19 @@ func TestEachPortOfAStickGoesToItsOwnResource(t *testing.T) {
 func TestExceptLeavesADeviceToAnotherRule(t *testing.T) {
 	m := newMachine(t, protocol.Expose{Device: "zigbee", Except: list{"conbee"}}, usb(1, 1, 2, "1cf1", "0030", acm(0)), usb(1, 2, 3, "303a", "831a", acm(1)))
 	expect(t, "ids", m.ids(), list{"usb-1-2"})
+}
+
+func TestExceptLeavesOutTheNodesOfADevicesInterface(t *testing.T) {
+	zwavePort, zigbeePort := acm(0), acm(1)
+	zigbeePort.Interface = new(1)
+	both := usb(1, 1, 2, "10c4", "8a2a", zwavePort, zigbeePort)
+	both.Interfaces = append(both.Interfaces, sysfs.Interface{Number: 1, Class: "ff"})
+	m := newMachine(t, protocol.Expose{Device: "any", Except: list{"zigbee"}}, both)
+	var err error
+	m.resource.device, err = match.Compile(device.Spec{Match: []device.Match{{Dev: &device.Dev{Path: device.Values{"/dev/ttyACM*"}}}}})
+	must(t, err)
+	m.rescan()
+	expect(t, "ids", m.ids(), list{"dev-ttyACM0"})
 }
 
 func TestTheCoresOfAnNPUAreOneDevice(t *testing.T) {
