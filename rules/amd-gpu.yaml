@@ -2,7 +2,10 @@
 # The host needs the GPU's firmware.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: amd-gpu}
+metadata:
+  name: amd-gpu
+  annotations:
+    podGets: the device nodes in /dev/dri, and /dev/kfd
 spec:
   when: hasDevice('amd-gpu')
   driver:

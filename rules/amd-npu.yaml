@@ -4,7 +4,10 @@
 # AMD's module on the host, or supply a driver image and uncomment kernelMappings.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: amd-npu}
+metadata:
+  name: amd-npu
+  annotations:
+    podGets: /dev/accel/accelN
 spec:
   when: hasDevice('amd-npu')
   driver:

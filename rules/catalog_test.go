@@ -32,7 +32,9 @@ func catalog(t *testing.T) *match.Set {
 // sample is a device of testdata/hardware.txt, with the names and labels that its row expects.
 type sample struct {
 	sysfs.Device
-	expected []string
+	// companions are other devices of the same machine.
+	companions []sysfs.Device
+	expected   []string
 }
 
 func (s sample) String() string {
@@ -54,22 +56,31 @@ func samples(t *testing.T) []sample {
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
-		for _, d := range rowDevices(strings.Fields(cells[0])) {
+		own, beside, _ := strings.Cut(cells[0], " beside ")
+		for _, d := range rowDevices(strings.Fields(own)) {
 			d.Manufacturer, d.ProductName = cells[2], cells[3]
-			all = append(all, sample{d, strings.Fields(cells[1])})
+			all = append(all, sample{d, rowDevices(strings.Fields(beside)), strings.Fields(cells[1])})
 		}
 	}
 	return all
 }
 
 // rowDevices expands "bus vendor class product…", where +sriov, +vfs and +interface apply to the products after them.
+// On USB, class lists one for each interface. On PCI, vendor may go on with /subsystemVendor.
 func rowDevices(words []string) []sysfs.Device {
+	if len(words) == 0 {
+		return nil
+	}
 	d := sysfs.Device{Bus: sysfs.Bus(words[0]), Vendor: words[1], Class: words[2]}
 	switch d.Bus {
 	case sysfs.PCI:
 		d.Class += "00"
+		d.Vendor, d.SubsystemVendor, _ = strings.Cut(d.Vendor, "/")
 	case sysfs.USB:
-		d.Interfaces = []sysfs.Interface{{Class: d.Class}}
+		for number, class := range strings.Split(d.Class, ",") {
+			d.Interfaces = append(d.Interfaces, sysfs.Interface{Number: number, Class: class})
+		}
+		d.Class = d.Interfaces[0].Class
 	}
 	var devices []sysfs.Device
 	for _, word := range words[3:] {
@@ -119,7 +130,7 @@ func scanned(t *testing.T, devices ...sysfs.Device) sysfs.Result {
 func TestCatalogMatchesHardwareAndNoLookAlike(t *testing.T) {
 	set, covered := catalog(t), map[string]bool{}
 	for _, s := range samples(t) {
-		machine := sysfs.Result{Devices: []sysfs.Device{s.Device}}
+		machine := sysfs.Result{Devices: append([]sysfs.Device{s.Device}, s.companions...)}
 		got, labels := set.Names(machine, "")[0], set.Labels(machine, "")
 		var want []string
 		for _, word := range s.expected {
@@ -140,27 +151,38 @@ func TestCatalogMatchesHardwareAndNoLookAlike(t *testing.T) {
 	}
 }
 
-// Rules expose these kinds side by side, so an interface in two of them would be handed to two pods.
+// An interface that the Devices of two Rules match would be handed to two pods.
 func TestNoInterfaceIsOfTwoKinds(t *testing.T) {
 	type port struct{ sample, number int }
 	all, owners := samples(t), map[port]string{}
-	for _, kind := range []string{"zigbee", "zwave", "ups", "rtl-sdr"} {
-		m, before := shipped(t, kind), len(owners)
+	portsOf := func(name string) (ports []port) {
+		m := shipped(t, name)
 		for i, s := range all {
 			for _, found := range m.Find([]sysfs.Device{s.Device}, "") {
-				for _, in := range s.Interfaces {
-					if len(found.OnlyInterfaces) > 0 && !slices.Contains(found.OnlyInterfaces, in.Number) {
-						continue
+				// What is not on USB counts as one interface.
+				for number := range max(1, len(s.Interfaces)) {
+					if len(found.OnlyInterfaces) == 0 || slices.Contains(found.OnlyInterfaces, number) {
+						ports = append(ports, port{i, number})
 					}
-					if owner, taken := owners[port{i, in.Number}]; taken {
-						t.Errorf("interface %d of %s is both %s and %s", in.Number, s, owner, kind)
-					}
-					owners[port{i, in.Number}] = kind
 				}
 			}
 		}
-		if len(owners) == before {
-			t.Errorf("%s has no interface of its own among the samples", kind)
+		return ports
+	}
+	for _, r := range exposingRules(t) {
+		ports := portsOf(r.Spec.Expose.Device)
+		for _, name := range r.Spec.Expose.Except {
+			excepted := portsOf(name)
+			ports = slices.DeleteFunc(ports, func(p port) bool { return slices.Contains(excepted, p) })
+		}
+		if len(ports) == 0 {
+			t.Errorf("%s has no interface of its own among the samples", r.Name)
+		}
+		for _, p := range ports {
+			if owner, taken := owners[p]; taken {
+				t.Errorf("interface %d of %s is offered by both %s and %s", p.number, all[p.sample], owner, r.Name)
+			}
+			owners[p] = r.Name
 		}
 	}
 }

@@ -5,7 +5,10 @@
 # driver image and uncomment kernelMappings.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: coral-pcie}
+metadata:
+  name: coral-pcie
+  annotations:
+    podGets: /dev/apex_N
 spec:
   when: hasDevice('coral-pcie')
   driver:

@@ -5,48 +5,71 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
 
+	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/rules"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/catalog.md")
 
-const catalogHead = `# The catalog
+const (
+	catalogHead = `# The catalog
 
-<!-- Generated from rules/devices by: go test ./rules -update -->
-
-These [Devices](device.md) ship with hwrules, and apply without being installed. On a node that has its hardware, each gives the labels
-` + "`feature.node.kubernetes.io/custom-<name>=true`, `custom-<name>.count`" + `, and
-` + "`custom-<name>.<attribute>`" + ` for each attribute that the table lists.
-` + "`hwrules show device/NAME`" + ` prints a Device with all its conditions. A Device of your own with the same name replaces the shipped one.
+<!-- Generated from rules/ by: go test ./rules -update -->
 
 The ids come from drivers, vendors' tools and the PCI and USB id lists. They are tested on generated and recorded sysfs
-trees, not on the hardware. † marks an id that matches only with further conditions, such as a product name.
+trees and on emulated devices, and not on the hardware.
 
-| Name | Hardware | Ids | Attributes |
-|---|---|---|---|
+## The shipped Rules
+
+´hwrules show rule/NAME´ prints one of these Rules, ready to install. Its comments say what else the pod or the host needs.
+You can install them all, because no two of them offer the same hardware. A device may be [followed](expose.md#when-a-device-comes-back)
+or [distinct](expose.md#devices-that-are-not-interchangeable).
+
+| Rule | Resource | A pod gets |
+|---|---|---|
 `
+	devicesHead = `
+## The shipped Devices
+
+These [Devices](device.md) apply without being installed. On a node that has its hardware, each gives the labels
+´feature.node.kubernetes.io/custom-<name>=true´, ´custom-<name>.count´, and ´custom-<name>.<attribute>´ for each of its attributes.
+´hwrules show device/NAME´ prints a Device with its ids. Some have [limits](device.md#shipped-devices).
+
+| Name | Hardware | Attributes |
+|---|---|---|
+`
+)
+
+var devicePath = regexp.MustCompile(`/dev/[\w./-]+`)
 
 func TestCatalogPageIsCurrent(t *testing.T) {
 	const path = "../docs/catalog.md"
-	page := catalogHead
+	// A raw string cannot hold backquotes.
+	backquote := strings.NewReplacer("´", "`").Replace
+	page := backquote(catalogHead)
+	for _, r := range exposingRules(t) {
+		gets := devicePath.ReplaceAllString(whatAPodGets(t, r), "`$0`")
+		if shares := r.Spec.Expose.Shares; shares > 1 {
+			gets += fmt.Sprintf(", in %d shares", shares)
+		}
+		page += fmt.Sprintf("| `%s` | `%s` | %s |\n", r.Name, ruleset.Resource(r.Spec.Expose), gets)
+	}
+	page += backquote(devicesHead)
 	for _, d := range rules.Devices() {
-		var ids []string
 		attributes := map[string]string{}
 		for _, m := range d.Spec.Match {
-			if id := summary(m); !slices.Contains(ids, id) {
-				ids = append(ids, id)
-			}
 			maps.Copy(attributes, m.Attributes)
 		}
-		page += fmt.Sprintf("| `%s` | %s | %s | %s |\n", d.Metadata.Name, d.Metadata.Annotations["description"],
-			strings.Join(ids, "<br>"), strings.Join(slices.Sorted(maps.Keys(attributes)), ", "))
+		page += fmt.Sprintf("| `%s` | %s | %s |\n", d.Metadata.Name, d.Metadata.Annotations["description"], strings.Join(slices.Sorted(maps.Keys(attributes)), ", "))
 	}
 	if *update {
 		if err := os.WriteFile(path, []byte(page), 0o644); err != nil {
@@ -59,29 +82,21 @@ func TestCatalogPageIsCurrent(t *testing.T) {
 	}
 }
 
-func summary(m device.Match) string {
-	list := func(prefix string, values device.Values) string {
-		if len(values) == 0 {
-			return ""
+func whatAPodGets(t *testing.T, r *ruleset.Rule) string {
+	t.Helper()
+	text, err := os.ReadFile(r.Pos.File)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for part := range strings.SplitSeq(string(text), "\n---\n") {
+		var document struct{ Metadata device.Metadata }
+		if err := yaml.Unmarshal([]byte(part), &document); err != nil {
+			t.Fatal(err)
 		}
-		return prefix + strings.Join(values, ", ")
+		if gets := document.Metadata.Annotations["podGets"]; document.Metadata.Name == r.Name && gets != "" {
+			return gets
+		}
 	}
-	var text string
-	conditional := len(m.Except) > 0
-	switch {
-	case m.USB != nil:
-		text = "usb" + list(" ", m.USB.Vendor) + list(": ", m.USB.Product) + list(" interface ", m.USB.Interface)
-		conditional = conditional || len(m.USB.Manufacturer)+len(m.USB.ProductName) > 0
-	case m.PCI != nil:
-		text = "pci" + list(" ", m.PCI.Vendor) + list(": ", m.PCI.Product) + list(" class ", m.PCI.Class)
-		conditional = conditional || m.PCI.SRIOV != nil || m.PCI.ActiveVFs != nil
-	case m.Dev != nil:
-		text = "dev " + strings.Join(m.Dev.Path, ", ")
-	default:
-		text = "platform " + strings.Join(m.Platform.Compatible, "; ")
-	}
-	if conditional {
-		return text + " †"
-	}
-	return text
+	t.Fatalf("the Rule %s needs the annotation podGets, for the table", r.Name)
+	return ""
 }

@@ -28,7 +28,10 @@ spec:
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: hailo}
+metadata:
+  name: hailo
+  annotations:
+    podGets: the card's device node, such as /dev/hailo0
 spec:
   when: hasDevice('hailo')
   after: [hailo-8, hailo-10h]

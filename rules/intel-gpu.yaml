@@ -2,7 +2,10 @@
 # The host needs the GPU's firmware.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: intel-gpu}
+metadata:
+  name: intel-gpu
+  annotations:
+    podGets: the device nodes in /dev/dri
 spec:
   when: hasDevice('intel-gpu')
   driver:

@@ -2,7 +2,10 @@
 # The host needs the NPU's firmware, and a kernel that knows its generation.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: intel-npu}
+metadata:
+  name: intel-npu
+  annotations:
+    podGets: /dev/accel/accelN
 spec:
   when: hasDevice('intel-npu')
   driver:

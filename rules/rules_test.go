@@ -2,11 +2,28 @@ package rules_test
 
 import (
 	"io/fs"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/hwrules/hwrules/internal/config/devicedoc"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/rules"
 )
+
+// exposingRules returns the shipped Rules that offer a resource, by name.
+func exposingRules(t *testing.T) []*ruleset.Rule {
+	t.Helper()
+	files, err := yamldoc.ReadDir(".")
+	set, diags := ruleset.Load(files)
+	if err != nil || diags.HasErrors() {
+		t.Fatal(err, diags)
+	}
+	exposing := slices.DeleteFunc(slices.Clone(set.Rules), func(r *ruleset.Rule) bool { return r.Spec.Expose == nil })
+	slices.SortFunc(exposing, func(a, b *ruleset.Rule) int { return strings.Compare(a.Name, b.Name) })
+	return exposing
+}
 
 func TestShippedDevicesDrawNoWarning(t *testing.T) {
 	files, err := fs.Glob(rules.FS, "devices/*.yaml")

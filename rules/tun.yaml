@@ -2,7 +2,10 @@
 # To make an interface with it, a container also needs the capability NET_ADMIN.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: tun}
+metadata:
+  name: tun
+  annotations:
+    podGets: /dev/net/tun
 spec:
   # This holds once the module is loaded. To load it on every node, write "true" here and uncomment driver.
   when: hasDevice('tun')

@@ -2,7 +2,10 @@
 # apcupsd opens /dev/usb/hiddevN instead: add usbmisc to nodes.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: ups}
+metadata:
+  name: ups
+  annotations:
+    podGets: the device node in /dev/bus/usb, followed
 spec:
   when: hasDevice('ups')
   # Many of these drop off the bus now and then, and NUT's drivers reconnect.

@@ -4,7 +4,10 @@
 # Each stick holds a network of its own, so the first keeps the resource, and a second needs another Rule.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule
-metadata: {name: zwave}
+metadata:
+  name: zwave
+  annotations:
+    podGets: /dev/zwave/tty, distinct and followed
 spec:
   when: hasDevice('zwave')
   driver:

@@ -7,11 +7,14 @@ metadata:
 spec:
   match:
     - pci: {vendor: 8086, class: [0300, 0380], activeVFs: false}
-      # Old chipsets show their one GPU again as function 1.
       except:
+        # Old chipsets show their one GPU again as function 1.
         - pci:
             product: [2776, 2782, 2792, 27a6, 2973, 2983, 2993, 29a3, 29b3, 29c3, 29d3,
               2a03, 2a13, 2a43, 2e03, 2e13, 2e23, 2e33, 2e43, 2e93, a002, a012]
+        # Neither driver takes the PowerVR GPUs of early Atoms, or the chips from before the 830.
+        - pci: {product: [080d, 0be0-0bef, 1180-11af, 4100-4108, 8108, 8109]}
+        - pci: {product: [1132, 1240, 7121, 7123, 7125, 7800]}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Device

@@ -17,4 +17,5 @@ metadata:
     description: NVIDIA (Mellanox) ConnectX and BlueField ports, and their virtual functions
 spec:
   match:
-    - pci: {vendor: 15b3, class: 02}
+    # Older InfiniBand cards have the class of a serial bus.
+    - pci: {vendor: 15b3, class: [02, 0c06]}

@@ -201,7 +201,7 @@ metadata:
     description: Intel Movidius Neural Compute Sticks and Myriad X
 spec:
   match:
-    - usb: {vendor: 03e7, product: [2150, 2485, f63b]}
+    - usb: {vendor: 03e7, product: [2150, 2485, f63b-f63d]}
 ---
 apiVersion: hwrules.io/v1alpha1
 kind: Device

@@ -39,7 +39,7 @@ spec:
       attributes: {vendor: memryx}
     - pci: {vendor: 1ff4, product: [0000, 0100-0102, 0110-0112]}
       attributes: {vendor: deepx}
-    - usb: {vendor: 03e7, product: [2150, 2485, f63b]}
+    - usb: {vendor: 03e7, product: [2150, 2485, f63b-f63d]}
       attributes: {vendor: movidius}
     - platform:
         compatible:

@@ -74,7 +74,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"image=x,imagePullPolicy=Sometimes":   "imagePullPolicy",
 		"image=x,reboot.sentinel=relative":    "sentinel",
 		"image=x,rules.conbee.kind=NotAsText": "conbee",
-		"shippedRules={coral-usb,zigbe}":      `named "zigbe"; expected one of amd-gpu, `,
+		"shippedRules={coral-usb,zigbe}":      `named "zigbe"; expected one of 3d-printer, amd-gpu, `,
 		"shippedRules={devices/npu}":          `named "devices/npu"`,
 		"shippedRules=zigbee":                 "shippedRules",
 		"nfd.enabled=true":                    "make deploy",

@@ -20,6 +20,11 @@ func usb(vendor, product, manufacturer, name, serial string) device {
 	return device{Bus: sysfs.USB, Vendor: vendor, Product: product, Manufacturer: manufacturer, ProductName: name, Serial: serial}
 }
 
+func withInterface(class string, d device) device {
+	d.Interfaces = []sysfs.Interface{{Class: class}}
+	return d
+}
+
 var (
 	amdGPU    = pci("1002", "744c", "030000")
 	amdNPU    = pci("1022", "17f0", "118000")

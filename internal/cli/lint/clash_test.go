@@ -19,7 +19,7 @@ func TestOneDeviceServedTwice(t *testing.T) {
 		"wider rule first": {serving("a", "§zigbee") + serving("b", "conbee"), "usb 1cf1:0030", "write except: [conbee] in this expose"},
 		"wider rule last":  {serving("a", "conbee") + serving("b", "§zigbee"), "usb 1cf1:0030", "write except: [conbee] in this expose"},
 		"same Device":      {serving("a", "ups") + serving("b", "§ups"), "usb 051d:0000", "remove one of them"},
-		"same entries":     {serving("a", "rtl-sdr") + own("§b", "{usb: {vendor: 0bda, product: [2838, 2832]}}"), "usb 0bda:2832", "remove one of them"},
+		"same entries":     {serving("a", "apc-ups") + own("§b", "{usb: {vendor: 051d, product: 0000-0005}}"), "usb 051d:0000", "remove one of them"},
 		"needs a second stick": {serving("a", "conbee") + exposing("b", more, "device: §zigbee"),
 			"usb 1cf1:0030", "except: [conbee]"},
 		"except misses it": {serving("a", "eaton-ups") + exposing("b", "true", "device: §ups, except: [apc-ups]"),
