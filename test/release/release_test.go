@@ -4,10 +4,6 @@ package release_test
 import (
 	"errors"
 	"fmt"
-	"io"
-	"log"
-	"net/http/httptest"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +15,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	docs "github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
@@ -63,12 +58,9 @@ func TestReleaseSaysWhatItLacks(t *testing.T) {
 }
 
 func TestAReleaseInstalls(t *testing.T) {
-	lab.Check(t, errors.Join(lab.Isolated(), lab.Installed("kubernetes")))
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
-	defer server.Close()
-	address, err := url.Parse(server.URL)
-	lab.Check(t, err)
-	repository, dist := "localhost:"+address.Port()+"/team", t.TempDir()
+	lab.Check(t, lab.Installed("kubernetes"))
+	port := install.Registry(t)
+	repository, dist := "localhost:"+port+"/team", t.TempDir()
 	run(t, lab.Root(), "make", "release", "REGISTRY="+repository, "VERSION="+version, "PLAIN_HTTP=1", "OUT="+dist)
 
 	image := pushedImage(t, repository+"/hwrules:"+version)
@@ -80,7 +72,7 @@ func TestAReleaseInstalls(t *testing.T) {
 	expect(t, "images in install.yaml", regexp.MustCompile(`localhost:[^\s"]+`).FindAllString(string(manifests), -1), slices.Repeat([]string{image}, 3))
 
 	g := guest.Shared(t)
-	lab.Check(t, errors.Join(install.NFDAlone(t.Context(), g), g.Forward(t.Context(), address.Port())))
+	lab.Check(t, errors.Join(install.ImportWholeNFD(t.Context(), g), g.Forward(t.Context(), port)))
 	kubectl := func(args ...string) string {
 		output, err := g.Kubectl(args...)
 		lab.Check(t, err)
@@ -90,19 +82,28 @@ func TestAReleaseInstalls(t *testing.T) {
 		lab.Check(t, g.PutRules(t.Context(), "hwrules", "rules", docs.Rule(module, "nodeSelector: {}", fmt.Sprintf("driver: {modules: [{name: %s}]}", module))))
 		lab.Eventually(t, patience, g.RuleIs(module, state.Verified))
 		lab.Eventually(t, patience, g.NodeLabel(g.Name, label.Scanned, "true"))
-		images := strings.Fields(kubectl("get", "pods", "-n", "hwrules", "-o", "jsonpath={.items[*].spec['initContainers','containers'][*].image}"))
+		images := strings.Fields(kubectl("get", "pods", "-n", "hwrules", "-l", "app.kubernetes.io/name!=nfd", "-o", "jsonpath={.items[*].spec['initContainers','containers'][*].image}"))
 		expect(t, "images that run", slices.Compact(images), []string{image})
 		run(t, dist, "./hwrules", "uninstall", "--kubeconfig", g.Kubeconfig)
 	}
+	helm := func(args ...string) {
+		_, err := g.Helm(append(args, "-n", "hwrules", "--wait")...)
+		lab.Check(t, err)
+	}
 
+	// One command, in a cluster that has neither NFD nor the namespace.
+	helm("install", "hwrules", "oci://"+repository+"/charts/hwrules", "--version", version[1:], "--plain-http", "--create-namespace",
+		"--set", "nfd.enabled=true,shippedRules={fuse}", "--values", install.SlowNFDValues)
+	expect(t, "Pod Security", kubectl("get", "namespace", "hwrules", "-o", `jsonpath={.metadata.labels.pod-security\.kubernetes\.io/enforce}`), "privileged")
+	lab.Eventually(t, patience, g.NodeLabel(g.Name, label.ReadyPrefix+"fuse", "true"))
+	loadsAModule("cdc-acm")
+	helm("uninstall", "hwrules")
+	kubectl("delete", "namespace", "hwrules")
+	lab.Check(t, g.NodeLabel(g.Name, label.Scanned, "true")())
+
+	lab.Check(t, install.NFDAlone(t.Context(), g))
 	kubectl("apply", "-f", filepath.Join(dist, "install.yaml"))
 	loadsAModule("brd")
-	kubectl("delete", "-f", filepath.Join(dist, "install.yaml"))
-
-	kubectl("create", "namespace", "hwrules")
-	_, err = g.Helm("install", "hwrules", "oci://"+repository+"/charts/hwrules", "--version", version[1:], "--plain-http", "-n", "hwrules", "--wait")
-	lab.Check(t, err)
-	loadsAModule("cdc-acm")
 }
 
 // pushedImage returns the tag with its digest, once it has seen both architectures there.
