@@ -31,7 +31,7 @@ spec:
 func TestAnAdoptedStickIsTakenFromAWiderRule(t *testing.T) {
 	const wide, own = "hwrules.io/meters", "hwrules.io/gas-meter"
 	n := alone(t)
-	n.exec("install", "-d", "-m", "777", "/var/lib/meters")
+	n.exec("mkdir", "-p", "-m", "777", "/var/lib/meters")
 	gadget, _ := n.plug(guest.USB{Vendor: "1209", Product: "00ad", Manufacturer: "Lab", ProductName: "Meter", Serial: `$(HOME) "7"`})
 	n.addRule("meters", metersRule)
 	n.awaitAllocatable(wide, 1)
