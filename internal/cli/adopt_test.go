@@ -120,10 +120,11 @@ func TestWhatCannotBeAdopted(t *testing.T) {
 		"devices/usb/1-5/1-5:1.0/net/eth0/operstate": "up", "class/net/eth0": "->../../devices/usb/1-5/1-5:1.0/net/eth0",
 		"own.yaml": yamlDocument("Rule", "ours", "expose: {device: tun, resource: hwrules.io/vpn}"),
 	}, hub, disk("2", "sda", 0), disk("3", "sdb", 16), disk("4", "sdc", 32), gadget("5", "0bda:8153", ""), gadget("6", "1209:0001", "A7X"),
-		sysfstest.PCI("0000:00:14.0", "8086", "a36d", "0c0330"), sysfstest.Platform("fe201000.serial", "arm,pl011"))
+		sysfstest.PCI("0000:00:14.0", "8086", "a36d", "0c0330"), sysfstest.PCI("0000:01:00.0", "1209", "0001", "12"), sysfstest.Platform("fe201000.serial", "arm,pl011"))
 	for args, want := range map[string]string{
 		"1-1 mine":             "1-1 (0bda:5411) on pi cannot be adopted: it is a hub",
 		"00:14.0 mine":         "it is a hub, a controller",
+		"01:00.0 mine":         "it has no driver",
 		"1-2 mine":             "its disk sda is mounted",
 		"1-3 mine":             "its disk sdb is part of a volume",
 		"1-4 mine":             "its disk sdc has been written to",

@@ -50,7 +50,7 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 	}
 	next.PendingModes = pendingModes(node, next.Modes)
 	decision := Decision{Requests: result.Requests, DryRuns: result.dryRuns}
-	decision.NeedsPods = awaitsAbsence(result.disruption) && !node.PodsListed
+	decision.NeedsPods = needsFreshPodList(result.disruption) && !node.PodsListed
 	for _, r := range rules {
 		if r.removed() {
 			if r.isPassedOver() {

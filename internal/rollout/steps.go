@@ -44,9 +44,9 @@ type transition struct {
 	alsoAwaits ruleList
 }
 
-// awaitsAbsence reports whether a disruption goes on because some pod is not there, which only a fresh list can show.
+// needsFreshPodList reports whether a disruption goes on because some pod is not there, which only a fresh list can show.
 // Verify waits for pods to be ready, and a watch that lags only delays that.
-func awaitsAbsence(disruption *state.Disruption) bool {
+func needsFreshPodList(disruption *state.Disruption) bool {
 	return disruption != nil && disruption.Step != state.StepVerify
 }
 

@@ -80,6 +80,8 @@ func whyRefused(d protocol.PresentDevice) string {
 		return "it is a hub, a controller or a bridge; adopt the devices behind it, one by one"
 	case d.HostUse != "":
 		return fmt.Sprintf("the node itself may depend on it, since %s; if it does not, write a Device and a Rule yourself", d.HostUse)
+	case d.Bus == sysfs.PCI && d.Driver == "":
+		return "it has no driver, and so no device nodes; write a Rule whose `driver` loads one"
 	case d.Bus == sysfs.Platform:
 		return "it is part of the board, and has no ids; write a Device with its `compatible` string, which `hwrules scan` shows"
 	}

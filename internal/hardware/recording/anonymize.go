@@ -68,7 +68,7 @@ func anonymize(entries []sysfs.Entry) (_ []sysfs.Entry, serialCount int) {
 			if serial := serialOf[device]; distinctive.MatchString(serial) {
 				e.Text = anySpelling(serial).ReplaceAllLiteralString(e.Text, serials.of("SERIAL", serial))
 			}
-			e.Text = bareMAC.ReplaceAllStringFunc(e.Text, func(private string) string { return identifiers.of("hidden", private) })
+			e.Text = bareMAC.ReplaceAllStringFunc(hide(e.Text), func(private string) string { return identifiers.of("hidden", private) })
 		}
 		entries[i].Path, entries[i].Text = hide(e.Path), hide(e.Text)
 	}

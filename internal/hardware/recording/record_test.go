@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -172,11 +173,12 @@ func TestNothingPrivateIsRecorded(t *testing.T) {
 func TestASerialIsHiddenInAnySpelling(t *testing.T) {
 	for serial, name := range map[string]string{
 		"DE24A0001F": "Stick de24a0001f", "00:1B:44:11:3A:B7": "Radio-001b44113ab7", "001B44113AB7": "Radio 00-1B-44-11-3A-B7", "": "Plug 001B44113AB7", "abcdefab": "ABCDEFAB",
+		"1": "83b8f4f2-509f-382f-3c1e-e6bfe0fa1001",
 	} {
 		d := stick("1-1", serial)
 		d.ProductName = name
 		copied, _ := replay(t, newTree(t, nil, d))
-		if got := scan(copied).Devices[0].ProductName; !strings.HasSuffix(got, "SERIAL-001") && !strings.HasSuffix(got, "hidden-001") {
+		if got := scan(copied).Devices[0].ProductName; !regexp.MustCompile(`^([A-Z][a-z]+.)?(SERIAL|hidden)-001$`).MatchString(got) {
 			t.Errorf("%q, with serial %q, is recorded as %q", name, serial, got)
 		}
 	}

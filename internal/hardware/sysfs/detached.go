@@ -77,28 +77,35 @@ func (s *Scanner) parentlessDirs(d Device, driver parentless) []string {
 		return nil
 	}
 	cards := s.cardsLike(d)
-	if place := slices.Index(cards, d.Address); place >= 0 && len(cards) == len(byNumber) && isAccelerator(d) {
+	if place := slices.Index(cards, d.Address); place >= 0 && len(cards) == len(byNumber) {
 		return byNumber[slices.Sorted(maps.Keys(byNumber))[place]]
 	}
 	return nil
 }
 
-// cardsLike returns the addresses of the cards with a device's vendor, class and driver, in order.
+// cardsLike returns, in order, the addresses of the accelerators with a device's vendor and class that the vendor's driver has.
 func (s *Scanner) cardsLike(d Device) []string {
-	var cards []string
+	// EC2's disks, network cards and the like have AWS' id too.
+	if slices.Contains([]string{"01", "02", "03", "06", "07"}, d.Class[:min(2, len(d.Class))]) {
+		return nil
+	}
+	var bound, unbound []string
 	index := filepath.Join(s.Root, "bus/pci/devices")
 	for _, entry := range list(index) {
 		dir := resolve(index, entry.Name())
-		if hex(dir, "vendor") == d.Vendor && hex(dir, "class") == d.Class && linkName(dir, "driver") == d.Driver {
-			cards = append(cards, entry.Name())
+		switch driver := linkName(dir, "driver"); {
+		case hex(dir, "vendor") != d.Vendor || hex(dir, "class") != d.Class || driver == "pci-stub" || strings.Contains(driver, "vfio"):
+		case driver == "":
+			unbound = append(unbound, entry.Name())
+		default:
+			bound = append(bound, entry.Name())
 		}
 	}
-	return cards
-}
-
-// isAccelerator is false for EC2's disks, network cards and the like, which have the same vendor, and for a card that a virtual machine has.
-func isAccelerator(d Device) bool {
-	return !slices.Contains([]string{"01", "02", "03", "06", "07"}, d.Class[:min(2, len(d.Class))]) && !strings.Contains(d.Driver, "vfio")
+	// A copied tree may lack the links to drivers.
+	if len(bound) == 0 {
+		return unbound
+	}
+	return bound
 }
 
 const partitionAttribute = "current_compute_partition"

@@ -75,7 +75,7 @@ func (r *Resource) addDevice(g *Allocation, d Device, rename bool) {
 	case r.givesPathTo(d):
 		g.Nodes = append(g.Nodes, Mapping{r.dirOf(d, mainFile), r.Path}, intoDev(r.dirOf(d, otherNodes)))
 	default:
-		g.Nodes = append(g.Nodes, intoDev(r.dirOf(d, otherNodes)))
+		g.Nodes = append(g.Nodes, intoDev(r.dirOf(d, renamedNodes)))
 	}
 	// If the container follows another resource, its /dev/bus/usb holds links. This is where they lead.
 	if slices.ContainsFunc(d.Nodes, isRawUSB) {

@@ -12,15 +12,15 @@ type Seniority struct {
 	Beside []Identity `json:"beside,omitempty"`
 }
 
-// rank returns the seniority after a scan, and which of the present devices keep the resource.
-func (s Seniority) rank(present []Device, machine Machine) (next Seniority, keeps []bool) {
+// rank returns the seniority after a scan, and which of the present devices keep the resource. Those that are taken over count as absent.
+func (s Seniority) rank(present []Device, taken []Identity, machine Machine) (next Seniority, keeps []bool) {
 	var scanned []Identity
 	for _, d := range present {
 		scanned = append(scanned, identityOf(d.Found.Device))
 	}
 	// A first device that is plugged in, and that the Device no longer matches, has been left out on purpose.
 	isLeftOut := func(first Identity) bool {
-		return machine.hasInItsPort(first) && !slices.ContainsFunc(scanned, func(i Identity) bool { return isUnmoved(i, first) })
+		return machine.hasInItsPort(first) && !slices.ContainsFunc(slices.Concat(scanned, taken), func(i Identity) bool { return isUnmoved(i, first) })
 	}
 	if len(s.First) > 0 && count(s.First, isLeftOut) == len(s.First) {
 		s = Seniority{Device: s.Device}

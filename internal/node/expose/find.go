@@ -32,8 +32,13 @@ func (f finder) matches(matchers ...*match.Matcher) []match.Found {
 
 func (f finder) devicesOf(r *Resource) []match.Found {
 	excepted := f.matches(r.except...)
+	matched := without(f.matches(r.device), excepted)
 	var devices []match.Found
-	for _, d := range withWholes(without(f.matches(r.device), excepted), excepted) {
+	for i, d := range withSiblingNodes(matched, excepted) {
+		// A path that could mean several of the siblings is for each alone, as with a card's MIDI ports.
+		if r.hasUnclearPath(d) {
+			d = matched[i]
+		}
 		devices = append(devices, f.withSoundTimer(d))
 		for i, nodes := range f.scanner.Partitions(d.Device) {
 			d.Partition, d.Nodes = i+1, nodes
@@ -43,16 +48,17 @@ func (f finder) devicesOf(r *Resource) []match.Found {
 	return devices
 }
 
-// withWholes gives each matched node the others of its sysfs.Whole. Those that are matched too count as its own,
-// so that all parts come to the same nodes, and the first can stand for them.
-func withWholes(found, excepted []match.Found) []match.Found {
+// withSiblingNodes gives each matched node the others of its sysfs.Whole. Those that are matched too count as its own,
+// so that all siblings come to the same nodes, and one can stand for them.
+func withSiblingNodes(found, excepted []match.Found) []match.Found {
+	found = slices.Clone(found)
 	isAmong := func(devices []match.Found, node sysfs.Node) bool {
 		return slices.ContainsFunc(devices, func(d match.Found) bool { return d.Address == node.Path })
 	}
 	var forEveryCard, firstCard []sysfs.Node
 	for _, d := range found {
 		if d.Bus == sysfs.Dev {
-			forEveryCard = append(forEveryCard, slices.DeleteFunc(slices.Clone(d.Nodes), func(node sysfs.Node) bool { return !isOfEveryCard(node.Path) })...)
+			forEveryCard = append(forEveryCard, slices.DeleteFunc(slices.Clone(d.Nodes), func(node sysfs.Node) bool { return !isSharedSoundNode(node.Path) })...)
 		}
 	}
 	for i, d := range found {
@@ -73,7 +79,7 @@ func withWholes(found, excepted []match.Found) []match.Found {
 	}
 	// Beside a card, neither the timer nor the sequencer is a device for a pod.
 	for i, d := range found {
-		if isOfEveryCard(d.Address) && firstCard != nil {
+		if isSharedSoundNode(d.Address) && firstCard != nil {
 			found[i].Nodes = firstCard
 		}
 	}
@@ -82,7 +88,7 @@ func withWholes(found, excepted []match.Found) []match.Found {
 
 func (f finder) withSoundTimer(d match.Found) match.Found {
 	isTimer := func(node sysfs.Node) bool { return node.Path == sysfs.SoundTimer }
-	if !slices.ContainsFunc(d.Nodes, isSound) || slices.ContainsFunc(d.Nodes, isTimer) || isOfEveryCard(d.Address) {
+	if !slices.ContainsFunc(d.Nodes, isSound) || slices.ContainsFunc(d.Nodes, isTimer) || isSharedSoundNode(d.Address) {
 		return d
 	}
 	if timer, exists := f.scanner.SoundTimerNode(); exists {
@@ -95,12 +101,14 @@ func (f finder) withSoundTimer(d match.Found) match.Found {
 
 func isSound(node sysfs.Node) bool { return node.Subsystem == soundSubsystem }
 
-func isOfEveryCard(nodePath string) bool {
+func isSharedSoundNode(nodePath string) bool {
 	return nodePath == sysfs.SoundTimer || nodePath == soundSequencer
 }
 
 // isCommon reports whether every user of a kind of device has a node, so that it leads to no device in particular.
-func isCommon(node sysfs.Node) bool { return node.Path == vfioContainer || isOfEveryCard(node.Path) }
+func isCommon(node sysfs.Node) bool {
+	return node.Path == vfioContainer || isSharedSoundNode(node.Path)
+}
 
 // without takes the excepted devices out. Where only some interfaces are excepted, the device stays with the others.
 func without(devices, excepted []match.Found) []match.Found {

@@ -92,6 +92,10 @@ func TestTheNodesOfOneKernelDeviceComeTogether(t *testing.T) {
 			list{slot + "dvb dvb dvb/adapter0/demux0 0", slot + "dvb dvb dvb/adapter0/frontend0 1", slot + "dvb dvb dvb/adapter1/frontend1 2"},
 			names{"/dev/dvb/adapter0/demux0": "dvb/adapter0/demux0 dvb/adapter0/frontend0", "/dev/dvb/adapter1/frontend1": "dvb/adapter1/frontend1"},
 		},
+		"a path for each MIDI port": {
+			byPath("/dev/snd/midi*"), protocol.Expose{Path: "/dev/midi"}, list{slot + "sound/card1 sound snd/midiC1D0 0", slot + "sound/card1 sound snd/midiC1D1 1"},
+			names{"/dev/snd/midiC1D0": "midi", "/dev/snd/midiC1D1": "midi"},
+		},
 		"serial ports stand alone": {
 			byPath("/dev/ttyS*"), protocol.Expose{Nodes: list{"tty"}}, list{slot + "tty tty ttyS0 0", slot + "tty tty ttyS1 1"}, names{"/dev/ttyS0": "ttyS0", "/dev/ttyS1": "ttyS1"},
 		},
@@ -109,7 +113,7 @@ func TestAPartThatAPodHoldsStaysADevice(t *testing.T) {
 	m.addNodes(slot + "drm drm dri/renderD128 128")
 	m.hold("app", "dev-dri:renderD128-0")
 	m.addNodes(slot + "drm drm dri/card0 0")
-	expect(t, "whether the pod's device is usable", m.inventory.Device("dev-dri:renderD128").Usable(), true)
+	expect(t, "units", m.offered(), list{"dev-dri:renderD128-0"})
 	m.release("app")
 	expect(t, "units once it is free", m.units(), names{"/dev/dri/card0": "dri/card0 dri/renderD128"})
 }
@@ -142,8 +146,8 @@ func TestNodesOutsideTheirDevicesDirectory(t *testing.T) {
 			list{"devices/virtual/neuron_device neuron_device neuron1 1"}, nil,
 		},
 		"MemryX": {
-			protocol.Expose{Device: "memryx"}, []sysfs.Device{function(1, "1fe9", "0100", "12", "memx")}, nil,
-			list{"devices/virtual/memx_cdev memx_cdev memx0 0", "devices/virtual/memx_cdev memx_cdev memx0_feature 1"}, names{"0000:01:00.0": "memx0 memx0_feature"},
+			protocol.Expose{Device: "memryx"}, []sysfs.Device{function(1, "1fe9", "0100", "12", ""), function(2, "1fe9", "0100", "12", "memx")}, nil,
+			list{"devices/virtual/memx_cdev memx_cdev memx0 0", "devices/virtual/memx_cdev memx_cdev memx0_feature 1"}, names{"0000:02:00.0": "memx0 memx0_feature"},
 		},
 		"Furiosa, which names its cards": {
 			protocol.Expose{Device: "furiosa-npu"}, []sysfs.Device{function(1, "1ed2", "0001", "12", "rngd"), function(2, "1ed2", "0001", "12", "rngd")},
@@ -192,6 +196,14 @@ func TestAPrinterWithACardReaderIsFollowed(t *testing.T) {
 func TestRenamesThatCollideAreRefused(t *testing.T) {
 	m := newMachine(t, protocol.Expose{Rename: names{"/dev/tty*": "/dev/modem"}}, stick(1, 2, "", acm(0), acm(1)))
 	expect(t, "why", m.inventory.Devices[0].WhyUnusable().Error(), "/dev/ttyACM0 and /dev/ttyACM1 would both be /dev/modem; narrow rename, or leave one out with nodes")
+}
+
+func TestAContainerKeepsItsDeviceWhenRenameIsEditedAway(t *testing.T) {
+	modem := stick(1, 2, "A", acm(0))
+	c := newMachine(t, protocol.Expose{Rename: names{"/dev/tty*": "/dev/modem"}}, modem).admit("serial-A")
+	c.machine = newMachine(t, protocol.Expose{Path: "/dev/modem"}, modem)
+	must(t, c.start())
+	expect(t, "what it opens after a restart", c.opens(), names{"/dev/ttyACM0": "166:0"})
 }
 
 func TestProgramsAreToldWhichDeviceIsTheirs(t *testing.T) {

@@ -73,6 +73,8 @@ type recognizer struct {
 	distinct bool
 	// isHeld and justLeft take an id.
 	isHeld, justLeft func(id string) bool
+	// takers names, by a present device's address, any rule that takes it over. Such a device passes for no twin.
+	takers map[string]string
 }
 
 // identify gives each present device its id, and returns the known ones that no device has.
@@ -93,7 +95,9 @@ func (r recognizer) identify(present, known []Identity) (identities, unplugged [
 		hasIt := func(other Identity) bool { return other.Serial == d.Serial }
 		return d.Serial != "" && count(identities, hasIt) == 1 && count(known, hasIt) == allowedBefore
 	}
-	movedTwin := func(now, before Identity) bool { return now.Bus == sysfs.USB && looksLike(now, before) }
+	movedTwin := func(now, before Identity) bool {
+		return now.Bus == sysfs.USB && looksLike(now, before) && r.takers[now.Address] == ""
+	}
 
 	// It has stayed, or is back in its socket.
 	recognize(func(now, before Identity) bool {

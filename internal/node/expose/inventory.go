@@ -63,6 +63,8 @@ type Inventory struct {
 	// also holds the nodes that come with every device.
 	also         Device
 	numbersInUse map[sysfs.Number]bool
+	// taken are remembered only so that none is mistaken for a twin that has moved.
+	taken []Identity
 	// Seniority is for a distinct rule.
 	Seniority Seniority
 
@@ -104,8 +106,8 @@ func (r *Resource) Inventory(machine Machine, memory Memory) Inventory {
 	}
 	v.also.rememberFollowed()
 
-	present, unplugged := r.findDevices(machine, known, memory.Own.Histories, v.also)
-	v.Devices = slices.Concat(present, unplugged)
+	present, unplugged, taken := r.findDevices(machine, known, memory.Own.Histories, v.also)
+	v.Devices, v.taken = slices.Concat(present, unplugged), taken
 	for i := range v.Devices {
 		d := &v.Devices[i]
 		d.Holdings = r.holdings(machine, d.ID)
@@ -120,43 +122,55 @@ func (r *Resource) Inventory(machine Machine, memory Memory) Inventory {
 	return v
 }
 
-// findDevices gives each device its identity and its nodes.
-func (r *Resource) findDevices(machine Machine, known []Identity, histories map[string]History, also Device) (present, unplugged []Device) {
+// findDevices gives each device its identity and its nodes. taken are those that are left to a rule with takeOver.
+func (r *Resource) findDevices(machine Machine, known []Identity, histories map[string]History, also Device) (present, unplugged []Device, taken []Identity) {
 	var scanned []Identity
+	takers := map[string]string{}
 	for _, found := range machine.Devices {
 		identity := identityOf(found.Device)
 		if found.Partition > 0 {
 			identity.Address += fmt.Sprint("-part", found.Partition)
 		}
-		scanned = append(scanned, identity)
+		scanned, takers[identity.Address] = append(scanned, identity), machine.takerOf(found, r.pickNodes(found, r.Nodes))
 	}
 	isHeld := func(id string) bool { return len(r.holdings(machine, id)) > 0 }
 	justLeft := func(id string) bool { return histories[id].justLeft(machine.Now) }
-	identities, absent := recognizer{distinct: r.Distinct, isHeld: isHeld, justLeft: justLeft}.identify(scanned, known)
+	identities, absent := recognizer{distinct: r.Distinct, isHeld: isHeld, justLeft: justLeft, takers: takers}.identify(scanned, known)
 
-	offered := map[string]bool{}
 	for i, found := range machine.Devices {
 		d := r.describe(found, identities[i], also)
 		d.newlyFollowed = hasID(known, d.ID) && len(identities[i].Followed) == 0 && len(d.Followed) > 0
-		mayBeHeld := isHeld(d.ID) || machine.Holdings.Err != nil
-		if d.takenBy = machine.takerOf(d); d.takenBy != "" && !mayBeHeld {
-			continue
+		if d.takenBy = takers[d.Address]; d.takenBy != "" && !isHeld(d.ID) && machine.Holdings.Err == nil {
+			taken = append(taken, identities[i])
+		} else {
+			present = append(present, d)
 		}
-		// The functions of an IOMMU group, the cores of an NPU and the parts of a sound card have the same nodes. The first stands for all of them.
-		if d.Usable() {
-			if offered[d.Nodes[0].Path] && !isHeld(d.ID) {
-				continue
-			}
-			offered[d.Nodes[0].Path] = true
-		}
-		present = append(present, d)
 	}
 	for i, identity := range absent {
 		if i < maxUnplugged || isHeld(identity.ID) {
 			unplugged = append(unplugged, Device{Identity: identity})
 		}
 	}
-	return present, unplugged
+	return withoutDoubles(present, isHeld), unplugged, taken
+}
+
+// withoutDoubles keeps one of the devices that have the same nodes, as the functions of an IOMMU group, the cores of an NPU
+// and the nodes of a sound card do. That is the first, unless pods hold others.
+func withoutDoubles(devices []Device, isHeld func(id string) bool) []Device {
+	served := map[string]bool{}
+	for _, d := range devices {
+		if d.Usable() && isHeld(d.ID) {
+			served[d.Nodes[0].Path] = true
+		}
+	}
+	return slices.DeleteFunc(devices, func(d Device) bool {
+		if !d.Usable() || isHeld(d.ID) {
+			return false
+		}
+		isDouble := served[d.Nodes[0].Path]
+		served[d.Nodes[0].Path] = true
+		return isDouble
+	})
 }
 
 // decideOffers finds what keeps each of the first so many devices, which are the present ones, from further pods.
@@ -168,7 +182,7 @@ func (r *Resource) decideOffers(v *Inventory, count int, machine Machine, memory
 			seniority = Seniority{Device: r.Device}
 		}
 		var keeps []bool
-		v.Seniority, keeps = seniority.rank(present, machine)
+		v.Seniority, keeps = seniority.rank(present, v.taken, machine)
 		for i := range present {
 			present[i].passedOver = !keeps[i]
 		}

@@ -18,6 +18,8 @@ const (
 	// mainFile is the node that expose.path renames, and otherNodes holds the rest, as expose.rename names them.
 	mainFile   = "main"
 	otherNodes = "others"
+	// renamedNodes holds every node as expose.rename names it, for a container that has no expose.path.
+	renamedNodes = "renamed"
 	// usbNode holds the device's own USB node, for a container that does not follow it.
 	usbNode = "usb"
 
@@ -93,9 +95,7 @@ func (r *Resource) Layout(v Inventory) Layout {
 	// A container does not start if a directory is missing, and it should start without the nodes of also.
 	l.add(path.Join(alsoID, allNodes), File{Kind: Directory})
 	l.add(path.Join(alsoID, usbNode), File{Kind: Directory})
-	if len(r.Rename) > 0 {
-		l.add(path.Join(alsoID, otherNodes), File{Kind: Directory})
-	}
+	l.add(path.Join(alsoID, renamedNodes), File{Kind: Directory})
 	for _, d := range append([]Device{v.also}, v.Devices...) {
 		if d.HasFiles() {
 			r.addNodes(l, d)
@@ -116,7 +116,7 @@ func (r *Resource) Layout(v Inventory) Layout {
 func (d Device) HasFiles() bool { return d.Usable() || len(d.Followed) > 0 }
 
 func (r *Resource) addNodes(l Layout, d Device) {
-	for _, dir := range []string{allNodes, otherNodes, pathDir, unmountedNodes} {
+	for _, dir := range []string{allNodes, otherNodes, renamedNodes, pathDir, unmountedNodes} {
 		l.add(path.Join(d.ID, dir), File{Kind: Directory})
 	}
 	for _, node := range d.Nodes {
@@ -130,10 +130,10 @@ func (r *Resource) addNodes(l Layout, d Device) {
 		}
 		l.add(path.Join(d.ID, allNodes, name), file)
 		renamed, hasPath := strings.TrimPrefix(r.renamedPath(node), "/dev/"), node.Path == d.Main && r.Path != ""
+		l.add(path.Join(d.ID, renamedNodes, renamed), file)
 		if node.Path == d.Main {
 			l.add(path.Join(d.ID, mainFile), file)
-		}
-		if node.Path != d.Main || (!hasPath && len(r.Rename) > 0) {
+		} else {
 			l.add(path.Join(d.ID, otherNodes, renamed), file)
 		}
 		if isRawUSB(node) {

@@ -29,6 +29,7 @@ func (r *Resource) Record(v Inventory) Record {
 	for _, d := range v.Devices {
 		record.Devices, record.Histories[d.ID] = append(record.Devices, d.Identity), d.History
 	}
+	record.Devices = append(record.Devices, v.taken...)
 	return record
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 )
 
@@ -48,6 +49,15 @@ func (r *Resource) mainNode(nodes []Node) (Node, error) {
 	}
 	return Node{}, fmt.Errorf("path %s could mean %s; choose one with usb.interface in the Device, or with nodes in the Rule",
 		r.Path, strings.Join(paths, " or "))
+}
+
+func (r *Resource) hasUnclearPath(d match.Found) bool {
+	nodes := r.pickNodes(d, r.Nodes)
+	if r.Path == "" || len(nodes) == 0 {
+		return false
+	}
+	_, err := r.mainNode(nodes)
+	return err != nil
 }
 
 func withoutNumber(nodePath string) string { return strings.TrimRight(nodePath, "0123456789") }

@@ -30,13 +30,18 @@ func (f finder) takenBy(takers []*Resource) []takenDevice {
 	return taken
 }
 
-// takerOf names the rule that takes over something which a container would reach through a present device. It may give "".
-func (m Machine) takerOf(d Device) string {
-	ours := reachedThrough(d.Found, d.Nodes)
+// HasDeviceOf reports whether a rule that takes over has anything to take.
+func (m Machine) HasDeviceOf(taker string) bool {
+	return slices.ContainsFunc(m.taken, func(taken takenDevice) bool { return taken.rule == taker })
+}
+
+// takerOf names the rule that takes over something which a container would reach through these nodes of a device. It may give "".
+func (m Machine) takerOf(d match.Found, nodes []Node) string {
+	ours := reachedThrough(d, nodes)
 	for _, taken := range m.taken {
 		theirs := reachedThrough(taken.found, taken.nodes)
 		// Until its driver has bound, a device is known only by its place.
-		awaitsNodes := (len(ours) == 0 || len(theirs) == 0) && samePlace(identityOf(taken.found.Device), d.Identity)
+		awaitsNodes := (len(ours) == 0 || len(theirs) == 0) && samePlace(identityOf(taken.found.Device), identityOf(d.Device))
 		if awaitsNodes || slices.ContainsFunc(ours, func(nodePath string) bool { return slices.Contains(theirs, nodePath) }) {
 			return taken.rule
 		}

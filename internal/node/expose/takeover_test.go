@@ -63,3 +63,32 @@ func TestWhatATakeOverTakes(t *testing.T) {
 		})
 	}
 }
+
+func TestATakenTwinIsNotMistakenForAHeldOne(t *testing.T) {
+	for _, distinct := range []bool{false, true} {
+		for _, seenBefore := range []bool{false, true} {
+			held, twin := stick(1, 2, "", acm(0)), stick(2, 3, "", acm(1))
+			wide := newMachine(t, protocol.Expose{Distinct: distinct}, held)
+			wide.hold("app", "usb-1-1-0")
+			wide.others = []*Resource{wide.takeOver().serving(device.Match{USB: &device.USB{Port: device.Values{"1-2"}}}).resource}
+			if seenBefore {
+				wide.plug(twin)
+			}
+			wide.unplug(held)
+			wide.plug(twin)
+			expect(t, "the held device's nodes", wide.inventory.Device("usb-1-1").Nodes, []Node{})
+			wide.plug(stick(3, 4, "", acm(0)))
+			expect(t, "its port once it is back", wide.inventory.Device("usb-1-1").Address, "1-3")
+		}
+	}
+}
+
+func TestTakingADistinctRulesFirstDevicePromotesNoOther(t *testing.T) {
+	wide := newMachine(t, protocol.Expose{Distinct: true}, stick(1, 2, "A", acm(0)))
+	wide.plug(stick(2, 3, "B", acm(1)))
+	wide.takeOver()
+	expect(t, "units", wide.offered(), list{})
+	wide.others = nil
+	wide.rescan()
+	expect(t, "units without the taker", wide.offered(), list{"serial-A-0"})
+}

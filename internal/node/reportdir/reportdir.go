@@ -18,7 +18,7 @@ import (
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
-// PodGrace is how long what a rule has left here outlives its pod, so that replacing the pod or rebooting the node changes nothing.
+// PodGrace is how long what a rule has left here outlives its pod, so that replacing the pod changes nothing.
 const PodGrace = 2 * time.Minute
 
 const reportSuffix, lockSuffix = ".json", ".lock"

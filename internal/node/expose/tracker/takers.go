@@ -11,36 +11,42 @@ import (
 // takers follows the node's rules that take devices over.
 type takers struct {
 	dir string
-	// orphanedAt holds, by rule, when its takeOver was first found without a pod.
-	orphanedAt map[string]time.Time
+	// orphans are those whose pod does not run, and unservedSince says how long a device of each has been there all the same.
+	orphans       []string
+	unservedSince map[string]time.Time
 }
 
-// resources leaves out a rule whose pod has been gone for reportdir.PodGrace, so that a deleted rule gives its devices back.
-func (t *takers) resources(now time.Time) []*expose.Resource {
-	if t.dir == "" {
+// resources includes the rules without a pod. That may be starting, or have left with a device that is switched off.
+func (t *takers) resources() []*expose.Resource {
+	if t.orphans = nil; t.dir == "" {
 		return nil
 	}
 	var resources []*expose.Resource
-	orphanedAt := map[string]time.Time{}
 	for _, takeOver := range reportdir.TakeOvers(t.dir) {
-		rule := takeOver.Spec.Rule
-		if !takeOver.Live {
-			since, known := t.orphanedAt[rule]
-			if !known {
-				since = now
-			}
-			if orphanedAt[rule] = since; now.Sub(since) >= reportdir.PodGrace {
-				_ = reportdir.RemoveTakeOver(t.dir, rule) // If that fails, it is passed over again.
-				continue
-			}
-		}
 		resource, err := expose.New(takeOver.Spec)
 		if err != nil {
-			slog.Warn("a rule takes no device over", "rule", rule, "error", err)
+			slog.Warn("a rule takes no device over", "rule", takeOver.Spec.Rule, "error", err)
 			continue
 		}
-		resources = append(resources, resource)
+		if resources = append(resources, resource); !takeOver.Live {
+			t.orphans = append(t.orphans, resource.Rule())
+		}
 	}
-	t.orphanedAt = orphanedAt
 	return resources
+}
+
+// forgetDeleted takes a rule for deleted once its device has been there for reportdir.PodGrace, and no pod has come.
+func (t *takers) forgetDeleted(hasDevice func(rule string) bool, now time.Time) {
+	unservedSince := map[string]time.Time{}
+	for _, rule := range t.orphans {
+		since, known := t.unservedSince[rule]
+		switch {
+		case !hasDevice(rule):
+		case !known:
+			unservedSince[rule] = now
+		case now.Sub(since) < reportdir.PodGrace || reportdir.RemoveTakeOver(t.dir, rule) != nil:
+			unservedSince[rule] = since
+		}
+	}
+	t.unservedSince = unservedSince
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func TestATakeOverOutlivesItsPodOnlyForAWhile(t *testing.T) {
-	dir, now := t.TempDir(), time.Now()
+	dir, now, hasDevice := t.TempDir(), time.Now(), true
 	watcher := takers{dir: dir}
 	start := func(takeOver bool) *reportdir.Writer {
 		writer := reportdir.NewWriter(dir, "mine")
@@ -22,8 +22,11 @@ func TestATakeOverOutlivesItsPodOnlyForAWhile(t *testing.T) {
 	}
 	expectAfter := func(what string, pause time.Duration, want int) {
 		t.Helper()
-		watcher.resources(now)
-		if now = now.Add(pause); len(watcher.resources(now)) != want {
+		for _, now = range []time.Time{now, now.Add(pause)} {
+			watcher.resources()
+			watcher.forgetDeleted(func(string) bool { return hasDevice }, now)
+		}
+		if len(watcher.resources()) != want {
 			t.Errorf("%s, there are not %d rules that take over", what, want)
 		}
 	}
@@ -34,6 +37,9 @@ func TestATakeOverOutlivesItsPodOnlyForAWhile(t *testing.T) {
 	pod = start(true)
 	expectAfter("under the next pod", time.Hour, 1)
 	_ = pod.Close()
+	hasDevice = false
+	expectAfter("while the device is switched off", time.Hour, 1)
+	hasDevice = true
 	expectAfter("once the rule is deleted", reportdir.PodGrace, 0)
 	watcher = takers{dir: dir}
 	expectAfter("after a boot", 0, 0)

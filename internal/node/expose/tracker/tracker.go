@@ -151,6 +151,7 @@ func (t *Tracker) rescan(ctx context.Context, afterEvent bool) error {
 	if err != nil {
 		return err
 	}
+	t.takers.forgetDeleted(machine.HasDeviceOf, machine.Now)
 	if afterEvent {
 		if err := t.update(machine); err != nil {
 			return err
@@ -170,7 +171,7 @@ func (t *Tracker) rescan(ctx context.Context, afterEvent bool) error {
 
 // scan fills in the holdings as they were last known.
 func (t *Tracker) scan(resource *expose.Resource) (expose.Machine, error) {
-	machine, err := resource.Scan(&t.scanner, t.options.Node, t.takers.resources(time.Now())...)
+	machine, err := resource.Scan(&t.scanner, t.options.Node, t.takers.resources()...)
 	machine.Now, machine.Holdings = time.Now().UTC().Truncate(time.Millisecond), t.holdings
 	return machine, err
 }
