@@ -119,4 +119,6 @@ type Expect struct {
 	Modes map[string]string `json:"modes,omitempty"`
 	// Labels gives some of the node's labels. An empty value means that the label is absent.
 	Labels map[string]string `json:"labels,omitempty"`
+	// Resources gives the units that the node offers of some resources. 0 means none.
+	Resources map[string]uint32 `json:"resources,omitempty"`
 }

@@ -12,4 +12,4 @@ spec:
       expect: {rules: [nvidia], pools: [production]}
     - name: a node with a stick
       devices: [{usb: {vendor: 1cf1, product: "0030", serial: DE2400001}}]
-      expect: {rules: [zigbee]}
+      expect: {rules: [zigbee], resources: {hwrules.io/zigbee: 1}}

@@ -63,13 +63,21 @@ func adviceFor(resource string, set *ruleset.Set, shippedOffers map[string]strin
 	if file, ok := shippedOffers[resource]; ok {
 		return fmt.Sprintf("; add %s to the chart's shippedRules", file)
 	}
-	if meant := nearest(resource, set.Resources()); meant != "" {
-		return fmt.Sprintf("; did you mean %q?", meant)
+	if suggestion := DidYouMeanResource(resource, set.Resources()); suggestion != "" {
+		return suggestion
 	}
 	if meant := nearest(resource, slices.Sorted(maps.Keys(shippedOffers))); meant != "" {
 		return fmt.Sprintf("; did you mean %q, with %s in the chart's shippedRules?", meant, shippedOffers[meant])
 	}
 	return "; write a Rule that exposes the device, as `hwrules adopt` does"
+}
+
+// DidYouMeanResource is yamldoc.DidYouMean for the name of a resource.
+func DidYouMeanResource(resource string, offered []string) string {
+	if meant := nearest(resource, offered); meant != "" {
+		return fmt.Sprintf("; did you mean %q?", meant)
+	}
+	return ""
 }
 
 // nearest leaves out the domains, which would make any two short names look alike.

@@ -80,13 +80,17 @@ func runCases(set *ruleset.Set, cases []testcase.Case) (*testReport, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.Pos, err)
 		}
-		result := caseResult{Test: c.Test, Name: c.Name, Source: c.Pos.String(), Mismatches: c.Compare(node, forecast)}
+		units, err := c.Units(node.Name, forecast, set.Devices)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.Pos, err)
+		}
+		result := caseResult{Test: c.Test, Name: c.Name, Source: c.Pos.String(), Mismatches: c.Compare(node, forecast, units)}
 		if result.Passed = len(result.Mismatches) == 0; result.Passed {
 			report.Passed++
 		} else {
 			report.Failed++
 			result.Explanation = new(explainNode(node, forecast, nil))
-			result.Explanation.Rules = rulesInvolved(result.Explanation.Rules, result.Mismatches)
+			result.Explanation.Rules = rulesInvolved(set, result.Explanation.Rules, result.Mismatches)
 		}
 		report.Cases = append(report.Cases, result)
 	}
@@ -94,7 +98,7 @@ func runCases(set *ruleset.Set, cases []testcase.Case) (*testReport, error) {
 }
 
 // rulesInvolved adds an entry for an expected rule that does not exist, as after a typo.
-func rulesInvolved(rules []ruleExplanation, mismatches []testcase.Mismatch) []ruleExplanation {
+func rulesInvolved(set *ruleset.Set, rules []ruleExplanation, mismatches []testcase.Mismatch) []ruleExplanation {
 	involved := []ruleExplanation{}
 	add := func(r ruleExplanation) {
 		if !slices.ContainsFunc(involved, func(other ruleExplanation) bool { return other.Rule == r.Rule }) {
@@ -103,7 +107,7 @@ func rulesInvolved(rules []ruleExplanation, mismatches []testcase.Mismatch) []ru
 	}
 	for _, m := range mismatches {
 		for _, r := range rules {
-			if m.Field == "images" && len(r.Images) > 0 {
+			if m.Field == "images" && len(r.Images) > 0 || m.Field == "resources" && offersOneOf(set.Rule(r.Rule), m.Missing) {
 				add(r)
 			}
 		}
@@ -119,6 +123,13 @@ func rulesInvolved(rules []ruleExplanation, mismatches []testcase.Mismatch) []ru
 		}
 	}
 	return involved
+}
+
+// offersOneOf takes resources as name=units.
+func offersOneOf(r *ruleset.Rule, resources []string) bool {
+	return r != nil && r.Spec.Expose != nil && slices.ContainsFunc(resources, func(item string) bool {
+		return strings.HasPrefix(item, ruleset.Resource(r.Spec.Expose)+"=")
+	})
 }
 
 func (r *testReport) text() string {

@@ -1,6 +1,7 @@
 package testcase
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout"
 )
 
-// Mismatch is a field of expect that a node does not meet. Modes and labels are written as name=value.
+// Mismatch is a field of expect that a node does not meet. Modes, labels and resources are written as name=value.
 type Mismatch struct {
 	Field string `json:"field"`
 	// Missing were expected, and Unexpected were not.
@@ -17,8 +18,8 @@ type Mismatch struct {
 	Unexpected []string `json:"unexpected,omitempty"`
 }
 
-// Compare returns nothing if the node gets what the case expects.
-func (c Case) Compare(node *corev1.Node, forecast rollout.Forecast) []Mismatch {
+// Compare returns nothing if the node gets what the case expects. units are those of [Case.Units].
+func (c Case) Compare(node *corev1.Node, forecast rollout.Forecast, units map[string]int) []Mismatch {
 	var rules, held, images, pools []string
 	for _, outcome := range forecast.Outcomes {
 		if outcome.Hold.Phase != "" {
@@ -46,6 +47,7 @@ func (c Case) Compare(node *corev1.Node, forecast rollout.Forecast) []Mismatch {
 		compareLists("pools", c.Expect.Pools, pools),
 		compareValues("modes", c.Expect.Modes, modes),
 		compareValues("labels", c.Expect.Labels, node.Labels),
+		compareUnits(c.Expect.Resources, units),
 	}
 	return slices.DeleteFunc(mismatches, func(m Mismatch) bool { return len(m.Missing)+len(m.Unexpected) == 0 })
 }
@@ -78,4 +80,12 @@ func compareValues(field string, want, got map[string]string) Mismatch {
 	return mismatch
 }
 
-func sortedKeys(values map[string]string) []string { return slices.Sorted(maps.Keys(values)) }
+func compareUnits(want map[string]uint32, got map[string]int) Mismatch {
+	wanted, offered := map[string]string{}, map[string]string{}
+	for name, units := range want {
+		wanted[name], offered[name] = fmt.Sprint(units), fmt.Sprint(got[name])
+	}
+	return compareValues("resources", wanted, offered)
+}
+
+func sortedKeys[V any](values map[string]V) []string { return slices.Sorted(maps.Keys(values)) }

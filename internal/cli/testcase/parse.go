@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hwrules/hwrules/internal/cli/lint"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
@@ -83,8 +84,8 @@ func (p *parser) cases() []Case {
 		if c.Name == "" {
 			p.errorf(at, "the case has no name")
 		}
-		if e := c.Expect; e.Rules == nil && e.Held == nil && e.Images == nil && e.Pools == nil && len(e.Modes)+len(e.Labels) == 0 {
-			p.errorf(at.in("expect"), "the case expects nothing; give expect some rules, held, images, pools, modes or labels")
+		if e := c.Expect; e.Rules == nil && e.Held == nil && e.Images == nil && e.Pools == nil && len(e.Modes)+len(e.Labels)+len(e.Resources) == 0 {
+			p.errorf(at.in("expect"), "the case expects nothing; give expect some rules, held, images, pools, modes, labels or resources")
 		}
 		p.checkLabels(at.in("node", "labels"), c.Node.Labels)
 		p.checkLabels(at.in("expect", "labels"), c.Expect.Labels)
@@ -99,7 +100,7 @@ func (p *parser) cases() []Case {
 	return cases
 }
 
-// checkNames refuses a mode or a Device's label that no document gives. A case that expects its absence could never fail.
+// checkNames refuses a mode, a resource or a Device's label that no document gives. A case that expects its absence could never fail.
 func (p *parser) checkNames(at path, c ruletest.Case) {
 	for _, name := range sortedKeys(c.Expect.Modes) {
 		switch mode, value := p.set.Mode(name), c.Expect.Modes[name]; {
@@ -111,6 +112,11 @@ func (p *parser) checkNames(at path, c ruletest.Case) {
 			p.diags.Errorf(p.document.AtKey(at.in("modes", name)...), "no WorkloadMode is named %q%s", name, yamldoc.DidYouMean(name, names))
 		case value != "" && !slices.Contains(mode.Spec.Values, value):
 			p.errorf(at.in("modes", name), "WorkloadMode %q has no value %q%s", name, value, yamldoc.Expected(value, mode.Spec.Values))
+		}
+	}
+	for _, name := range sortedKeys(c.Expect.Resources) {
+		if offered := p.set.Resources(); !slices.Contains(offered, name) {
+			p.diags.Errorf(p.document.AtKey(at.in("resources", name)...), "no rule offers %s%s", name, lint.DidYouMeanResource(name, offered))
 		}
 	}
 	for _, key := range sortedKeys(c.Expect.Labels) {
