@@ -21,7 +21,7 @@ import (
 var update = flag.Bool("update", false, "write the commands' output into the pages")
 
 const (
-	patience = 5 * time.Minute
+	patience = 10 * time.Minute
 	// steady is how long an output must stay the same before -update takes it.
 	steady = 12 * time.Second
 )
@@ -32,6 +32,8 @@ var (
 	command = regexp.MustCompile(`(?m)^\$ (.*)\n((?:[^$\n].*\n|\n)*)`)
 	// observes matches the commands that a reader would repeat until the cluster has caught up.
 	observes = regexp.MustCompile(`^(kubectl (get|describe) |hwrules (devices|status($| \|| +#)|explain .*--cluster))`)
+	// showsProgress matches the commands whose standard error differs from run to run.
+	showsProgress = regexp.MustCompile(`^(hwrules status --wait|make )`)
 	// replica matches the random end of the name of a Deployment's pod.
 	replica = regexp.MustCompile(`(default/\w+)-\w+-\w{5} *`)
 	// noReport matches what explain says of a simulated node, which unlike a reader's has no NFD.
@@ -131,8 +133,7 @@ func (r *reader) run(line string) (string, error) {
 	cmd.Dir, cmd.Env = r.dir, r.env
 	var output, progress strings.Builder
 	cmd.Stdout, cmd.Stderr = &output, &output
-	if strings.HasPrefix(line, "hwrules status --wait") {
-		// It goes to a progress bar on a terminal, and differs from run to run.
+	if showsProgress.MatchString(line) {
 		cmd.Stderr = &progress
 	}
 	err := cmd.Run()

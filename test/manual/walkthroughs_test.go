@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,19 +70,12 @@ spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: 
 func TestFrigateAndZigbee2mqtt(t *testing.T) {
 	t.Parallel()
 	g, ctx := guest.Shared(t), t.Context()
-	lab.Check(t, errors.Join(install.NFDAlone(ctx, g), g.ImportHwrules(ctx)))
+	registry := install.Registry(t)
+	lab.Check(t, errors.Join(install.ImportWholeNFD(ctx, g), g.Forward(ctx, registry)))
 	r := newReader(t, g.Kubeconfig)
-	// These are the commands of docs/install.md.
-	for _, line := range []string{
-		"kubectl create namespace hwrules",
-		"kubectl label namespace hwrules pod-security.kubernetes.io/enforce=privileged",
-		"helm install hwrules " + lab.Root("deploy/chart") + " -n hwrules --wait --set image=" + guest.HwrulesImage,
-	} {
-		output, err := r.run(line)
-		if err != nil {
-			t.Fatal(line, output, err)
-		}
-	}
+	r.env = append(r.env, "CLONE="+lab.Root(), "REGISTRY=localhost:"+registry, "MAKEFLAGS=VALUES="+install.SlowNFDValues)
+	r.env = append(r.env, install.QuickBuild(t)...)
+	lab.Check(t, g.Tag(ctx, guest.BusyboxImage, "registry.example.com/weather:1"))
 	for app, tag := range map[string]string{"frigate": "stable", "zigbee2mqtt": "2"} {
 		lab.Check(t, errors.Join(g.Tag(ctx, guest.BusyboxImage, "registry.example.com/"+app+":"+tag), g.Apply(fmt.Sprintf(hostVolume, app))))
 	}
@@ -89,6 +83,8 @@ func TestFrigateAndZigbee2mqtt(t *testing.T) {
 	lab.Check(t, err)
 	conbee := guest.USB{Vendor: "1cf1", Product: "0030", ProductName: "ConBee II", Serial: "DE2400001"}
 	stick, err := g.Plug(ctx, conbee)
+	lab.Check(t, err)
+	_, err = g.Plug(ctx, guest.USB{Vendor: "1209", Product: "0001", ProductName: "Weather station", Serial: "WS0042", Kind: guest.Radio})
 	lab.Check(t, err)
 
 	opens := func(app, path string) {
@@ -99,6 +95,13 @@ func TestFrigateAndZigbee2mqtt(t *testing.T) {
 	}
 	var unpluggedAt time.Time
 	r.follow("walkthrough-homelab.md", map[string]func(){
+		"Run the applications": func() {
+			answer, err := g.PodExec(ctx, "weather", "weather", "main", "sh", "-c",
+				`exec 3<>/dev/weather/tty && stty raw -echo <&3 && echo wind >&3 && timeout 30 head -n 1 <&3`)
+			if err != nil || !strings.Contains(answer, "Weather station") {
+				t.Errorf("the adopted stick answered %q: %v", answer, err)
+			}
+		},
 		"When a device is unplugged": func() {
 			opens("frigate", "/dev/bus/usb/*/*")
 			opens("zigbee2mqtt", "/dev/zigbee")
