@@ -27,8 +27,10 @@ hack/chart.sh "$work/chart"
 
 # Later values win: NFD for a cluster that has none, then those of the installed release, then this run's.
 values=()
+nfd="the cluster's NFD"
 containers=$(kubectl get daemonsets,deployments --all-namespaces -o jsonpath='{range .items[*].spec.template.spec.containers[*]}{.image} {.command}{"\n"}{end}')
 if ! grep -Eq "$(sed -n 's|^ *hwrules.io/nfd-containers: ||p' deploy/chart/Chart.yaml)" <<<"$containers"; then
+	nfd="no NFD to label the nodes"
 	echo 'nfd: {enabled: true}' >"$work/nfd.yaml"
 	values+=(--values "$work/nfd.yaml")
 fi
@@ -48,7 +50,6 @@ echo "$pushed"
 
 sed "s/^  name: hwrules$/  name: \"$NAMESPACE\"/" deploy/kustomize/default/namespace.yaml | kubectl apply --server-side --force-conflicts --field-manager hwrules-deploy -f -
 
-nfd="the cluster's NFD"
 if crds=$(compgen -G "$work/rendered/hwrules/charts/*/crds"); then
 	nfd="an NFD of its own"
 	# Helm neither adds nor updates CRDs in an upgrade.

@@ -101,3 +101,11 @@ func TestDeployUsesTheClustersNFDUntilThatHasGone(t *testing.T) {
 	expect(t, "DaemonSets", x.daemonSets(), "hwrules-nfd-worker hwrules-source")
 	x.kubectl("get", "nodefeatures")
 }
+
+func TestDeployKeepsAChoiceOfNoNFD(t *testing.T) {
+	x := newTarget(t)
+	const result = "hwrules runs in namespace hwrules, with no NFD to label the nodes."
+	x.deploys(result, valuesFile(t, "nfd: {enabled: false}"))
+	x.deploys(result)
+	expect(t, "DaemonSets", x.daemonSets(), "hwrules-source")
+}
