@@ -99,7 +99,7 @@ for part; do
 	debian13) guest debian13 trixie amd64 linux-{image,headers}-amd64 containerd crun containernetworking-plugins systemd-sysv udev dbus ;;
 	arm64) guest arm64 trixie arm64 linux-image-arm64 base-files ;;
 	builder) install_builder ;;
-	usb-programs) debian usb-programs nut-server nut-client rtl-sdr python3-serial dfu-util usbutils ;;
+	usb-programs) debian usb-programs nut-server nut-client rtl-sdr python3-serial dfu-util usbutils alsa-utils v4l-utils sg3-utils i2c-tools ;;
 	# conda-forge's Prometheus lacks this program.
 	promtool) debian promtool promtool ;;
 	# conda-forge's is too old for the API server to serve a consistent list from its cache.

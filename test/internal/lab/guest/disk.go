@@ -63,7 +63,7 @@ func (m *Machine) addFiles(root string) error {
 
 func (m *Machine) addLabPrograms(root string) error {
 	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(root, "usr/local/bin")+"/",
-		"./test/internal/lab/guest/agent", "./test/internal/lab/guest/firmware")
+		"./test/internal/lab/guest/agent", "./test/internal/lab/guest/firmware", "./test/internal/lab/guest/vhci")
 	cmd.Dir, cmd.Env = lab.Root(), append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+m.OS.arch.name)
 	_, err := lab.Output(cmd)
 	return err
@@ -90,7 +90,7 @@ func busyboxApplets() ([]string, error) {
 }
 
 func (m *Machine) addModules(root string) error {
-	files, err := m.ModuleFiles(slices.Concat(bootModules, hostModules)...)
+	files, err := m.ModuleFiles(slices.Concat(bootModules, hostModules, m.OS.arch.modules)...)
 	if err != nil {
 		return err
 	}

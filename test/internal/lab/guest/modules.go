@@ -22,6 +22,9 @@ var hostModules = []string{
 	"cdc_acm", "ftdi_sio", "cp210x", "loop", "nbd", "brd", "tun", "uinput", "usbhid", "hid_generic", "evdev",
 }
 
+// householdModules add cameras, sound cards, optical drives and I2C buses. Debian's arm64 kernel lacks some of them.
+var householdModules = []string{"vhci_hcd", "uvcvideo", "snd_dummy", "scsi_debug", "sr_mod", "sg", "i2c_dev", "i2c_tiny_usb", "i2c_stub"}
+
 // ModuleFiles returns the paths, on this machine, of any modules of Debian's
 // kernel and their dependencies, in loading order. Use it to fill a driver
 // image: ifb, eql and nlmon are small, and absent from the guest.

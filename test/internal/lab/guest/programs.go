@@ -17,15 +17,17 @@ import (
 const (
 	// ProgramsImage is there after ImportPrograms. It is BusyboxImage with Debian 13's NUT, rtl_test, pyserial, dfu-util and lsusb.
 	ProgramsImage = "lab.test/programs:1"
-	// ProgramsUser is the id of its user nut.
+	// HouseholdImage is there after ImportHouseholdPrograms. It is BusyboxImage with Debian 13's aplay, v4l2-ctl, sg_inq and i2cdetect.
+	HouseholdImage = "lab.test/household:1"
+	// ProgramsUser is the id of the user nut in ProgramsImage.
 	ProgramsUser = 1234
 
 	libraryDir = "usr/lib/x86_64-linux-gnu"
+	loader     = "usr/lib64/ld-linux-x86-64.so.2"
 )
 
 // programFiles are the parts of the packages that run. An emulator imports the whole too slowly.
 var programFiles = []string{
-	"usr/lib64/ld-linux-x86-64.so.2",
 	"usr/bin/lsusb", "usr/bin/rtl_test", "usr/bin/dfu-util",
 	"usr/bin/upsc", "usr/sbin/upsd", "usr/sbin/upsdrvctl", "usr/lib/nut/upsd", "usr/lib/nut/usbhid-ups", "etc/nut/upsd.*",
 	"usr/bin/python3", "usr/lib/python3/dist-packages/serial/*.py",
@@ -45,17 +47,32 @@ var nutSetup = []image.File{
 	{Path: "/etc/nut/ups.conf", Content: []byte("[ups]\ndriver = usbhid-ups\nport = auto\n")},
 }
 
+var householdFiles = []string{
+	"usr/bin/v4l2-ctl", "usr/bin/sg_inq", "usr/sbin/i2cdetect",
+	"usr/bin/aplay", "usr/share/alsa/alsa.conf", "usr/share/alsa/cards/aliases.conf", "usr/share/alsa/ctl/*", "usr/share/alsa/pcm/*",
+}
+
 // ImportPrograms gives the guest ProgramsImage.
 func (g *Guest) ImportPrograms(ctx context.Context) error {
-	if err := lab.Installed("usb-programs"); err != nil {
-		return err
-	}
-	root := lab.Root(".tools/usb-programs/root")
 	patterns := slices.Clone(programFiles)
 	for _, file := range pythonFiles {
 		patterns = append(patterns, "usr/lib/python3.*/"+file)
 	}
-	names, err := withLibraries(root, patterns)
+	return g.importDebianFiles(ctx, ProgramsImage, patterns, nutSetup)
+}
+
+// ImportHouseholdPrograms gives the guest HouseholdImage.
+func (g *Guest) ImportHouseholdPrograms(ctx context.Context) error {
+	// ALSA's mixer looks this group up, as it is in any distribution's image. The pod's user need not be in it.
+	return g.importDebianFiles(ctx, HouseholdImage, householdFiles, []image.File{{Path: "/etc/group", Content: []byte("audio:x:29:\n")}})
+}
+
+func (g *Guest) importDebianFiles(ctx context.Context, imageName string, patterns []string, setup []image.File) error {
+	if err := lab.Installed("usb-programs"); err != nil {
+		return err
+	}
+	root := lab.Root(".tools/usb-programs/root")
+	names, err := withLibraries(root, append([]string{loader}, patterns...))
 	if err != nil {
 		return err
 	}
@@ -64,11 +81,11 @@ func (g *Guest) ImportPrograms(ctx context.Context) error {
 		return err
 	}
 	spec.Files = slices.DeleteFunc(spec.Files, func(applet image.File) bool { return slices.Contains(names, applet.Path) })
-	spec.Files = slices.Concat(spec.Files, nutSetup, []image.File{{Path: "/lib", Link: "usr/lib"}, {Path: "/lib64", Link: "usr/lib64"}})
+	spec.Files = slices.Concat(spec.Files, setup, []image.File{{Path: "/lib", Link: "usr/lib"}, {Path: "/lib64", Link: "usr/lib64"}})
 	for _, name := range names {
 		spec.Files = append(spec.Files, image.File{Path: name, Source: filepath.Join(root, name)})
 	}
-	return g.Import(ctx, ProgramsImage, spec)
+	return g.Import(ctx, imageName, spec)
 }
 
 // withLibraries returns the files below root that fit the patterns, and the libraries that those load.

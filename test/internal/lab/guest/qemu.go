@@ -45,6 +45,7 @@ type architecture struct {
 	cpu        string // when it is emulated
 	kernelArgs string
 	devices    []string
+	modules    []string // beside hostModules
 }
 
 // labDevices are the two disks and the network, which every board has.
@@ -59,6 +60,7 @@ var amd64 = architecture{
 	// Emulated vector instructions are slower than the plain code they replace.
 	cpu:        "qemu64,+rdrand",
 	kernelArgs: "console=ttyS0 intel_iommu=on iommu=pt",
+	modules:    householdModules,
 	devices: []string{
 		"intel-iommu,intremap=on",
 		"VGA,addr=01.0,romfile=",
