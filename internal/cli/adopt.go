@@ -112,7 +112,7 @@ func readDevices(cmd *cobra.Command, c *connection.Cluster, name string) (map[st
 	if _, err := connection.FindNode(nodes, name); err != nil {
 		return nil, err
 	}
-	reports, err := objects.ReadReports(cmd.Context(), c, nodes)
+	reports, err := objects.ReadReports(cmd.Context(), c, nodes, true)
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ With --sysfs it lists one machine in place of a cluster, with the resources of t
 		if flags.files.Given() && flags.sysfs == "" {
 			return display.Usagef("-f needs --sysfs; a cluster's devices are listed with its own documents")
 		}
-		read, err := flags.reader(cmd, strings.Join(args, ""))
+		read, err := flags.reader(cmd, strings.Join(args, ""), *all)
 		if err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func repeatWhile(ctx context.Context, repeat bool, do func() error) error {
 }
 
 // reader returns a function that gives each node's report by its name. node is "" for all.
-func (f *deviceFlags) reader(cmd *cobra.Command, node string) (func() (map[string]objects.Report, error), error) {
+func (f *deviceFlags) reader(cmd *cobra.Command, node string, all bool) (func() (map[string]objects.Report, error), error) {
 	if f.sysfs != "" {
 		set, err := f.files.Assemble(cmd, f.files.ReadOr(cmd, nil))
 		return func() (map[string]objects.Report, error) {
@@ -101,18 +101,18 @@ func (f *deviceFlags) reader(cmd *cobra.Command, node string) (func() (map[strin
 		}, err
 	}
 	c, err := f.cluster.Connect()
-	return func() (map[string]objects.Report, error) { return readReports(cmd.Context(), c, node) }, err
+	return func() (map[string]objects.Report, error) { return readReports(cmd.Context(), c, node, all) }, err
 }
 
 // readReports leaves out the rules that have left their node.
-func readReports(ctx context.Context, c *connection.Cluster, only string) (map[string]objects.Report, error) {
+func readReports(ctx context.Context, c *connection.Cluster, only string, all bool) (map[string]objects.Report, error) {
 	nodes, err := c.Nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
 	reports := map[string]objects.Report{}
 	if only == "" {
-		reports, err = objects.ReadReports(ctx, c, nodes)
+		reports, err = objects.ReadReports(ctx, c, nodes, all)
 	} else if node, unknown := connection.FindNode(nodes, only); unknown != nil {
 		return nil, unknown
 	} else {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,16 +48,17 @@ type Report struct {
 func ReadReport(ctx context.Context, client kubernetes.Interface, node *corev1.Node) (Report, error) {
 	// The API server's cache answers. Without an index by name, etcd would have to read every NodeFeature.
 	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", node.Name).String(), ResourceVersion: "0"}
-	reports, err := readReports(ctx, client, []*corev1.Node{node}, options)
+	reports, err := readReports(ctx, client, []*corev1.Node{node}, options, true)
 	return reports[node.Name], err
 }
 
 // ReadReports is ReadReport for many nodes. The result is by their names.
-func ReadReports(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node) (map[string]Report, error) {
-	return readReports(ctx, client, nodes, metav1.ListOptions{Limit: nodeFeaturesPerPage})
+// Without allDevices it keeps only the notable ones, which in a cluster of servers saves most of the memory.
+func ReadReports(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node, allDevices bool) (map[string]Report, error) {
+	return readReports(ctx, client, nodes, metav1.ListOptions{Limit: nodeFeaturesPerPage}, allDevices)
 }
 
-func readReports(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node, options metav1.ListOptions) (map[string]Report, error) {
+func readReports(ctx context.Context, client kubernetes.Interface, nodes []*corev1.Node, options metav1.ListOptions, allDevices bool) (map[string]Report, error) {
 	reports, byName := map[string]Report{}, map[string]*corev1.Node{}
 	for _, node := range nodes {
 		reports[node.Name], byName[node.Name] = Report{Err: protocol.ErrNoReport}, node
@@ -69,7 +71,11 @@ func readReports(ctx context.Context, client kubernetes.Interface, nodes []*core
 		for _, item := range page.Items {
 			// An earlier install of NFD may have left one in another namespace.
 			if node := byName[item.Metadata.Name]; node != nil && reports[node.Name].Err != nil {
-				reports[node.Name] = checkedReport(item.Spec.Features.Attributes.Local.Elements, node)
+				report := checkedReport(item.Spec.Features.Attributes.Local.Elements, node)
+				if !allDevices {
+					report.Devices = slices.Clone(slices.DeleteFunc(report.Devices, func(d protocol.PresentDevice) bool { return !d.IsNotable() }))
+				}
+				reports[node.Name] = report
 			}
 		}
 		if options.Continue = page.Metadata.Continue; options.Continue == "" {
