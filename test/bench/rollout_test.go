@@ -77,35 +77,45 @@ func (x *bench) secondsToPatch(key string, patch []byte) float64 {
 	})
 }
 
-const nfdAPI = "/apis/nfd.k8s-sigs.io/v1alpha1/"
+const nodeFeatures = "/apis/nfd.k8s-sigs.io/v1alpha1/namespaces/" + lab.NFDNamespace + "/nodefeatures"
 
-// nfdMaster gives every node the features that a real nfd-worker finds on this machine, and times a new NodeFeatureRule.
-func (x *bench) nfdMaster() (seconds float64, memoryMiB figures.Memory) {
+// realFeatures has a real nfd-worker publish what it finds on this machine, as the first node's.
+func (x *bench) realFeatures() nfd.NodeFeature {
 	b, ctx := x.b, x.b.Context()
-	master, err := x.StartNFDMaster(ctx)
-	lab.Check(b, err)
 	worker, err := x.StartNFDWorker(x.nodes[0].Name, "-feature-sources=all", "-label-sources=all")
 	lab.Check(b, err)
-	features := nfdAPI + "namespaces/" + lab.NFDNamespace + "/nodefeatures"
 	var sample []byte
 	lab.Eventually(b, time.Minute, func() error {
-		sample, err = x.Client.RESTClient().Get().AbsPath(features, x.nodes[0].Name).DoRaw(ctx)
+		sample, err = x.Client.RESTClient().Get().AbsPath(nodeFeatures, x.nodes[0].Name).DoRaw(ctx)
 		return err
 	})
 	worker.Stop()
 	var found nfd.NodeFeature
 	lab.Check(b, json.Unmarshal(sample, &found))
 	b.Logf("a NodeFeature has %d KiB", len(sample)/1024)
+	return found
+}
+
+func (x *bench) createFeatures(ctx context.Context, node *corev1.Node, features nfd.NodeFeature) error {
+	features.ObjectMeta = metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{nfd.NodeFeatureObjNodeNameLabel: node.Name}}
+	body, err := json.Marshal(features)
+	if err != nil {
+		return err
+	}
+	return x.client.Discovery().RESTClient().Post().AbsPath(nodeFeatures).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
+}
+
+// nfdMaster gives every node the features that a real nfd-worker finds on this machine, and times a new NodeFeatureRule.
+func (x *bench) nfdMaster() (seconds float64, memoryMiB figures.Memory) {
+	b, ctx := x.b, x.b.Context()
+	master, err := x.StartNFDMaster(ctx)
+	lab.Check(b, err)
+	found := x.realFeatures()
 	create := func(ctx context.Context, node *corev1.Node) error {
 		if node == x.nodes[0] {
 			return nil
 		}
-		meta := metav1.ObjectMeta{Name: node.Name, Labels: map[string]string{nfd.NodeFeatureObjNodeNameLabel: node.Name}}
-		body, err := json.Marshal(nfd.NodeFeature{TypeMeta: found.TypeMeta, ObjectMeta: meta, Spec: found.Spec})
-		if err != nil {
-			return err
-		}
-		return x.client.Discovery().RESTClient().Post().AbsPath(features).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
+		return x.createFeatures(ctx, node, found)
 	}
 	// Its first pass, which also writes each node's own features, is not the one to time.
 	x.secondsToLabel("feature.node.kubernetes.io/kernel-version.major", func() { x.eachNode(create) })
