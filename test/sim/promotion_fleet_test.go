@@ -174,7 +174,7 @@ func (f *fleet) rescan(n *node) {
 // advance gives every node some turns, and reports whether the cluster has come to rest.
 func (f *fleet) advance(turns int) bool {
 	for idle := 0; turns > 0; turns-- {
-		if idle++; !f.poolsGone {
+		if idle++; f.hasPoolsInForce() {
 			f.lastStagedTurn = f.now
 		}
 		for _, n := range f.nodes {

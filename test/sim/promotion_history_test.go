@@ -111,9 +111,7 @@ func (f *fleet) replaceRecord(with *corev1.ConfigMap) {
 	if with != nil {
 		must(f.configMaps.Add(with))
 	}
-	if f.doubted = true; f.poolsGone {
-		f.lastStaged = f.lastStagedTurn
-	}
+	f.doubted, f.lastStaged = true, f.lastStagedTurn
 	f.restartController()
 }
 

@@ -73,6 +73,9 @@ func (f *fleet) noteFiles() {
 	f.noteEvidence()
 }
 
+// hasPoolsInForce is false while a controller that has lost its record waits for the files.
+func (f *fleet) hasPoolsInForce() bool { return !f.poolsGone && f.controller.documents.Loaded() }
+
 // isUnstaged reports whether a rule's last edit came into force in a cluster without Pools. Deleted documents stay for a while.
 func (f *fleet) isUnstaged(rule string) bool {
 	last := f.edited[rule]
@@ -88,7 +91,7 @@ func (f *fleet) noteEvidence() {
 	if f == nil || f.world == nil {
 		return
 	}
-	if !f.poolsGone {
+	if f.hasPoolsInForce() {
 		f.lastStaged = f.now
 	}
 	for _, rule := range fleetRules {

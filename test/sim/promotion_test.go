@@ -235,6 +235,19 @@ func TestARestoredRecordTakesNoNodeBack(t *testing.T) {
 	s.expect("what waits", f.waiting(), []string{})
 }
 
+func TestANodeInNoPoolWaitsForADeletionThatOnlyItsFormerPoolNeeds(t *testing.T) {
+	f, s := beginFleet(t, true)
+	f.set("solo2", 1)
+	f.wait(soaks[staging])
+	f.pass(2 * soaks[staging])
+	f.mistyped = staging
+	f.set("solo2", 0)
+	f.wait(deleteGrace)
+	s.expect("during the soak", f.running("solo2"), []int{0, 0, 1, 0, 0, 0})
+	f.wait(soaks[staging])
+	s.expect("after it", f.running("solo2"), everywhere(0))
+}
+
 func TestANodeThatJoinsAnEmptyPoolProvesNoEdit(t *testing.T) {
 	f, s := beginFleet(t, false)
 	fleetEvents["scale production to zero"](f, nil, 0)

@@ -30,7 +30,11 @@ func (r Record) Lags(set *ruleset.Set) map[string]Lag {
 	// Most pools of a chain run the same editions, and checking those takes as long as there are pools.
 	lags, checked := map[string]Lag{}, map[string]Lag{}
 	for name, pool := range r.Pools {
-		if !pool.Waits() {
+		var elsewhere []string
+		if name == NoPool {
+			elsewhere = r.rulesThatOnlyPoolsWaitFor(set)
+		}
+		if !pool.Waits() && len(elsewhere) == 0 {
 			continue
 		}
 		var editions strings.Builder
@@ -41,8 +45,26 @@ func (r Record) Lags(set *ruleset.Set) map[string]Lag {
 			checked[editions.String()] = pool.earlierRules(set)
 		}
 		lags[name] = pool.withDoubts(checked[editions.String()], name == NoPool, set)
+		for _, rule := range elsewhere {
+			lags[name].Doubts[rule] = cmp.Or(lags[name].Doubts[rule], inNoPool)
+		}
 	}
 	return lags
+}
+
+const inNoPool = "it is in no single pool"
+
+// rulesThatOnlyPoolsWaitFor are those whose edit undoes another that has reached only some pools.
+// For NoPool nothing has changed, but a node there may have come from one of those.
+func (r Record) rulesThatOnlyPoolsWaitFor(set *ruleset.Set) (rules []string) {
+	for _, pool := range r.Pools {
+		for id := range pool.Waiting {
+			if _, waits := r.Pools[NoPool].Waiting[id]; !waits {
+				rules = append(rules, pool.affected(pool.subjects(id, set), set)...)
+			}
+		}
+	}
+	return rules
 }
 
 // earlierRules leaves out the trains whose earlier editions no longer fit the rest, as after the edit of a Pool that they name.
@@ -88,7 +110,7 @@ func (p Pool) withDoubts(lag Lag, outside bool, set *ruleset.Set) Lag {
 				lag.Revisions[name] = p.Waiting[ruleID(name)].Revisions
 			}
 		case outside:
-			doubt(p.subjects(id, set), "it is in no single pool")
+			doubt(p.subjects(id, set), inNoPool)
 		case edit.Inherited:
 			doubt(p.subjects(id, set), "its pool is newer than the edit")
 		case id.Kind == device.Kind:
