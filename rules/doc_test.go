@@ -25,8 +25,8 @@ const (
 
 <!-- Generated from rules/ by: go test ./rules -update -->
 
-The ids come from drivers, vendors' tools and the PCI and USB id lists. They are tested on generated and recorded sysfs
-trees and on emulated devices, and not on the hardware.
+These Rules and Devices ship with hwrules. Their ids come from drivers, vendors' tools and the PCI and USB id lists.
+None has run on real hardware. All are tested on sysfs trees, and [some](expose.md#where-this-has-run) on emulated devices.
 
 ## The shipped Rules
 
