@@ -1,6 +1,8 @@
 package nfdcustom
 
 import (
+	"slices"
+
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -8,6 +10,7 @@ import (
 
 // LegacyDevices returns a Device for each usbId or pciId rule in a worker config, with the rule's label as its only Spec.Labels.
 // Current rules are passed over, since NFD still evaluates them.
+// The last rule comes first, because it wins a label in NFD, and the first Device does here.
 func LegacyDevices(file string, data []byte) ([]*device.Device, diag.List) {
 	roots, diags := yamldoc.Nodes(file, data)
 	var devices []*device.Device
@@ -28,5 +31,6 @@ func LegacyDevices(file string, data []byte) ([]*device.Device, diag.List) {
 			}
 		}
 	}
+	slices.Reverse(devices)
 	return devices, diags
 }

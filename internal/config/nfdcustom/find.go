@@ -42,7 +42,11 @@ func find(v yamldoc.Value) (rules []*yaml.Node, diags diag.List) {
 }
 
 func isRule(n *yaml.Node) bool {
-	has := func(key string) bool { return yamldoc.Field(n, key) != nil }
+	// A Grafana dashboard has matchAny too, as true or false.
+	has := func(key string) bool {
+		matchers := yamldoc.Field(n, key)
+		return matchers != nil && matchers.ShortTag() != "!!bool"
+	}
 	if n.Kind != yaml.MappingNode {
 		return false
 	}
