@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,17 +37,14 @@ func (im *importer) device(d nfd.Imported) {
 		maps.Copy(labels, d.Spec.Labels)
 		d.Spec.Labels, name = labels, nfdcustom.NamePrefix+strings.TrimPrefix(name, nfdcustom.NamePrefix)
 	}
-	given := emit(im, d.At, device.Kind, name, d.Spec)
-	if slices.ContainsFunc(shipped(), func(s *device.Device) bool { return s.Metadata.Name == given }) {
-		im.Notes.Warnf(d.At, "Device %s replaces the shipped one, which gives the same label and may serve you better: see `hwrules show %s`", given, given)
-	}
+	im.converted(d.At, nfd.Describe(d.Rule), device.Kind, emit(im, d.At, device.Kind, name, d.Spec))
 }
 
 // emit adds a document under a name that is valid and free, and returns that name, or "" after an error.
 // A repeat of an earlier document is not added again.
 func emit[Spec any](im *importer, at diag.Position, kind, wanted string, spec Spec) string {
 	if len(im.written) >= yamldoc.MaxDocuments {
-		im.Notes.Errorf(at, "the input gives more than %d documents; import it in parts", yamldoc.MaxDocuments)
+		im.log.Errorf(at, "the input gives more than %d documents; import it in parts", yamldoc.MaxDocuments)
 		return ""
 	}
 	name, content := validName(wanted, ""), fingerprint(spec)
@@ -60,22 +56,22 @@ func emit[Spec any](im *importer, at diag.Position, kind, wanted string, spec Sp
 	}
 	data, err := render(document[Spec]{device.APIVersion, kind, device.Metadata{Name: name}, spec})
 	if err != nil {
-		im.Notes.Errorf(at, "this cannot be written as a %s: %v", kind, err)
+		im.log.Errorf(at, "this cannot be written as a %s: %v", kind, err)
 		return ""
 	}
 	if _, diags := ruleset.Parse(at.File, data); diags.HasErrors() {
 		for _, d := range diags {
 			if !d.Warning {
-				im.Notes.Errorf(at, "this does not make a valid %s: %s", kind, d.Message)
+				im.log.Errorf(at, "this does not make a valid %s: %s", kind, d.Message)
 			}
 		}
 		return ""
 	}
 	if name != wanted {
-		im.Notes.Warnf(at, "%q becomes the %s %s, since names are unique DNS labels of at most %d characters", wanted, kind, name, yamldoc.MaxNameLength)
+		im.log.Warnf(at, "%q becomes the %s %s, since names are unique DNS labels of at most %d characters", wanted, kind, name, yamldoc.MaxNameLength)
 	}
 	im.written[id{kind, name}] = content
-	im.Documents = append(im.Documents, data...)
+	im.write(id{kind, name}, at, data)
 	return name
 }
 

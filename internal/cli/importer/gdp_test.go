@@ -135,7 +135,7 @@ func TestEachPluginGetsItsOwnConfig(t *testing.T) {
 		{"broken text", files("1", configMap("c", kvmConfig+"]")), "", "1:5: invalid YAML"},
 	} {
 		result := importer.Import(c.files)
-		if got := resources(result); got != c.want || !strings.Contains(fmt.Sprint(result.Notes), c.note) {
+		if got := resources(result); got != c.want || !strings.Contains(fmt.Sprint(result.Notes, result.Left), c.note) {
 			t.Errorf("%s: got %q and %v, want %q and %q", c.name, got, result.Notes, c.want, c.note)
 		}
 	}
@@ -150,11 +150,11 @@ func TestRulesKeepToThePluginsNodes(t *testing.T) {
 	for input, want := range map[string]string{
 		daemonSet(container, "nodeSelector: {vm: host}"): "matchLabels:\n      vm: host\n",
 		daemonSet(container, affinity(term)):             "- key: vm\n        operator: Exists\n",
-		daemonSet(container, affinity(term+", "+term)):   "this affinity is not carried over",
+		daemonSet(container, affinity(term+", "+term)):   "a nodeSelector has no alternatives",
 		"defaultPodOptions: {nodeSelector: {all: x}}\ncontrollers: {a: {pod: {nodeSelector: {vm: host}}, containers: {b: {" + container + "}}}}": "matchLabels:\n      vm: host\n",
 	} {
 		result := run(t, "input", []byte(input))
-		if got := fmt.Sprintf("%s%v", result.Documents, result.Notes); !strings.Contains(got, want) {
+		if got := string(result.Documents) + result.Summary(); !strings.Contains(got, want) {
 			t.Errorf("%s gave %s, want %q", input, got, want)
 		}
 	}

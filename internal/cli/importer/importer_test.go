@@ -5,13 +5,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
+	"gopkg.in/yaml.v3"
 
 	"github.com/hwrules/hwrules/internal/cli/importer"
+	"github.com/hwrules/hwrules/internal/config/nfdcustom"
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
@@ -21,19 +25,22 @@ var update = flag.Bool("update", false, "rewrite the expected output in testdata
 func run(t *testing.T, name string, data []byte) importer.Result {
 	t.Helper()
 	result := importer.Import([]yamldoc.File{{Name: name, Data: data}})
-	checkValid(t, name, result)
+	checkValid(t, name, data, result)
 	return result
 }
 
+// mayOnlyAccompany fits the documents that only tell about others.
+var mayOnlyAccompany = regexp.MustCompile(`(?i)dockerfile|SriovOperatorConfig|configDaemonNodeSelector`)
+
 // checkValid checks what must hold for any input: the output is valid, and silence means that there is some.
-func checkValid(t *testing.T, name string, result importer.Result) {
+func checkValid(t *testing.T, name string, input []byte, result importer.Result) {
 	t.Helper()
 	documents, diags := ruleset.Parse("output", result.Documents)
 	_, built := ruleset.Assemble(documents)
 	if diags = append(diags, built...); diags.HasErrors() {
 		t.Errorf("%s gives invalid documents: %v\n%s", name, diags, result.Documents)
 	}
-	if len(documents) == 0 && len(result.Notes) == 0 {
+	if len(documents) == 0 && len(result.Notes)+len(result.Left)+len(result.Changes) == 0 && !mayOnlyAccompany.Match(input) {
 		t.Errorf("%s gives neither documents nor a message", name)
 	}
 }
@@ -61,7 +68,7 @@ func TestImport(t *testing.T) {
 			notes = fmt.Appendln(notes, note)
 		}
 		got := txtar.Format(&txtar.Archive{Comment: want.Comment, Files: []txtar.File{
-			input, {Name: "output", Data: append(result.Documents, result.NodeFeatureRule...)}, {Name: "notes", Data: notes},
+			input, {Name: "output", Data: append(result.Documents, result.NodeFeatureRule...)}, {Name: "notes", Data: append(notes, result.Summary()...)},
 		}})
 		if *update {
 			if err := os.WriteFile(path, got, 0o644); err != nil {
@@ -122,12 +129,65 @@ func TestCorpus(t *testing.T) {
 			t.Fatalf("%s has %d files: %v", dir, len(files), err)
 		}
 		for _, file := range files {
-			notes, want := run(t, file.Name, file.Data).Notes, mistakes[filepath.Base(file.Name)]
+			result := run(t, file.Name, file.Data)
+			checkAccountsForAll(t, file, result)
+			notes, want := result.Notes, mistakes[filepath.Base(file.Name)]
 			wantError := want != "" && !strings.HasPrefix(want, "warning")
 			if !strings.Contains(fmt.Sprint(notes), want) || notes.HasErrors() != wantError {
 				t.Errorf("%s: got %v, want %q", file.Name, notes, want)
 			}
 		}
+	}
+}
+
+// checkAccountsForAll wants a row of the report within each of NFD's rules, and each of the operators' objects.
+func checkAccountsForAll(t *testing.T, file yamldoc.File, result importer.Result) {
+	t.Helper()
+	var lines []int
+	for _, c := range result.Converted {
+		lines = append(lines, c.At.Line)
+	}
+	for _, l := range result.Left {
+		lines = append(lines, l.At.Line)
+	}
+	if len(lines) == 0 {
+		t.Errorf("%s is neither converted nor named as left", file.Name)
+	}
+	roots, _ := yamldoc.Nodes(file.Name, file.Data)
+	for _, root := range roots {
+		parts, _ := nfdcustom.Find(file.Name, root)
+		if kind := yamldoc.Text(yamldoc.Field(root, "kind")); kind == "Module" || strings.HasPrefix(kind, "SriovNetwork") {
+			parts = append(parts, root)
+		}
+		for _, part := range parts {
+			if !slices.ContainsFunc(lines, func(line int) bool { return part.Line <= line && line <= lastLine(part) }) {
+				t.Errorf("%s:%d is neither converted nor named as left", file.Name, part.Line)
+			}
+		}
+	}
+}
+
+func lastLine(n *yaml.Node) int {
+	last := n.Line
+	for _, child := range n.Content {
+		last = max(last, lastLine(child))
+	}
+	return last
+}
+
+func TestASerialStaysText(t *testing.T) {
+	for _, serial := range []string{"null", "true", "0012", "1e3", `a"b'c`, "a: b #c", "$HOME$$", "a\n---\nkind: Rule", "a\u2028b", "*a", "é😀"} {
+		config := fmt.Sprintf(`{devices: [{name: a, groups: [{usb: [{vendor: 1cf1, product: "0030", serial: %+q}]}]}]}`, serial)
+		result := run(t, "config", []byte(config))
+		documents, _ := ruleset.Parse("output", result.Documents)
+		if len(documents) != 2 || documents[0].Device.Spec.Match[0].USB.Serial[0] != serial {
+			t.Errorf("%q gave %v\n%s", serial, result.Notes, result.Documents)
+		}
+	}
+	// YAML would read this one as a space.
+	result := run(t, "config", []byte(`{devices: [{name: a, groups: [{usb: [{vendor: 1cf1, product: "0030", serial: "a\u0085b"}]}]}]}`))
+	if strings.Contains(string(result.Documents), "a b") {
+		t.Errorf("got %s", result.Documents)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -18,7 +19,7 @@ func render[Spec any](doc document[Spec]) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots, diags := yamldoc.Nodes("", data)
+	roots, diags := yamldoc.Nodes("", notInYAML.ReplaceAllFunc(data, escape))
 	if diags.HasErrors() {
 		return nil, errors.New(diags[0].Message)
 	}
@@ -30,8 +31,12 @@ func render[Spec any](doc document[Spec]) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+func escape(character []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(character)[0]) }
+
 var (
-	word = regexp.MustCompile(`^[A-Za-z/][-\w./]*$`)
+	// JSON leaves these characters as they are, and YAML refuses them or takes them for a line's end.
+	notInYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+	word      = regexp.MustCompile(`^[A-Za-z/][-\w./]*$`)
 	// Ids keep their quotes against tools that read them as numbers, and so do YAML 1.1's booleans.
 	ambiguous = regexp.MustCompile(`^(?i:[0-9a-f]+|y|n|yes|no|on|off)$`)
 	// Kubernetes' and NFD's types write these even when they are empty.

@@ -7,6 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/manifest"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
@@ -28,7 +29,7 @@ type container struct {
 // isContainer reports whether a mapping is the plugin's container. named says that the plugin's name is somewhere
 // in the document, which helps with Helm values that leave the image to their chart.
 func isContainer(n *yaml.Node, named bool) bool {
-	repository, _ := image(n)
+	repository, _ := manifest.Image(n)
 	return strings.Contains(repository, Name) || slices.ContainsFunc(flags(n), func(f flag) bool {
 		return f.name == "--device" && isDevice(f.value) || f.name == "--config" && named && repository == ""
 	})
@@ -36,8 +37,8 @@ func isContainer(n *yaml.Node, named bool) bool {
 
 func (f *finder) container(v yamldoc.Value, s enclosing) {
 	n := v.Node
-	c := container{enclosing: s, at: yamldoc.At(s.file, n), complete: len(flags(n)) > 0 && field(n, "envFrom") == nil}
-	_, c.tag = image(n)
+	c := container{enclosing: s, at: yamldoc.At(s.file, n), complete: len(flags(n)) > 0 && manifest.Field(n, "envFrom") == nil}
+	_, c.tag = manifest.Image(n)
 	for _, flag := range flags(n) {
 		switch flag.name {
 		case "--device":
@@ -51,7 +52,7 @@ func (f *finder) container(v yamldoc.Value, s enclosing) {
 			// These concern only the plugin's own process.
 		case "--plugin-directory":
 			if strings.TrimRight(flag.value.Value, "/") != "/var/lib/kubelet/device-plugins" {
-				f.notes.Warnf(yamldoc.At(s.file, flag.value), "--plugin-directory is not carried over: it is no part of a Rule")
+				f.notes.Leavef(yamldoc.At(s.file, flag.value), flag.name, "it is no part of a Rule")
 			}
 		default:
 			f.notes.Errorf(yamldoc.At(s.file, flag.value), "the plugin has no flag %.40q; expected --device, --domain or --config, with the value after = or as the next argument", flag.name)
@@ -68,7 +69,7 @@ type flag struct {
 // flags parses a container's arguments by hand, to keep each value's position. Every flag of a running plugin takes a value.
 func flags(container *yaml.Node) []flag {
 	var found []flag
-	args := slices.Concat(items(field(container, "command")), items(field(container, "args")))
+	args := slices.Concat(manifest.Items(manifest.Field(container, "command")), manifest.Items(manifest.Field(container, "args")))
 	for i := 0; i < len(args); i++ {
 		if !strings.HasPrefix(args[i].Value, "-") {
 			continue
@@ -85,28 +86,18 @@ func flags(container *yaml.Node) []flag {
 	return found
 }
 
-// image reads a reference, or a chart's repository and tag. The tag is without its digest.
-func image(container *yaml.Node) (repository, tag string) {
-	repository, _, _ = strings.Cut(cmp.Or(text(container, "image", "repository"), text(container, "image")), "@")
-	tag, _, _ = strings.Cut(text(container, "image", "tag"), "@")
-	if i := strings.LastIndex(repository, ":"); i > strings.LastIndex(repository, "/") {
-		return repository[:i], repository[i+1:]
-	}
-	return repository, tag
-}
-
 // variable returns a value from env, which charts also write as a mapping. For one from valueFrom, it returns a mapping.
 func variable(container *yaml.Node, name string) *yaml.Node {
-	env := field(container, "env")
-	found := field(env, name)
-	for _, item := range items(env) {
-		if text(item, "name") == name {
+	env := manifest.Field(container, "env")
+	found := manifest.Field(env, name)
+	for _, item := range manifest.Items(env) {
+		if manifest.Text(item, "name") == name {
 			found = item
 		}
 	}
-	found = cmp.Or(field(found, "value"), found)
+	found = cmp.Or(manifest.Field(found, "value"), found)
 	// To the plugin, an empty variable is one that is not set.
-	if found == nil || found.Value == "" && field(found, "valueFrom") == nil && field(found, "configMapKeyRef") == nil {
+	if found == nil || found.Value == "" && manifest.Field(found, "valueFrom") == nil && manifest.Field(found, "configMapKeyRef") == nil {
 		return nil
 	}
 	return found

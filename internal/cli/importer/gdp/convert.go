@@ -3,18 +3,19 @@ package gdp
 
 import (
 	"errors"
-	"reflect"
-	"slices"
+	"fmt"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/hostdev"
+	"github.com/hwrules/hwrules/internal/cli/importer/manifest"
+	"github.com/hwrules/hwrules/internal/cli/importer/report"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
-	"github.com/hwrules/hwrules/pkg/device"
 )
 
 // Name is the plugin's name, and its image's.
@@ -26,26 +27,18 @@ type Resource struct {
 	Domain, Name string
 	NodeSelector *metav1.LabelSelector
 	// Offers are alternatives, the preferred one first, because only one rule can serve a resource on a node.
-	Offers []Offer
-}
-
-// Offer is an expose block that has its Devices' entries in place of their names.
-type Offer struct {
-	Match, Also []device.Match
-	Shares      int
-	Nodes       device.Values
-	Path        string
-	Follow      bool
+	Offers []hostdev.Offer
 }
 
 // Convert returns the resources of every plugin that was added. domain, which may be empty, is for those that set none.
-func (in *Inputs) Convert(domain string) ([]Resource, diag.List) {
+func (in *Inputs) Convert(domain string) ([]Resource, report.Log) {
 	var resources []Resource
+	anchors := everywhere
 	plugins, notes := in.plugins()
 	for _, p := range plugins {
-		converted, more := p.convert(domain)
+		converted, more := p.convert(domain, &anchors)
 		resources = append(resources, converted...)
-		notes = append(notes, more...)
+		notes.Add(more)
 	}
 	return resources, notes
 }
@@ -54,22 +47,28 @@ type converter struct {
 	file string
 	// fromFlags matters because the plugin reads numbers differently in a flag and in a config file.
 	fromFlags bool
-	notes     diag.List
+	// anchors are those that no group has taken yet.
+	anchors *[]string
+	notes   report.Log
 }
 
 func (c *converter) warnf(n *yaml.Node, format string, args ...any) {
 	c.notes.Warnf(yamldoc.At(c.file, n), format, args...)
 }
 
-func (p plugin) convert(fallbackDomain string) ([]Resource, diag.List) {
+func (c *converter) leavef(n *yaml.Node, what, format string, args ...any) {
+	c.notes.Leavef(yamldoc.At(c.file, n), what, format, args...)
+}
+
+func (p plugin) convert(fallbackDomain string, anchors *[]string) ([]Resource, report.Log) {
 	pod, at := p.pod()
-	domain, notes := p.domain(fallbackDomain)
-	selector, more := pod.selector()
-	if notes = append(notes, more...); notes.HasErrors() {
+	domain, diags := p.domain(fallbackDomain)
+	selector, notes := pod.placement.Selector(pod.file)
+	if notes.Note(diags); notes.HasErrors() {
 		return nil, notes
 	}
 	file, nodes, fromFlags := p.devices()
-	c := &converter{file, fromFlags, notes}
+	c := &converter{file, fromFlags, anchors, notes}
 	var resources []Resource
 	for _, n := range nodes {
 		if r, ok := c.resource(n, domain); ok {
@@ -97,70 +96,54 @@ func (c *converter) resource(n *yaml.Node, domain string) (Resource, bool) {
 		c.notes.Errorf(r.At, "invalid device name %q; expected at most 63 lower-case letters, digits and -", r.Name)
 		return r, false
 	}
+	var units []unit
 	for i, group := range spec.Groups {
-		groupNode, first := field(n, "groups").Content[i], len(c.notes)
-		offers, err := c.group(group, groupNode)
+		groupNode, before := manifest.Field(n, "groups").Content[i], c.notes
+		more, err := c.group(group, groupNode, len(spec.Groups) > 1)
 		if err != nil {
 			// The group is left out, so drop the warnings about how it would have behaved.
-			c.notes = c.notes[:first]
-			c.warnf(groupNode, "this group of %q is left out: %v", r.Name, err)
+			c.notes = before
+			c.leavef(groupNode, "a group of "+r.Name, "%v", err)
 		}
-		for _, offer := range offers {
-			r.Offers = merge(r.Offers, offer)
+		for _, u := range more {
+			units = merge(units, u)
+		}
+	}
+	for _, u := range units {
+		r.Offers = append(r.Offers, u.offer())
+		if a, b, found := u.leadsOnOneCard(); found {
+			c.leavef(n, "separate units for "+a+" and "+b, "a sound card or a tuner is one unit, so a pod gets both; give each a resource of its own")
 		}
 	}
 	if len(r.Offers) == 0 {
 		c.notes.Errorf(r.At, "%s/%s is not imported: it has no group that can be converted", domain, r.Name)
 	} else if len(r.Offers) > 1 {
-		c.warnf(n, "%s/%s needs %d Rules, and only one can serve a resource on a node: a node with devices for several offers those of the first",
-			domain, r.Name, len(r.Offers))
+		c.leavef(n, "all groups of "+r.Name+" on one node", "they need %d Rules, and a node with devices for several offers those of the first", len(r.Offers))
 	}
 	return r, len(r.Offers) > 0
 }
 
 // group returns an error that says why no Rule can stand for the group.
-func (c *converter) group(group groupSpec, n *yaml.Node) (offers []Offer, err error) {
+func (c *converter) group(group groupSpec, n *yaml.Node, oneOfSeveral bool) (units []unit, err error) {
 	switch {
 	case group.Count < 0:
 		return nil, errors.New("count is negative")
 	case len(group.Paths) > 0 && len(group.USB) > 0:
 		return nil, errors.New("it has both paths and usb, which the plugin refuses too")
 	case len(group.USB) > 0:
-		offers, err = c.usb(group.USB, field(n, "usb"))
+		units, err = c.usb(group.USB, manifest.Field(n, "usb"))
 	case len(group.Paths) > 0:
-		offers, err = c.paths(group.Paths, field(n, "paths"))
+		units, err = c.paths(group.Paths, manifest.Field(n, "paths"), oneOfSeveral)
 	default:
 		return nil, errors.New("it has neither paths nor usb")
 	}
 	if group.Count > ruleset.MaxShares {
-		c.warnf(field(n, "count"), "count %d becomes %d, the most shares that a Rule takes", group.Count, ruleset.MaxShares)
+		c.leavef(manifest.Field(n, "count"), fmt.Sprint("count ", group.Count), "it becomes %d, the most shares that a Rule takes", ruleset.MaxShares)
 	}
 	if group.Count > 1 {
-		for i := range offers {
-			offers[i].Shares = min(group.Count, ruleset.MaxShares)
+		for i := range units {
+			units[i].Shares = min(group.Count, ruleset.MaxShares)
 		}
 	}
-	return offers, err
-}
-
-// merge adds an offer's entries to an earlier offer that hands its devices over in the same way, if there is one.
-func merge(offers []Offer, offer Offer) []Offer {
-	i := slices.IndexFunc(offers, func(earlier Offer) bool {
-		earlier.Match = offer.Match
-		return reflect.DeepEqual(earlier, offer)
-	})
-	if i < 0 {
-		return append(offers, offer)
-	}
-	offers[i].Match = union(offers[i].Match, offer.Match...)
-	return offers
-}
-
-func union(entries []device.Match, more ...device.Match) []device.Match {
-	for _, m := range more {
-		if !slices.ContainsFunc(entries, func(other device.Match) bool { return reflect.DeepEqual(m, other) }) {
-			entries = append(slices.Clip(entries), m)
-		}
-	}
-	return entries
+	return units, err
 }

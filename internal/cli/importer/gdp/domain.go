@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/manifest"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
@@ -26,11 +27,11 @@ func (p plugin) domain(fallback string) (string, diag.List) {
 	switch {
 	case set != nil && validation.IsDNS1123Subdomain(set.Value) == nil:
 		return set.Value, nil
-	case fallback != "" && (set == nil || set.Kind != yaml.ScalarNode || hasPlaceholder(set.Value)):
+	case fallback != "" && (set == nil || set.Kind != yaml.ScalarNode || manifest.HasPlaceholder(set.Value)):
 		return fallback, nil
 	case set == nil:
 		return p.defaultDomain()
-	case set.Kind != yaml.ScalarNode || hasPlaceholder(set.Value):
+	case set.Kind != yaml.ScalarNode || manifest.HasPlaceholder(set.Value):
 		notes.Errorf(yamldoc.At(file, set), "the domain is filled in from elsewhere; give it with --device-domain")
 	default:
 		notes.Errorf(yamldoc.At(file, set), "invalid domain %q; expected a lower-case DNS name such as %s", set.Value, newDomain)

@@ -9,6 +9,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/manifest"
+	"github.com/hwrules/hwrules/internal/cli/importer/report"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
@@ -37,23 +39,23 @@ type enclosing struct {
 	configMap string
 	mounted   []string
 	// envDomain is the variable DOMAIN, or the chart value that sets it.
-	envDomain              *yaml.Node
-	nodeSelector, affinity *yaml.Node
+	envDomain *yaml.Node
+	placement manifest.Placement
 }
 
 // Add reports whether a document holds anything of the plugin's. It goes by shape and not by path, which differs
 // between a DaemonSet, a ConfigMap, each chart's values and each tool that holds those.
-func (in *Inputs) Add(file string, root *yaml.Node) (bool, diag.List) {
-	f := finder{named: mentions(root, Name)}
+func (in *Inputs) Add(file string, root *yaml.Node) (bool, report.Log) {
+	f := finder{named: manifest.Mentions(root, Name)}
 	f.walk(yamldoc.Walk(file, root), enclosing{file: file, root: root, fileName: filepath.Base(file)})
 	in.containers = append(in.containers, f.containers...)
 	in.configs = append(in.configs, f.configs...)
-	return len(f.containers)+len(f.configs)+len(f.notes) > 0, f.notes
+	return len(f.containers)+len(f.configs)+len(f.notes.List)+len(f.notes.Left) > 0, f.notes
 }
 
 type finder struct {
 	Inputs
-	notes diag.List
+	notes report.Log
 	// named says that the plugin's name is somewhere in the document.
 	named bool
 }
@@ -69,9 +71,9 @@ func (f *finder) walk(v yamldoc.Value, s enclosing) {
 	case yaml.MappingNode:
 		containers, configs := len(f.containers), len(f.configs)
 		f.mapping(v, s.within(n))
-		if enabled := field(n, "enabled"); strings.EqualFold(yamldoc.Text(enabled), "false") && len(f.containers)+len(f.configs) > containers+configs {
+		if enabled := manifest.Field(n, "enabled"); strings.EqualFold(yamldoc.Text(enabled), "false") && len(f.containers)+len(f.configs) > containers+configs {
 			f.containers, f.configs = f.containers[:containers], f.configs[:configs]
-			f.notes.Warnf(yamldoc.At(s.file, enabled), "this part is not enabled, so its devices are not imported")
+			f.notes.Leavef(yamldoc.At(s.file, enabled), Name, "this part is not enabled")
 		}
 	}
 }
@@ -87,9 +89,9 @@ func (f *finder) mapping(v yamldoc.Value, s enclosing) {
 		case isContainer && (key == "args" || key == "command"):
 		case key == "annotations":
 			// kubectl keeps a copy of the object here, as it was before any later edit.
-		case (strings.EqualFold(key, "devices") || strings.EqualFold(key, "device")) && slices.ContainsFunc(items(value.Node), isDevice):
+		case (strings.EqualFold(key, "devices") || strings.EqualFold(key, "device")) && slices.ContainsFunc(manifest.Items(value.Node), isDevice):
 			// If one item of the list is a device, take all of them for devices, so that a malformed one is reported and not lost.
-			f.configs = append(f.configs, &config{s, yamldoc.At(s.file, value.Key), f.devices(v, items(value.Node), s), field(v.Node, "domain")})
+			f.configs = append(f.configs, &config{s, yamldoc.At(s.file, value.Key), f.devices(v, manifest.Items(value.Node), s), manifest.Field(v.Node, "domain")})
 		case value.Kind == yaml.ScalarNode:
 			under := s
 			under.fileName = key
@@ -102,23 +104,20 @@ func (f *finder) mapping(v yamldoc.Value, s enclosing) {
 
 // within adds what a mapping says. The keys are those of a pod's spec, of bjw-s' library chart, and of the plugin's charts.
 func (s enclosing) within(n *yaml.Node) enclosing {
-	if text(n, "kind") == "ConfigMap" {
-		s.configMap = text(n, "metadata", "name")
+	if manifest.Text(n, "kind") == "ConfigMap" {
+		s.configMap = manifest.Text(n, "metadata", "name")
 	}
-	for _, pod := range []*yaml.Node{field(n, "defaultPodOptions"), n, field(n, "pod")} {
-		s.nodeSelector = cmp.Or(field(pod, "nodeSelector"), s.nodeSelector)
-		s.affinity = cmp.Or(field(pod, "affinity"), s.affinity)
-	}
-	s.envDomain = cmp.Or(variable(n, "DOMAIN"), field(n, "deviceDomain"), s.envDomain)
-	for _, volume := range items(field(n, "volumes")) {
-		for _, source := range append([]*yaml.Node{volume}, items(field(volume, "projected", "sources"))...) {
-			if name := text(source, "configMap", "name"); name != "" {
+	s.placement = s.placement.Within(n)
+	s.envDomain = cmp.Or(variable(n, "DOMAIN"), manifest.Field(n, "deviceDomain"), s.envDomain)
+	for _, volume := range manifest.Items(manifest.Field(n, "volumes")) {
+		for _, source := range append([]*yaml.Node{volume}, manifest.Items(manifest.Field(volume, "projected", "sources"))...) {
+			if name := manifest.Text(source, "configMap", "name"); name != "" {
 				s.mounted = append(slices.Clip(s.mounted), name)
 			}
 		}
 	}
-	for _, pair := range entries(field(n, "persistence")) {
-		if name := text(pair[1], "name"); text(pair[1], "type") == "configMap" && name != "" && !hasPlaceholder(name) {
+	for _, pair := range manifest.Entries(manifest.Field(n, "persistence")) {
+		if name := manifest.Text(pair[1], "name"); manifest.Text(pair[1], "type") == "configMap" && name != "" && !manifest.HasPlaceholder(name) {
 			s.mounted = append(slices.Clip(s.mounted), name)
 		}
 	}
@@ -135,7 +134,7 @@ func isDevice(n *yaml.Node) bool {
 	if n.Kind == yaml.ScalarNode {
 		return groupsKey.MatchString(n.Value) && memberKey.MatchString(n.Value)
 	}
-	return field(n, "groups") != nil
+	return manifest.Field(n, "groups") != nil
 }
 
 // text looks into a scalar that may hold a config file or Helm values.
@@ -147,7 +146,7 @@ func (f *finder) text(v yamldoc.Value, s enclosing) {
 	roots, diags := v.Inside()
 	// The plugin's name alone also turns up in text that is not YAML.
 	if hasDevices {
-		f.notes = append(f.notes, diags...)
+		f.notes.Note(diags)
 	}
 	if diags.HasErrors() {
 		return
@@ -169,7 +168,7 @@ func (f *finder) devices(v yamldoc.Value, nodes []*yaml.Node, s enclosing) []*ya
 		if len(roots)+len(diags) == 0 {
 			diags.Errorf(yamldoc.At(s.file, n), "the device is empty; expected name and groups")
 		}
-		if f.notes = append(f.notes, diags...); diags.HasErrors() {
+		if f.notes.Note(diags); diags.HasErrors() {
 			continue
 		}
 		for _, root := range roots {
@@ -177,9 +176,4 @@ func (f *finder) devices(v yamldoc.Value, nodes []*yaml.Node, s enclosing) []*ya
 		}
 	}
 	return devices
-}
-
-// hasPlaceholder reports whether a value has a variable that Flux, the kubelet or Helm would fill in.
-func hasPlaceholder(value string) bool {
-	return strings.Contains(value, "${") || strings.Contains(value, "$(") || strings.Contains(value, "{{")
 }

@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/report"
 	"github.com/hwrules/hwrules/internal/config/diag"
 )
 
@@ -19,9 +20,9 @@ type plugin struct {
 }
 
 // plugins gives each container its config file. A config that none reads stands alone.
-func (in *Inputs) plugins() ([]plugin, diag.List) {
+func (in *Inputs) plugins() ([]plugin, report.Log) {
 	var plugins []plugin
-	var notes diag.List
+	var notes report.Log
 	read := map[*config]bool{}
 	for i := range in.containers {
 		c := &in.containers[i]
@@ -34,7 +35,7 @@ func (in *Inputs) plugins() ([]plugin, diag.List) {
 			notes.Errorf(c.at, "this plugin's config could be the one at %s or at %s; import it with its own config alone", configs[0].at, configs[1].at)
 		case len(configs) == 1:
 			if c.hasDevices {
-				notes.Warnf(configs[0].at, "these devices are not imported: the plugin at %s has --device, and so ignores them", c.at)
+				notes.Leavef(configs[0].at, "these devices", "the plugin at %s has --device, and so ignores them", c.at)
 			}
 			plugins = append(plugins, plugin{c, configs[0]})
 		case c.hasDevices:

@@ -46,7 +46,7 @@ func (c *converter) decode(n *yaml.Node) (deviceSpec, *yaml.Node, bool) {
 	var spec deviceSpec
 	n = c.knownFields(n, reflect.TypeOf(spec))
 	diags := yamldoc.DecodeNode(c.file, n, &spec)
-	c.notes = append(c.notes, diags...)
+	c.notes.Note(diags)
 	return spec, n, !diags.HasErrors()
 }
 

@@ -1,6 +1,7 @@
 package gdp
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,15 +9,18 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/hostdev"
+	"github.com/hwrules/hwrules/internal/cli/importer/manifest"
 	"github.com/hwrules/hwrules/pkg/device"
+	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // coral has a USB Coral's ids before and after its firmware loads. A Device with only one pair would lose the Coral on first use.
 var coral = []usbSpec{{Vendor: "1a6e", Product: "089a"}, {Vendor: "18d1", Product: "9302"}}
 
 // usb converts a group whose pods get raw nodes in /dev/bus/usb.
-func (c *converter) usb(specs []usbSpec, list *yaml.Node) ([]Offer, error) {
-	offer := Offer{Nodes: device.Values{"usb"}, Follow: true}
+func (c *converter) usb(specs []usbSpec, list *yaml.Node) ([]unit, error) {
+	offer := hostdev.Offer{Expose: rule.Expose{Nodes: device.Values{"usb"}, Follow: true}}
 	for i, spec := range specs {
 		var err error
 		spec.Vendor, err = c.usbID(list.Content[i], "vendor")
@@ -27,19 +31,27 @@ func (c *converter) usb(specs []usbSpec, list *yaml.Node) ([]Offer, error) {
 		if err != nil {
 			return nil, err
 		}
-		if hasPlaceholder(spec.Serial) {
+		if manifest.HasPlaceholder(spec.Serial) {
 			return nil, fmt.Errorf("serial %q has a variable; put its value in", spec.Serial)
 		}
+		// The plugin compares a serial with its padding, and hwrules without.
+		padded := spec.Serial
+		if spec.Serial = strings.TrimSpace(padded); spec.Serial == "" && padded != "" {
+			return nil, errors.New("serial is only spaces, which a Device cannot test; match the device by its port")
+		}
 		if slices.Contains(coral, spec) {
-			offer.Match = union(offer.Match, coral[0].entry(), coral[1].entry())
+			offer.Match = hostdev.Union(offer.Match, coral[0].entry(), coral[1].entry())
 		} else {
-			offer.Match = union(offer.Match, spec.entry())
+			offer.Match = hostdev.Union(offer.Match, spec.entry())
 		}
 	}
-	if len(specs) > 1 || specs[0].Serial == "" {
+	switch {
+	case len(specs) > 1 && slices.ContainsFunc(specs, func(s usbSpec) bool { return !slices.Contains(coral, s) }):
+		c.leavef(list, "one unit of several USB devices", "each is now a unit of its own, so a pod that needs them all must request as many")
+	case specs[0].Serial == "":
 		c.warnf(list, "where several devices fit this group, the plugin gave a pod all of them as one unit; now each is a unit of its own")
 	}
-	return []Offer{offer}, nil
+	return []unit{{Offer: offer}}, nil
 }
 
 func (s usbSpec) entry() device.Match {
@@ -52,7 +64,7 @@ func (s usbSpec) entry() device.Match {
 
 // usbID reads an id as its author meant it, and warns where the plugin read another.
 func (c *converter) usbID(spec *yaml.Node, key string) (string, error) {
-	n := field(spec, key)
+	n := manifest.Field(spec, key)
 	if n == nil {
 		return "", fmt.Errorf("%s is missing, so the plugin matches nothing", key)
 	}

@@ -28,7 +28,7 @@ func TestIDsWarnWhereThePluginReadAnother(t *testing.T) {
 		roots, _ := yamldoc.Nodes("", []byte("vendor: "+c.typed))
 		converter := &converter{fromFlags: c.fromFlags}
 		got, err := converter.usbID(roots[0], "vendor")
-		if got != c.want || (err != nil) != (c.want == "") || (len(converter.notes) > 0) != c.warns {
+		if got != c.want || (err != nil) != (c.want == "") || (len(converter.notes.List) > 0) != c.warns {
 			t.Errorf("%+v: got %q, %v, %v", c, got, err, converter.notes)
 		}
 	}

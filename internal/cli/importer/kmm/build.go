@@ -3,6 +3,7 @@ package kmm
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ func (c *converter) builds(d *rule.Driver, l *loader, node *yaml.Node) {
 		}
 		kept = append(kept, d.KernelMappings[i])
 		if recipe != nil {
-			c.notes.Warnf(c.at(at), "the rule loads the images that KMM has built so far. For further kernels, use `hwrules pack`, "+
+			c.notes.Leavef(c.at(at), "build", "the rule loads the images that KMM has built so far. For further kernels, use `hwrules pack`, "+
 				"or build on the nodes: remove the mapping, and complete this under driver: build: %s", template(*recipe))
 		}
 		if len(leftOut) > 0 {
@@ -40,7 +41,7 @@ func (c *converter) builds(d *rule.Driver, l *loader, node *yaml.Node) {
 	d.KernelMappings = kept
 	if d.Build != nil && !slices.ContainsFunc(kept, func(m rule.KernelMapping) bool { return m.Image != "" }) {
 		if d.FirmwarePath != "" {
-			c.notes.Warnf(c.at(node), "firmwarePath is not carried over: name the firmware's directory in the source as build.firmware")
+			c.notes.Leavef(c.at(node), "firmwarePath", "name the firmware's directory in the source as build.firmware")
 		}
 		d.DirName, d.FirmwarePath = "", ""
 	}
@@ -54,18 +55,22 @@ func (c *converter) recipe(shared, own perKernel, sharedNode, ownNode *yaml.Node
 	build, sign := merged(shared.Build, own.Build), cmp.Or(own.Sign, shared.Sign)
 	if build == nil {
 		if sign != nil {
-			c.notes.Warnf(c.at(at("sign")), "sign is not carried over: the rule loads the images that KMM has signed so far. "+
+			c.notes.Leavef(c.at(at("sign")), "sign", "the rule loads the images that KMM has signed so far. "+
 				"Sign further ones with `hwrules pack --sign-key FILE --sign-cert FILE`")
 		}
 		return nil, nil
 	}
 
-	arguments := map[string]string{
+	// KMM's own arguments override those of buildArgs.
+	fixed := map[string]string{
 		"KERNEL_VERSION": "$(KERNEL_FULL_VERSION)", "KERNEL_FULL_VERSION": "$(KERNEL_FULL_VERSION)", "MOD_NAME": c.name,
 	}
-	env := map[string]string{}
+	if c.namespace != "" {
+		fixed["MOD_NAMESPACE"] = c.namespace
+	}
+	arguments, env := maps.Clone(fixed), map[string]string{}
 	for _, argument := range build.BuildArgs {
-		env[argument.Name] = strings.ReplaceAll(argument.Value, "$", "$$")
+		env[argument.Name] = cmp.Or(fixed[argument.Name], strings.ReplaceAll(argument.Value, "$", "$$"))
 		arguments[argument.Name] = env[argument.Name]
 	}
 	dockerfile, given := c.dockerfiles[build.DockerfileConfigMap.Name]
@@ -73,7 +78,7 @@ func (c *converter) recipe(shared, own perKernel, sharedNode, ownNode *yaml.Node
 		c.notes.Warnf(c.at(at("build")), "import the ConfigMap %q with this Module, so that its Dockerfile can be read", build.DockerfileConfigMap.Name)
 	}
 	if len(build.Secrets) > 0 {
-		c.notes.Warnf(c.at(at("build")), "the build's secrets are not carried over: a driver's build scripts get no Secret, so put what they fetch into the builder image")
+		c.notes.Leavef(c.at(at("build")), "the build's secrets", "a driver's build scripts get no Secret, so put what they fetch into the builder image")
 	}
 	recipe, leftOut := recipeIn(dockerfile, arguments)
 	recipe.Env = env

@@ -4,11 +4,14 @@ package kmm
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"gopkg.in/yaml.v3"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/manifest"
+	"github.com/hwrules/hwrules/internal/cli/importer/report"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/pkg/rule"
@@ -31,13 +34,14 @@ var notCarried = map[string]string{
 type converter struct {
 	file, name, namespace string
 	dockerfiles           Dockerfiles
-	notes                 diag.List
+	notes                 report.Log
 }
 
 // Convert takes a Module's spec, and returns nil if there are errors.
-func Convert(file, name, namespace string, spec *yaml.Node, dockerfiles Dockerfiles) (*rule.Spec, diag.List) {
+func Convert(file, name, namespace string, spec *yaml.Node, dockerfiles Dockerfiles) (*rule.Spec, report.Log) {
 	var module moduleSpec
-	c := &converter{file: file, name: name, namespace: namespace, dockerfiles: dockerfiles, notes: yamldoc.DecodeNode(file, spec, &module)}
+	c := &converter{file: file, name: name, namespace: namespace, dockerfiles: dockerfiles}
+	c.notes.Note(yamldoc.DecodeNode(file, spec, &module))
 	if c.notes.HasErrors() {
 		return nil, c.notes
 	}
@@ -45,6 +49,9 @@ func Convert(file, name, namespace string, spec *yaml.Node, dockerfiles Dockerfi
 	out := &rule.Spec{NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{}}}
 	if module.Selector != nil {
 		out.NodeSelector.MatchLabels = module.Selector
+	}
+	if out.NodeSelector.MatchExpressions = module.offControlPlane(); out.NodeSelector.MatchExpressions != nil {
+		c.notes.Warnf(c.at(spec), "KMM skips tainted nodes, so the Rule keeps off the control plane; if yours has no taint and needs the driver, remove the Rule's matchExpressions")
 	}
 	if module.ImageRepoSecret != nil {
 		out.ImagePullSecrets = []corev1.LocalObjectReference{*module.ImageRepoSecret}
@@ -77,6 +84,22 @@ func Convert(file, name, namespace string, spec *yaml.Node, dockerfiles Dockerfi
 	return out, c.notes
 }
 
+// offControlPlane stands in for the control plane's taint, which KMM heeds and a Rule does not. It is nil for a Module that is meant to run there.
+func (m *moduleSpec) offControlPlane() []metav1.LabelSelectorRequirement {
+	var off []metav1.LabelSelectorRequirement
+	for _, role := range manifest.ControlPlaneRoles {
+		_, selected := m.Selector[role]
+		tolerated := slices.ContainsFunc(m.Tolerations, func(t corev1.Toleration) bool {
+			return (t.Key == role || t.Key == "" && t.Operator == corev1.TolerationOpExists) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+		})
+		if selected || tolerated {
+			return nil
+		}
+		off = append(off, metav1.LabelSelectorRequirement{Key: role, Operator: metav1.LabelSelectorOpDoesNotExist})
+	}
+	return off
+}
+
 func (c *converter) at(n *yaml.Node) diag.Position { return yamldoc.At(c.file, n) }
 
 func (c *converter) reportDropped(mapping *yaml.Node) {
@@ -84,7 +107,7 @@ func (c *converter) reportDropped(mapping *yaml.Node) {
 		key, value := mapping.Content[i], mapping.Content[i+1]
 		empty := yamldoc.IsNull(value) || value.Value == "" && len(value.Content) == 0
 		if reason, ok := notCarried[key.Value]; ok && !empty {
-			c.notes.Warnf(c.at(key), "%s is not carried over: %s", key.Value, reason)
+			c.notes.Leavef(c.at(key), key.Value, "%s", reason)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package kmm
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path"
 	"slices"
@@ -36,7 +37,7 @@ func (c *converter) driver(l *loader, node *yaml.Node) *rule.Driver {
 		})
 		only := slices.DeleteFunc(slices.Clone(l.removals(m.perKernel)), func(name string) bool { return slices.Contains(d.Remove, name) })
 		if len(only) > 0 {
-			c.notes.Warnf(c.at(at), "removing %q on these kernels alone is not carried over: give them a rule of their own, in a group with this one", only)
+			c.notes.Leavef(c.at(at), fmt.Sprintf("removing %q on these kernels alone", only), "give them a rule of their own, in a group with this one")
 		}
 	}
 	c.builds(d, l, node)
@@ -61,6 +62,9 @@ func (l *loader) removals(mapping perKernel) []string {
 	return l.InTreeModulesToRemove
 }
 
+// flagsWithValue are those of modprobe that take the next argument. KMM puts parameters on modprobe's command line, so flags work among them.
+var flagsWithValue = []string{"-C", "--config", "-d", "--dirname", "-S", "--set-version", "-w", "--wait"}
+
 // modules reverses modulesLoadingOrder, which lists the top module first.
 func (c *converter) modules(probe *modprobe, node *yaml.Node) []rule.Module {
 	if probe.ModuleName == "" {
@@ -74,7 +78,15 @@ func (c *converter) modules(probe *modprobe, node *yaml.Node) []rule.Module {
 		}
 	}
 	top := rule.Module{Name: probe.ModuleName, Parameters: map[string]string{}}
-	for _, parameter := range probe.Parameters {
+	for i := 0; i < len(probe.Parameters); i++ {
+		parameter := probe.Parameters[i]
+		if strings.HasPrefix(parameter, "-") {
+			if slices.Contains(flagsWithValue, parameter) {
+				i++
+			}
+			c.notes.Leavef(c.at(yamldoc.Field(node, "parameters")), "modprobe's flag "+parameter, "%s", notCarried["args"])
+			continue
+		}
 		name, value, hasValue := strings.Cut(parameter, "=")
 		if !hasValue {
 			value = "1" // as the kernel reads a bare boolean

@@ -17,7 +17,7 @@ type moduleSpec struct {
 	} `json:"moduleLoader"`
 	DevicePlugin    *devicePlugin                `json:"devicePlugin"`
 	ImageRepoSecret *corev1.LocalObjectReference `json:"imageRepoSecret"`
-	Tolerations     json.RawMessage              `json:"tolerations"`
+	Tolerations     []corev1.Toleration          `json:"tolerations"`
 	DRA             json.RawMessage              `json:"dra"`
 	RebuildTrigger  json.RawMessage              `json:"imageRebuildTriggerGeneration"`
 }

@@ -3,6 +3,7 @@ package nfd
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -10,9 +11,11 @@ import (
 	"gopkg.in/yaml.v3"
 	nfd "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/report"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/nfdcustom"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
+	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -24,13 +27,17 @@ type Result struct {
 	// Modernized are the legacy rules that are not about devices, in the form that NFD now reads.
 	Modernized []nfd.Rule
 	// Notes name each rule that is left to NFD, and whatever will behave differently.
-	Notes diag.List
+	Notes report.Log
+	// leftLabels are those of the rules so far that stay with NFD.
+	leftLabels map[string]string
 }
 
 // Imported is a Device and the place of the rule that it stands for.
 type Imported struct {
 	*device.Device
 	At diag.Position
+	// Rule is the rule's name, and Owner that of its NodeFeatureRule, if it is in one.
+	Rule, Owner string
 	// NamedForLabel says that the rule gave the label which the Device gives by its name. Any other name was made up.
 	NamedForLabel bool
 }
@@ -38,7 +45,7 @@ type Imported struct {
 // Convert reports whether the document holds any of NFD's rules.
 func Convert(file string, root *yaml.Node) (Result, bool) {
 	nodes, diags := nfdcustom.Find(file, root)
-	r := Result{Notes: diags}
+	r := Result{Notes: report.Log{List: diags}, leftLabels: map[string]string{}}
 	type currentRule struct {
 		nfd.Rule
 		at diag.Position
@@ -52,7 +59,7 @@ func Convert(file string, root *yaml.Node) (Result, bool) {
 		}
 		rule := currentRule{at: yamldoc.At(file, node)}
 		diags := yamldoc.DecodeNode(file, expandShortForms(node), &rule.Rule)
-		r.Notes = append(r.Notes, diags...)
+		r.Notes.Note(diags)
 		if !diags.HasErrors() {
 			current = append(current, rule)
 			addBackReferences(referenced, &rule.Rule)
@@ -61,14 +68,22 @@ func Convert(file string, root *yaml.Node) (Result, bool) {
 	for _, rule := range current {
 		r.current(rule.at, &rule.Rule, referenced)
 	}
+	if yamldoc.Text(yamldoc.Field(root, "kind")) == "NodeFeatureRule" {
+		for i := range r.Devices {
+			r.Devices[i].Owner = yamldoc.Text(yamldoc.Field(yamldoc.Field(root, "metadata"), "name"))
+		}
+	}
 	return r, len(nodes)+len(diags) > 0
 }
+
+// Describe names a rule in the report.
+func Describe(ruleName string) string { return fmt.Sprintf("NFD rule %q", ruleName) }
 
 func (r *Result) legacy(file string, node *yaml.Node) {
 	at := yamldoc.At(file, node)
 	dev, rest, diags := nfdcustom.ConvertLegacy(file, node)
-	r.Notes = append(r.Notes, diags...)
-	r.add(at, dev)
+	r.Notes.Note(diags)
+	r.add(at, rest.Name, dev)
 	if len(rest.MatchOn) == 0 {
 		return
 	}
@@ -78,7 +93,7 @@ func (r *Result) legacy(file string, node *yaml.Node) {
 	}
 	if len(rule.MatchAny) > 0 {
 		r.Modernized = append(r.Modernized, rule)
-		r.Notes.Warnf(at, "rule %q is not only about devices, so it is left to NFD, as a NodeFeatureRule to give to kubectl apply", rest.Name)
+		r.Notes.Leavef(at, Describe(rest.Name), "it is not only about devices, so it is left to NFD, as a NodeFeatureRule to give to kubectl apply")
 	}
 }
 
@@ -89,25 +104,34 @@ func (r *Result) current(at diag.Position, rule *nfd.Rule, referenced map[string
 	if matchErr := addAlternatives(&draft, at, rule); matchErr != nil {
 		err = matchErr
 	}
+	// NFD's own rules override a Device, so a later rule can win only beside them.
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		if earlier, given := r.leftLabels[key]; given && earlier != labels[key] && err == nil {
+			err = fmt.Errorf("it overrides the label %q of an earlier rule that stays there", key)
+		}
+	}
 	var dev *device.Device
 	if err == nil {
 		if dev = draft.Device(at, rule.Name, labels); dev == nil {
 			err = errors.New("it can match no device")
 		}
-		r.Notes = append(r.Notes, draft.Diags...)
+		r.Notes.Note(draft.Diags)
 	}
 	if err != nil {
-		r.Notes.Warnf(at, "rule %q is left to NFD, so keep it where it is: %v", rule.Name, err)
+		r.Notes.Leavef(at, Describe(rule.Name), "it is left to NFD, so keep it where it is: %v", err)
+		for key, value := range rule.Labels {
+			r.leftLabels[match.FullKey(key)] = value
+		}
 	}
-	r.add(at, dev)
+	r.add(at, rule.Name, dev)
 }
 
 // add names the Device after its custom-<name> label if it has one, so that hasDevice(name) keeps its meaning.
-func (r *Result) add(at diag.Position, dev *device.Device) {
+func (r *Result) add(at diag.Position, ruleName string, dev *device.Device) {
 	if dev == nil {
 		return
 	}
-	imported := Imported{Device: dev, At: at}
+	imported := Imported{Device: dev, At: at, Rule: ruleName}
 	for _, key := range slices.Sorted(maps.Keys(dev.Spec.Labels)) {
 		if name, ok := strings.CutPrefix(key, label.DevicePrefix); ok && yamldoc.ValidName(name) && dev.Spec.Labels[key] == "true" {
 			dev.Metadata.Name, imported.NamedForLabel = name, true

@@ -8,6 +8,7 @@ import (
 	"gopkg.in/yaml.v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hwrules/hwrules/internal/cli/importer/report"
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/pkg/device"
@@ -60,23 +61,25 @@ type Policy struct {
 	Physical, Virtual *device.Spec
 
 	spec policySpec
+	// pooled says that a Share serves its functions.
+	pooled bool
 }
 
 // ConvertPolicy takes a SriovNetworkNodePolicy's spec. It returns nil if there are errors, or if nothing is left to do.
-func ConvertPolicy(file string, node *yaml.Node) (*Policy, diag.List) {
+func ConvertPolicy(file string, node *yaml.Node, operator Operator) (*Policy, report.Log) {
 	carried, notes := withoutLeftOut(file, node)
 	p := &Policy{}
-	if notes = append(notes, yamldoc.DecodeNode(file, carried, &p.spec)...); notes.HasErrors() {
+	if notes.Note(yamldoc.DecodeNode(file, carried, &p.spec)); notes.HasErrors() {
 		return nil, notes
 	}
 	at := func(field string) diag.Position { return yamldoc.At(file, cmp.Or(yamldoc.Field(node, field), node)) }
 	nics := p.spec.NICSelector
 	switch {
 	case p.spec.NumVFs == 0:
-		notes.Warnf(at("numVfs"), "this policy makes no virtual functions, so it needs no Rule")
+		notes.Leavef(at("numVfs"), "this policy", "it makes no virtual functions, so it needs no Rule")
 		return nil, notes
 	case p.spec.ExternallyManaged:
-		notes.Warnf(at("externallyManaged"), "this policy is not carried over: another tool makes its functions, and the host may be using some. "+
+		notes.Leavef(at("externallyManaged"), "this policy", "another tool makes its functions, and the host may be using some. "+
 			"To serve the others, write a Device with their addresses, and a Rule with vfio and expose")
 		return nil, notes
 	case !slices.Contains([]string{"", "netdevice", "vfio-pci"}, p.spec.DeviceType):
@@ -87,16 +90,17 @@ func ConvertPolicy(file string, node *yaml.Node) (*Policy, diag.List) {
 		notes.Errorf(at("nicSelector"), "a Device goes by ids and PCI addresses, and not by pfNames or netFilter; add rootDevices, as `ethtool -i NAME` gives them, and import again")
 		return nil, notes
 	case len(nics.PFNames) > 0 || nics.NetFilter != "":
-		notes.Warnf(at("nicSelector"), "pfNames and netFilter are not carried over: the Device matches every port in rootDevices")
+		notes.Leavef(at("nicSelector"), "pfNames and netFilter", "the Device matches every port in rootDevices")
 	}
 
+	p.spec.NodeSelector = operator.confine(p.spec.NodeSelector, at("nodeSelector"), &notes)
 	p.Physical = pciDevice(device.PCI{Vendor: values(nics.Vendor), Product: values(nics.DeviceID), Address: nics.RootDevices, SRIOV: new(true)})
 	notes.Warnf(at("numVfs"), "hwrules refuses functions that the operator has made; delete this policy there before you apply the Rule")
 	if nics.hasRange() {
 		notes.Warnf(at("nicSelector"), "only one Rule may make a card's functions; if other policies have the other ranges, keep sriov in just one of their Rules")
 	}
 	if why := p.whyNoVFIO(); why != "" {
-		notes.Warnf(at("resourceName"), "the resource %s is not carried over: %s", p.resource(), why)
+		notes.Leavef(at("resourceName"), "the resource "+p.resource(), "%s", why)
 	} else {
 		p.Virtual = pciDevice(device.PCI{Vendor: values(nics.Vendor), VirtualFunction: new(true), PhysicalFunction: nics.RootDevices})
 		notes.Warnf(at("resourceName"), "%s is served with KubeVirt's variable, but not the PCIDEVICE_ ones that Multus and DPDK programs read; "+
@@ -105,10 +109,10 @@ func ConvertPolicy(file string, node *yaml.Node) (*Policy, diag.List) {
 	return p, notes
 }
 
-// withoutLeftOut returns a copy of a spec without those fields, and a warning for each that is not at its default.
-func withoutLeftOut(file string, spec *yaml.Node) (carried *yaml.Node, notes diag.List) {
+// withoutLeftOut returns a copy of a spec without those fields, and names each that is not at its default.
+func withoutLeftOut(file string, spec *yaml.Node) (carried *yaml.Node, notes report.Log) {
 	if spec.Kind != yaml.MappingNode {
-		return spec, nil
+		return spec, notes
 	}
 	carried = new(*spec)
 	carried.Content = nil
@@ -118,7 +122,7 @@ func withoutLeftOut(file string, spec *yaml.Node) (carried *yaml.Node, notes dia
 		if why := leftOut[key.Value]; why == "" {
 			carried.Content = append(carried.Content, key, value)
 		} else if !isDefault {
-			notes.Warnf(yamldoc.At(file, key), "%s is not carried over: %s", key.Value, why)
+			notes.Leavef(yamldoc.At(file, key), key.Value, "%s", why)
 		}
 	}
 	return carried, notes
@@ -150,7 +154,10 @@ func (p *Policy) Rule(physical, virtual string) rule.Spec {
 		s.NodeSelector = &metav1.LabelSelector{MatchLabels: p.spec.NodeSelector}
 	}
 	if p.Virtual != nil {
-		s.VFIO, s.Expose = &rule.VFIO{Device: virtual}, &rule.Expose{Device: virtual, Resource: p.resource()}
+		s.VFIO = &rule.VFIO{Device: virtual}
+	}
+	if p.Virtual != nil && !p.pooled {
+		s.Expose = &rule.Expose{Device: virtual, Resource: p.resource()}
 	}
 	return s
 }

@@ -1,8 +1,9 @@
-package gdp
+package hostdev
 
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,17 +23,16 @@ var (
 	hexID    = regexp.MustCompile(`^[0-9a-f]{4}$`)
 	// A longSerial is hex, or mostly digits. A chip's name, such as STM32F407, is not one.
 	longSerial = regexp.MustCompile(`^([0-9A-Fa-f:]{8,}|[A-Z]{0,3}\d{6,}\w*)$`)
-	plainWord  = regexp.MustCompile(`^[A-Za-z][-A-Za-z]*[a-z][-A-Za-z]*$`)
 )
 
-// serialEntries returns an entry for each way to read a link's name, or one alone if it plainly ends in a serial.
+// serialEntries returns an entry for each way to read a link's name.
 func serialEntries(name string) ([]device.Match, error) {
 	const advice = "write a Device with the ids that `hwrules scan` shows"
 	parts := byIDName.FindStringSubmatch(name)
-	if parts == nil || isGlob(name) {
+	if parts == nil || IsGlob(name) {
 		return nil, fmt.Errorf("%s is not in sysfs, and %s is not a whole name such as usb-Maker_Product_Serial-if00; %s", serialByID, name, advice)
 	}
-	words := strings.FieldsFunc(parts[1], func(r rune) bool { return r == '_' })
+	words := splitWords(parts[1])
 	if len(words) < 2 || len(words) > maxWords {
 		return nil, fmt.Errorf("%s is not in sysfs, and %s does not name a maker and a product; %s", serialByID, name, advice)
 	}
@@ -42,18 +42,56 @@ func serialEntries(name string) ([]device.Match, error) {
 	number, _ := strconv.ParseUint(parts[2], 16, 8) // byIDName has checked it.
 	base := device.USB{Interface: device.Values{strconv.FormatUint(number, 10)}}
 
+	return slices.Concat(plainReadings(base, words), otherSerials(base, parts[1], words)), nil
+}
+
+// plainReadings takes the last word for the serial, or for the end of the product's name.
+func plainReadings(base device.USB, words []string) []device.Match {
 	front, last := words[:len(words)-1], words[len(words)-1]
 	withSerial := base
 	withSerial.Serial = device.Values{last}
 	switch {
-	case len(front) < 2 || plainWord.MatchString(last):
-		return possibleSplits(base, words), nil
+	case len(front) < 2:
+		return possibleSplits(base, words)
 	case longSerial.MatchString(last):
-		// The first word is surely the maker's, and the last the product's.
-		maker, product := front[:1], front[len(front)-1:]
-		return []device.Match{entry(withSerial, maker, product, func(w []string) string { return regexp.QuoteMeta(w[0]) })}, nil
+		return []device.Match{byOuterWords(withSerial, front)}
 	}
-	return append(possibleSplits(withSerial, front), possibleSplits(base, words)...), nil
+	return append(possibleSplits(withSerial, front), possibleSplits(base, words)...)
+}
+
+// otherSerials covers a serial that has underscores or spaces of its own, and so may begin after any underscore of the name.
+func otherSerials(base device.USB, name string, words []string) []device.Match {
+	var entries []device.Match
+	for i, c := range name {
+		front, serial := splitWords(name[:i]), name[min(i+1, len(name)):]
+		if c != '_' || len(front) < 2 || len(front) == len(words) || !strings.Contains(serial, "_") {
+			continue
+		}
+		usb := base
+		usb.Serial = device.Values{serial}
+		// udev drops the spaces around a serial, and writes one underscore for a run of them.
+		if spaced := strings.Join(splitWords(serial), " "); len(spaced) == len(serial) {
+			usb.Serial = append(usb.Serial, spaced)
+		}
+		next := byOuterWords(usb, front).USB
+		// The serials differ in the product's words too, so they can share an entry.
+		if n := len(entries); n > 0 && next.ProductName != nil && entries[n-1].USB.ProductName != nil {
+			last := entries[n-1].USB
+			last.Serial, last.ProductName = append(last.Serial, next.Serial...), slices.Compact(append(last.ProductName, next.ProductName...))
+		} else {
+			entries = append(entries, device.Match{USB: next})
+		}
+	}
+	return entries
+}
+
+func splitWords(name string) []string {
+	return strings.FieldsFunc(name, func(r rune) bool { return r == '_' })
+}
+
+// byOuterWords needs no split: the first word is surely the maker's, and the last the product's.
+func byOuterWords(usb device.USB, words []string) device.Match {
+	return entry(usb, words[:1], words[len(words)-1:], func(w []string) string { return regexp.QuoteMeta(w[0]) })
 }
 
 // possibleSplits returns an entry for each place at which the maker's words may end.
@@ -89,5 +127,5 @@ func wholeString(words []string) string {
 	for i, word := range words {
 		quoted[i] = regexp.QuoteMeta(word)
 	}
-	return "^" + strings.Join(quoted, `[\W_]+`) + `\W*$`
+	return `^[\W_]*` + strings.Join(quoted, `[\W_]+`) + `[\W_]*$`
 }

@@ -1,4 +1,4 @@
-package gdp
+package hostdev
 
 import (
 	"fmt"
@@ -7,15 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/hwrules/hwrules/internal/hardware/match"
 )
 
-// The plugin looks in /dev, and hwrules in sysfs, which has only the kernel's own names for nodes.
+// Other tools look in /dev, and hwrules in sysfs, which has only the kernel's own names for nodes.
 // Without the host at hand, a path's name is all that tells a node from a link or a directory.
 
-// directory is a directory in /dev that the plugin hands over whole. The Device matches only its node first,
+// directory is a directory in /dev that a container gets whole. The Device matches only its node first,
 // so that the directory counts as one device, and contents comes with it.
 type directory struct{ glob, first, contents string }
 
@@ -38,7 +36,7 @@ var directories = []directory{
 // directoryAt returns the known directory at a path. A glob never counts as one, since each pod would get every directory that it matches.
 func directoryAt(p string) (directory, bool) {
 	i := slices.IndexFunc(directories, func(d directory) bool { return matchesGlob(d.glob, p) })
-	if i < 0 || isGlob(p) {
+	if i < 0 || IsGlob(p) {
 		return directory{}, false
 	}
 	return directories[i], true
@@ -63,30 +61,31 @@ var (
 	numberOrGlob = regexp.MustCompile(`[\d*?[].*`)
 )
 
-// checkNode returns why sysfs cannot have a path, and warns where it may not.
-func (c *converter) checkNode(p string, n *yaml.Node) error {
+// checkNode returns an error if sysfs cannot have a path, and a doubt if it may not.
+func checkNode(p string) (doubt string, err error) {
 	if err := match.CheckDevGlob(p); err != nil {
-		return err
+		return "", err
 	}
 	switch {
 	case udevLink.MatchString(p):
-		return fmt.Errorf("%s is made by udev, and is not in sysfs; write a Device with the ids or the port that `hwrules scan` shows", p)
+		return "", fmt.Errorf("%s is made by udev, and is not in sysfs; write a Device with the ids or the port that `hwrules scan` shows", p)
 	case notLinux.MatchString(p):
-		return fmt.Errorf("%s is a name from macOS or BSD, which no Linux node has", p)
+		return "", fmt.Errorf("%s is a name from macOS or BSD, which no Linux node has", p)
 	case strings.HasPrefix(p, "/dev/nvidia"):
-		return fmt.Errorf("NVIDIA's driver does not list %s in sysfs; use NVIDIA's device plugin", p)
+		return "", fmt.Errorf("NVIDIA's driver does not list %s in sysfs; use NVIDIA's device plugin", p)
 	case slices.ContainsFunc(directories, func(d directory) bool { return matchesGlob(d.glob, p) || d.contents == "*/*" && path.Dir(p) == d.glob }):
-		return fmt.Errorf("%s is a glob of directories, and a Rule cannot make a unit of each; expose the USB or PCI device that has the nodes", p)
+		return "", fmt.Errorf("%s is a glob of directories, and a Rule cannot make a unit of each; expose the USB or PCI device that has the nodes", p)
 	case staticNodes[p] != "":
-		c.warnf(n, "%s is found only while the module %s is loaded or built in; load it at boot, or from a Rule's driver", p, staticNodes[p])
-	case !isKernelName(p):
-		c.warnf(n, "%s is found only if that is the kernel's own name for a node; if it is a link made by udev or a directory, "+
+		doubt = fmt.Sprintf("%s is found only while the module %s is loaded or built in; load it at boot, or from a Rule's driver", p, staticNodes[p])
+	case !IsKernelName(p):
+		doubt = fmt.Sprintf("%s is found only if that is the kernel's own name for a node; if it is a link made by udev or a directory, "+
 			"match the device by the ids that `hwrules scan` shows, and keep the name with expose.path", p)
 	}
-	return nil
+	return doubt, nil
 }
 
-func isKernelName(p string) bool {
+// IsKernelName reports whether a path is among the common names of nodes.
+func IsKernelName(p string) bool {
 	name := strings.TrimPrefix(p, "/dev/")
 	return slices.ContainsFunc(directories, func(d directory) bool { return strings.HasPrefix(p, d.glob+"/") }) ||
 		slices.ContainsFunc(kernelNames, func(known string) bool {
@@ -99,3 +98,6 @@ func matchesGlob(glob, p string) bool {
 	ok, _ := path.Match(glob, p) // The globs are this file's own.
 	return ok
 }
+
+// IsStatic reports whether a path is one of the nodes that are made at boot.
+func IsStatic(p string) bool { return staticNodes[p] != "" }

@@ -1,4 +1,4 @@
-package gdp
+package hostdev
 
 import (
 	"testing"
@@ -26,6 +26,12 @@ func TestALinksNameMatchesItsOwnStickAlone(t *testing.T) {
 		{"usb-1a86_USB_Serial-if00-port0", "1a86", "7523", "", "USB Serial", "", 0},
 		{"usb-1a86_USB2.0-Serial-if00-port0", "1a86", "7523", "", "USB2.0-Serial", "", 0},
 		{"usb-1a86_USB_Single_Serial_5434012345-if00", "1a86", "55d4", "", "USB Single Serial", "5434012345", 0},
+		{"usb-Acme_TI_CDC___0X00124B01-if00", "0451", "16a8", "Acme", "TI CDC", "__0X00124B01", 0},
+		{"usb-Acme_Meter_SN_00112233-if00", "0403", "6001", "Acme", "Meter", "SN_00112233", 0},
+		{"usb-Acme_Modem_SN_00112233-if00", "0403", "6001", "Acme", "Modem", "SN_00112233", 0},
+		{"usb-Acme_Relay_in_the_attic-if00", "0403", "6001", "Acme", "Relay", "in the attic", 0},
+		{"usb-Acme_Relay_garage-if00", "0403", "6001", "Acme", "Relay", "garage", 0},
+		{"usb-2341_0043_a_1-if00", "2341", "0043", "", "", "a_1", 0},
 		{"usb-0658_0200-if00", "0658", "0200", "", "", "", 0},
 	}
 	var all []sysfs.Device
