@@ -8,7 +8,7 @@ type USBID struct{ Vendor, Product string }
 // FirmwareLoader is a kind of USB device that leaves the bus when a program loads its firmware, and comes back with other ids.
 type FirmwareLoader struct {
 	Name string
-	// Before has one item for each model.
+	// Before has one item for each model or boot loader.
 	Before []USBID
 	After  USBID
 }
@@ -16,7 +16,7 @@ type FirmwareLoader struct {
 // FirmwareLoaders are those that the catalog has.
 var FirmwareLoaders = []FirmwareLoader{
 	{"a USB Coral", []USBID{{"1a6e", "089a"}}, USBID{"18d1", "9302"}},
-	{"a Movidius", []USBID{{"03e7", "2485"}, {"03e7", "2150"}}, USBID{"03e7", "f63b"}},
+	{"a Movidius", []USBID{{"03e7", "2485"}, {"03e7", "2150"}, {"03e7", "f63c"}}, USBID{"03e7", "f63b"}},
 }
 
 // IDs returns all that the kind has.
