@@ -98,7 +98,7 @@ type Expose struct {
 	Nodes device.Values `json:"nodes,omitempty"`
 	// Path renames the device's main node inside the container: its tty, its render node or its accelerator.
 	Path string `json:"path,omitempty"`
-	// Rename gives further nodes other names in the container. Its keys are host paths or globs, and its values paths in /dev.
+	// Rename gives further nodes other names in the container. Its keys are host paths or globs, and its values paths in /dev. One that ends in / is a directory.
 	Rename map[string]string `json:"rename,omitempty"`
 	// ReadOnly lets containers open the nodes only for reading.
 	ReadOnly bool `json:"readOnly,omitempty"`

@@ -89,8 +89,8 @@ func (c *checker) renames(at path, e *rule.Expose) {
 		if err := match.CheckDevGlob(from); err != nil {
 			c.diags.Errorf(c.source.AtKey(at.in(from)...), "%v", err)
 		}
-		if to := e.Rename[from]; match.CheckDevGlob(to) != nil || strings.ContainsAny(to, `*?[\`) {
-			c.errorf(at.in(from), "a node cannot be renamed to %q; expected one file's path in /dev, such as /dev/snd/controlC0", to)
+		if to := e.Rename[from]; match.CheckDevGlob(strings.TrimSuffix(to, "/")) != nil || strings.ContainsAny(to, `*?[\`) {
+			c.errorf(at.in(from), "a node cannot be renamed to %q; expected a path in /dev, such as /dev/snd/controlC0, or a directory's, such as /dev/radios/", to)
 		}
 	}
 }

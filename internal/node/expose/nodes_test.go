@@ -58,7 +58,10 @@ func TestWhatAContainerGets(t *testing.T) {
 			names{"/dev/camera": "/dev/video9", "/dev/video10": "/dev/video10"},
 		},
 		"path is the whole disk": {protocol.Expose{Path: "/dev/backup"}, []sysfs.Device{disk}, names{"/dev/backup": "/dev/sda", "/dev/sda1": "/dev/sda1"}},
-		"a node on no bus":       {protocol.Expose{Device: "tun"}, []sysfs.Device{sysfstest.Dev("misc", "/dev/net/tun", 10, 200)}, names{"/dev/net/tun": "/dev/net/tun"}},
+		"rename to a directory": {
+			protocol.Expose{Nodes: list{"tty"}, Rename: names{"/dev/tty*": "/dev/radios/"}}, []sysfs.Device{bridge}, names{"/dev/radios/ttyUSB0": "/dev/ttyUSB0"},
+		},
+		"a node on no bus": {protocol.Expose{Device: "tun"}, []sysfs.Device{sysfstest.Dev("misc", "/dev/net/tun", 10, 200)}, names{"/dev/net/tun": "/dev/net/tun"}},
 		"also": {
 			protocol.Expose{Nodes: list{"/dev/dri/card*"}, Also: list{"dma-heaps"}}, append(heaps, gpu),
 			names{"/dev/dri/card1": "/dev/dri/card1", "/dev/dma_heap/cma": "/dev/dma_heap/cma", "/dev/dma_heap/system": "/dev/dma_heap/system"},

@@ -73,7 +73,11 @@ func (r *Resource) containerPath(d Device, node Node) string {
 // renamedPath applies expose.rename. A node's own path outranks any glob.
 func (r *Resource) renamedPath(node Node) string {
 	for _, glob := range append([]string{node.Path}, slices.Sorted(maps.Keys(r.Rename))...) {
-		if to := r.Rename[glob]; to != "" && sysfs.FitsGlob(glob, node.Path) {
+		switch to := r.Rename[glob]; {
+		case to == "" || !sysfs.FitsGlob(glob, node.Path):
+		case strings.HasSuffix(to, "/"):
+			return to + path.Base(node.Path)
+		default:
 			return to
 		}
 	}

@@ -110,6 +110,9 @@ func (c *converter) onlyMounts(mounts []rule.Mount, list *yaml.Node) ([]unit, er
 func (c *converter) member(spec pathSpec, n *yaml.Node) (member, error) {
 	m := member{pathSpec: spec, node: n}
 	m.Path = path.Clean(spec.Path)
+	if dir, name := path.Split(m.MountPath); m.MountPath != m.Path && hostdev.IsGlob(name) && name == path.Base(m.Path) && hostdev.IsBelowDev(dir) {
+		m.MountPath = dir
+	}
 	var err error
 	switch m.Target, err = hostdev.Resolve(m.Path); {
 	case err != nil:
@@ -117,7 +120,7 @@ func (c *converter) member(spec pathSpec, n *yaml.Node) (member, error) {
 	case m.Contents == nil && strings.HasSuffix(spec.Path, "/"):
 		return m, fmt.Errorf("%s is a directory whose nodes are not known; list them", spec.Path)
 	case m.MountPath != m.Path && hostdev.IsGlob(m.MountPath):
-		return m, fmt.Errorf("a Rule gives a node one fixed name, and cannot move each match of %s to %s", m.Path, path.Dir(m.MountPath))
+		return m, fmt.Errorf("a Rule moves nodes only to a directory in /dev, and cannot move each match of %s to %s", m.Path, path.Dir(m.MountPath))
 	case !strings.Contains(m.Permissions, "r"):
 		return m, fmt.Errorf("permissions %q lets no pod read %s, and every Rule does", m.Permissions, m.Path)
 	case m.Doubt != "":

@@ -64,7 +64,7 @@ func (u unit) offer() hostdev.Offer {
 	if len(u.siblings) == 0 && len(u.leads) > 0 {
 		name := u.names[u.leads[0]]
 		isRenamed := func(lead string) bool { return renamed[lead] != "" }
-		if slices.ContainsFunc(u.leads, isRenamed) && !slices.ContainsFunc(u.leads, func(lead string) bool { return u.names[lead] != name }) {
+		if !strings.HasSuffix(name, "/") && slices.ContainsFunc(u.leads, isRenamed) && !slices.ContainsFunc(u.leads, func(lead string) bool { return u.names[lead] != name }) {
 			o.Path = name
 			maps.DeleteFunc(renamed, func(from, _ string) bool { return slices.Contains(u.leads, from) })
 		}

@@ -54,8 +54,10 @@ func (t Target) Offer(hostPath, containerPath string) (Offer, error) {
 		// The container has no udev, so even the link's own name must be given to the node.
 		o.Nodes, o.Path = device.Values{"tty"}, containerPath
 	case containerPath == hostPath:
+	case t.Contents != nil && t.Contents[0].Dev.Path[0] == hostPath+"/*" && IsBelowDev(containerPath+"/"):
+		o.Rename = map[string]string{hostPath + "/*": containerPath + "/"}
 	case t.Contents != nil:
-		return o, fmt.Errorf("a Rule cannot rename the directory %s", hostPath)
+		return o, fmt.Errorf("a Rule cannot move the directory %s to %s", hostPath, containerPath)
 	default:
 		o.Path = containerPath
 	}
@@ -65,6 +67,11 @@ func (t Target) Offer(hostPath, containerPath string) (Offer, error) {
 // Entry matches the nodes that fit a glob.
 func Entry(glob string) []device.Match {
 	return []device.Match{{Dev: &device.Dev{Path: device.Values{glob}}}}
+}
+
+// IsBelowDev takes a directory that ends in a slash, and reports whether expose.rename can put nodes there.
+func IsBelowDev(dir string) bool {
+	return strings.HasPrefix(dir, "/dev/") && dir != "/dev/" && !IsGlob(dir)
 }
 
 // IsGlob reports whether a path has wildcards.
