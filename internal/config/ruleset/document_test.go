@@ -110,7 +110,7 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{ruleWith("a", "expose: {device: ups, onLoss: §keep}"), `unknown onLoss "keep"; did you mean "Keep"?`},
 		{ruleWith("4g", "expose: {device: ups, via: §DRA}"), "with DRA, the rule's name must start with a letter"},
 		{ruleWith("a", "expose: {device: ups, via: DRA}, workload: {§spec: {serviceAccountName: mine, containers: [{name: c, image: i}]}}"), "with DRA the rule's pod runs under the driver's service account"},
-		{ruleWith("a", "expose: {device: ups, rename: {§ttyUSB0: /dev/a}}"), "is not a device node's path"},
+		{ruleWith("a", "expose: {device: ups, rename: {§ttyUSB0: /dev/a}}"), `"ttyUSB0" is not a device node's path`},
 		{ruleWith("a", "expose: {device: ups, rename: {/dev/tty*: §/dev/a*}}"), "a node cannot be renamed to"},
 		{ruleWith("a", "expose: {device: ups, rename: {/dev/tty*: §/dev/../etc/a}}"), "a node cannot be renamed to"},
 		{ruleWith("a", "expose: {device: ups, mounts: [{hostPath: §run/udev}]}"), "hostPath is"},
