@@ -6,7 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/test/internal/lab"
@@ -38,4 +41,16 @@ func TestOnlyTheNamedRulesAreTurnedOn(t *testing.T) {
 	expect(t, "ConfigMaps by default", len(objectsOf[corev1.ConfigMap](t, chart(t), "ConfigMap")), 0)
 	shipped := object[corev1.ConfigMap](t, chart(t, "--set", "shippedRules={zigbee}"), "ConfigMap", "hwrules-shipped-rules")
 	expect(t, "files", shipped.Data, map[string]string{"zigbee.yaml": read(t, "rules/zigbee.yaml")})
+}
+
+func TestAFormerControllerCannotRefuseNewShippedRules(t *testing.T) {
+	manifests := chart(t, "--set", "shippedRules={zigbee}", "--set-file", "rules.conbee="+lab.Root("rules/conbee.yaml"))
+	webhook := object[registrationv1.ValidatingWebhookConfiguration](t, manifests, "ValidatingWebhookConfiguration", "hwrules-rules").Webhooks[0]
+	selector, err := metav1.LabelSelectorAsSelector(webhook.ObjectSelector)
+	lab.Check(t, err)
+	judged := map[string]bool{}
+	for name, configMap := range objectsOf[corev1.ConfigMap](t, manifests, "ConfigMap") {
+		judged[name] = selector.Matches(labels.Set(configMap.Labels))
+	}
+	expect(t, "what the webhook judges", judged, map[string]bool{"hwrules-rules": true, "hwrules-shipped-rules": false})
 }
