@@ -19,7 +19,6 @@ import (
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/controller/kube"
-	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
@@ -103,27 +102,22 @@ func (f *deviceFlags) adoptInCluster(cmd *cobra.Command, request adopt.Request) 
 	return adoption, kube.Ignore(err, apierrors.IsNotFound)
 }
 
-// readDevices returns those of every node, since another may have one with the same serial. Only the named node must have a report.
+// readDevices returns all of one node's, and the USB devices of the others, which may have the same serial. Only that node must have a report.
 func readDevices(cmd *cobra.Command, c *connection.Cluster, name string) (map[string][]protocol.PresentDevice, error) {
-	nodes, err := c.Nodes(cmd.Context())
+	own, err := readReports(cmd.Context(), c, name, true)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := connection.FindNode(nodes, name); err != nil {
-		return nil, err
-	}
-	reports, err := objects.ReadReports(cmd.Context(), c, nodes, true)
-	if err != nil {
-		return nil, err
-	}
-	if err := reports[name].Err; err != nil {
+	if err := own[name].Err; err != nil {
 		return nil, fmt.Errorf("node %s: %w", name, err)
 	}
+	reports, err := readReports(cmd.Context(), c, "", false)
 	devices := map[string][]protocol.PresentDevice{}
 	for node, report := range reports {
 		devices[node] = report.Devices
 	}
-	return devices, nil
+	devices[name] = own[name].Devices
+	return devices, err
 }
 
 // readDocuments returns those in force, and those that the controller has yet to read or has refused.
