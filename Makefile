@@ -25,7 +25,7 @@ NAMESPACE := hwrules
 RULES :=
 VALUES :=
 DIST := linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
-TOOLS := $(addprefix tools-,cluster programs lint libusb debian13 debian12 arm64 builder usb-programs promtool etcd peer)
+TOOLS := $(shell sed -n 's/^install_\([a-z0-9-]*\).*/tools-\1/p' test/tools/*.sh)
 
 .NOTPARALLEL:
 .PHONY: help tools $(TOOLS) build test test-short test-unit test-cluster test-nfd test-libusb test-node \
@@ -51,7 +51,7 @@ test-unit: ## Run the tests that need only Go
 	go test $$(go list ./... | grep -v '/hwrules/test/')
 
 test-cluster: tools-cluster ## Run the tests against a real control plane
-	$(LAB_TEST) $$(go list ./test/... | grep -vE '/test/(node|talos|arm64|build|manual|release)')
+	$(LAB_TEST) $$(go list ./test/... | grep -vE '/test/(node|talos|arm64|build|manual|release|gitops|prometheus|secureboot|snippets)')
 
 test-nfd: ## Compare with NFD's own rule evaluator
 	$(if $(wildcard test/nfd/*.go test/nfd/*/*.go),cd test/nfd && go test -count=1 ./...)
