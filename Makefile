@@ -32,7 +32,7 @@ TOOLS := $(shell sed -n 's/^install_\([a-z0-9-]*\).*/tools-\1/p' test/tools/*.sh
 	test-programs test-reboots test-debian12 test-talos test-arm64 test-build test-manual test-release test-upgrade test-all lint demo bench image chart deploy dist release
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 tools: $(TOOLS) ## Install what the labs and the linter need into .tools/
 
@@ -86,6 +86,9 @@ test-manual: tools-cluster tools-$(HWRULES_LAB_GUEST) ## Follow the manual's wal
 test-release: tools-cluster tools-$(HWRULES_LAB_GUEST) ## Make a release to a registry in the lab, and install from it
 	$(LAB_TEST) ./test/release/...
 
+# The suites that run other projects' programs, each beside the script that installs them.
+include $(wildcard test/tools/*.mk)
+
 # The releases.
 FROM ?= 2c5c4df 0c62852
 
@@ -96,7 +99,7 @@ test-upgrade: tools-cluster ## Let this controller finish a rollout that the one
 		HWRULES_FROM=$$from $(LAB_TEST) -run EarlierRelease ./test/cluster; \
 	done
 
-test-all: test test-programs test-reboots test-debian12 test-talos test-arm64 test-build test-release test-upgrade ## Run the suites of every guest, then the long simulations and the fuzzer of node state
+test-all: test test-programs test-reboots test-debian12 test-talos test-arm64 test-build test-release test-upgrade $(SLOW_SUITES) ## Run every suite, then the long simulations and the fuzzer of node state
 	go test ./test/sim -timeout 0 -run 'TestHistories$$|TestRuleSets|TestPlanNever' -rapid.checks=10000 -rapid.seed=2
 	go test ./test/sim -timeout 0 -run 'TestPromotion$$' -rapid.checks=100000 -rapid.seed=2
 	go test ./internal/rollout -run '^$$' -fuzz FuzzNodeState -fuzztime 2m -fuzzminimizetime 1x
