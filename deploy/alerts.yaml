@@ -1,14 +1,30 @@
-# Example Prometheus alerts. For the Prometheus Operator, this is a PrometheusRule's spec.
+# A rule file for Prometheus. Under the Prometheus Operator, the chart installs it.
 groups:
   - name: hwrules
     rules:
       - alert: HwrulesNoLeader
-        expr: absent(hwrules_leader == 1)
+        # A controller that is gone looks like one that is not scraped. So this needs a sign that it was scraped, and then keeps itself firing.
+        # kube-state-metrics, where there is one, tells the two apart.
+        expr: |
+          absent(hwrules_leader == 1)
+          and on () (
+            present_over_time(hwrules_leader[1h])
+            or present_over_time(ALERTS{alertname="HwrulesNoLeader", alertstate="firing"}[1h])
+            or kube_deployment_status_replicas_available{deployment="hwrules-controller"} == 0
+          )
+          unless on () (absent(hwrules_leader) and on () kube_deployment_status_replicas_available{deployment="hwrules-controller"} > 0)
         for: 10m
         labels: {severity: critical}
         annotations:
           summary: No hwrules controller is leading
           description: Loaded drivers stay, but new devices, nodes and edits are not acted on.
+      - alert: HwrulesNotScraped
+        expr: absent(hwrules_leader) unless on () ALERTS{alertname="HwrulesNoLeader"}
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Prometheus has no metrics of hwrules, so its other alerts cannot fire
+          description: Check that the controller runs, and that Prometheus selects its PodMonitor or annotations, may list its pods and can reach port 8080.
       - alert: HwrulesNodesFailed
         expr: max by (rule) (hwrules_nodes{state="Failed"}) > 0
         for: 5m
@@ -66,7 +82,7 @@ groups:
         for: 6h
         labels: {severity: info}
         annotations:
-          summary: Pool {{ $labels.pool }} has had no free slot for six hours
+          summary: Pool {{ or $labels.pool "(default)" }} has had no free slot for six hours
           description: A long rollout is under way, or failed nodes are keeping their slots.
       - alert: HwrulesDocumentErrors
         expr: max(hwrules_document_errors) > 0

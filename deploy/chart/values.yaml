@@ -32,6 +32,12 @@ webhook:
   # While the controller cannot be reached, ConfigMaps pass, and such a container must drop MKNOD itself.
   enabled: true
 
+monitoring:
+  # A PodMonitor and a PrometheusRule, where the cluster has the Prometheus Operator.
+  enabled: true
+  # The labels that your Prometheus selects them by, as {release: kube-prometheus-stack}. If empty, Helm asks the cluster.
+  labels: {}
+
 # The directory on the nodes that holds device-plugins. It does not follow the kubelet's --root-dir.
 kubeletDir: /var/lib/kubelet
 # The kubelets' --root-dir, through which rules' pods learn which pod holds a device. Empty means dra.kubeletRootDir.

@@ -36,7 +36,8 @@ func newMonitor() *monitor {
 		errors: prometheus.NewCounter(prometheus.CounterOpts{Name: "hwrules_reconcile_errors_total", Help: "Pieces of work that failed and were queued again."}),
 		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "hwrules_reconcile_duration_seconds", Help: "Time taken by one node, DaemonSet or load of the documents.",
-			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 9),
+			// The alert's threshold is a bound. Within a bucket, Prometheus would take 2.1 seconds for more than 5.
+			Buckets: append(prometheus.ExponentialBuckets(0.0005, 4, 7), 5, 8.192, 32.768),
 		}),
 	}
 }

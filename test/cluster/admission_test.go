@@ -149,8 +149,7 @@ func TestAdmissionPoliciesAndQuotas(t *testing.T) {
 			return err
 		}
 		r.check(patch("labels", label.RulePrefix+"secret", `"x"`))
-		policy, err := r.Helm("template", lab.Root("deploy/chart"), "--set", "image=i", "--show-only", "templates/admission-policy.yaml",
-			"--api-versions", "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy")
+		policy, err := r.Helm("template", lab.Root("deploy/chart"), "--set", "image=i", "--show-only", "templates/admission-policy.yaml")
 		r.check(err)
 		r.apply(policy, func() error { return wantRefusal(patch("labels", label.RulePrefix+"secret", `"x"`)) })
 		r.check(wantRefusal(patch("labels", label.RulePrefix+"secret", `"x"`, "status")))

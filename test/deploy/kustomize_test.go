@@ -29,11 +29,12 @@ func TestPlainManifestsFollowTheChart(t *testing.T) {
 		"webhook.yaml":          "deploy/kustomize/controller/webhook.yaml",
 		"dra.yaml":              "deploy/kustomize/dra/dra.yaml",
 		"source.yaml":           "deploy/kustomize/default/source.yaml",
+		"monitoring.yaml":       "deploy/kustomize/monitoring/monitoring.yaml",
 		"admission-policy.yaml": "deploy/kustomize/admission-policy/admission-policy.yaml",
 	} {
 		out := chart(t, "--set", "image=registry.example.com/hwrules", "--show-only", "templates/"+template,
 			"--set", fmt.Sprint("dra.enabled=", template == "dra.yaml"),
-			"--api-versions", "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy", "--api-versions", openShiftAPI)
+			"--api-versions", monitoringAPI, "--api-versions", openShiftAPI)
 		out = strings.ReplaceAll(out, "# Source: hwrules/templates/"+template+"\n", "")
 		want := header + strings.TrimSpace(strings.TrimPrefix(out, "---\n")) + "\n"
 		if *update {
@@ -45,7 +46,7 @@ func TestPlainManifestsFollowTheChart(t *testing.T) {
 
 func TestPlainManifestsLeaveNothingOut(t *testing.T) {
 	count := func(manifests string) int { return strings.Count("\n"+manifests, "\nkind: ") }
-	plain := kustomize(t, "resources: [hwrules/deploy/kustomize/default]")
+	plain := kustomize(t, "resources: [hwrules/deploy/kustomize/default, hwrules/deploy/kustomize/admission-policy]")
 	expect(t, "objects other than the Namespace", count(plain)-1, count(chart(t)))
 }
 

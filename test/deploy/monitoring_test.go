@@ -20,6 +20,17 @@ func promtool(t *testing.T, args ...string) {
 	lab.Check(t, err)
 }
 
+// The chart has a copy, because some tools drop a link as they fetch it.
+func TestTheChartsAlertsAreTheShippedOnes(t *testing.T) {
+	const copied = "deploy/chart/alerts.yaml"
+	_, alerts, _ := strings.Cut(read(t, "deploy/alerts.yaml"), "\n")
+	want := "# Copied from deploy/alerts.yaml by `go test ./test/deploy -run ChartsAlerts -update`. Do not edit.\n" + alerts
+	if *update {
+		lab.Check(t, os.WriteFile(lab.Root(copied), []byte(want), 0o644))
+	}
+	expect(t, copied, read(t, copied), want)
+}
+
 func TestAlertsAreQuietInAClosedWindow(t *testing.T) {
 	promtool(t, "test", "rules", "testdata/alerts_test.yaml")
 }

@@ -22,7 +22,7 @@
 {{- end }}
 {{- end }}
 
-{{- if and .Release.IsUpgrade (not (.Capabilities.APIVersions.Has "nfd.k8s-sigs.io/v1alpha1")) }}
+{{- if and .Release.IsUpgrade (include "hwrules.knowsAPIs" .) (not (.Capabilities.APIVersions.Has "nfd.k8s-sigs.io/v1alpha1")) }}
 {{- fail "nfd.enabled: Helm adds no CRDs in an upgrade; first run `helm show crds CHART | kubectl apply --server-side -f -`" }}
 {{- end }}
 

@@ -27,12 +27,19 @@ spec:
       expression: "object.metadata.?annotations.orValue({})"
     - name: oldAnnotations
       expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    # Karpenter's nodes register with the labels that their pods select on. The start-up taint keeps those pods off until the labels are true.
+    - name: registersTainted
+      expression: >-
+        oldObject == null && object.spec.?taints.orValue([]).exists(taint,
+        taint.key == 'hwrules.io/starting' && taint.effect in ['NoSchedule', 'NoExecute'])
+    - name: guarded
+      expression: "variables.registersTainted ? ['rule.hwrules.io/'] : ['rule.hwrules.io/', 'ready.hwrules.io/', 'mode.hwrules.io/']"
   validations:
     - expression: >-
         [variables.labels, variables.oldLabels].all(labels, labels.all(key,
-        !['rule.hwrules.io/', 'ready.hwrules.io/', 'mode.hwrules.io/'].exists(prefix, key.startsWith(prefix)) ||
+        !variables.guarded.exists(prefix, key.startsWith(prefix)) ||
         variables.labels[?key] == variables.oldLabels[?key]))
-      message: a kubelet may not change the labels that hwrules' controller writes
+      message: a kubelet may not change the labels that hwrules' controller writes, and may register with a ready or mode label only under the start-up taint
     - expression: >-
         ['hwrules.io/state', 'hwrules.io/cordoned', 'hwrules.io/protected'].all(key, variables.annotations[?key] == variables.oldAnnotations[?key])
       message: a kubelet may not change the annotations that hwrules' controller writes

@@ -1,4 +1,4 @@
-# For promtool test rules. In each case 96 nodes of production wait all day.
+# For promtool test rules. Each case lasts a day.
 rule_files: [../../../deploy/alerts.yaml]
 evaluation_interval: 5m
 tests:
@@ -67,3 +67,42 @@ tests:
         eval_time: 23h
         exp_samples:
           - {labels: '{alertname="HwrulesDeviceLost",rule="npu"}', value: 1}
+
+  - name: a controller that was never scraped is not taken for gone
+    interval: 5m
+    promql_expr_test:
+      - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 23h
+        exp_samples: &notScraped [{labels: '{alertname="HwrulesNotScraped"}', value: 1}]
+
+  - name: one that has gone is still missed a day later
+    interval: 5m
+    input_series:
+      - {series: 'hwrules_leader', values: 1x6}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 23h
+        exp_samples: &noLeader [{labels: '{alertname="HwrulesNoLeader"}', value: 1}]
+
+  - name: unless kube-state-metrics says that it runs
+    interval: 5m
+    input_series:
+      - {series: 'hwrules_leader', values: 1x6}
+      - {series: 'kube_deployment_status_replicas_available{deployment="hwrules-controller"}', values: 1x288}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 23h, exp_samples: *notScraped}
+
+  - name: which also knows of one that has never started
+    interval: 5m
+    input_series:
+      - {series: 'kube_deployment_status_replicas_available{deployment="hwrules-controller"}', values: 0x288}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 23h, exp_samples: *noLeader}
+
+  - name: replicas that run are not enough
+    interval: 5m
+    input_series:
+      - {series: 'hwrules_leader', values: 0x288}
+      - {series: 'kube_deployment_status_replicas_available{deployment="hwrules-controller"}', values: 1x288}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 23h, exp_samples: *noLeader}
