@@ -13,6 +13,7 @@ import (
 	"github.com/hwrules/hwrules/internal/cli/rulefiles"
 	"github.com/hwrules/hwrules/internal/cli/testcase"
 	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/internal/config/yamldoc"
 )
 
 func newValidate() *cobra.Command {
@@ -45,15 +46,22 @@ Errors and warnings go to standard error. Warnings alone exit 0, unless --strict
 		cases, aboutTests := testcase.ParseFor(tested, read)
 		diags = slices.Concat(diags, aboutRules, aboutTests)
 		// After an error, the rule that offers a resource may be the broken one.
-		if files.Recursive() && !diags.HasErrors() {
+		if files.Recursive() && !diags.HasErrors() && !diags.Has(yamldoc.Encrypted) {
 			diags = append(diags, lint.RequestWarnings(set, read, rulefiles.ShippedRules())...)
+		}
+
+		diags = diags.UnresolvedAsNotes()
+		// There is no set if some value is known only in the cluster.
+		counts := []string{"as far as can be told outside the cluster"}
+		if set != nil {
+			counts = rulefiles.CountDocuments(set)
 		}
 
 		var failure error
 		if diags.HasErrors() {
 			failure = display.ErrReported
 		} else if *strict {
-			failure = rulefiles.StrictError(set, len(diags) > 0)
+			failure = rulefiles.StrictError(len(counts) > 0 || diags.Has(yamldoc.Encrypted), diags.HasWarnings())
 		}
 		if output.JSON() {
 			return cmp.Or(display.WriteJSON(cmd.OutOrStdout(), validateReport{failure == nil, append(diag.List{}, diags...)}), failure)
@@ -61,7 +69,6 @@ Errors and warnings go to standard error. Warnings alone exit 0, unless --strict
 		if display.PrintDiagnostics(cmd, diags); failure != nil {
 			return failure
 		}
-		counts := rulefiles.CountDocuments(set)
 		if len(cases) > 0 {
 			counts = append(counts, display.Counted(len(cases), "test case"))
 		}

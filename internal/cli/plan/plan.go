@@ -55,7 +55,7 @@ will match; scan shows that.`,
 			return p.String()
 		})
 		if *strict {
-			err = cmp.Or(err, heldNodes(report.Nodes), rulefiles.StrictError(input.planner.Set(), flags.files.Warned || len(report.Warnings) > 0))
+			err = cmp.Or(err, heldNodes(report.Nodes), rulefiles.StrictError(len(rulefiles.CountDocuments(input.planner.Set())) > 0, flags.files.Warned || len(report.Warnings) > 0))
 		}
 		return cmp.Or(err, unservedDevices(report.Nodes), drivers.failure(report.Drivers))
 	}

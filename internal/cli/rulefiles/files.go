@@ -90,7 +90,7 @@ func (f *Flag) Assemble(cmd *cobra.Command, files []yamldoc.File) (*ruleset.Set,
 
 func (f *Flag) Report(cmd *cobra.Command, diags diag.List) {
 	display.PrintDiagnostics(cmd, diags)
-	f.Warned = f.Warned || len(diags) > 0
+	f.Warned = f.Warned || diags.HasWarnings()
 }
 
 // ReadPaths reads each file once, and adds the shipped ones that Helm values among them turn on. A file that cannot be read has its Err set.
@@ -202,9 +202,9 @@ func (f *Flag) Overlay(cmd *cobra.Command, inForce []*ruleset.Document) (*rulese
 }
 
 // StrictError is what --strict makes of documents that have no errors.
-func StrictError(set *ruleset.Set, warned bool) error {
+func StrictError(hasDocuments, warned bool) error {
 	switch {
-	case len(CountDocuments(set)) == 0:
+	case !hasDocuments:
 		return errors.New("--strict: there are no documents")
 	case warned:
 		return errors.New("--strict: there are warnings")

@@ -2,6 +2,7 @@
 package diag
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,15 +25,27 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
+// Compare orders by file, line and column.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.File, other.File), cmp.Compare(p.Line, other.Line), cmp.Compare(p.Column, other.Column))
+}
+
 // Diagnostic says what is wrong at a place, and what was expected.
 type Diagnostic struct {
 	Position
-	Warning bool   `json:"warning,omitempty"`
-	Message string `json:"message"`
+	Warning bool `json:"warning,omitempty"`
+	// Note marks a warning that calls for no change. It says what could not be checked.
+	Note bool `json:"note,omitempty"`
+	// Unresolved marks an error that may be gone in the cluster, where variables are substituted and files decrypted.
+	Unresolved bool   `json:"-"`
+	Message    string `json:"message"`
 }
 
 func (d Diagnostic) String() string {
-	if d.Warning {
+	switch {
+	case d.Note:
+		return fmt.Sprintf("%s: note: %s", d.Position, d.Message)
+	case d.Warning:
 		return fmt.Sprintf("%s: warning: %s", d.Position, d.Message)
 	}
 	return fmt.Sprintf("%s: %s", d.Position, d.Message)
@@ -60,6 +73,32 @@ func (l *List) Errorf(at Position, format string, args ...any) {
 // Warnf adds a warning.
 func (l *List) Warnf(at Position, format string, args ...any) {
 	*l = append(*l, Diagnostic{Position: at, Warning: true, Message: fmt.Sprintf(format, args...)})
+}
+
+// Notef adds a note.
+func (l *List) Notef(at Position, format string, args ...any) {
+	*l = append(*l, Diagnostic{Position: at, Warning: true, Note: true, Message: fmt.Sprintf(format, args...)})
+}
+
+// Has reports whether the list holds a certain message.
+func (l List) Has(message string) bool {
+	return slices.ContainsFunc(l, func(d Diagnostic) bool { return d.Message == message })
+}
+
+// HasWarnings reports whether the list holds more than notes.
+func (l List) HasWarnings() bool {
+	return slices.ContainsFunc(l, func(d Diagnostic) bool { return !d.Note })
+}
+
+// UnresolvedAsNotes is for a caller that only checks the documents, and so needs no values.
+func (l List) UnresolvedAsNotes() List {
+	noted := slices.Clone(l)
+	for i, d := range noted {
+		if d.Unresolved {
+			noted[i].Warning, noted[i].Note = true, true
+		}
+	}
+	return noted
 }
 
 // HasErrors reports whether the list holds more than warnings.

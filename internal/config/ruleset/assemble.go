@@ -19,6 +19,8 @@ type Fault struct {
 	Documents []*Document
 	// Missing says that the first document names one that is not there.
 	Missing bool
+	// misspelt says that one with nearly that name is there.
+	misspelt bool
 }
 
 // Assemble checks documents against each other. It returns no Set if there are errors.
@@ -37,22 +39,29 @@ func Load(files []yamldoc.File) (*Set, diag.List) {
 	var documents []*Document
 	var diags diag.List
 	for _, file := range files {
-		parsed, problems := ParseFile(file, nil)
+		parsed, problems := parseFile(file, nil, false)
 		documents = append(documents, parsed...)
 		diags = append(diags, problems...)
 	}
-	broken := diags.HasErrors()
+	broken := diags.UnresolvedAsNotes().HasErrors()
+	// What seems missing may also have a variable for its name, or be encrypted.
+	hidden := slices.ContainsFunc(documents, func(d *Document) bool { return yamldoc.Variable.MatchString(d.Name) }) ||
+		diags.Has(yamldoc.Encrypted)
 	set, faults := Check(documents)
 	if added := CheckAdded(nil, documents); len(added) > 0 {
 		set, faults = nil, append(faults, added...)
 	}
 	for _, fault := range faults {
+		if hidden && fault.Missing && !fault.misspelt {
+			fault.Unresolved, fault.Note = !fault.Warning, fault.Warning
+			fault.Message += ", unless it is encrypted or named by a variable"
+		}
 		// What seems missing may be in a document that has errors.
 		if !broken || !fault.Missing {
 			diags = append(diags, fault.Diagnostic)
 		}
 	}
-	if broken {
+	if diags.HasErrors() {
 		set = nil
 	}
 	return set, sortDiagnostics(diags)

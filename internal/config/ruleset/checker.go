@@ -1,7 +1,6 @@
 package ruleset
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -70,9 +69,7 @@ func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys
 
 // sortDiagnostics orders diagnostics by position, and drops the duplicates that a YAML alias causes.
 func sortDiagnostics(diags diag.List) diag.List {
-	slices.SortStableFunc(diags, func(a, b diag.Diagnostic) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
-	})
+	slices.SortStableFunc(diags, func(a, b diag.Diagnostic) int { return a.Compare(b.Position) })
 	return slices.Compact(diags)
 }
 

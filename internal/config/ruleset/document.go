@@ -41,6 +41,8 @@ type Document struct {
 	// labelKeys holds whatever may be the key of a node label that the document reads.
 	labelKeys []string
 	groupPos  diag.Position
+	// unresolved marks one that lacks a variable's value. It can be checked against others, but not evaluated.
+	unresolved bool
 }
 
 // Equal reports whether two documents say the same, however they were typed.
@@ -55,7 +57,8 @@ func Parse(file string, data []byte) ([]*Document, diag.List) {
 
 // ParseFile is Parse for a file that may be unreadable. Documents equal to earlier ones keep their compiled programs.
 func ParseFile(file yamldoc.File, earlier []*Document) ([]*Document, diag.List) {
-	return parseFile(file, earlier, false)
+	documents, diags := parseFile(file, earlier, false)
+	return slices.DeleteFunc(documents, func(d *Document) bool { return d.unresolved }), diags
 }
 
 func parseFile(file yamldoc.File, earlier []*Document, stored bool) ([]*Document, diag.List) {
@@ -79,14 +82,19 @@ func parseFile(file yamldoc.File, earlier []*Document, stored bool) ([]*Document
 			continue
 		}
 		c := &checker{source: source, compiler: &compiler, document: &Document{ID: ID{source.Kind, source.Name}, Pos: source.Pos}}
-		c.check()
+		if file.Origin == yamldoc.RuleFile {
+			c.checkApplied()
+		} else {
+			c.checkOffline()
+		}
 		if stored {
 			c.excuseErrors()
 		}
 		diags = append(diags, c.diags.WithoutWarningsAtErrors()...)
-		if c.diags.HasErrors() {
+		if c.diags.UnresolvedAsNotes().HasErrors() {
 			continue
 		}
+		c.document.unresolved = c.diags.HasErrors()
 		if i := slices.IndexFunc(earlier, c.document.Equal); i >= 0 {
 			c.document.keepPrograms(earlier[i])
 		}

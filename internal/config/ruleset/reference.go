@@ -166,5 +166,5 @@ func (b *assembler) missing(from *Document, r reference, known func() []string) 
 		suggestion = yamldoc.DidYouMean(r.Name, known())
 	}
 	fault := b.errorf(r.pos, []*Document{from}, "%s%s", r.absence(), suggestion)
-	fault.Warning, fault.Missing = r.optional, true
+	fault.Warning, fault.Missing, fault.misspelt = r.optional, true, suggestion != ""
 }

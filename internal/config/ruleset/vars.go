@@ -97,7 +97,7 @@ func (c *checker) checkVariables(at path, text string) string {
 }
 
 func (c *checker) image(at path, image string) {
-	switch rest := c.checkVariables(at, image); {
+	switch rest := yamldoc.Variable.ReplaceAllString(c.checkVariables(at, image), ""); {
 	case image == "":
 		c.errorf(at, "the container has no image")
 	case strings.Contains(rest, "$"):

@@ -47,7 +47,10 @@ func (d *Document) Decode(into any) diag.List {
 		diags.Errorf(d.At("metadata", "name"), "invalid name %s; expected %s", quote(d.Name), NameFormat)
 	}
 	decoded := fill(d.Pos.File, d.Node, into)
-	if diags = append(diags, decoded.diags...); diags.HasErrors() {
+	if diags = append(diags, decoded.diags...); d.Excuse != nil {
+		diags = slices.DeleteFunc(diags, d.Excuse)
+	}
+	if diags.HasErrors() {
 		return diags
 	}
 	return decoded.blanks
@@ -117,6 +120,11 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, name string) {
 	}
 }
 
+const unknownField = "unknown field "
+
+// IsUnknownField reports whether an error of Decode is about a key, and not about its value.
+func IsUnknownField(d diag.Diagnostic) bool { return strings.HasPrefix(d.Message, unknownField) }
+
 func (d *decoder) structure(n *yaml.Node, v reflect.Value, name string) {
 	fields := Fields(v.Type())
 	for i := 0; i < len(n.Content) && len(d.diags) < MaxErrors; i += 2 {
@@ -126,7 +134,7 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, name string) {
 			d.decode(value, v.FieldByIndex(field.Index), key.Value)
 			continue
 		}
-		d.errorf(key, "unknown field %s in %s%s", quote(key.Value), name, Expected(key.Value, slices.Sorted(maps.Keys(fields))))
+		d.errorf(key, unknownField+"%s in %s%s", quote(key.Value), name, Expected(key.Value, slices.Sorted(maps.Keys(fields))))
 	}
 }
 

@@ -17,6 +17,8 @@ type Document struct {
 	Pos        diag.Position
 	// Node is a mapping, with aliases and merge keys resolved.
 	Node *yaml.Node
+	// Excuse, if set, is asked about each error of Decode, which drops it on true.
+	Excuse func(diag.Diagnostic) bool
 
 	src *source
 }
@@ -44,6 +46,8 @@ func (r *reader) unwrap(src *source, roots []*yaml.Node, embedded bool) []*Docum
 			return nil
 		case root.Kind != yaml.MappingNode:
 			r.errorf(src.at(root), "found %s; expected a document with apiVersion, kind, metadata and spec", describe(root))
+		case isEncryptedDocument(root) && kind != "ConfigMap":
+			r.passOverEncrypted(src.at(root))
 		case kind == "":
 			r.errorf(src.at(root), "the document has no kind; expected Device, Rule, WorkloadMode or Pool")
 		case kind == "List" || kind == "ConfigMapList":
@@ -129,6 +133,9 @@ func (r *reader) innerRoots(src *source, file innerFile) (*source, []*yaml.Node)
 	key, value := file.key, file.value
 	text, err := file.text()
 	switch {
+	case isEncryptedValue(value):
+		r.passOverEncrypted(src.at(value))
+		return src, nil
 	case value.Kind != yaml.ScalarNode:
 		r.errorf(src.at(key), "%q holds %s; expected the text of a file, so put | after the colon", key.Value, describe(value))
 		return src, nil

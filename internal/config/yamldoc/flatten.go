@@ -50,6 +50,7 @@ func (f *flattener) flatten(n *yaml.Node, depth int) (*yaml.Node, size) {
 	if n.Kind == yaml.ScalarNode && f.marks[[2]int{n.Line, n.Column}] {
 		n.Tag, n.Style = "!", n.Style|yaml.TaggedStyle
 	}
+	f.src.unmask(n)
 	n.Line, n.Column = f.place(n.Line, n.Column)
 	if n.Kind == yaml.AliasNode {
 		used := f.sizes[n.Alias]

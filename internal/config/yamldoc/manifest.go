@@ -34,16 +34,20 @@ func (f File) Documents() ([]*Document, diag.List) {
 	}
 	r := &reader{origin: f.Origin}
 	var documents []*Document
+	var roots []*yaml.Node
 	if src := r.open(f.Name, f.Data); src != nil {
-		documents = r.documentsIn(src, r.roots(src, src.text, inPlace))
+		roots = r.roots(src, src.text, inPlace)
+		documents = r.documentsIn(src, roots)
 	}
 	isKustomization := strings.HasPrefix(filepath.Base(f.Name), "kustomization.")
 	switch {
-	case f.Origin == InRepository && len(documents) == 0 && !f.MentionsDocuments():
+	case f.Origin == InRepository && len(documents) == 0 && !f.MentionsDocuments() && !slices.ContainsFunc(roots, mayHideDocuments):
 		// Whatever is wrong with it is for other tools to say.
 		return nil, nil
 	case r.refused:
 		return nil, r.diags
+	case len(documents)+len(r.diags) == 0 && slices.ContainsFunc(roots, isEncryptedDocument):
+		r.diags.Notef(diag.Position{File: f.Name}, Encrypted)
 	case len(documents)+len(r.diags) == 0 && f.Origin != InRepository && !isKustomization && !f.namesShippedRules():
 		r.diags.Warnf(diag.Position{File: f.Name}, "the file holds no hwrules document, so the controller would read nothing from it")
 	}

@@ -74,6 +74,7 @@ func decode(data []byte) ([]byte, error) {
 
 func (r *reader) roots(src *source, text []byte, place placement) []*yaml.Node {
 	var roots []*yaml.Node
+	text = maskVariables(text)
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	flat := &flattener{reader: r, src: src, place: place, sizes: map[*yaml.Node]size{}, marks: exclamationMarks(text)}
 	for !r.refused {

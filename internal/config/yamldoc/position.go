@@ -16,6 +16,8 @@ type source struct {
 	text  []byte
 	split sync.Once
 	lines [][]rune
+	// withVariables holds the scalars that have a Variable in the text.
+	withVariables map[*yaml.Node]bool
 }
 
 // At returns a node's place.
