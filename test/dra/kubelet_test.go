@@ -3,6 +3,7 @@ package dra_test
 import (
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,12 +34,23 @@ func (n *node) dial(socket string) *grpc.ClientConn {
 	return connection
 }
 
-func (n *node) register() *kubelet {
+// registrationSockets returns those on which a driver listens.
+func (n *node) registrationSockets() []string {
+	sockets, err := filepath.Glob(filepath.Join(protocol.RegistryDir(n.options.KubeletRoot), "*.sock"))
+	n.check(err)
+	return slices.DeleteFunc(sockets, func(socket string) bool {
+		connection, err := net.Dial("unix", socket)
+		return err != nil || connection.Close() != nil
+	})
+}
+
+// register finds the socket that is not among the known ones.
+func (n *node) register(known []string) *kubelet {
 	n.t.Helper()
 	var sockets []string
-	lab.Eventually(n.t, patience, func() (err error) {
-		if sockets, err = filepath.Glob(filepath.Join(protocol.RegistryDir(n.options.KubeletRoot), "*"+n.options.PodUID[:8]+"*")); len(sockets) == 0 {
-			return errors.Join(err, errors.New("the driver has no socket yet"))
+	lab.Eventually(n.t, patience, func() error {
+		if sockets = slices.DeleteFunc(n.registrationSockets(), func(s string) bool { return slices.Contains(known, s) }); len(sockets) == 0 {
+			return errors.New("the driver has no socket yet")
 		}
 		return nil
 	})

@@ -97,6 +97,7 @@ func (n *node) start() (k *kubelet, stop func()) {
 	driver, err := dra.New(n.spec, n.options)
 	n.check(err)
 	n.running = driver
+	known := n.registrationSockets()
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- driver.Run(ctx) }()
@@ -105,7 +106,7 @@ func (n *node) start() (k *kubelet, stop func()) {
 		n.check(<-ended)
 	})
 	n.t.Cleanup(stop)
-	return n.register(), stop
+	return n.register(known), stop
 }
 
 func (n *node) check(err error) {

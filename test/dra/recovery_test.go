@@ -79,7 +79,7 @@ spec: {policyName: no-slices, validationActions: [Deny]}`))
 	defer cancel()
 	ended := make(chan error, 1)
 	go func() { ended <- driver.Run(ctx) }()
-	n.register()
+	n.register(nil)
 	n.check(refusedByPolicy(<-ended))
 }
 

@@ -2,7 +2,6 @@ package dra_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -87,16 +86,12 @@ func TestFiveHundredFunctionsFitAndFollowHotplug(t *testing.T) {
 
 func TestSlicesPassToTheNextPodAndGoWithTheLast(t *testing.T) {
 	n := newNode(t, "sticks", rule.Expose{}, stick("1-1", "AB", 0))
-	// This is what a driver that was killed leaves.
 	dead := filepath.Join(protocol.RegistryDir(n.options.KubeletRoot), "sticks.hwrules.io-killed-reg.sock")
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: dead})
-	n.check(err)
-	listener.SetUnlinkOnClose(false)
-	n.check(listener.Close())
+	n.leaveDeadSocket(dead)
 
 	_, stopOld := n.start()
 	n.awaitDevices(1)
-	_, err = os.Stat(dead)
+	_, err := os.Stat(dead)
 	n.expect("whether the dead socket has gone", os.IsNotExist(err), true)
 
 	var stopNew func()

@@ -35,6 +35,8 @@ type driverReport struct {
 	// Missing are the drivers that nodes would be left without, and Built those that they would have to build.
 	Missing []nodeDriver `json:"missing"`
 	Built   []nodeDriver `json:"built"`
+	// Unchecked are those about whose images a registry gave no answer.
+	Unchecked []nodeDriver `json:"unchecked"`
 }
 
 type nodeDriver struct {
@@ -45,7 +47,7 @@ type nodeDriver struct {
 
 // report gives the input's nodes the kernel of --kernel, so it must come before the plan.
 func (f *driverFlags) report(ctx context.Context, input *planInput) (*driverReport, error) {
-	report := &driverReport{Missing: []nodeDriver{}, Built: []nodeDriver{}}
+	report := &driverReport{Missing: []nodeDriver{}, Built: []nodeDriver{}, Unchecked: []nodeDriver{}}
 	checked := map[imageFor]error{}
 	for _, node := range input.nodes {
 		before, err := input.forecast(node)
@@ -66,7 +68,9 @@ func (f *driverFlags) report(ctx context.Context, input *planInput) (*driverRepo
 				if rev.BuildKey != "" {
 					report.Built = append(report.Built, driver)
 				}
-				if err := f.checkImagesOf(ctx, rev, node.Status.NodeInfo.Architecture, checked); err != nil {
+				if err := f.checkImagesOf(ctx, rev, node.Status.NodeInfo.Architecture, checked); errors.Is(err, errUnchecked) {
+					report.Unchecked = append(report.Unchecked, nodeDriver{Node: driver.Node, Rule: driver.Rule, Message: err.Error()})
+				} else if err != nil {
 					driver.Message = err.Error()
 				}
 			}
@@ -87,21 +91,24 @@ func whyWithoutDriver(before, after *evaluate.Verdict) string {
 	return after.Message()
 }
 
-// checkImagesOf asks about each image once, and keeps the answers in checked.
+// checkImagesOf asks about each image once, and keeps the answers in checked. A missing image counts before an unchecked one.
 func (f *driverFlags) checkImagesOf(ctx context.Context, rev *revision.Revision, arch string, checked map[imageFor]error) error {
 	if !f.checkImages {
 		return nil
 	}
+	var unchecked error
 	for _, reference := range rev.DriverImages() {
 		image := imageFor{reference, arch}
 		if _, known := checked[image]; !known {
 			checked[image] = image.check(ctx)
 		}
-		if checked[image] != nil {
-			return checked[image]
+		if err := checked[image]; errors.Is(err, errUnchecked) {
+			unchecked = err
+		} else if err != nil {
+			return err
 		}
 	}
-	return nil
+	return unchecked
 }
 
 // bootKernel changes a node as a reboot into another kernel would, with the labels that NFD gives for that.
@@ -117,7 +124,7 @@ func bootKernel(node *corev1.Node, release string) {
 }
 
 func (r *driverReport) addTo(p *display.Page) {
-	var missing, built display.NodeTable
+	var missing, built, unchecked display.NodeTable
 	var nodes []string
 	for _, driver := range r.Missing {
 		missing.Add(driver.Node, driver.Rule, driver.Message)
@@ -126,17 +133,25 @@ func (r *driverReport) addTo(p *display.Page) {
 	for _, driver := range r.Built {
 		built.Add(driver.Node, driver.Rule)
 	}
+	for _, driver := range r.Unchecked {
+		unchecked.Add(driver.Node, driver.Rule, driver.Message)
+	}
 	p.Table("Built on the node, which needs that kernel's headers:", built.Under("NODE", "RULE"))
-	if missing.Empty() {
+	p.Table("Not known, because a registry did not say:", unchecked.Under("NODE", "RULE", "WHY"))
+	if missing.Empty() && unchecked.Empty() {
 		p.Sentence("No node would be left without a driver.")
 	}
 	p.Table(display.Counted(len(slices.Compact(nodes)), "node")+" would be left without a driver:", missing.Under("NODE", "RULE", "WHY"))
 }
 
-// failure fails the command if it was asked to check, and a driver is missing.
+// failure fails the command if it was asked to check, and a driver is missing or may be.
 func (f *driverFlags) failure(report *driverReport) error {
-	if f.checkImages && len(report.Missing) > 0 {
+	switch {
+	case !f.checkImages:
+	case len(report.Missing) > 0:
 		return errors.New("a node would be left without a driver")
+	case len(report.Unchecked) > 0:
+		return errors.New("an image could not be checked; log in to its registry, or try again later")
 	}
 	return nil
 }

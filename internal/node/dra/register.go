@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"os"
-	"path/filepath"
 	"syscall"
 	"time"
 
 	"google.golang.org/grpc"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	metadatav1alpha1 "k8s.io/dynamic-resource-allocation/api/metadata/v1alpha1"
 	metadatav1beta1 "k8s.io/dynamic-resource-allocation/api/metadata/v1beta1"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
@@ -36,8 +32,8 @@ func (d *Driver) register(ctx context.Context) (*kubeletplugin.Helper, error) {
 		kubeletplugin.DriverName(d.name()), kubeletplugin.NodeName(d.options.Node), kubeletplugin.KubeClient(d.options.Client),
 		kubeletplugin.RegistrarDirectoryPath(registry),
 		kubeletplugin.PluginDataDirectoryPath(protocol.DRADataDir(d.options.KubeletRoot, d.rule)),
-		// A rule's old and new pods overlap. The whole UID could make a socket's path too long.
-		kubeletplugin.RollingUpdate(types.UID(fmt.Sprintf("%.8s", d.options.PodUID))),
+		// A rule's old and new pods overlap.
+		kubeletplugin.RollingUpdate(d.socketID()),
 		// KubeVirt 1.8 is older than v1beta1.
 		kubeletplugin.EnableDeviceMetadata(true, []schema.GroupVersion{metadatav1beta1.SchemeGroupVersion, metadatav1alpha1.SchemeGroupVersion}),
 		kubeletplugin.CDIDirectory(d.options.CDIDir), kubeletplugin.MetadataFileOps(d.specs.metadataFiles()),
@@ -45,7 +41,7 @@ func (d *Driver) register(ctx context.Context) (*kubeletplugin.Helper, error) {
 		kubeletplugin.GRPCInterceptor(noteAnswer),
 	)
 	if errors.Is(err, syscall.EINVAL) {
-		return nil, fmt.Errorf("the path of the DRA driver's socket is too long; give the rule a shorter name: %w", err)
+		return nil, fmt.Errorf("the path of the DRA driver's socket is too long; the kubelet needs a shorter --root-dir: %w", err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("starting the DRA driver: %w", err)
@@ -63,24 +59,4 @@ func (d *Driver) register(ctx context.Context) (*kubeletplugin.Helper, error) {
 	}
 	helper.Stop()
 	return nil, err
-}
-
-// removeDeadSockets clears up after the rule's pods that were killed, which the kubelet would otherwise try for ever.
-// It reports whether any driver of the rule is listening.
-func (d *Driver) removeDeadSockets() (anyAlive bool) {
-	for _, pattern := range []string{
-		filepath.Join(protocol.RegistryDir(d.options.KubeletRoot), d.name()+"-*.sock"),
-		filepath.Join(protocol.DRADataDir(d.options.KubeletRoot, d.rule), "*.sock"),
-	} {
-		sockets, _ := filepath.Glob(pattern) // A root that is no valid pattern only leaves the sockets where they are.
-		for _, socket := range sockets {
-			connection, err := net.DialTimeout("unix", socket, time.Second)
-			if err == nil {
-				anyAlive, _ = true, connection.Close()
-			} else if errors.Is(err, syscall.ECONNREFUSED) {
-				_ = os.Remove(socket) // The next driver tries again.
-			}
-		}
-	}
-	return anyAlive
 }

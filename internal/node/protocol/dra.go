@@ -1,6 +1,10 @@
 package protocol
 
-import "path"
+import (
+	"crypto/sha256"
+	"fmt"
+	"path"
+)
 
 // What hwrules-dra has beyond hwrules-apply's environment and paths.
 const (
@@ -29,7 +33,14 @@ func DRADriver(rule string) string { return rule + DRASuffix }
 // RegistryDir is where the kubelet finds its plugins.
 func RegistryDir(kubeletRoot string) string { return path.Join(kubeletRoot, "plugins_registry") }
 
-// DRADataDir holds the sockets of a rule's driver, and the metadata of its claims.
+// MaxSocketPath is the length of the longest path that a Unix socket can have.
+const MaxSocketPath = 107
+
+// DRADataDir holds the sockets of a rule's driver, and the metadata of its claims. It has the driver's name if that leaves room for a socket's.
 func DRADataDir(kubeletRoot, rule string) string {
-	return path.Join(kubeletRoot, "plugins", DRADriver(rule))
+	dir := path.Join(kubeletRoot, "plugins", DRADriver(rule))
+	if len(dir+"/dra-12345678.sock") <= MaxSocketPath {
+		return dir
+	}
+	return path.Join(kubeletRoot, "plugins", fmt.Sprintf("hwrules-%.6x", sha256.Sum256([]byte(rule))))
 }
