@@ -115,7 +115,7 @@ lint: tools-lint tools-libusb ## Run gofmt, go vet, golangci-lint and actionlint
 demo: tools-cluster ## Plug in a sample Coral, and watch a real control plane give it a pod
 	go run ./test/demo
 
-bench: tools-cluster tools-debian12 tools-debian13 tools-builder tools-etcd tools-usb-programs tools-peer ## Run the benchmarks
+bench: tools-cluster tools-debian12 tools-debian13 tools-builder tools-usb-programs tools-peer ## Run the benchmarks
 	$(LAB_TEST) -timeout=1h -run '^$$' -bench . -benchtime=1x ./test/bench ./test/build ./test/dra
 
 image: ## Write dist/hwrules-image-<arch>.tar; with PUSH=1 IMAGE=<reference>, push instead

@@ -50,6 +50,9 @@ Errors and warnings go to standard error. Warnings alone exit 0, unless --strict
 			diags = append(diags, lint.RequestWarnings(set, read, rulefiles.ShippedRules())...)
 		}
 
+		if files.Recursive() {
+			diags = append(diags, lint.KMMWarnings(read)...)
+		}
 		diags = diags.UnresolvedAsNotes()
 		// There is no set if some value is known only in the cluster.
 		counts := []string{"as far as can be told outside the cluster"}

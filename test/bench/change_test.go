@@ -23,16 +23,7 @@ import (
 
 // BenchmarkDriverChange changes a driver's image on 1,000 nodes, a tenth of them at a time.
 func BenchmarkDriverChange(b *testing.B) {
-	b.Run("etcd=3.5", func(b *testing.B) {
-		lab.Check(b, lab.Installed("etcd"))
-		changeDriver(b, lab.Options{Etcd: lab.Root(".tools/etcd/root/usr/bin/etcd")})
-	})
-	// With this one, each consistent list of a node's pods reads all pods of the cluster.
-	b.Run("etcd=3.4", func(b *testing.B) { changeDriver(b, lab.Options{}) })
-}
-
-func changeDriver(b *testing.B, options lab.Options) {
-	x := &podBench{bench: newBenchOn(b, lab.New(b, options), 0)}
+	x := &podBench{bench: newBenchOn(b, lab.New(b, lab.Options{}), 0)}
 	x.start()
 	controller := x.startController()
 	x.secondsToChange(fleetSize, "'v1'")

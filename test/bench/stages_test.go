@@ -23,8 +23,7 @@ const waitingEdits = 20
 
 // BenchmarkWaitingEdits watches a settled minute of 1,000 nodes in four pools, with 100 rules of which 20 have an edit in its soak.
 func BenchmarkWaitingEdits(b *testing.B) {
-	lab.Check(b, lab.Installed("etcd"))
-	x := &podBench{bench: newBenchOn(b, lab.New(b, lab.Options{Etcd: lab.Root(".tools/etcd/root/usr/bin/etcd")}), 0)}
+	x := &podBench{bench: newBenchOn(b, lab.New(b, lab.Options{}), 0)}
 	x.start()
 	x.eachNode(func(ctx context.Context, node *corev1.Node) error {
 		i := slices.Index(x.nodes, node)

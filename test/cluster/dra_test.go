@@ -21,10 +21,16 @@ func exposeRule(fields string) string {
 }
 
 // draRig has the chart's rights for DRA. DeviceClasses belong to no namespace, so it has a control plane of its own.
+// Kubernetes may have locked a feature on, and then only emulates 1.34 without it.
 func draRig(t *testing.T, featureGates string, apiServerArgs ...string) *rig {
 	t.Parallel()
+	lab.NeedKubernetes(t, "1.34")
 	options := lean
 	options.SchedulerArgs = []string{"--feature-gates=" + featureGates}
+	if strings.HasSuffix(featureGates, "=false") {
+		options.ControllerManagerArgs = slices.Concat(lean.ControllerManagerArgs, []string{"--emulated-version=1.34"})
+		options.SchedulerArgs = append(options.SchedulerArgs, "--emulated-version=1.34")
+	}
 	options.APIServerArgs = slices.Concat(lean.APIServerArgs, options.SchedulerArgs, apiServerArgs)
 	r := install(t, lab.New(t, options))
 	r.check(r.InstallDRA(t.Context(), r.namespace))

@@ -46,6 +46,9 @@ It waits through soaks and closed windows. Nodes that are switched off, skipped 
 			return err
 		}
 		c := &observer{Cluster: connected}
+		for _, warning := range c.kmmWarnings(cmd.Context()) {
+			cmd.PrintErrln("warning:", display.Printable(warning))
+		}
 		show := func(report *Report) error {
 			return output.Write(cmd, report, func() string { return report.Text(*all) })
 		}

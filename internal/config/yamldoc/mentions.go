@@ -65,6 +65,17 @@ func (f File) Requests(prefix string) []Mention {
 	return requests
 }
 
+// Objects returns the manifests of one kind in an API group.
+func (f File) Objects(group, kind string) []*yaml.Node {
+	var objects []*yaml.Node
+	f.visit(group, func(v Value) {
+		if Text(Field(v.Node, "kind")) == kind && strings.HasPrefix(Text(Field(v.Node, "apiVersion")), group+"/") && Field(v.Node, "spec") != nil {
+			objects = append(objects, v.Node)
+		}
+	})
+	return objects
+}
+
 // visit calls do for every value of the file, and of the YAML in its texts. It parses only what holds the word, and leaves errors to Documents.
 func (f File) visit(word string, do func(Value)) {
 	r := &reader{}

@@ -19,8 +19,6 @@ type Options struct {
 	NodeLifecycle bool
 	// Controllers, if set, are the only ones that kube-controller-manager runs.
 	Controllers []string
-	// Etcd, if set, is the path of another build of it.
-	Etcd string
 	// Further flags, which override the lab's.
 	APIServerArgs, ControllerManagerArgs, SchedulerArgs []string
 }
@@ -50,7 +48,7 @@ type Identity struct {
 
 // Start runs etcd, kube-apiserver, kube-controller-manager and kube-scheduler, and waits for them.
 func Start(options Options) (*Cluster, error) {
-	if err := cmp.Or(Installed("kubernetes", "nfd"), Isolated()); err != nil {
+	if err := cmp.Or(Installed("kubernetes", controlPlane(), "etcd", "nfd"), Isolated()); err != nil {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp("", "hwrules-lab-")

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -19,7 +18,7 @@ func (c *Cluster) startControlPlane(options Options) error {
 		return err
 	}
 	etcdURL := "http://" + Loopback(FreePort())
-	if err := c.startEtcd(etcdURL, options); err != nil {
+	if err := c.startEtcd(etcdURL); err != nil {
 		return err
 	}
 	if err := c.startAPIServer(etcdURL, options); err != nil {
@@ -28,10 +27,10 @@ func (c *Cluster) startControlPlane(options Options) error {
 	return c.startControllers(options)
 }
 
-func (c *Cluster) startEtcd(url string, options Options) (err error) {
+func (c *Cluster) startEtcd(url string) (err error) {
 	c.Etcd, err = c.Run(Command{
 		Name: "etcd",
-		Path: cmp.Or(options.Etcd, Tool("etcd")),
+		Path: Tool("etcd"),
 		Args: []string{
 			"--data-dir=" + c.Path("etcd"),
 			"--listen-client-urls=" + url,

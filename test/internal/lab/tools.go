@@ -32,8 +32,13 @@ func Installed(parts ...string) error {
 
 // Tool returns the path of etcd, helm, kubectl or another Kubernetes or NFD program.
 func Tool(name string) string {
-	if strings.HasPrefix(name, "nfd-") {
+	switch {
+	case name == "etcd":
+		return Root(".tools/etcd/bin", name)
+	case strings.HasPrefix(name, "nfd-"):
 		return Root(".tools/nfd/bin", name)
+	case strings.HasPrefix(name, "kube-"):
+		return Root(".tools", controlPlane(), "bin", name)
 	}
 	return Root(".tools/kubernetes/bin", name)
 }
