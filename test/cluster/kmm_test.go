@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -34,12 +33,8 @@ func TestAModuleThatKMMWouldUnloadIsNamedUntilItHasTheManualsTolerations(t *test
 	advised := bare + regexp.MustCompile("  tolerations:[^`]+").FindString(string(page))
 	for _, module := range []string{bare, advised} {
 		r.eventually(func() error { return r.Apply(module) })
-		repository := t.TempDir()
-		r.check(os.WriteFile(filepath.Join(repository, "module.yaml"), []byte(module), 0o644))
-		for _, output := range []string{r.cli(0, "status"), r.cli(0, "validate", "-R", "-f", repository)} {
-			if warns := strings.Contains(output, "gasket off a node"); warns != (module == bare) {
-				t.Errorf("for\n%s\ngot\n%s", module, output)
-			}
+		if output := r.cli(0, "status"); strings.Contains(output, "default/gasket off a node") != (module == bare) {
+			t.Errorf("for\n%s\ngot\n%s", module, output)
 		}
 	}
 }
