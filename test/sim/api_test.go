@@ -202,6 +202,8 @@ func (a daemonSetAPI) Create(_ context.Context, object *appsv1.DaemonSet, option
 		return nil, errExists
 	case len(options.DryRun) > 0:
 		return object, nil
+	case w.policy.losesDaemonSets:
+		return nil, errNoAnswer
 	}
 	rev, err := objects.Revision(object)
 	must(err)

@@ -80,6 +80,34 @@ func TestNoNodeIsLabelledForADaemonSetThatIsRefused(t *testing.T) {
 	s.checkSettled()
 }
 
+func TestNoNodeIsLabelledForADaemonSetThatFailsAfterItsDryRun(t *testing.T) {
+	s := begin(t, []string{npu})
+	n := s.nodes[0]
+	before := n.object.Labels[label.RulePrefix+"plugin"]
+	s.policy.losesDaemonSets, s.documents.pluginVersion = true, 1
+	s.controller.load()
+	s.step(n)
+	s.expect("the plugin's label", n.object.Labels[label.RulePrefix+"plugin"], before)
+	s.policy.losesDaemonSets = false
+	s.after(time.Minute)
+	s.checkSettled()
+}
+
+func TestAGrantDoesNotOutlastItsLeader(t *testing.T) {
+	s := begin(t, alike(2, npu)...)
+	first, second := s.nodes[0], s.nodes[1]
+	s.documents.driverVersion = 2
+	s.controller.load()
+	s.controller.reconcile(first, landsLate)
+	s.inFlight[0].landsBy = s.now.Add(requestLimit)
+	s.restartController()
+	s.stepUntil(second, func() bool { return len(s.tainted()) > 0 })
+	s.pass(requestLimit)
+	s.expect("tainted", s.tainted(), []string{second.name})
+	s.settle()
+	s.checkSettled()
+}
+
 func TestTheStoredDocumentsServeWhileNoOthersCanBeStored(t *testing.T) {
 	s := begin(t, []string{npu}, nil)
 	joining := s.nodes[1]

@@ -111,7 +111,7 @@ func (f *fleet) replaceRecord(with *corev1.ConfigMap) {
 	if with != nil {
 		must(f.configMaps.Add(with))
 	}
-	f.doubted, f.lastStaged = true, f.lastStagedTurn
+	f.doubted, f.lastStaged, f.idleUntil = true, f.lastStagedTurn, f.now.Add(deleteGrace)
 	f.restartController()
 }
 

@@ -34,6 +34,8 @@ type oracle struct {
 	doubted    bool
 	// lastStagedTurn is when the nodes last had a turn under Pools. Of later Pools, only the record knows.
 	lastStagedTurn time.Time
+	// idleUntil is set while a controller that may have lost its record waits for the files.
+	idleUntil time.Time
 }
 
 type edit struct {
@@ -73,8 +75,22 @@ func (f *fleet) noteFiles() {
 	f.noteEvidence()
 }
 
-// hasPoolsInForce is false while a controller that has lost its record waits for the files.
-func (f *fleet) hasPoolsInForce() bool { return !f.poolsGone && f.controller.documents.Loaded() }
+func (f *fleet) hasPoolsInForce() bool { return !f.poolsGone && f.idleUntil.IsZero() }
+
+// restartController begins any wait for the files anew.
+func (f *fleet) restartController() {
+	if !f.idleUntil.IsZero() {
+		f.idleUntil = f.now.Add(deleteGrace)
+	}
+	f.world.restartController()
+}
+
+// noteWake is called once the controller has seen the time.
+func (f *fleet) noteWake() {
+	if f != nil && !f.now.Before(f.idleUntil) {
+		f.idleUntil = time.Time{}
+	}
+}
 
 // isUnstaged reports whether a rule's last edit came into force in a cluster without Pools. Deleted documents stay for a while.
 func (f *fleet) isUnstaged(rule string) bool {

@@ -60,7 +60,11 @@ type world struct {
 	events []string
 }
 
-type policy struct{ refusesPods, refusesNodeWrites, refusesDaemonSets, refusesConfigMaps bool }
+type policy struct {
+	refusesPods, refusesNodeWrites, refusesDaemonSets, refusesConfigMaps bool
+	// losesDaemonSets lets a dry run pass, and then loses the request that would create one.
+	losesDaemonSets bool
+}
 
 // node is a Node object, its pods and its host. Objects are replaced, never modified, so that caches can lag.
 type node struct {
@@ -264,4 +268,5 @@ func (w *world) pass(d time.Duration) {
 	w.fleet.noteEvidence()
 	w.followFiles()
 	w.controller.wake()
+	w.fleet.noteWake()
 }
