@@ -18,7 +18,7 @@ func (p *Planner) Standing(in Input) (_ stage.Standing, err error) {
 		return stage.Standing{}, err
 	}
 	standing := stage.Standing{
-		Node: in.Node.Name, Kernel: kernelOf(in.Node.Node), Up: node.up, Scanned: node.scanned, Rescanned: node.rescanned,
+		Node: in.Node.Name, Pool: p.OnlyPoolOf(in.Node.Node), Kernel: kernelOf(in.Node.Node), Up: node.up, Scanned: node.scanned, Rescanned: node.rescanned,
 		Rules: map[string]stage.RuleStanding{}, Latest: stage.OutcomesOf(node.latest, in.Node.Node), Earlier: map[string]stage.Outcomes{},
 	}
 	own, byViewer := onlyPool(node.evaluation.Pools), map[*viewer]stage.Outcomes{}

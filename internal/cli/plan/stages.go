@@ -35,7 +35,7 @@ func (input *planInput) promotions() (all []promotion, warnings []string) {
 	survey := input.survey()
 	for _, name := range set.PoolsByStage() {
 		pool, size := input.stages.Pools[name], 0
-		for _, earlier := range slices.Compact(slices.Sorted(slices.Values(set.Pool(name).Spec.After))) {
+		for _, earlier := range stage.GateOf(set.Pool(name)).After {
 			size += len(survey[earlier])
 		}
 		if least := set.Pool(name).Spec.MinCanaries; least != nil && input.allNodes && size < *least {
@@ -78,8 +78,7 @@ func (input *planInput) survey() stage.Survey {
 		if standing, err := planner.Standing(input.inputOf(node)); err == nil {
 			// What counts here is which nodes would try an edit once they have been scanned for it.
 			standing.Node, standing.Rescanned = cmp.Or(input.titles[node], node.Name), true
-			pool := planner.OnlyPoolOf(node)
-			survey[pool] = append(survey[pool], standing)
+			survey.Add(standing)
 		}
 	}
 	return survey

@@ -15,7 +15,6 @@ import (
 // standing is a node's part of a survey, with the pods that it was found from. It is dropped when the node or the planner changes.
 type standing struct {
 	stage.Standing
-	pool string
 	pods []*corev1.Pod
 	// plannable is false for a node that is no evidence of anything.
 	plannable bool
@@ -31,10 +30,10 @@ func (c *Cache) Survey(podsOf func(node string) []*corev1.Pod) stage.Survey {
 		e, pods := c.entries[name], podsOf(name)
 		if e.standing == nil || !slices.Equal(e.standing.pods, pods) {
 			found, err := c.planner.Standing(rollout.Input{Node: e.node, ManagedPods: pods, Revisions: c.revisions, Now: c.now()})
-			e.standing = &standing{Standing: found, pool: c.planner.OnlyPoolOf(e.node.Node), pods: pods, plannable: err == nil}
+			e.standing = &standing{Standing: found, pods: pods, plannable: err == nil}
 		}
 		if e.standing.plannable {
-			survey[e.standing.pool] = append(survey[e.standing.pool], e.standing.Standing)
+			survey.Add(e.standing.Standing)
 		}
 	}
 	return survey

@@ -23,7 +23,7 @@ func (r Record) WithEdits(before, after *ruleset.Set, now time.Time) Record {
 		if !known && before.Pool(spec.Name) == nil {
 			pool = startOfNew
 		}
-		pool.Gate, pool.Deleted = Gate{slices.Compact(slices.Sorted(slices.Values(spec.Spec.After))), spec.Soak, spec.MinCanaries, spec.Selector.String()}, false
+		pool.Gate, pool.Deleted = GateOf(spec), false
 		next.Pools[spec.Name] = pool.with(edited, after)
 	}
 	for name, pool := range r.Pools {

@@ -53,6 +53,11 @@ type Gate struct {
 	Selector string `json:"selector,omitempty"`
 }
 
+// GateOf names each pool of after once, so that no canary counts twice.
+func GateOf(spec *ruleset.Pool) Gate {
+	return Gate{slices.Compact(slices.Sorted(slices.Values(spec.Spec.After))), spec.Soak, spec.MinCanaries, spec.Selector.String()}
+}
+
 // Edit is the change of one document that has yet to reach a pool.
 type Edit struct {
 	// Edition names what the document in force is, for people and for a Pool's promote.

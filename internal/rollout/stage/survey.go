@@ -12,9 +12,12 @@ import (
 // Survey has the standing of each node, by its pool or NoPool, and in order of name.
 type Survey map[string][]Standing
 
+// Add must be called in the order of the nodes' names.
+func (s Survey) Add(node Standing) { s[node.Pool] = append(s[node.Pool], node) }
+
 // Standing is what a promotion needs to know of one node.
 type Standing struct {
-	Node, Kernel string
+	Node, Pool, Kernel string
 	// Up, Scanned and Rescanned say that it is Ready, that NFD publishes the source's labels, and that those follow the Devices in force.
 	Up, Scanned, Rescanned bool
 	// Rules has those that the node has, or should have.
