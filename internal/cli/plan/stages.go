@@ -113,7 +113,9 @@ func promotionRows(all []promotion) [][]string {
 // poolNotes say which edits a node waits for, and when the windows of its pools open or close.
 func (input *planInput) poolNotes(node *corev1.Node, pools []*ruleset.Pool) (notes []string) {
 	for _, edit := range status.WaitingEdits(input.stages.Pools[input.planner.OnlyPoolOf(node)], input.planner.Set()) {
-		notes = append(notes, "has yet to get "+edit.Edition+": "+edit.Why())
+		wait := edit.Status
+		wait.Message = edit.Why()
+		notes = append(notes, "has yet to get "+edit.Edition+": "+status.Describe(wait, edit.Since))
 	}
 	for _, pool := range pools {
 		notes = append(notes, status.PoolNotes(pool, input.stages.Pools[pool.Name], time.Now())...)
