@@ -105,6 +105,12 @@ func checkRendering(t *testing.T, field string, sample actionSample) protocol.Sp
 		t.Fatalf("render's stateSpec does not put %s into protocol.State", field)
 	}
 
+	for name := range spec.Devices {
+		if !slices.Contains(rev.DeviceNames(), name) {
+			t.Errorf("revision's DeviceNames lacks the Device of %s, so no canary would try an edit of that Device", field)
+		}
+	}
+
 	effects := rev.Effects()
 	privileged := container.SecurityContext.Privileged != nil && *container.SecurityContext.Privileged
 	if privileged != effects.NeedsPrivilege {
