@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/config/expr"
+	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/config/ruleset/rulesettest"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/desired/resolve"
@@ -79,10 +80,13 @@ func TestEveryHostActionGoesFromRuleToKernel(t *testing.T) {
 
 // checkRendering follows a sample from YAML to its pod, and returns the Spec that the apply container gets.
 func checkRendering(t *testing.T, field string, sample actionSample) protocol.Spec {
-	set := rulesettest.Set(t,
-		rulesettest.Document("Device", "sample", `match: [{pci: {vendor: "10de", device: "1234"}}]`),
-		rulesettest.Rule("r", `when: "true"`, sample.spec))
+	// The workload makes the Rule valid even if ruleset does not know the action.
+	text := rulesettest.Rule("r", `when: "true"`, sample.spec, rulesettest.Workload)
+	set := rulesettest.Set(t, rulesettest.Document("Device", "sample", `match: [{pci: {vendor: "10de", device: "1234"}}]`), text)
 	checked := set.Rule("r")
+	if !checked.HasHostAction() {
+		t.Fatalf("ruleset's HasHostAction does not know %s", field)
+	}
 	rev, err := resolve.New(checked).On(&expr.Node{Kernel: release, Arch: "amd64"}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -109,6 +113,10 @@ func checkRendering(t *testing.T, field string, sample actionSample) protocol.Sp
 		if !slices.Contains(rev.DeviceNames(), name) {
 			t.Errorf("revision's DeviceNames lacks the Device of %s, so no canary would try an edit of that Device", field)
 		}
+		alone, _ := ruleset.Parse("", []byte(text))
+		if _, diags := ruleset.Assemble(alone); !diags.HasErrors() {
+			t.Errorf("ruleset's checks accept %s with a Device that does not exist", field)
+		}
 	}
 
 	effects := rev.Effects()
@@ -124,9 +132,6 @@ func checkRendering(t *testing.T, field string, sample actionSample) protocol.Sp
 	}
 	if effects.TakesDevices && (!effects.NeedsUndo || !effects.DrainsAll) {
 		t.Errorf("%s takes devices, but lacks Effects.NeedsUndo or Effects.DrainsAll", field)
-	}
-	if !checked.HasHostAction() {
-		t.Errorf("ruleset's HasHostAction does not know %s", field)
 	}
 	key, _, _ := strings.Cut(sample.spec, ":")
 	for _, page := range []string{"docs/rule.md", "docs/host.md"} {
