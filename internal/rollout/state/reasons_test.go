@@ -17,12 +17,6 @@ var update = flag.Bool("update", false, "rewrite docs/reasons.md")
 const reasonsIntro = `# Troubleshooting
 
 Start with ~hwrules status~. For each rule that is not ready on a node, it shows a [state](operating.md#states), a reason and a message.
-Look the reason up on this page.
-
-~~~
-NODE   RULE    STATE    REASON  WHY
-gpu-2  nvidia  Waiting  NoSlot  (a message that names what the node waits for)
-~~~
 
 If a node does not have a rule at all, ~hwrules explain NODE --cluster~ says why. If a rule file has an error, ~hwrules status~ prints it last.
 The reason ~Controller~ means only that the controller has yet to act on your latest change. If that lasts, read its log.
