@@ -56,6 +56,7 @@ func WithState(node *corev1.Node, stored state.Node) *corev1.Node {
 			next.Labels[key] = value
 		}
 	}
+	keepPromises(next.Labels, node, stored)
 
 	next.Annotations = map[string]string{}
 	maps.Copy(next.Annotations, node.Annotations)

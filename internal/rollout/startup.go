@@ -2,11 +2,14 @@ package rollout
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/rollout/budget"
+	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // A node may register with a start-up taint, which keeps users' pods off until its drivers are ready. hwrules only ever removes it.
@@ -48,6 +51,25 @@ func (p *Planner) mayGainRules(node *snapshot) bool {
 		chosen := node.evaluation.Verdict(latest.Rule.Name)
 		return latest.Applies() && (chosen == nil || !chosen.Applies() || node.stageHold(latest.Rule.Name) != nil)
 	})
+}
+
+// keepPromises adds to labels the ready and mode labels that a node has registered with, for as long as its start-up taint keeps pods off.
+// Karpenter starts a node only if it promises a pod's labels, and starts another if they go while the pod waits.
+// They go with the write that lifts the taint. They also go in a disruption, which waits for the pods that select on them to leave.
+func keepPromises(labels map[string]string, node *corev1.Node, next state.Node) {
+	keepsPodsOff := func(taint corev1.Taint) bool {
+		return taint.Key == next.StartupTaint && taint.Effect != corev1.TaintEffectPreferNoSchedule
+	}
+	if next.StartupTaint == "" || next.Disruption != nil || !slices.ContainsFunc(node.Spec.Taints, keepsPodsOff) {
+		return
+	}
+	earned := Read(node).State.Labels()
+	for key, value := range node.Labels {
+		selectable := strings.HasPrefix(key, label.ReadyPrefix) || strings.HasPrefix(key, label.ModePrefix)
+		if selectable && earned[key] == "" && labels[key] == "" {
+			labels[key] = value
+		}
+	}
 }
 
 // Applied returns the node as the decision leaves it.

@@ -43,6 +43,10 @@ func pendingModes(node *snapshot, reached map[string]string) map[string]string {
 // reachedMode is "" between two modes: from when the old one's pods are told to leave until the new one's host state is verified.
 func reachedMode(node *snapshot, rules ruleList, mode evaluate.Mode) string {
 	former := cmp.Or(node.Node.Labels[label.ModePrefix+mode.Name], node.stored.Modes[mode.Name])
+	if node.startupTaint != "" {
+		// The label may be only a promise.
+		former = node.stored.Modes[mode.Name]
+	}
 	if mode.SkippedBy != "" {
 		return ""
 	}
