@@ -256,11 +256,17 @@ func (f *fleet) checkMove(n *node, rule string, from, to int, gotAt time.Time) {
 		f.violate(n, "invariant 4: it is given %s %d, which has not soaked", rule, to)
 	case f.withdrawn[given] && to == named:
 		f.violate(n, "invariant 2: it is given %s %d, which its pool has left by going back", rule, to)
-	case from != 0 && to != named && f.named[grant{"", rule, to}].Before(gotAt):
+	case from != 0 && to != named && f.isGoingBack(rule, from, to, gotAt):
 		f.violate(n, "invariant 3: it goes from %s %d back to %d, which no file names", rule, from, to)
 	case from != 0 && to == named && !gotAt.IsZero() && f.proved[given].Before(gotAt) && f.poolOf(n) == role && !f.doubted:
 		f.withdrawn[grant{role, rule, from}] = true
 	}
+}
+
+// isGoingBack is false for a node that got an old version while it was in no pool, and now gets its pool's later one.
+func (f *fleet) isGoingBack(rule string, from, to int, gotAt time.Time) bool {
+	lastNamed := f.named[grant{"", rule, to}]
+	return lastNamed.Before(gotAt) && !lastNamed.After(f.named[grant{"", rule, from}])
 }
 
 // roleOf names the role whose evidence a node needs. One in no pool needs production's.
