@@ -35,8 +35,11 @@ func TestClaimsGetTheirDevicesThroughDRA(t *testing.T) {
 		n.awaitWarning("claimed", state.Held, state.NoDRA, "which containerd 1.6")
 		t.Skip("this guest's runtime has no CDI, as the rule's status says")
 	}
-	n.awaitWarning("claimed", state.Held, state.NoDRA, "set enable_cdi = true")
-	n.set("labels", label.CDI, "true")
+	// containerd 2 needs no label.
+	if n.OS != guest.Containerd2 {
+		n.awaitWarning("claimed", state.Held, state.NoDRA, "set enable_cdi = true")
+		n.set("labels", label.CDI, "true")
+	}
 	n.userPod("bystander")
 	holder := n.claimingPod(wanted.Serial)
 	n.awaitRun(holder, 0)
@@ -104,8 +107,7 @@ func TestClaimsGetTheirDevicesThroughDRA(t *testing.T) {
 	})
 
 	n.step("status fails for a container that a runtime without CDI has started", func(n node) {
-		n.setCDI(false)
-		defer n.setCDI(true)
+		defer n.turnOffCDI()()
 		n.restartPod("claimed")
 		pod := n.claimingPod(wanted.Serial)
 		n.awaitRun(pod, 0)
@@ -121,10 +123,20 @@ func TestClaimsGetTheirDevicesThroughDRA(t *testing.T) {
 	})
 }
 
-func (n node) setCDI(enabled bool) {
+// turnOffCDI returns a function that puts the runtime's configuration back.
+func (n node) turnOffCDI() (restore func()) {
 	n.t.Helper()
-	n.exec("sed", "-i", fmt.Sprintf("s/^enable_cdi = .*/enable_cdi = %t/", enabled), "/etc/containerd/config.toml")
-	n.exec("systemctl", "restart", "containerd")
+	configure := func(text string) {
+		n.write(containerdConfig, text+"\n")
+		n.exec("systemctl", "restart", "containerd")
+	}
+	before := n.exec("cat", containerdConfig)
+	if n.OS == guest.Containerd2 {
+		configure(before + "\n[plugins.\"io.containerd.cri.v1.runtime\"]\nenable_cdi = false")
+	} else {
+		configure(strings.Replace(before, "enable_cdi = true", "enable_cdi = false", 1))
+	}
+	return func() { configure(before) }
 }
 
 // claimingPod makes a restricted pod that claims the stick with a serial, until the test ends.

@@ -31,7 +31,7 @@ func TestRenamedAndCompressedModulesLoad(t *testing.T) {
 	n.awaitReady("packaged")
 	n.expectLoaded("eql", true)
 	n.expectLoaded("crc7", true)
-	if n.OS == guest.Debian13 {
+	if n.OS != guest.Debian12 {
 		// 4 is MODULE_INIT_COMPRESSED_FILE. The kernel has refused the second file, which then went in from memory.
 		n.expect("flags of each finit_module", loadFlags(), []string{"4", "4"})
 	} else {

@@ -77,7 +77,7 @@ func rtlSDRStory(n node) {
 }
 
 func dfuStory(n node) {
-	if n.OS != guest.Debian13 {
+	if n.OS == guest.Debian12 {
 		n.t.Skip("only from kernel 6.12 can a gadget have DFU's descriptor")
 	}
 	n.addRule("coral-usb", n.shippedRules("coral-usb"))

@@ -37,3 +37,14 @@ install_usb-programs() { debian usb-programs nut-server nut-client rtl-sdr pytho
 
 # The benchmarks' reference for exposing devices.
 install_peer() { from_go peer github.com/squat/generic-device-plugin@v0.0.0-20260515115838-2cc50b05d4d2; }
+
+# Debian 13 has only containerd 1.7. The next release's programs run on it.
+install_containerd2() {
+	install_debian13
+	once containerd2 "forky containerd" "$root/test/unpack-debian.sh" forky amd64 containerd
+}
+
+# The first emulator has no network card with SR-IOV. This one also runs in a pod.
+install_qemu10() { debian qemu10 qemu-system-x86; }
+
+install_secureboot() { debian secureboot ovmf shim-signed grub-efi-amd64-signed mokutil; }

@@ -25,7 +25,7 @@ var emptyDirs = []string{
 func (m *Machine) makeDisks(more ...func(root string) error) error {
 	root := m.file("root")
 	defer func() { _ = os.RemoveAll(root) }()
-	for _, step := range append([]func(string) error{m.addFiles, m.addLabPrograms, addApplets, m.addModules, m.addIdentity}, more...) {
+	for _, step := range append([]func(string) error{m.addFiles, m.addExtraPrograms, m.addLabPrograms, addApplets, m.addModules, m.addIdentity}, more...) {
 		if err := step(root); err != nil {
 			return fmt.Errorf("building the guest's disk: %w", err)
 		}
@@ -59,6 +59,25 @@ func (m *Machine) addFiles(root string) error {
 	}
 	varRun := filepath.Join(root, "var/run")
 	return errors.Join(os.RemoveAll(varRun), os.Symlink("../run", varRun))
+}
+
+// addExtraPrograms brings only the libraries that the guest lacks, since the programs may be of another release.
+func (m *Machine) addExtraPrograms(root string) error {
+	from := lab.Root(".tools", m.OS.extra.tools, "root")
+	names, err := withLibraries(from, m.OS.extra.files)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		to := filepath.Join(root, name)
+		if _, err := os.Lstat(to); err == nil && filepath.Dir(name) == libraryDir {
+			continue
+		}
+		if err := cp("--remove-destination", filepath.Join(from, name), to); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (m *Machine) addLabPrograms(root string) error {

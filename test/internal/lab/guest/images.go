@@ -37,7 +37,12 @@ func (g *Guest) Import(ctx context.Context, reference string, spec image.Spec) e
 	if err := spec.Write(&tarball, reference); err != nil {
 		return err
 	}
-	_, err := g.ExecInput(ctx, &tarball, "ctr", "--namespace=k8s.io", "images", "import", "-")
+	argv := []string{"ctr", "--namespace=k8s.io", "images", "import"}
+	if g.OS == Containerd2 {
+		// This was the default until then. The transfer service sends many small messages, which an emulator is slow at.
+		argv = append(argv, "--local")
+	}
+	_, err := g.ExecInput(ctx, &tarball, append(argv, "-")...)
 	return err
 }
 

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
-// OSEnv names the OS of [Shared]'s guest: debian13, which is the default, or debian12.
+// OSEnv names the OS of [Shared]'s guest. The default is debian13.
 const OSEnv = "HWRULES_LAB_GUEST"
 
 // OS is what a guest runs.
@@ -24,11 +24,23 @@ type OS struct {
 	arch     architecture
 	packages string   // the directory of .tools that holds its kernel and programs
 	layers   []string // directories of rootfs/, copied over the packages in this order
+	extra    programs // added to the packages' own, or in their place
+}
+
+// programs are files below root/ in a directory of .tools.
+type programs struct {
+	tools string
+	files []string
 }
 
 var (
 	// Debian13 is like a real server: systemd, udev, compressed modules, a containerd with CDI, and crun.
 	Debian13 = &OS{Name: "debian13", Systemd: true, arch: amd64, packages: "debian13", layers: []string{"common", "systemd"}, Runtime: "crun"}
+	// Containerd2 is Debian13 with containerd 2, whose configuration does not mention CDI.
+	Containerd2 = &OS{
+		Name: "containerd2", Systemd: true, arch: amd64, packages: "debian13", layers: []string{"common", "systemd", "containerd2"}, Runtime: "crun",
+		extra: programs{"containerd2", []string{"usr/bin/containerd", "usr/bin/containerd-shim-runc-v2", "usr/bin/ctr"}},
+	}
 	// Debian12 is the least that runs a kubelet: busybox's init, cgroupfs and runc.
 	Debian12 = &OS{Name: "debian12", arch: amd64, packages: "debian12", layers: []string{"common", "busybox"}, Runtime: "runc"}
 	// Talos is Debian12 under Talos' name, with CAP_SYS_MODULE and CAP_SYS_BOOT withheld from containerd and the kubelet.
@@ -38,16 +50,21 @@ var (
 	ARM64 = &OS{Name: "arm64", arch: arm64, packages: "arm64", layers: []string{"common", "busybox", "arm64"}}
 )
 
-func chosenOS() (*OS, error) {
-	name, choices := cmp.Or(os.Getenv(OSEnv), Debian13.Name), []*OS{Debian13, Debian12}
-	i := slices.IndexFunc(choices, func(o *OS) bool { return o.Name == name })
-	if i < 0 {
-		return nil, fmt.Errorf("%s is %q; expected %s or %s", OSEnv, name, Debian13.Name, Debian12.Name)
+// Chosen returns the OS that [OSEnv] names.
+func Chosen() (*OS, error) {
+	var names []string
+	for _, o := range []*OS{Debian13, Debian12, Containerd2} {
+		if o.Name == cmp.Or(os.Getenv(OSEnv), Debian13.Name) {
+			return o, nil
+		}
+		names = append(names, o.Name)
 	}
-	return choices[i], nil
+	return nil, fmt.Errorf("%s is %q; expected one of %s", OSEnv, os.Getenv(OSEnv), strings.Join(names, ", "))
 }
 
-func (o *OS) installed() error { return lab.Installed("emulator", o.packages) }
+func (o *OS) installed() error {
+	return lab.Installed("emulator", o.packages, cmp.Or(o.extra.tools, o.packages))
+}
 
 // path returns a path among its unpacked packages, below kernel/ or root/.
 func (o *OS) path(elem ...string) string {

@@ -17,7 +17,7 @@ var shared sync.Map
 // Shared is SharedOS with the OS that [OSEnv] names.
 func Shared(t testing.TB) *Guest {
 	t.Helper()
-	o, err := chosenOS()
+	o, err := Chosen()
 	lab.Check(t, err)
 	return SharedOS(t, o)
 }
