@@ -79,7 +79,7 @@ func (c uninstaller) removeMarks(ctx context.Context) error {
 		return fmt.Errorf("listing ConfigMaps: %w", err)
 	}
 	for _, configMap := range list.Items {
-		if patch := objects.Mark(nil).Patch(&configMap); patch != nil {
+		if patch := objects.ClearPatch(&configMap); patch != nil {
 			if _, err := configMaps.Patch(ctx, configMap.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 				return fmt.Errorf("clearing ConfigMap %s: %w", configMap.Name, err)
 			}

@@ -24,6 +24,9 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/stage"
 )
 
+// markSettle is ample for a tool to apply the other ConfigMaps of a commit.
+const markSettle = 3 * time.Second
+
 // leader holds the reconcilers of one term. They share only what newLeader gives them.
 type leader struct {
 	config  Config
@@ -82,7 +85,7 @@ func newLeader(ctx context.Context, client kubernetes.Interface, config Config, 
 		ReadDir:    config.readRulesDir, DaemonSets: func() []*appsv1.DaemonSet { return kube.Typed[appsv1.DaemonSet](l.watches.daemonSets.List()) },
 		Stages:   &stages.Tracker{Survey: func() stage.Survey { return l.cache.Survey(l.watches.pods.OnNode) }, Now: time.Now, Events: events, Requeue: q.documents.requeue},
 		Problems: &documents.Problems{Events: events},
-		Nodes:    l.cache, Render: config.Render, DeleteGrace: config.DeleteGrace, Now: time.Now, Requeue: q.documents.requeue, Changed: l.podWebhook.Follow,
+		Nodes:    l.cache, Render: config.Render, DeleteGrace: config.DeleteGrace, Settle: markSettle, Now: time.Now, Requeue: q.documents.requeue, Changed: l.podWebhook.Follow,
 	}
 	return l
 }

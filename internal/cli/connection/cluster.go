@@ -144,6 +144,7 @@ func (c *Cluster) Documents(ctx context.Context) (Documents, error) {
 		return Documents{}, fmt.Errorf("listing ConfigMaps: %w", err)
 	}
 	var s Documents
+	var configMaps []*corev1.ConfigMap
 	for i := range list.Items {
 		switch configMap := &list.Items[i]; {
 		case configMap.Name == objects.LastGood:
@@ -158,10 +159,11 @@ func (c *Cluster) Documents(ctx context.Context) (Documents, error) {
 			}
 		case configMap.Name == objects.Withdraw:
 			s.Withdrawn = true
-		case objects.HoldsDocuments(configMap):
-			s.Files = append(s.Files, objects.Files(configMap)...)
+		default:
+			configMaps = append(configMaps, configMap)
 		}
 	}
+	s.Files = objects.Collect(configMaps).Files
 	return s, nil
 }
 

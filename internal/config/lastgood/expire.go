@@ -37,15 +37,16 @@ var hashSuffix = regexp.MustCompile(`-[a-z0-9]{10}/`)
 
 // mayBeIn reports whether a deleted document may have moved to a bad file.
 func (s *State) mayBeIn(d deletion, v *version) bool {
-	if v.holds(d.document.ID) {
+	// A refused edit deletes nothing, even if it has given the ConfigMap a new suffix.
+	renamed := v.Name != d.from.Name && hashSuffix.ReplaceAllString(v.Name, "/") == hashSuffix.ReplaceAllString(d.from.Name, "/")
+	if renamed || v.holds(d.document.ID) {
 		return true
 	}
 	// A file that is valid alone was parsed in full, so the document is not in it.
 	if !v.diags.HasErrors() {
 		return false
 	}
-	renamed := v.Name != d.from.Name && hashSuffix.ReplaceAllString(v.Name, "/") == hashSuffix.ReplaceAllString(d.from.Name, "/")
-	if neverRead := v.Err != nil && s.good[v.Name] == nil; neverRead || renamed || slices.Contains(d.maybeRenamedTo, v.Name) {
+	if neverRead := v.Err != nil && s.good[v.Name] == nil; neverRead || slices.Contains(d.maybeRenamedTo, v.Name) {
 		return true
 	}
 	// Compiling the pattern for each pair of a document and a file would be slow.

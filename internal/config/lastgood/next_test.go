@@ -168,6 +168,7 @@ func TestADocumentThatMayHaveMovedToABadFileStays(t *testing.T) {
 		"copied and broken":   {{"old": coral}, {"old": coral, "new": coral + broken}, {"new": coral + broken}},
 		"cut and pasted":      {{"old": coral, "new": ""}, {"old": "", "new": ruleAt("coral", 2, "requires: absent")}},
 		"unreadable":          {{"old": coral, "new": unreadable}, {"new": unreadable}},
+		"suffixed, refused":   {{"configmap/r-5bk2tt7f9c/k": coral}, {"configmap/r-g82hm6d4bb/k": ruleAt("other", 1, "requires: absent")}},
 		"hash-suffixed":       {{"configmap/r-5bk2tt7f9c/k": coral, "configmap/r-g82hm6d4bb/k": broken}, {"configmap/r-g82hm6d4bb/k": broken}},
 	} {
 		t.Run(name, func(t *testing.T) {

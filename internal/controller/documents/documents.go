@@ -45,8 +45,10 @@ type Reconciler struct {
 	Problems    *Problems
 	Render      render.Options
 	DeleteGrace time.Duration
-	Now         func() time.Time
-	Requeue     kube.Requeue
+	// Settle is how long a ConfigMap must have had a problem before its mark says so.
+	Settle  time.Duration
+	Now     func() time.Time
+	Requeue kube.Requeue
 	// Changed is given the documents that any pool runs, before the nodes are planned for them.
 	Changed func([]*ruleset.Document)
 
@@ -58,6 +60,8 @@ type Reconciler struct {
 	planned *inForce
 	// missingSince is when rules were first found to run without the last good copies.
 	missingSince time.Time
+	// doubtedSince has, by name, the ConfigMaps whose problem has yet to settle.
+	doubtedSince map[string]time.Time
 }
 
 // inForce is all that a planner is made from.
@@ -81,7 +85,8 @@ func (r *Reconciler) Sync(ctx context.Context) error {
 		return err
 	}
 	configMaps := kube.Typed[corev1.ConfigMap](r.ConfigMaps.Watched.List())
-	files, err := r.readFiles(configMaps)
+	collection := objects.Collect(configMaps)
+	files, err := r.readFiles(collection)
 	if err != nil {
 		r.goOnWithoutDir(ctx, err)
 		return err
@@ -110,7 +115,7 @@ func (r *Reconciler) Sync(ctx context.Context) error {
 		r.activate(documents)
 		err = errors.Join(err, r.ConfigMaps.putDevices(ctx, documents.set))
 	}
-	return errors.Join(err, r.ConfigMaps.mark(ctx, configMaps, r.stored, diagnostics))
+	return errors.Join(err, r.mark(ctx, configMaps, collection.Superseded, diagnostics))
 }
 
 // earlierEditions returns the documents that waiting pools still run. It adds deleted Rules, which pools are about to wait for,
@@ -162,16 +167,12 @@ func (r *Reconciler) goOnWithoutDir(ctx context.Context, cause error) {
 	}
 }
 
-func (r *Reconciler) readFiles(configMaps []*corev1.ConfigMap) ([]yamldoc.File, error) {
+func (r *Reconciler) readFiles(collection objects.Collection) ([]yamldoc.File, error) {
 	files, err := r.ReadDir()
 	if err != nil {
 		return nil, fmt.Errorf("the documents in force stay, because the directory of rules cannot be read: %w", err)
 	}
-	for _, configMap := range configMaps {
-		if objects.HoldsDocuments(configMap) {
-			files = append(files, objects.Files(configMap)...)
-		}
-	}
+	files = append(files, collection.Files...)
 	slices.SortFunc(files, func(a, b yamldoc.File) int { return strings.Compare(a.Name, b.Name) })
 	return files, nil
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,34 +21,76 @@ import (
 )
 
 // mark annotates the ConfigMaps that were just read with whether they are in force.
-func (c *ConfigMaps) mark(ctx context.Context, configMaps []*corev1.ConfigMap, inForce *lastgood.State, diags diag.List) error {
+func (r *Reconciler) mark(ctx context.Context, configMaps []*corev1.ConfigMap, superseded map[string]string, diags diag.List) error {
 	firstErrors := map[string]string{}
 	for _, d := range slices.Backward(diags) {
 		if file, _, _ := strings.Cut(d.File, "["); !d.Warning {
 			firstErrors[file] = fmt.Sprintf("%.1000s", d)
 		}
 	}
-	var errs []error
+	waiting, err := r.ConfigMaps.supersede(ctx, configMaps, superseded)
+	errs, doubtedSince := []error{err}, map[string]time.Time{}
 	for _, configMap := range configMaps {
-		var marks []objects.Mark
-		if objects.HoldsDocuments(configMap) {
-			marks = objects.Marks(configMap, whyNotInForce(configMap, inForce, firstErrors))
+		var patch []byte
+		switch name := configMap.Name; {
+		case superseded[name] != "" || waiting[name] || objects.IsSuperseded(configMap):
+		case !objects.HoldsDocuments(configMap):
+			patch = objects.ClearPatch(configMap)
+		default:
+			problem := whyNotInForce(configMap, r.stored, firstErrors)
+			marks := objects.Marks(configMap, problem)
+			// One commit's ConfigMaps arrive one by one, and the first may name a document of the last. Flux would fail at once.
+			if problem != "" && !objects.IsMarkedBroken(configMap) {
+				doubtedSince[name] = cmp.Or(r.doubtedSince[name], r.Now())
+				if left := doubtedSince[name].Add(r.Settle).Sub(r.Now()); left > 0 {
+					marks = nil
+					r.Requeue(left)
+				}
+			}
+			patch = firstThatFits(configMap, marks).Patch(configMap)
 		}
-		// No mark is better than a stale one.
-		errs = append(errs, c.putFirstThatFits(ctx, configMap, append(marks, nil)))
+		errs = append(errs, kube.Ignore(r.ConfigMaps.patch(ctx, configMap.Name, patch), kube.IsGone))
 	}
+	r.doubtedSince = doubtedSince
 	return errors.Join(errs...)
 }
 
-func (c *ConfigMaps) putFirstThatFits(ctx context.Context, configMap *corev1.ConfigMap, marks []objects.Mark) error {
-	mark := marks[slices.IndexFunc(marks, func(mark objects.Mark) bool { return mark == nil || mark.Fits(configMap) })]
-	patch := mark.Patch(configMap)
+// supersede takes the label off earlier versions. Where that fails, the successor must wait for its mark, or it would no longer pass for the later.
+func (c *ConfigMaps) supersede(ctx context.Context, configMaps []*corev1.ConfigMap, successors map[string]string) (waiting map[string]bool, _ error) {
+	waiting = map[string]bool{}
+	var errs []error
+	for _, configMap := range configMaps {
+		successor := successors[configMap.Name]
+		if successor == "" {
+			continue
+		}
+		if err := c.patch(ctx, configMap.Name, objects.SupersedePatch(configMap, successor)); err != nil {
+			waiting[successor] = true
+			errs = append(errs, kube.Ignore(err, kube.IsGone))
+		} else {
+			slog.Info("a ConfigMap is superseded, and has lost its label", "configMap", configMap.Name, "by", successor)
+		}
+	}
+	return waiting, errors.Join(errs...)
+}
+
+// firstThatFits returns nil if none does, since no mark is better than a stale one.
+func firstThatFits(configMap *corev1.ConfigMap, marks []objects.Mark) objects.Mark {
+	for _, mark := range marks {
+		if mark.Fits(configMap) {
+			return mark
+		}
+	}
+	return nil
+}
+
+// patch does nothing with an empty one.
+func (c *ConfigMaps) patch(ctx context.Context, name string, patch []byte) error {
 	if patch == nil {
 		return nil
 	}
-	_, err := c.Client.Patch(ctx, configMap.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	if kube.Ignore(err, kube.IsGone) != nil {
-		return fmt.Errorf("annotating ConfigMap %s: %w", configMap.Name, err)
+	if _, err := c.Client.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		return fmt.Errorf("annotating ConfigMap %s: %w", name, err)
 	}
 	return nil
 }

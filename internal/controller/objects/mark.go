@@ -61,11 +61,39 @@ func (m Mark) Fits(configMap *corev1.ConfigMap) bool {
 
 // Patch returns the merge patch that gives a ConfigMap this mark, or nil if it has it. Content that has been edited since refuses it.
 func (m Mark) Patch(configMap *corev1.ConfigMap) []byte {
-	marked := m.on(configMap)
-	if maps.Equal(configMap.Annotations, marked.Annotations) {
+	return annotationsPatch(configMap, m.on(configMap))
+}
+
+// ClearPatch is like Patch, and removes every annotation of the controller's.
+func ClearPatch(configMap *corev1.ConfigMap) []byte {
+	cleared := Mark(nil).on(configMap)
+	delete(cleared.Annotations, supersededByAnnotation)
+	delete(cleared.Annotations, supersededAnnotation)
+	return annotationsPatch(configMap, cleared)
+}
+
+func annotationsPatch(configMap *corev1.ConfigMap, next metav1.ObjectMeta) []byte {
+	if maps.Equal(configMap.Annotations, next.Annotations) {
 		return nil
 	}
-	return metadataPatch(configMap.ObjectMeta, marked).encode()
+	return metadataPatch(configMap.ObjectMeta, next).encode()
+}
+
+// IsMarkedBroken reports whether a ConfigMap's mark says that it is not in force, and no copy shows an edit since.
+func IsMarkedBroken(configMap *corev1.ConfigMap) bool {
+	notes := configMap.Annotations
+	if notes[copiesAnnotation] != "" {
+		for key, text := range copiesOf(configMap.Data) {
+			if notes[key] != text {
+				return false
+			}
+		}
+	}
+	return notes[inForceAnnotation] == "false"
+}
+
+func isJudged(configMap *corev1.ConfigMap) bool {
+	return configMap.Annotations[inForceAnnotation] != ""
 }
 
 func (m Mark) on(configMap *corev1.ConfigMap) metav1.ObjectMeta {
@@ -77,5 +105,12 @@ func (m Mark) on(configMap *corev1.ConfigMap) metav1.ObjectMeta {
 		}
 	}
 	maps.Copy(marked.Annotations, m)
+	if m[inForceAnnotation] == "true" {
+		delete(marked.Annotations, supersededByAnnotation)
+		// With so many turns behind it, it is in force only because a person has deleted its rival.
+		if timesSuperseded(configMap) >= maxSuperseded {
+			delete(marked.Annotations, supersededAnnotation)
+		}
+	}
 	return marked
 }
