@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"encoding/base32"
-	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -147,27 +146,17 @@ func TestAnEditThatCannotBeStoredIsRefusedAndTheStoredRulesServe(t *testing.T) {
 	roll := func(image string) {
 		r.put("rules", pool("canary", "1"), poolWith("production", "after: canary, soak: 0s"), strings.Replace(driverRule(image), "nodeSelector: {}", largeSelector, 1))
 	}
-	marked := func(inForce string, says ...string) func() error {
-		return func() error {
-			configMap, err := r.Client.CoreV1().ConfigMaps(r.namespace).Get(t.Context(), "rules", metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			mark := configMap.Annotations
-			return errors.Join(same("in force", mark["hwrules.io/in-force"], inForce), contains("the message", mark["hwrules.io/message"], says...))
-		}
-	}
 	roll("v1")
 	r.cli(0, "status", "--wait")
 
 	roll("v2")
-	r.eventually(marked("false", "cannot be stored"), r.told("ConfigMap", "rules", "InvalidDocument", "cannot be stored"))
+	r.eventually(r.marked("rules", "false", "cannot be stored"), r.told("ConfigMap", "rules", "InvalidDocument", "cannot be stored"))
 	r.check(shows(r.cli(1, "status", "--wait"), "configmap/rules/rules.yaml: it is not in force, because it cannot be stored"))
 	r.restartController()
 	r.addNode("joiner", inPools("production"))
 	r.eventually(r.loaded("v1", "canary", "joiner"))
 
 	roll("v1")
-	r.eventually(marked("true"))
+	r.eventually(r.marked("rules", "true"))
 	r.cli(0, "status", "--wait")
 }

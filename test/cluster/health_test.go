@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -17,19 +16,14 @@ import (
 )
 
 // The health checks are those of the manual. They are run as Flux and Argo CD run them, and give Argo CD's words for a status.
+// test/gitops has those projects' own code, which takes too long to build for every commit.
 
 const healthy, progressing, degraded = "Healthy", "Progressing", "Degraded"
 
 func (r *rig) snippet(having string) []byte {
-	page, err := os.ReadFile(lab.Root("docs/gitops.md"))
+	text, err := lab.Snippet("gitops.md", having)
 	r.check(err)
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1) {
-		if strings.Contains(string(block[1]), having) {
-			return block[1]
-		}
-	}
-	r.t.Fatalf("the manual has no snippet with %s", having)
-	return nil
+	return []byte(text)
 }
 
 func (r *rig) fluxHealth(object map[string]any) string {

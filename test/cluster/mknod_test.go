@@ -32,6 +32,7 @@ func webhookRig(t *testing.T) *rig {
 	t.Parallel()
 	r, port := install(t, lab.New(t, withReplicaSets())), lab.FreePort()
 	r.check(errors.Join(r.InstallWebhook(t.Context(), r.namespace, port), r.InstallDRA(t.Context(), r.namespace)))
+	r.installControllerPolicy()
 	r.controller = r.startController("--webhook-listen", lab.Loopback(port), "--dra", "--delete-grace", "1s")
 	return r
 }

@@ -20,10 +20,9 @@ type overlay struct {
 	dir string
 }
 
-// newOverlay has a control plane of its own, since the manifests have cluster-wide names.
-func newOverlay(t *testing.T, options lab.Options) overlay {
-	t.Parallel()
-	o := overlay{install(t, lab.New(t, options)), t.TempDir()}
+// newOverlay needs a control plane of its own, since the manifests have cluster-wide names.
+func newOverlay(r *rig) overlay {
+	o := overlay{r, r.t.TempDir()}
 	kustomization, err := lab.Snippet("install.md", "configMapGenerator")
 	o.check(errors.Join(err, os.Symlink(lab.Root(), filepath.Join(o.dir, "hwrules"))))
 	o.write("kustomization.yaml", strings.Replace(kustomization, "namespace: hwrules\n", "namespace: "+o.namespace+"\n", 1))
@@ -59,7 +58,8 @@ func (r *rig) marked(configMap, inForce string, says ...string) func() error {
 }
 
 func TestOfKustomizesVersionsTheOneAppliedLastIsInForce(t *testing.T) {
-	o := newOverlay(t, lean)
+	t.Parallel()
+	o := newOverlay(install(t, lab.New(t, lean)))
 	app := func(image string) string { return workloadRule("app", image, everywhere) }
 	runs := func(image string) func() error { return o.runsImage("app", "a", image) }
 	deleteConfigMaps := func(names ...string) {
@@ -78,7 +78,7 @@ func TestOfKustomizesVersionsTheOneAppliedLastIsInForce(t *testing.T) {
 		o.cli(0, "status", "--wait")
 		o.eventually(runs("v2"), o.runs("extra", "a"), o.marked(second, "true"), o.marked(first, ""))
 		o.check(same("the successor", o.configMap(first).Annotations["hwrules.io/superseded-by"], second))
-		o.check(shows(o.cli(0, "explain", "a"), "configmap/"+second+"/conbee.yaml"))
+		o.check(shows(o.cli(0, "explain", "a", "--cluster"), "configmap/"+second+"/conbee.yaml"))
 	})
 	o.step("a broken edit changes nothing, and a revert heals it", func() {
 		kept := o.keepsPods()
@@ -133,15 +133,15 @@ func TestOfKustomizesVersionsTheOneAppliedLastIsInForce(t *testing.T) {
 func TestAConfigMapThatComesJustBeforeWhatItNamesNeverReadsFalse(t *testing.T) {
 	r := newRig(t)
 	r.settle()
-	changes, err := r.Client.CoreV1().ConfigMaps(r.namespace).Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=app"})
+	changes, err := r.Client.CoreV1().ConfigMaps(r.namespace).Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=app", ResourceVersion: "0"})
 	r.check(err)
 	defer changes.Stop()
 	r.put("app", workloadRule("app", "v1", everywhere+", requires: base"))
 	r.eventually(measures(r.controller, "hwrules_document_errors", 1))
 	r.put("base", workloadRule("base", "v1", everywhere))
 	for change := range changes.ResultChan() {
-		if verdict := change.Object.(*corev1.ConfigMap).Annotations["hwrules.io/in-force"]; verdict != "" {
-			r.check(same("the first verdict", verdict, "true"))
+		if app, ok := change.Object.(*corev1.ConfigMap); ok && app.Annotations["hwrules.io/in-force"] != "" {
+			r.check(same("the first verdict", app.Annotations["hwrules.io/in-force"], "true"))
 			return
 		}
 	}

@@ -3,8 +3,11 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"net"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hwrules/hwrules/test/internal/lab"
@@ -48,6 +51,7 @@ func TestTheWebhookRefusesABrokenRuleAndFailsOpen(t *testing.T) {
 	t.Parallel()
 	r, port := install(t, lab.New(t, lean)), lab.FreePort()
 	r.check(r.InstallWebhook(t.Context(), r.namespace, port))
+	r.installControllerPolicy()
 	broken := configMapOf("broken", ruleLabel, "zigbee.yaml", mistypedRule)
 	r.check(r.accepts(configMapOf("early", ruleLabel, "zigbee.yaml", mistypedRule)))
 
@@ -93,4 +97,85 @@ func TestTheWebhookRefusesABrokenRuleAndFailsOpen(t *testing.T) {
 		standby.Stop()
 		r.check(r.accepts(broken))
 	})
+}
+
+func (r *rig) installControllerPolicy() {
+	manifest, err := r.Helm("template", "hwrules", lab.Root("deploy/chart"), "--set", "image=hwrules:lab", "--show-only", "templates/controller-policy.yaml")
+	r.check(errors.Join(err, r.Apply(manifest, "--server-side", "--validate=false")))
+}
+
+func TestMarksDoNotGoThroughTheWebhook(t *testing.T) {
+	t.Parallel()
+	r, port := install(t, lab.New(t, lean)), lab.FreePort()
+	listener, err := net.Listen("tcp", lab.Loopback(port))
+	r.check(errors.Join(err, r.InstallWebhook(t.Context(), r.namespace, port)))
+	defer func() { _ = listener.Close() }()
+	var calls atomic.Int32
+	go func() {
+		for call, err := listener.Accept(); err == nil; call, err = listener.Accept() {
+			calls.Add(1)
+			_ = call.Close()
+		}
+	}()
+	const first, second = "rules-5bk2tt7f9c", "rules-g82hm6d4bb"
+	r.eventually(func() error {
+		r.put(first, pool("p", "1"), fmt.Sprintln("#", rand.Int()))
+		return same("whether an edit calls the webhook", calls.Load() > 0, true)
+	})
+	r.put(second, pool("p", "2"))
+
+	before := calls.Load()
+	r.controller = r.startController()
+	r.eventually(r.marked(second, "true"))
+	r.check(same("calls for the marks", calls.Load()-before, 0))
+}
+
+func TestTheControllersTokenCannotRedirectTheWebhooks(t *testing.T) {
+	t.Parallel()
+	r := install(t, lab.New(t, lean))
+	r.check(r.InstallWebhook(t.Context(), r.namespace, lab.FreePort()))
+	// Each is a dry run with the controller's own rights.
+	try := func(verb, manifest string) error {
+		cmd := exec.Command(lab.Tool("kubectl"), append(strings.Fields(verb), "--kubeconfig", r.account.Kubeconfig, "--cache-dir", r.Path("kubectl-cache"), "--dry-run=server", "--validate=false", "-f", "-")...)
+		cmd.Stdin = strings.NewReader(manifest)
+		_, err := lab.Output(cmd)
+		return err
+	}
+	forRules, err := r.Kubectl("get", "validatingwebhookconfiguration/hwrules-rules", "-o", "yaml")
+	r.check(err)
+	forPods := `{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: zz-hwrules-pods}, webhooks: [{
+		name: pods.hwrules.io, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {name: hwrules-webhook, namespace: ` + r.namespace + `}},
+		rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]}`
+	role := `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: hwrules-cleanup, labels: {a: "true"}}}`
+	binding := `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: hwrules-cleanup},
+		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hwrules-webhook}, subjects: [{kind: ServiceAccount, name: hwrules-cleanup, namespace: ` + r.namespace + `}]}`
+	const update, apply = "replace", "apply --server-side"
+	edits := []struct{ verb, manifest, from, to string }{
+		{update, forRules, "- configmaps", "- secrets"},
+		{update, forRules, "name: hwrules-webhook", "name: another"},
+		{update, forRules, "failurePolicy: Ignore", "failurePolicy: Fail"},
+		{update, forRules, `hwrules.io/rules: "true"`, ""},
+		{update, forRules, "matchConditions:", "leftOut:"},
+		{update, forRules, "webhooks:\n", "webhooks:\n- {name: second.hwrules.io, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: 'https://127.0.0.1:1'}}\n"},
+		{update, forPods, "[pods]", "[pods, secrets]"},
+		{update, forPods, "[CREATE]", "['*']"},
+		{update, forPods, "namespace: " + r.namespace, "namespace: " + r.apps},
+		{update, forPods, "service: {name: hwrules-webhook, namespace: " + r.namespace + "}", "url: 'https://127.0.0.1:1'"},
+		{apply, role, "{a:", "{rbac.authorization.k8s.io/aggregate-to-view:"},
+		{apply, binding, "name: hwrules-cleanup, namespace", "name: default, namespace"},
+	}
+	for _, edit := range edits {
+		// RBAC alone allows it, so the refusal below is the policy's.
+		r.check(errors.Join(contains("the manifest", edit.manifest, edit.from), try(edit.verb, strings.Replace(edit.manifest, edit.from, edit.to, 1))))
+	}
+	r.installControllerPolicy()
+	for _, edit := range edits {
+		r.eventually(func() error {
+			return contains("the answer to "+edit.to, fmt.Sprint(try(edit.verb, strings.Replace(edit.manifest, edit.from, edit.to, 1))), "hwrules' controller may")
+		})
+	}
+	r.check(errors.Join(
+		try(update, strings.Replace(forRules, "  clientConfig:\n", "  clientConfig:\n    caBundle: YQ==\n", 1)),
+		try(update, forPods), try(apply, role), try(apply, binding),
+	))
 }

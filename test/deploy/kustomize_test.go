@@ -22,15 +22,16 @@ var update = flag.Bool("update", false, "write deploy/kustomize from the chart")
 func TestPlainManifestsFollowTheChart(t *testing.T) {
 	const header = "# Generated from deploy/chart by `go test ./test/deploy -run PlainManifests -update`. Do not edit.\n"
 	for template, path := range map[string]string{
-		"rbac.yaml":             "deploy/kustomize/controller/rbac.yaml",
-		"priority-quota.yaml":   "deploy/kustomize/controller/priority-quota.yaml",
-		"openshift.yaml":        "deploy/kustomize/openshift/openshift.yaml",
-		"controller.yaml":       "deploy/kustomize/controller/controller.yaml",
-		"webhook.yaml":          "deploy/kustomize/controller/webhook.yaml",
-		"dra.yaml":              "deploy/kustomize/dra/dra.yaml",
-		"source.yaml":           "deploy/kustomize/default/source.yaml",
-		"monitoring.yaml":       "deploy/kustomize/monitoring/monitoring.yaml",
-		"admission-policy.yaml": "deploy/kustomize/admission-policy/admission-policy.yaml",
+		"rbac.yaml":              "deploy/kustomize/controller/rbac.yaml",
+		"priority-quota.yaml":    "deploy/kustomize/controller/priority-quota.yaml",
+		"openshift.yaml":         "deploy/kustomize/openshift/openshift.yaml",
+		"controller.yaml":        "deploy/kustomize/controller/controller.yaml",
+		"webhook.yaml":           "deploy/kustomize/controller/webhook.yaml",
+		"controller-policy.yaml": "deploy/kustomize/controller/controller-policy.yaml",
+		"dra.yaml":               "deploy/kustomize/dra/dra.yaml",
+		"source.yaml":            "deploy/kustomize/default/source.yaml",
+		"monitoring.yaml":        "deploy/kustomize/monitoring/monitoring.yaml",
+		"admission-policy.yaml":  "deploy/kustomize/admission-policy/admission-policy.yaml",
 	} {
 		out := chart(t, "--set", "image=registry.example.com/hwrules", "--show-only", "templates/"+template,
 			"--set", fmt.Sprint("dra.enabled=", template == "dra.yaml"),

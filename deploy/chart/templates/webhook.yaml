@@ -34,6 +34,14 @@ webhooks:
       matchLabels: {hwrules.io/rules: "true"}
       # In an upgrade the former controller answers, and may not know a field that the new shipped Rules use.
       matchExpressions: [{key: app.kubernetes.io/component, operator: NotIn, values: [shipped-rules]}]
+    {{- if not (include "hwrules.lacksPolicies" .) }}
+    # The controller's marks change no file, and must not wait for a webhook that a firewall hides.
+    matchConditions:
+      - name: has-files-to-judge
+        expression: >-
+          oldObject == null || oldObject.metadata.?labels[?'hwrules.io/rules'].orValue('') != 'true' ||
+          object.?data != oldObject.?data || object.?binaryData != oldObject.?binaryData
+    {{- end }}
     # The controller checks every file again, so nothing is lost while it is down.
     failurePolicy: Ignore
     timeoutSeconds: 5

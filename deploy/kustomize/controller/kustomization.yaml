@@ -6,6 +6,7 @@ resources:
   - priority-quota.yaml
   - controller.yaml
   - webhook.yaml
+  - controller-policy.yaml
 configurations:
   - image-fields.yaml
 # `images` cannot reach into an argument, so --image is passed through an annotation, which it can.
