@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -24,6 +25,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/hwrules/hwrules/internal/controller"
+	"github.com/hwrules/hwrules/internal/controller/removal"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/version"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -58,6 +60,7 @@ func main() {
 	flag.DurationVar(&config.LeaseDuration, "lease-duration", 15*time.Second, "how long a silent leader keeps the lead")
 	flag.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	kubeconfig := flag.String("kubeconfig", "", "kubeconfig file, when not run in the cluster")
+	cleanUp := flag.Bool("clean-up", false, "when stopped because the install is being deleted, remove the DaemonSets, labels and taints; it needs the chart's rights for that")
 	onlyLabel := flag.Bool("label-namespace", false, "only label the namespace so that it admits privileged pods, and exit; the chart's install does this")
 	showVersion := flag.Bool("version", false, "print the version")
 	flag.Parse()
@@ -80,7 +83,7 @@ func main() {
 	}
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
 	klog.SetSlogLogger(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: max(level, slog.LevelInfo)})))
-	if err := run(*kubeconfig, config); err != nil {
+	if err := run(*kubeconfig, config, *cleanUp); err != nil {
 		slog.Error("stopping", "error", err)
 		os.Exit(1)
 	}
@@ -102,7 +105,7 @@ func check(config controller.Config) error {
 	return nil
 }
 
-func run(kubeconfig string, config controller.Config) error {
+func run(kubeconfig string, config controller.Config, cleanUp bool) error {
 	rest, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return err
@@ -117,5 +120,19 @@ func run(kubeconfig string, config controller.Config) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	slog.Info("starting", "version", version.String(), "namespace", config.Render.Namespace)
-	return controller.Run(ctx, client, config)
+	if !cleanUp {
+		return controller.Run(ctx, client, config)
+	}
+
+	cleaner := &removal.Cleaner{
+		Install: removal.Install{Interface: client, Namespace: config.Render.Namespace},
+		Server:  rest, Webhook: config.WebhookListen != "", DRA: config.DRA,
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return controller.Run(ctx, client, config) })
+	group.Go(func() error {
+		cleaner.StandBy(ctx)
+		return nil
+	})
+	return errors.Join(group.Wait(), cleaner.CleanUpIfRemoved())
 }

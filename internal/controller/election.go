@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -45,7 +46,7 @@ func (l guardedLock) renewed(record resourcelock.LeaderElectionRecord, err error
 // campaign waits for the lease, and leads for as long as it has it.
 func campaign(ctx context.Context, client kubernetes.Interface, config Config, monitor *monitor) error {
 	// This comes first, so that a second install does not even make a Lease.
-	if !awaitOnlyInstall(ctx, client, config.Render.Namespace) {
+	if !awaitMandate(ctx, client, config.Render.Namespace, monitor) {
 		return nil
 	}
 	lock := &resourcelock.LeaseLock{
@@ -85,7 +86,7 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 		term, guard.EndTerm = context.WithCancel(term)
 		stop := context.AfterFunc(ctx, guard.EndTerm)
 		// Two installs that start together have both found no Lease.
-		if awaitOnlyInstall(term, client, config.Render.Namespace) {
+		if awaitMandate(term, client, config.Render.Namespace, monitor) {
 			slog.Info("leading", "identity", config.Identity)
 			writesPending, err = lead(term, client, config, guard, monitor)
 			slog.Info("no longer leading")
@@ -105,13 +106,20 @@ func campaign(ctx context.Context, client kubernetes.Interface, config Config, m
 	return err
 }
 
-// awaitOnlyInstall returns true once no other namespace has an earlier install, and false if ctx ends first.
-func awaitOnlyInstall(ctx context.Context, client kubernetes.Interface, namespace string) bool {
+// awaitMandate returns true once no other namespace has an earlier install and this one is not uninstalled, and false if ctx ends first.
+func awaitMandate(ctx context.Context, client kubernetes.Interface, namespace string, monitor *monitor) bool {
 	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Cap: 10 * time.Second, Steps: math.MaxInt}
 	err := backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		err := objects.CheckOnlyInstall(ctx, client, namespace)
+		if err == nil {
+			err = objects.CheckNotUninstalled(ctx, client, namespace)
+		}
+		// A tool that waits for the Deployment would otherwise be slow to see the commit that removes it.
+		if errors.Is(err, objects.ErrUninstalled) {
+			monitor.ready.Store(true)
+		}
 		if err != nil {
 			slog.Error("doing nothing", "error", err)
 		}

@@ -21,6 +21,8 @@ spec:
     spec:
       {{- include "hwrules.pod" . | nindent 6 }}
       serviceAccountName: hwrules-controller
+      # It stops at once, unless hwrules is being removed and it has nodes to clean.
+      terminationGracePeriodSeconds: 180
       {{- include "hwrules.controllerPlacement" . | nindent 6 }}
       affinity:
         podAntiAffinity:
@@ -58,6 +60,7 @@ spec:
             - {{ print "--reboot-command=" .Values.reboot.command | quote }}
             {{- end }}
             - "--log-level={{ .Values.controller.logLevel }}"
+            - --clean-up
             {{- if $webhook }}
             - --webhook-listen=:9443
             {{- end }}

@@ -26,7 +26,7 @@ rules:
   # To see which pods use a device through DRA.
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
-    verbs: [get]
+    verbs: [get, list]
   # To read a node's report, and to see whether a pod's volumes let it follow its device to another node.
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeatures]
@@ -43,6 +43,15 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  # To clean up once these roles are deleted, the controller hands some of its rights to an account that no manifest lists.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings]
+    resourceNames: [hwrules-cleanup]
+    verbs: [create, patch, delete]
+  # To tell a removal from a restart. kustomize would not carry a name here over to another namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -87,7 +96,27 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [hwrules-controller]
-    verbs: [get, update]
+    verbs: [get, update, delete]
+  # The rest is for cleaning up.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [hwrules-devices, hwrules-last-good, hwrules-withdraw]
+    verbs: [delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [hwrules-controller]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts, serviceaccounts/token]
+    resourceNames: [hwrules-cleanup]
+    verbs: [create, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    resourceNames: [hwrules-cleanup]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

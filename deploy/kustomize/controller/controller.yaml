@@ -24,6 +24,8 @@ spec:
     spec:
       enableServiceLinks: false
       serviceAccountName: hwrules-controller
+      # It stops at once, unless hwrules is being removed and it has nodes to clean.
+      terminationGracePeriodSeconds: 180
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -56,6 +58,7 @@ spec:
             - "--startup-taint=hwrules.io/starting"
             - "--reboot-command=systemctl reboot"
             - "--log-level=info"
+            - --clean-up
             - --webhook-listen=:9443
           env:
             - name: POD_NAMESPACE

@@ -172,6 +172,9 @@ func nonEmptyLines(text string) []string {
 }
 
 func (c *Cluster) NotInstalled(ctx context.Context) error {
+	if err := objects.CheckNotUninstalled(ctx, c, c.Namespace); errors.Is(err, objects.ErrUninstalled) {
+		return err
+	}
 	err := fmt.Errorf("no hwrules controller has run in namespace %s; give its namespace with -n", c.Namespace)
 	// If the check fails in any other way, there is just no hint to add.
 	if other, ok := errors.AsType[objects.OtherInstall](objects.CheckOnlyInstall(ctx, c, c.Namespace)); ok {

@@ -49,7 +49,7 @@ func (c *observer) status(ctx context.Context, nodes []*corev1.Node) (*Report, e
 	if s.InForce == nil {
 		// Just after an install, the controller has yet to start. One that is in another namespace will never come here.
 		why := c.NotInstalled(ctx)
-		if _, elsewhere := errors.AsType[objects.OtherInstall](why); elsewhere {
+		if _, elsewhere := errors.AsType[objects.OtherInstall](why); elsewhere || errors.Is(why, objects.ErrUninstalled) {
 			return nil, why
 		}
 		return &Report{Result: resultUnknown, NoController: why.Error(), neverRan: true}, nil

@@ -3,6 +3,7 @@ package objects
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -24,6 +25,21 @@ type OtherInstall struct{ Namespace string }
 func (o OtherInstall) Error() string {
 	return fmt.Sprintf("hwrules is already installed in namespace %s, and a cluster can have only one; "+
 		"if that install is gone, run: kubectl delete lease -n %[1]s %s", o.Namespace, Lease)
+}
+
+// ErrUninstalled is why a controller that Flux or Argo CD has started again does nothing.
+var ErrUninstalled = errors.New("`hwrules uninstall` has run; remove hwrules from Git, or start again by deleting ConfigMap " + Uninstalled)
+
+// CheckNotUninstalled returns ErrUninstalled while that ConfigMap exists.
+func CheckNotUninstalled(ctx context.Context, client kubernetes.Interface, namespace string) error {
+	switch _, err := client.CoreV1().ConfigMaps(namespace).Get(ctx, Uninstalled, metav1.GetOptions{}); {
+	case err == nil:
+		return ErrUninstalled
+	case apierrors.IsNotFound(err):
+		return nil
+	default:
+		return fmt.Errorf("looking for ConfigMap %s: %w", Uninstalled, err)
+	}
 }
 
 // CheckOnlyInstall returns an OtherInstall if another namespace's controller came first. It goes by their Leases.

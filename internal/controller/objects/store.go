@@ -40,7 +40,9 @@ const (
 	DevicesKey = protocol.DevicesFile
 	// Withdraw, while it exists, makes every rule stop matching and unload.
 	Withdraw = "hwrules-withdraw"
-	Lease    = "hwrules-controller"
+	// Uninstalled, while it exists, keeps a controller that starts from doing anything.
+	Uninstalled = "hwrules-uninstalled"
+	Lease       = "hwrules-controller"
 )
 
 const configMapPrefix = "configmap/"
