@@ -35,7 +35,7 @@ func TestValuesReachTheController(t *testing.T) {
 		"--image=" + image, "--image-pull-policy=Never", "--image-pull-secret=a", "--image-pull-secret=b",
 		"--pod-priority-class=", `--pod-resources={"limits":{"memory":"512Mi"}}`,
 		"--kubelet-dir=/srv/kubelet", "--kubelet-root-dir=/srv/root", "--dra",
-		"--startup-taint=example.com/new", "--reboot-command=shutdown -r now", "--log-level=debug", "--webhook-listen=:9443",
+		"--startup-taint=example.com/new", "--reboot-command=shutdown -r now", "--log-level=debug", "--clean-up", "--webhook-listen=:9443",
 	})
 	expect(t, "pull secrets", pod.ImagePullSecrets, []corev1.LocalObjectReference{{Name: "a"}, {Name: "b"}})
 	expect(t, "priority class", pod.PriorityClassName, "high")
