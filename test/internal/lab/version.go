@@ -26,7 +26,7 @@ var kubernetesVersion = sync.OnceValues(func() (*version.Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return version.ParseGeneric(strings.TrimPrefix(out, "Kubernetes "))
+	return version.ParseGeneric(strings.TrimPrefix(strings.TrimSpace(out), "Kubernetes "))
 })
 
 // KubernetesAtLeast reports whether the lab's control plane has a version such as "1.34", or a later one.
