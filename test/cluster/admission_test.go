@@ -76,6 +76,7 @@ func TestAdmissionPoliciesAndQuotas(t *testing.T) {
 	}
 
 	r.step("a policy that replaces pods' annotations is found before the drain", func() {
+		lab.NeedKubernetes(r.t, "1.34")
 		remove := r.apply(fmt.Sprintf(replaceAnnotations, r.namespace), func() error {
 			pod, err := r.tryPod()
 			r.check(err)
