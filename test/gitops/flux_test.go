@@ -82,7 +82,7 @@ func TestFluxAppliesJudgesAndRemoves(t *testing.T) {
 			f.commit(edit("v6", ", requires: absent"))
 			f.eventually(f.reports(rulesKustomization, "Ready=False", "HealthCheckFailed", "ConfigMap/hwrules/app", "Failed"), f.runs(app, "v4"), func() error {
 				if f.failedHealthChecks() == before {
-					return errors.New("Flux has logged no failed health check")
+					return errors.New("no failed health check is in the log")
 				}
 				return nil
 			})
@@ -122,8 +122,5 @@ func TestFluxDoesNotUndoAnUninstall(t *testing.T) {
 
 	// The namespace stays this time, as one that is shared does.
 	f.commit(files{"install/kustomization.yaml": "resources: [namespace.yaml]", "install/namespace.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: hwrules}}"})
-	f.eventually(f.isReady(installKustomization))
-	_, err = f.Kubectl("delete", "configmap", "-n", namespace, "-l", label.Rules)
-	f.check(err)
-	f.eventually(f.isClean)
+	f.eventually(f.isReady(installKustomization), f.isClean)
 }

@@ -32,9 +32,12 @@ const installOverlay = `
 resources: [../deploy/default]
 patches:
   - target: {kind: Service, name: hwrules-webhook}
-    patch: '[{op: add, path: /spec/type, value: ExternalName}, {op: add, path: /spec/externalName, value: localhost}]'
+    patch: |
+      - {op: add, path: /spec/type, value: ExternalName}
+      - {op: add, path: /spec/externalName, value: localhost}
   - target: {kind: ValidatingWebhookConfiguration}
-    patch: '[{op: add, path: /webhooks/0/clientConfig/service/port, value: %d}]'
+    patch: |
+      - {op: add, path: /webhooks/0/clientConfig/service/port, value: %d}
 `
 
 // flux is a cluster in which Flux has installed hwrules from a repository that is laid out as examples/gitops is.
@@ -90,7 +93,7 @@ func (f *flux) startControllers() {
 		return p
 	}
 	storage := lab.Loopback(lab.FreePort())
-	start("source-controller", "--storage-path="+f.t.TempDir(), "--storage-addr="+storage, "--storage-adv-addr="+storage)
+	start("source-controller", "--storage-path="+f.t.TempDir(), "--storage-addr="+storage, "--storage-adv-addr="+storage, "--log-level=error")
 	f.kustomizeController = start("kustomize-controller")
 }
 
