@@ -146,8 +146,8 @@ func (c *Cluster) Documents(ctx context.Context) (Documents, error) {
 	var s Documents
 	var configMaps []*corev1.ConfigMap
 	for i := range list.Items {
-		switch configMap := &list.Items[i]; {
-		case configMap.Name == objects.LastGood:
+		switch configMap := &list.Items[i]; configMap.Name {
+		case objects.LastGood:
 			stored, err := objects.ReadInForce(configMap)
 			if err != nil {
 				return s, fmt.Errorf("ConfigMap %s: %w", objects.LastGood, err)
@@ -157,7 +157,7 @@ func (c *Cluster) Documents(ctx context.Context) (Documents, error) {
 			if stored.StagesErr != nil {
 				s.Problems = append(s.Problems, objects.LastGoodFile+": "+stored.StagesErr.Error())
 			}
-		case configMap.Name == objects.Withdraw:
+		case objects.Withdraw:
 			s.Withdrawn = true
 		default:
 			configMaps = append(configMaps, configMap)
