@@ -66,15 +66,16 @@ func (r *rig) leaves(want ...string) func() error {
 	}
 }
 
-// blockADrain leaves node a with a driver, a user, a slot and the taint.
+// blockADrain leaves node a with a driver, a user, a slot, the taint and a cordon.
 func (r *rig) blockADrain(documents ...string) {
 	r.t.Helper()
 	r.addApp("user", "a")
-	r.put("rules", append(documents, driverRule("v1"))...)
+	r.put("rules", append(documents, driverRule("v1", "drain: All"))...)
 	r.eventually(r.loaded("v1", "a"), r.runs("driver", "a"))
 	r.protect("a")
-	r.put("rules", append(documents, driverRule("v2"))...)
+	r.put("rules", append(documents, driverRule("v2", "drain: All"))...)
 	r.eventually(r.says("a", "driver", state.Draining, "PodDisruptionBudget"), r.tainted("a"))
+	r.check(same("whether the node is cordoned", r.node("a").Spec.Unschedulable, true))
 }
 
 func (r *rig) leftTheHostAlone() error {
@@ -83,8 +84,12 @@ func (r *rig) leftTheHostAlone() error {
 
 func TestOnlyARemovalCleansUp(t *testing.T) {
 	r := deployedRig(t)
-	r.helmInstall("dra.enabled=true")
-	r.blockADrain(exposeRule("via: DRA"))
+	values, via := "dra.enabled=true", "via: DRA"
+	if !lab.KubernetesAtLeast(t, "1.34") {
+		values, via = "dra.enabled=false", "resource: example.com/npu"
+	}
+	r.helmInstall(values)
+	r.blockADrain(exposeRule(via))
 	r.eventually(r.replicas(1, 0), r.runs("npu", "a"))
 	pods := r.podsOfRule("driver")
 	nothingIsCleaned := func() {
@@ -94,7 +99,7 @@ func TestOnlyARemovalCleansUp(t *testing.T) {
 	}
 
 	r.step("an upgrade", func() {
-		r.helmInstall("dra.enabled=true,controller.logLevel=debug")
+		r.helmInstall(values + ",controller.logLevel=debug")
 		r.eventually(r.replicas(1, 1))
 		nothingIsCleaned()
 	})
@@ -109,7 +114,7 @@ func TestOnlyARemovalCleansUp(t *testing.T) {
 		r.kubectl("delete", controllerDeployment)
 		r.eventually(r.replicas(0, 3))
 		nothingIsCleaned()
-		r.helmInstall("dra.enabled=true")
+		r.helmInstall(values)
 		r.eventually(r.replicas(1, 3))
 	})
 	r.step("replacing the Deployment and its account", func() {

@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Traces lists all that a cluster has of hwrules, going by names alone. It passes over Events, namespaces and what the source reports.
 func (c *Cluster) Traces(ctx context.Context) ([]string, error) {
-	const kinds = "daemonsets,deployments,pods,configmaps,leases,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings," +
-		"validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies,deviceclasses"
+	kinds := "daemonsets,deployments,pods,configmaps,leases,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings," +
+		"validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies"
+	if _, err := c.Client.Discovery().ServerResourcesForGroupVersion("resource.k8s.io/v1"); !apierrors.IsNotFound(err) {
+		kinds += ",deviceclasses"
+	}
 	names, listErr := c.Kubectl("get", kinds, "--all-namespaces", "-o", "name")
 	nodes, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err := errors.Join(listErr, err); err != nil {
