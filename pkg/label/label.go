@@ -14,6 +14,8 @@ const (
 	Scanned = "hwrules.feature.node.kubernetes.io/scanned"
 	// ScannedWith has a digest of each file of users' Devices that the node's labels follow, joined by dots.
 	ScannedWith = "hwrules.feature.node.kubernetes.io/scanned-with"
+	// SignedModules is "true" if the node's kernel loads only signed modules, as under Secure Boot, and is absent otherwise.
+	SignedModules = "hwrules.feature.node.kubernetes.io/signed-modules"
 	// LostPrefix is followed by a Rule's name; the value is how many of the rule's devices are gone while a pod holds them.
 	// It is absent when there are none.
 	LostPrefix = "hwrules.feature.node.kubernetes.io/lost."

@@ -92,7 +92,8 @@ func enforceSignatures(n node) {
 	packed := n.pack("patched", reference, "--sign-key", n.download(keyDir+"/tls.key"), "--sign-cert", certificate)
 	n.exec("mkdir", "/tmp/packed")
 	n.exec("ctr", "--namespace=k8s.io", "images", "mount", reference, "/tmp/packed")
-	n.expectSignedAsBySignFile("/tmp/packed/opt/lib/modules/"+n.Kernel+"/extra/hwdemo.ko", certificate)
+	module := "/tmp/packed/opt/lib/modules/" + n.Kernel + "/extra/hwdemo.ko"
+	n.expectSignedAsBySignFile(module, certificate)
 
 	n.remove("demo", n.demo(`"patched"`))
 	n.put("packed", packed, true)
@@ -102,8 +103,9 @@ func enforceSignatures(n node) {
 	// This lasts until the guest reboots.
 	lab.Check(n.t, n.WriteFile(n.t.Context(), "/sys/module/module/parameters/sig_enforce", "1"))
 	n.put("packed", packed, true)
-	n.await(n.RuleIs("packed", state.ApplyFailed, "signature was refused", "enrol"))
-	// The kernel says this only of a signature that it could parse.
+	n.await(n.RuleIs("packed", state.ApplyFailed, "does not trust", "enrol"))
+	// hwrules has not asked the kernel, which says this only of a signature that it could parse.
+	_, _ = n.Exec(n.t.Context(), "insmod", module)
 	if log := n.exec("dmesg"); !strings.Contains(log, "Loading of module with unavailable key is rejected") {
 		n.t.Errorf("the kernel refused it for another reason:\n%s", lab.Tail(log, 5))
 	}

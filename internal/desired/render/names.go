@@ -79,7 +79,7 @@ type Operation string
 
 // The values of Operation.
 const (
-	// Check finds out, before a drain, whether the hardware rules the revision out.
+	// Check finds out, before a drain, whether the hardware or the kernel's keys rule the revision out.
 	Check Operation = "check"
 	// Build compiles the revision's driver, unless the host has kept the result.
 	Build Operation = "build"
@@ -108,6 +108,8 @@ type Task struct {
 	Revision *revision.Revision
 	// OnTalos tells Check that no pod can load a module on the node. It has no capability by which to find that out.
 	OnTalos bool
+	// Signatures has Check read the modules too, which takes the driver image and the host's files.
+	Signatures bool
 	// Incumbents are the rules that stay on the node, whose holdings Check, Displace and Undo must respect.
 	Incumbents []string
 	// Slot permits Undo to displace. Without it Undo only deletes the rule's grant and persisted parameters,

@@ -37,8 +37,14 @@ func Pod(t Task, o Options) *corev1.Pod {
 	// Displace and Undo are privileged because only the host's records say whether there are devices or files to release.
 	switch t.Operation {
 	case Check:
-		spec.Task.OnTalos = t.OnTalos
-		pod.Containers = []corev1.Container{asNobody(hwrulesContainer(name, protocol.CommandCheck, spec, o), readOnly(sysMount), readOnly(runMount))}
+		spec.Task.OnTalos, spec.Task.Signatures, spec.StartsAfter = t.OnTalos, t.Signatures, t.Revision.StartsAfter
+		check := hwrulesContainer(name, protocol.CommandCheck, spec, o)
+		if t.Signatures {
+			// Only root may search the kernel's keys.
+			runInOrder(&pod, inDriverImage(asRoot(check, readOnly(rootMount), readOnly(runMount), stateMount), t.Revision, o))
+		} else {
+			pod.Containers = []corev1.Container{asNobody(check, readOnly(sysMount), readOnly(runMount))}
+		}
 	case Build:
 		addBuild(&pod, t.Revision, spec, o)
 		// A node that runs short of memory should lose the compiler, and not its users' pods.
@@ -48,8 +54,7 @@ func Pod(t Task, o Options) *corev1.Pod {
 		// On a full node, the kubelet would evict a user's pod to admit a critical one.
 		o.PriorityClass = ""
 	case Displace:
-		all := inDriverImage(privileged(hwrulesContainer(name, protocol.CommandDisplace, spec, o), rootMount, runMount, stateMount), t.Revision, o)
-		pod.InitContainers, pod.Containers = slices.Clone(all[:len(all)-1]), all[len(all)-1:]
+		runInOrder(&pod, inDriverImage(privileged(hwrulesContainer(name, protocol.CommandDisplace, spec, o), rootMount, runMount, stateMount), t.Revision, o))
 	case Install:
 		guard := asRoot(hwrulesContainer(namePrefix+"guard", protocol.CommandBeforeInstall, spec, o), runMount)
 		pod.InitContainers = []corev1.Container{guard, installer(t.Revision)}
@@ -75,6 +80,10 @@ func Pod(t Task, o Options) *corev1.Pod {
 		},
 		Spec: pod,
 	}
+}
+
+func runInOrder(pod *corev1.PodSpec, all []corev1.Container) {
+	pod.InitContainers, pod.Containers = slices.Clone(all[:len(all)-1]), all[len(all)-1:]
 }
 
 // installer leaves the user's command alone, because only the image knows its entrypoint.

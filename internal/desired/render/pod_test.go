@@ -38,6 +38,14 @@ func TestOneShotPods(t *testing.T) {
 	}
 }
 
+func TestACheckOfSignaturesRunsInTheDriverImageWithNoCapability(t *testing.T) {
+	rev := parse(t, everything)
+	pod := Pod(Task{Operation: Check, Node: "n", Rule: "r", Revision: rev, Signatures: true}, options).Spec
+	check(t, "containers", []string{"hwrules-copy", "hwrules-check"}, rights(pod))
+	check(t, "image", rev.Driver.Image, pod.Containers[0].Image)
+	check(t, "the host's root", readOnly(rootMount), pod.Containers[0].VolumeMounts[0])
+}
+
 func TestAPullUsesTheRealPodsCredentialsAndRunsNothingOfTheUsers(t *testing.T) {
 	rev := parse(t, `{"rule": "r", "imagePullSecrets": [{"name": "of-the-rule"}], "imagePullPolicy": "IfNotPresent",
 		"driver": {"image": "driver", "installer": {"name": "", "image": "installer", "imagePullPolicy": "Never"}},

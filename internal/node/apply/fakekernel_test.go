@@ -122,6 +122,8 @@ func vfOf(physical string, i int) string {
 	return fmt.Sprintf("%s01.%d", physical[:len("0000:00:")], i)
 }
 
+func (m *machine) LacksKey(id []byte) bool { return m.keys != nil && !m.keys[string(id)] }
+
 func (m *machine) Run(command []string) error {
 	return m.call("run " + strings.Join(command, " "))
 }

@@ -36,6 +36,8 @@ type machine struct {
 	// native is each address's own driver, and refuses the address that a driver will not take.
 	native, refuses map[string]string
 	removed         int
+	// keys holds the ids of those that the kernel trusts. It is nil if they cannot be searched.
+	keys map[string]bool
 }
 
 func newMachine(t *testing.T, devices ...sysfs.Device) *machine {

@@ -28,7 +28,7 @@ func ThisHost() (Host, error) {
 		Release:     proc("sys/kernel/osrelease"),
 		CommandLine: proc("cmdline"),
 		Records:     records.Store{RunDir: protocol.RunDir, StateDir: protocol.StateDir, BootID: proc("sys/kernel/random/boot_id")},
-		Kernel:      runningKernel{kmod.Syscalls{Sys: protocol.SysDir}},
+		Kernel:      runningKernel{kmod.Syscalls{Sys: protocol.SysDir, Keys: protocol.RootDir + "/proc/keys"}},
 		Interval:    2 * time.Second,
 	}
 	var capabilities [2]unix.CapUserData

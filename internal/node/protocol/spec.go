@@ -148,6 +148,7 @@ type Mount struct {
 type Task struct {
 	BootID         string   `json:"bootID,omitempty"`
 	OnTalos        bool     `json:"onTalos,omitempty"`
+	Signatures     bool     `json:"signatures,omitempty"`
 	Incumbents     []string `json:"incumbents,omitempty"`
 	Slot           bool     `json:"slot,omitempty"`
 	Unload         bool     `json:"unload,omitempty"`

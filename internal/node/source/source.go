@@ -90,6 +90,9 @@ func (s *Source) step(now time.Time) (time.Time, error) {
 	if scanned {
 		found[label.Scanned] = "true"
 	}
+	if sysfs.NeedsSignedModules(s.cfg.Sysfs) {
+		found[label.SignedModules] = "true"
+	}
 	devices := presentDevices(&s.scanner, machine.Devices, s.catalog.set.Names(machine, s.cfg.NodeName))
 	// A device's fingerprint stays for as long as its Device's label does.
 	maps.Copy(found, fingerprintLabels(devices))

@@ -8,10 +8,12 @@ import (
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
-// Kernel has every operation that changes the running kernel, so that tests can replace them.
+// Kernel has every operation on the running kernel that is more than reading a file, so that tests can replace them.
 type Kernel interface {
 	Load(file *kmod.File, arguments string) error
 	Unload(module string) error
+	// LacksKey reports whether the kernel is sure not to trust a key for modules.
+	LacksKey(id []byte) bool
 	// Write writes to an attribute in sysfs.
 	Write(file, value string) error
 	// Run runs a command in the host's root and namespaces.

@@ -14,6 +14,8 @@ var signatureErrors = []unix.Errno{unix.EKEYREJECTED, unix.ENOKEY, unix.EKEYEXPI
 type Syscalls struct {
 	// Sys is where sysfs is mounted.
 	Sys string
+	// Keys is the host's /proc/keys. A container's own is masked.
+	Keys string
 }
 
 // Load inserts a module. As kmod does, it hands the kernel the file where it can, because LoadPin and IMA require that.

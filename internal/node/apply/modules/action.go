@@ -112,7 +112,7 @@ func (a *Action) PlanRelease(p *change.Plan) {
 	}
 }
 
-// PlanApply reads every module's file too, so that a missing or damaged one is found before anything is unloaded.
+// PlanApply reads every module's file too, so that a missing, damaged or untrusted one is found before anything is unloaded.
 func (a *Action) PlanApply(*change.Plan) error {
 	a.planLoads()
 	// Read modprobe.d again, without the files of the rules that were overridden while planning.
@@ -129,7 +129,7 @@ func (a *Action) PlanApply(*change.Plan) error {
 			return err
 		}
 	}
-	return nil
+	return a.refusedSignature()
 }
 
 func (a *Action) Release(p *change.Plan) error {
