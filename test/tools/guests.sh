@@ -44,7 +44,13 @@ install_containerd2() {
 	once containerd2 "forky containerd" "$root/test/unpack-debian.sh" forky amd64 containerd
 }
 
-# The first emulator has no network card with SR-IOV. This one also runs in a pod.
-install_qemu10() { debian qemu10 qemu-system-x86; }
+# The other guests' QEMU has no network card with SR-IOV. This one also runs in a pod.
+install_passthrough() {
+	install_debian13
+	debian qemu10 qemu-system-x86
+}
 
-install_secureboot() { debian secureboot ovmf shim-signed grub-efi-amd64-signed mokutil; }
+install_secureboot() {
+	install_debian13
+	debian secureboot ovmf shim-signed grub-efi-amd64-signed mokutil
+}

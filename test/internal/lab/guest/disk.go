@@ -38,7 +38,7 @@ func (m *Machine) makeDisks(more ...func(root string) error) error {
 }
 
 func makeExt4(content, file, size string) error {
-	_, err := lab.Output(emulatorCommand("sbin/mke2fs", "-q", "-t", "ext4", "-E", "assume_storage_prezeroed=1", "-d", content, file, size))
+	_, err := lab.Output(qemu7.command("sbin/mke2fs", "-q", "-t", "ext4", "-E", "assume_storage_prezeroed=1", "-d", content, file, size))
 	return err
 }
 
@@ -109,7 +109,7 @@ func busyboxApplets() ([]string, error) {
 }
 
 func (m *Machine) addModules(root string) error {
-	files, err := m.ModuleFiles(slices.Concat(bootModules, hostModules, m.OS.arch.modules)...)
+	files, err := m.ModuleFiles(slices.Concat(bootModules, hostModules, m.OS.arch.early, m.OS.arch.modules)...)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (m *Machine) addIdentity(root string) error {
 
 // makeInitramfs packs the modules that Debian's kernel needs to mount the disk.
 func (m *Machine) makeInitramfs() error {
-	modules, err := m.ModuleFiles(bootModules...)
+	modules, err := m.ModuleFiles(slices.Concat(bootModules, m.OS.arch.early)...)
 	if err != nil {
 		return err
 	}

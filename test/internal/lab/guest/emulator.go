@@ -3,31 +3,41 @@ package guest
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
 
-// emulatorPath returns a path among the unpacked programs that build and run guests.
-func emulatorPath(path string) string { return lab.Root(".tools/emulator/root", path) }
+// emulator is a directory of .tools with a QEMU.
+type emulator struct {
+	tools string
+	libc  string // the directory of its C library
+}
+
+var (
+	// qemu7 also has the programs that build a guest's disk.
+	qemu7  = emulator{"emulator", "lib/x86_64-linux-gnu"}
+	qemu10 = emulator{"qemu10", libraryDir}
+)
+
+func (e emulator) path(elem ...string) string {
+	return lab.Root(".tools", e.tools, "root", filepath.Join(elem...))
+}
 
 // busybox is static, so it also serves in images.
-var busybox = emulatorPath("bin/busybox")
+var busybox = qemu7.path("bin/busybox")
 
-// emulatorCommand runs one of those programs with the loader and libraries that came with it, whatever this machine has.
-func emulatorCommand(program string, args ...string) *exec.Cmd {
-	libraries := emulatorPath("lib/x86_64-linux-gnu") + ":" + emulatorPath("usr/lib/x86_64-linux-gnu")
-	loader := emulatorPath("lib/x86_64-linux-gnu/ld-linux-x86-64.so.2")
-	cmd := exec.Command(loader, append([]string{"--library-path", libraries, emulatorPath(program)}, args...)...)
-	cmd.Env = append(os.Environ(),
-		"QEMU_MODULE_DIR="+emulatorPath("usr/lib/x86_64-linux-gnu/qemu"),
-		"MKE2FS_CONFIG="+emulatorPath("etc/mke2fs.conf"),
-	)
+// command runs one of its programs with the loader and libraries that came with it, whatever this machine has.
+func (e emulator) command(program string, args ...string) *exec.Cmd {
+	libraries := e.path(e.libc) + ":" + e.path(libraryDir)
+	cmd := exec.Command(e.path(e.libc, "ld-linux-x86-64.so.2"), append([]string{"--library-path", libraries, e.path(program)}, args...)...)
+	cmd.Env = append(os.Environ(), "QEMU_MODULE_DIR="+e.path(libraryDir, "qemu"), "MKE2FS_CONFIG="+e.path("etc/mke2fs.conf"))
 	return cmd
 }
 
 // kmod runs modprobe or depmod, whose own links lead to this machine's /bin.
 func kmod(applet string, args ...string) (string, error) {
-	cmd := emulatorCommand("bin/kmod", args...)
+	cmd := qemu7.command("bin/kmod", args...)
 	cmd.Args = append([]string{cmd.Path, "--argv0", applet}, cmd.Args[1:]...)
 	return lab.Output(cmd)
 }

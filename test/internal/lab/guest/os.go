@@ -41,6 +41,13 @@ var (
 		Name: "containerd2", Systemd: true, arch: amd64, packages: "debian13", layers: []string{"common", "systemd", "containerd2"}, Runtime: "crun",
 		extra: programs{"containerd2", []string{"usr/bin/containerd", "usr/bin/containerd-shim-runc-v2", "usr/bin/ctr"}},
 	}
+	// Passthrough is Debian13 on QEMU 10, whose uplink is a card with SR-IOV.
+	Passthrough = &OS{Name: "passthrough", Systemd: true, arch: amd64WithIGB, packages: "debian13", layers: Debian13.layers, Runtime: "crun"}
+	// SecureBoot is Debian13 with mokutil, on firmware that has Microsoft's keys and Secure Boot turned on.
+	SecureBoot = &OS{
+		Name: "secureboot", Systemd: true, arch: amd64WithSecureBoot, packages: "debian13", layers: Debian13.layers, Runtime: "crun",
+		extra: programs{"secureboot", []string{"usr/bin/mokutil"}},
+	}
 	// Debian12 is the least that runs a kubelet: busybox's init, cgroupfs and runc.
 	Debian12 = &OS{Name: "debian12", arch: amd64, packages: "debian12", layers: []string{"common", "busybox"}, Runtime: "runc"}
 	// Talos is Debian12 under Talos' name, with CAP_SYS_MODULE and CAP_SYS_BOOT withheld from containerd and the kubelet.
@@ -53,7 +60,7 @@ var (
 // Chosen returns the OS that [OSEnv] names.
 func Chosen() (*OS, error) {
 	var names []string
-	for _, o := range []*OS{Debian13, Debian12, Containerd2} {
+	for _, o := range []*OS{Debian13, Debian12, Containerd2, Passthrough} {
 		if o.Name == cmp.Or(os.Getenv(OSEnv), Debian13.Name) {
 			return o, nil
 		}
@@ -63,7 +70,7 @@ func Chosen() (*OS, error) {
 }
 
 func (o *OS) installed() error {
-	return lab.Installed("emulator", o.packages, cmp.Or(o.extra.tools, o.packages))
+	return lab.Installed(qemu7.tools, o.arch.emulator.tools, o.packages, cmp.Or(o.extra.tools, o.packages))
 }
 
 // path returns a path among its unpacked packages, below kernel/ or root/.

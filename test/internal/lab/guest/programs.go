@@ -19,6 +19,8 @@ const (
 	ProgramsImage = "lab.test/programs:1"
 	// HouseholdImage is there after ImportHouseholdPrograms. It is BusyboxImage with Debian 13's aplay, v4l2-ctl, sg_inq and i2cdetect.
 	HouseholdImage = "lab.test/household:1"
+	// LauncherImage is there after ImportLauncher. It is BusyboxImage with QEMU 10.
+	LauncherImage = "lab.test/launcher:1"
 	// ProgramsUser is the id of the user nut in ProgramsImage.
 	ProgramsUser = 1234
 
@@ -58,21 +60,26 @@ func (g *Guest) ImportPrograms(ctx context.Context) error {
 	for _, file := range pythonFiles {
 		patterns = append(patterns, "usr/lib/python3.*/"+file)
 	}
-	return g.importDebianFiles(ctx, ProgramsImage, patterns, nutSetup)
+	return g.importDebianFiles(ctx, ProgramsImage, programs{"usb-programs", patterns}, nutSetup)
 }
 
 // ImportHouseholdPrograms gives the guest HouseholdImage.
 func (g *Guest) ImportHouseholdPrograms(ctx context.Context) error {
 	// ALSA's mixer looks this group up, as it is in any distribution's image. The pod's user need not be in it.
-	return g.importDebianFiles(ctx, HouseholdImage, householdFiles, []image.File{{Path: "/etc/group", Content: []byte("audio:x:29:\n")}})
+	return g.importDebianFiles(ctx, HouseholdImage, programs{"usb-programs", householdFiles}, []image.File{{Path: "/etc/group", Content: []byte("audio:x:29:\n")}})
 }
 
-func (g *Guest) importDebianFiles(ctx context.Context, imageName string, patterns []string, setup []image.File) error {
-	if err := lab.Installed("usb-programs"); err != nil {
+// ImportLauncher gives the guest LauncherImage.
+func (g *Guest) ImportLauncher(ctx context.Context) error {
+	return g.importDebianFiles(ctx, LauncherImage, programs{qemu10.tools, []string{"usr/bin/qemu-system-x86_64", "usr/share/seabios/bios-256k.bin", "usr/share/qemu/kvmvapic.bin"}}, nil)
+}
+
+func (g *Guest) importDebianFiles(ctx context.Context, imageName string, from programs, setup []image.File) error {
+	if err := lab.Installed(from.tools); err != nil {
 		return err
 	}
-	root := lab.Root(".tools/usb-programs/root")
-	names, err := withLibraries(root, append([]string{loader}, patterns...))
+	root := lab.Root(".tools", from.tools, "root")
+	names, err := withLibraries(root, append([]string{loader}, from.files...))
 	if err != nil {
 		return err
 	}

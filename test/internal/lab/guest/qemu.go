@@ -40,23 +40,24 @@ const (
 // architecture is a kind of emulated board.
 type architecture struct {
 	name       string // as GOARCH
+	emulator   emulator
 	qemu       string
 	board      string
 	cpu        string // when it is emulated
 	kernelArgs string
-	devices    []string
+	devices    []string // beside labDisks, with one for the netdev "net"
 	modules    []string // beside hostModules
+	early      []string // beside bootModules
+	// secureBoot starts the kernel through OVMF, shim and GRUB. Otherwise QEMU starts it by itself.
+	secureBoot bool
 }
 
-// labDevices are the two disks and the network, which every board has.
-var labDevices = []string{
-	"virtio-blk-pci,addr=02.0,drive=disk",
-	"virtio-net-pci,addr=03.0,netdev=net,romfile=",
-	"virtio-blk-pci,addr=04.0,drive=features",
-}
+var labDisks = []string{"virtio-blk-pci,addr=02.0,drive=disk", "virtio-blk-pci,addr=04.0,drive=features"}
+
+const virtioUplink = "virtio-net-pci,addr=03.0,netdev=net,romfile="
 
 var amd64 = architecture{
-	name: "amd64", qemu: "qemu-system-x86_64", board: "q35,kernel-irqchip=split",
+	name: "amd64", emulator: qemu7, qemu: "qemu-system-x86_64", board: "q35,kernel-irqchip=split",
 	// Emulated vector instructions are slower than the plain code they replace.
 	cpu:        "qemu64,+rdrand",
 	kernelArgs: "console=ttyS0 intel_iommu=on iommu=pt",
@@ -74,11 +75,38 @@ var amd64 = architecture{
 		"pcie-root-port,addr=09.0,id=rootport,chassis=1",
 		"nvme-subsys,id=subsystem",
 		"nvme,bus=rootport,serial=lab,subsys=subsystem,sriov_max_vfs=4,sriov_vq_flexible=8,sriov_vi_flexible=4",
+		virtioUplink,
 	},
 }
 
+// IGB is the uplink of Passthrough, whose only other spare devices are NIC1, NIC2 and BootDisplay.
+const IGB = "0000:01:00.0" // 8086:10c9, for igb; makes up to 7 virtual functions, 8086:10ca, for igbvf
+
+var amd64WithIGB = architecture{
+	name: amd64.name, emulator: qemu10, qemu: amd64.qemu, board: amd64.board, cpu: amd64.cpu, kernelArgs: amd64.kernelArgs,
+	early: []string{"igb"}, modules: []string{"igbvf"},
+	devices: []string{
+		// As for nested virtualization, the guest tells this IOMMU of each mapping that it makes.
+		"intel-iommu,intremap=on,caching-mode=on",
+		"VGA,addr=01.0,romfile=",
+		"pcie-root-port,addr=03.0,id=rootport,chassis=1",
+		"igb,bus=rootport,netdev=net,romfile=",
+		"e1000e,addr=05.0,romfile=",
+		"e1000e,addr=06.0,romfile=",
+	},
+}
+
+// Without a display, the firmware and MokManager use the serial console.
+var amd64WithSecureBoot = architecture{
+	name: amd64.name, emulator: qemu7, qemu: amd64.qemu, board: "q35,smm=on", cpu: amd64.cpu, kernelArgs: "console=ttyS0",
+	early: []string{"efivarfs"}, devices: []string{virtioUplink}, secureBoot: true,
+}
+
 // Without firmware, this board describes itself to the kernel in a device tree. Its CPU is the Raspberry Pi 4's.
-var arm64 = architecture{name: "arm64", qemu: "qemu-system-aarch64", board: "virt", cpu: "cortex-a72", kernelArgs: "console=ttyAMA0"}
+var arm64 = architecture{
+	name: "arm64", emulator: qemu7, qemu: "qemu-system-aarch64", board: "virt", cpu: "cortex-a72", kernelArgs: "console=ttyAMA0",
+	devices: []string{virtioUplink},
+}
 
 // qemuCommand is ready once the agent answers. The agent forwards the kubernetes Service to apiServer, unless that is "".
 func (m *Machine) qemuCommand(apiServer string) lab.Command {
@@ -87,26 +115,32 @@ func (m *Machine) qemuCommand(apiServer string) lab.Command {
 		cpu = arch.cpu
 	}
 	args := []string{
-		"-L", emulatorPath("usr/share/qemu"), "-L", emulatorPath("usr/share/seabios"),
-		"-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio",
+		"-L", arch.emulator.path("usr/share/qemu"), "-L", arch.emulator.path("usr/share/seabios"),
+		"-nodefaults", "-no-user-config", "-display", "none",
 		"-machine", arch.board, "-accel", m.Accelerator, "-cpu", cpu, "-smp", "2", "-m", "3072",
-		"-kernel", m.OS.path("kernel/boot/vmlinuz-" + m.Kernel),
-		"-initrd", m.file("initramfs.cpio"),
-		"-append", fmt.Sprintf("%s quiet net.ifnames=0 %s apiserver=%s", arch.kernelArgs, forSpeed, apiServer),
 		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file=" + m.file("disk.img"),
 		"-drive", "if=none,id=features,format=raw,cache=unsafe,file=" + m.file("features.img"),
 		"-netdev", fmt.Sprintf("user,id=net,ipv6=off,hostfwd=tcp:%s-:7000", lab.Loopback(m.agentPort)),
 	}
+	kernelArgs := fmt.Sprintf("%s quiet net.ifnames=0 %s apiserver=%s", arch.kernelArgs, forSpeed, apiServer)
+	var prepare func() error
+	if arch.secureBoot {
+		args, prepare = append(args, m.secureBootArgs()...), func() error { return m.makeEFIPartition(kernelArgs) }
+	} else {
+		args = append(args, "-serial", "stdio", "-kernel", m.kernelImage(), "-initrd", m.file("initramfs.cpio"), "-append", kernelArgs)
+	}
 	// An IOMMU must come before the devices that it serves.
-	for _, device := range slices.Concat(arch.devices, labDevices) {
+	for _, device := range slices.Concat(arch.devices, labDisks) {
 		args = append(args, "-device", device)
 	}
-	cmd := emulatorCommand("usr/bin/"+arch.qemu, args...)
-	return lab.Command{Name: "console@" + m.Name, Path: cmd.Path, Args: cmd.Args[1:], Env: cmd.Env, Ready: func() error {
+	cmd := arch.emulator.command("usr/bin/"+arch.qemu, args...)
+	return lab.Command{Name: "console@" + m.Name, Path: cmd.Path, Args: cmd.Args[1:], Env: cmd.Env, Prepare: prepare, Ready: func() error {
 		_, err := m.BootID(context.Background())
 		return err
 	}}
 }
+
+func (m *Machine) kernelImage() string { return m.OS.path("kernel/boot/vmlinuz-" + m.Kernel) }
 
 // accelerator asks the CPU as well as /dev/kvm: some virtual machines offer the
 // device without hardware support, and an ordinary kernel hangs on it.
