@@ -52,6 +52,7 @@ test-unit: ## Run the tests that need only Go
 
 test-cluster: tools-cluster ## Run the tests against a real control plane
 	$(LAB_TEST) $$(go list ./test/... | grep -vE '/test/(node|talos|arm64|build|manual|release|gitops|prometheus|secureboot|snippets)')
+	$(LAB_TEST) ./test/snippets -run EverySnippet
 
 test-nfd: ## Compare with NFD's own rule evaluator
 	$(if $(wildcard test/nfd/*.go test/nfd/*/*.go),cd test/nfd && go test -count=1 ./...)
@@ -129,7 +130,7 @@ deploy: ## With IMAGE=<reference>, push the image, and install or upgrade hwrule
 	@IMAGE='$(IMAGE)' VERSION='$(VERSION)' ARCH='$(ARCH)' NAMESPACE='$(NAMESPACE)' RULES='$(RULES)' VALUES='$(VALUES)' hack/deploy.sh
 
 release: ## With REGISTRY=<host/path> VERSION=<tag>, push the image and the chart, and write install.yaml and the archives
-	REGISTRY='$(REGISTRY)' VERSION='$(VERSION)' PLAIN_HTTP='$(PLAIN_HTTP)' OUT='$(OUT)' hack/release.sh
+	REGISTRY='$(REGISTRY)' ARCH='$(ARCH)' VERSION='$(VERSION)' PLAIN_HTTP='$(PLAIN_HTTP)' OUT='$(OUT)' hack/release.sh
 
 dist: $(DIST:%=dist-%) ## Write release archives of the command line, and their checksums, into dist/
 	cd $(OUT) && sha256sum $(DIST:%=hwrules_$(VERSION)_%.tar.gz) $(ALSO_SUMMED) > hwrules_$(VERSION)_checksums.txt

@@ -20,7 +20,7 @@ mkdir -p "$OUT"
 
 hack/chart.sh "$work/chart"
 
-pushed=$(go run ./hack/image -version "$VERSION" -name "$REGISTRY/hwrules:$VERSION" -push)
+pushed=$(go run ./hack/image -version "$VERSION" -name "$REGISTRY/hwrules:$VERSION" -push ${ARCH:+-arch "$ARCH"})
 echo "$pushed"
 image=${pushed#pushed }
 
@@ -31,7 +31,7 @@ chart=$work/hwrules-${VERSION#v}.tgz
 {
 	echo "# hwrules $VERSION. It needs Node Feature Discovery, and Kubernetes 1.30 or later."
 	cat deploy/kustomize/default/namespace.yaml
-	helm template hwrules "$chart" --namespace hwrules --api-versions admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy
+	helm template hwrules "$chart" --namespace hwrules
 } >"$OUT/install.yaml"
 make --no-print-directory dist VERSION="$VERSION" OUT="$OUT" PINNED_IMAGE="$image" ALSO_SUMMED=install.yaml
 

@@ -55,7 +55,7 @@ func followClone(r *reader) {
 func followRelease(r *reader) {
 	const image = "registry.example.com/team/hwrules:v0.2.0@sha256:"
 	// One archive is enough here, and the registry has no TLS.
-	r.sh("GOFLAGS= make release REGISTRY=registry.example.com/team VERSION=v0.2.0 PLAIN_HTTP=1 OUT=$HOME DIST=linux_amd64")
+	r.sh("make release REGISTRY=registry.example.com/team VERSION=v0.2.0 PLAIN_HTTP=1 OUT=$HOME DIST=linux_amd64")
 	r.sh(strings.Replace(r.take(fromARelease), "oci://", "--plain-http oci://", 1))
 	r.runs(garage, "coral-usb", image)
 	r.editByHelm("--plain-http oci://registry.example.com/team/charts/hwrules --version 0.2.0 -n hwrules")

@@ -45,7 +45,7 @@ func TestAnyValueMayBeAVariableOfflineAndNotInTheCluster(t *testing.T) {
 			eachValue([]string{yamldoc.Text(yamldoc.Field(root, "kind"))}, root, func(path []string, n *yaml.Node) {
 				field := strings.Join(path, ".")
 				// The same document repeats these names, and would need the variable there too.
-if tried[field] || len(path) == 2 || strings.HasSuffix(field, "volumes.name") || field == "WorkloadMode.spec.values" {
+				if tried[field] || len(path) == 2 || strings.HasSuffix(field, "volumes.name") || field == "WorkloadMode.spec.values" {
 					return
 				}
 				tried[field] = true
