@@ -31,9 +31,15 @@ func TestValidateInARepositoryWithVariablesAndSOPS(t *testing.T) {
 		{"a bad value beside", configMap + rule("expose: {device: zigbee, shares: ${N}, path: dev/x}"), `"dev/x"`, false, false},
 		{"a bad name beside", configMap + rule("when: ${WHEN}, expose: {device: nothing, nodes: [tty]}"), `no Device is named "nothing"`, false, false},
 		{"our own variable", configMap + rule(strings.Replace(driver, "REGISTRY", "ARCH", 1)), "write that as $(ARCH)", false, true},
+		{"a misspelt variable of ours", configMap + rule(strings.Replace(driver, "m:1", "m:$(ARC)", 1)), "unknown variable $(ARC)", false, false},
+		{"bad CEL around it", configMap + rule(`when: "hasDevic('${D}')", expose: {device: zigbee, nodes: [tty]}`), "invalid CEL", false, false},
+		{"a key like a shell's field", configMap + rule("nodeSelector: {matchLabels: {env: ${E:=prod}}}, expose: {device: zigbee, nodes: [tty]}"), "valid: 1 Rule", true, true},
+		{"an error after very many", strings.Repeat("---\n"+configMap+rule("when: ${W}, expose: {device: zigbee}"), 110) + "---\n" + configMap + rule("wen: x"), `"wen"`, false, false},
+		{"shipped rules", "shippedRules: [${A:=fuse}, ${B}, '" + secret + "']", "valid: 1 Rule", true, true},
+		{"a Secret hides nothing", configMap + rule("expose: {device: mine}") + "---\nkind: " + secret + "\ndata: {}\n" + signature, `no Device is named "mine"`, false, false},
 		{"a lost escape", configMap + rule(driver+`, workload: {spec: {containers: [{name: a, image: a, args: [$$(ARCH)]}]}}`), "write $$$$(ARCH)", false, true},
 		{"encrypted", encrypted + signature, "5:11: note: this is encrypted with SOPS", true, true},
-		{"all encrypted", "apiVersion: " + secret + "\nkind: " + secret + "\n" + signature, "note: this is encrypted with SOPS", true, true},
+		{"all encrypted", "apiVersion: " + secret + "\nkind: " + secret + "\nspec: {}\n" + signature, "note: this is encrypted with SOPS", true, true},
 		{"an error beside encrypted", encrypted + rule("wen: x") + signature, `unknown field "wen"`, false, false},
 		{"a name that may be encrypted", encrypted + rule("expose: {device: mine, nodes: [tty]}") + signature, "unless it is encrypted", true, false},
 		{"a misspelt name beside encrypted", encrypted + rule("expose: {device: zigbe, nodes: [tty]}") + signature, `did you mean "zigbee"`, false, false},
@@ -47,6 +53,8 @@ func TestValidateInARepositoryWithVariablesAndSOPS(t *testing.T) {
 			}
 			if output, err := execute("plan", "-R", "--from", t.TempDir(), "-f", dir); (err == nil) != tt.plans {
 				t.Errorf("plan: %v\n%s", err, output)
+			} else if tt.name == "encrypted" && !strings.Contains(output, "is encrypted and differs") {
+				t.Errorf("plan is silent on what it cannot read:\n%s", output)
 			}
 		})
 	}

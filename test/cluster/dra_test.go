@@ -147,7 +147,8 @@ func TestARuleSaysWhatDRALacksAndKeepsItsDevicePlugin(t *testing.T) {
 		"the flag":   {func(t *testing.T) *rig { return newRig(t) }, "set the chart's dra.enabled to true"},
 		"the rights": {func(t *testing.T) *rig { return newRig(t, "--dra") }, "set the chart's dra.enabled to true"},
 		"the API": {func(t *testing.T) *rig {
-			return draRig(t, "DynamicResourceAllocation=false", "--runtime-config=resource.k8s.io/v1=false")
+			const gates = "DRAAdminAccess=false,DRAPrioritizedList=false,DRASchedulerFilterTimeout=false,DRAResourceClaimDeviceStatus=false,DynamicResourceAllocation=false"
+			return draRig(t, gates, "--runtime-config=resource.k8s.io/v1=false")
 		}, "the cluster does not serve resource.k8s.io/v1"},
 	} {
 		t.Run(name, func(t *testing.T) {

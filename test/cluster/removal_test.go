@@ -152,11 +152,13 @@ func TestARemovalSparesADriverDaemon(t *testing.T) {
 	pod, daemonSet := r.podsOfRule("daemon")[0], r.daemonSets("daemon")[0]
 
 	r.helm("uninstall", "hwrules")
-	r.eventually(r.leaves("daemonset.apps/"+daemonSet.Name, "pod/"+pod.Name, "node/a "+label.RulePrefix+"daemon"))
+	const lease = "lease.coordination.k8s.io/hwrules-controller"
+	r.eventually(r.leaves("daemonset.apps/"+daemonSet.Name, "pod/"+pod.Name, lease, "node/a "+label.RulePrefix+"daemon"))
+	r.check(shows(r.cli(1, "uninstall", "-n", "default"), "namespace hwrules"))
 	r.check(shows(r.cli(1, "uninstall"), "runs a driver daemon on a"))
 	r.kubectl("delete", "daemonset", daemonSet.Name)
 	r.cli(0, "uninstall")
-	r.eventually(r.leaves())
+	r.eventually(r.leaves(lease))
 }
 
 func TestADeadControllerBlocksNoRemoval(t *testing.T) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ func (f *planFlags) loadEdit(cmd *cobra.Command, input *planInput) (*ruleset.Set
 	if input.former, input.warnings, err = f.loadFormer(cmd); err != nil {
 		return nil, err
 	}
+	input.warnings = append(input.warnings, f.encryptedEdits(cmd, files)...)
 	nodes, err := f.nodesOfEdit(cmd, files, input.former, set)
 	if err != nil {
 		return nil, err
@@ -48,6 +50,22 @@ func (f *planFlags) loadEdit(cmd *cobra.Command, input *planInput) (*ruleset.Set
 		input.nodes, input.titles[node] = append(input.nodes, node), n.title
 	}
 	return set, nil
+}
+
+// encryptedEdits warns of each file that may hold encrypted documents, unless the other side has the same.
+func (f *planFlags) encryptedEdits(cmd *cobra.Command, edited []yamldoc.File) (warnings []string) {
+	former, _ := f.files.ReadPaths(cmd, f.from) // loadFormer has reported on them.
+	for _, side := range [][2][]yamldoc.File{{former, edited}, {edited, former}} {
+		for _, file := range side[0] {
+			if slices.ContainsFunc(side[1], func(other yamldoc.File) bool { return bytes.Equal(file.Data, other.Data) }) {
+				continue
+			}
+			if _, diags := file.Documents(); diags.Has(yamldoc.Encrypted) {
+				warnings = append(warnings, file.Name+" is encrypted and differs, so this plan may understate the drains")
+			}
+		}
+	}
+	return warnings
 }
 
 // loadFormer leaves out the documents that have errors, since the edit may be what mends them.

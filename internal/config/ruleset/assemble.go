@@ -45,7 +45,7 @@ func Load(files []yamldoc.File) (*Set, diag.List) {
 	}
 	broken := diags.UnresolvedAsNotes().HasErrors()
 	// What seems missing may also have a variable for its name, or be encrypted.
-	hidden := slices.ContainsFunc(documents, func(d *Document) bool { return yamldoc.Variable.MatchString(d.Name) }) ||
+	hidden := slices.ContainsFunc(documents, func(d *Document) bool { return yamldoc.Variable.MatchString(d.Name + " " + d.Group()) }) ||
 		diags.Has(yamldoc.Encrypted)
 	set, faults := Check(documents)
 	if added := CheckAdded(nil, documents); len(added) > 0 {

@@ -76,7 +76,8 @@ func sortDiagnostics(diags diag.List) diag.List {
 // truncateDiagnostics cuts the list to about MaxErrors. If it is too long and has errors, the warnings are dropped first.
 func truncateDiagnostics(diags diag.List) diag.List {
 	if diags = sortDiagnostics(diags); len(diags) > yamldoc.MaxErrors && diags.HasErrors() {
-		diags = slices.DeleteFunc(diags, func(d diag.Diagnostic) bool { return d.Warning })
+		isCertain := diags.UnresolvedAsNotes().HasErrors()
+		diags = slices.DeleteFunc(diags, func(d diag.Diagnostic) bool { return d.Warning || (d.Unresolved && isCertain) })
 	}
 	if len(diags) <= yamldoc.MaxErrors+1 {
 		return diags

@@ -69,7 +69,7 @@ func parseFile(file yamldoc.File, earlier []*Document, stored bool) ([]*Document
 	var documents []*Document
 	var compiler expr.Compiler
 	for _, source := range sources {
-		if (len(diags) > yamldoc.MaxErrors || compiler.Work > maxWork) && diags.HasErrors() {
+		if (len(diags) > yamldoc.MaxErrors || compiler.Work > maxWork) && diags.UnresolvedAsNotes().HasErrors() {
 			break
 		}
 		// `hwrules import` leaves one beside its Devices for what is not about devices.

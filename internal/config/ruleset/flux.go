@@ -18,8 +18,16 @@ import (
 // shellFields hold text for other programs, to which ${NAME} means something of their own.
 var shellFields = []string{"command", "args", "env", "setup", "patches", "annotations"}
 
+// userMaps have keys of the user's choosing, which may be spelt like those.
+var userMaps = []string{"vars", "parameters", "matchLabels", "nodeSelector", "labels", "mode", "attributes"}
+
 func isForShell(use yamldoc.Use) bool {
-	return slices.ContainsFunc(shellFields, func(field string) bool { return slices.Contains(use.Path, any(field)) })
+	for _, step := range use.Path {
+		if key, _ := step.(string); slices.Contains(shellFields, key) || slices.Contains(userMaps, key) {
+			return slices.Contains(shellFields, key)
+		}
+	}
+	return false
 }
 
 func (c *checker) fluxVariables() []yamldoc.Use {
@@ -96,13 +104,26 @@ func (c *checker) ownVariable(use yamldoc.Use) string {
 	return ""
 }
 
-// blamed returns the use of a variable that a diagnostic is about, or nil. A misspelt field is wrong whatever its value.
+// blamed returns the use of a variable that a diagnostic is about, or nil.
 func (c *checker) blamed(uses []yamldoc.Use, d diag.Diagnostic) *yamldoc.Use {
 	i := slices.IndexFunc(uses, func(use yamldoc.Use) bool { return use.Covers(d.Position) })
-	if i < 0 || yamldoc.IsUnknownField(d) {
+	if i < 0 || isWrongAnyway(d, uses[i].Text()) {
 		return nil
 	}
 	return &uses[i]
+}
+
+var celString = regexp.MustCompile(`'[^']*'|"[^"]*"`)
+
+// isWrongAnyway reports whether no value of the variables in a text could mend a fault.
+func isWrongAnyway(d diag.Diagnostic, text string) bool {
+	switch {
+	case strings.HasPrefix(d.Message, "invalid CEL"):
+		return !yamldoc.Variable.MatchString(celString.ReplaceAllString(text, ""))
+	case strings.Contains(d.Message, "; expected a mapping"):
+		return yamldoc.Variable.FindString(text) != text
+	}
+	return strings.HasPrefix(d.Message, "unknown field ") || strings.HasPrefix(d.Message, "unknown variable $(")
 }
 
 // keepDevice lets other documents name a Device that could not be checked whole.

@@ -106,7 +106,7 @@ func (b *assembler) checkReference(from *Document, r reference) {
 		mode := b.documents[r.ID]
 		if mode == nil && r.value == nil {
 			b.missing(from, r, func() []string { return b.namesOf(rule.WorkloadModeKind) })
-		} else if mode != nil && r.value != nil && !slices.Contains(mode.Mode.Spec.Values, *r.value) {
+		} else if mode != nil && r.value != nil && !slices.Contains(mode.Mode.Spec.Values, *r.value) && !mode.unresolved {
 			b.errorf(r.pos, []*Document{from, mode}, "WorkloadMode %q has no value %q%s", r.Name, *r.value, yamldoc.Expected(*r.value, mode.Mode.Spec.Values))
 		}
 	case rule.PoolKind:

@@ -46,11 +46,11 @@ func (d *Document) Decode(into any) diag.List {
 	} else if !ValidName(d.Name) {
 		diags.Errorf(d.At("metadata", "name"), "invalid name %s; expected %s", quote(d.Name), NameFormat)
 	}
-	decoded := fill(d.Pos.File, d.Node, into)
-	if diags = append(diags, decoded.diags...); d.Excuse != nil {
+	decoded := fill(&decoder{file: d.Pos.File, excuse: d.Excuse}, d.Node, into)
+	if d.Excuse != nil {
 		diags = slices.DeleteFunc(diags, d.Excuse)
 	}
-	if diags.HasErrors() {
+	if diags = append(diags, decoded.diags...); diags.HasErrors() {
 		return diags
 	}
 	return decoded.blanks
@@ -60,11 +60,10 @@ func (d *Document) Decode(into any) diag.List {
 // A string gets a scalar's text exactly as typed, and a list of strings also takes a single value.
 // A list that is present but blank is empty, not nil.
 func DecodeNode(file string, n *yaml.Node, into any) diag.List {
-	return fill(file, n, into).diags
+	return fill(&decoder{file: file}, n, into).diags
 }
 
-func fill(file string, n *yaml.Node, into any) *decoder {
-	d := &decoder{file: file}
+func fill(d *decoder, n *yaml.Node, into any) *decoder {
 	d.decode(n, reflect.ValueOf(into).Elem(), "the document")
 	return d
 }
@@ -74,10 +73,14 @@ type decoder struct {
 	diags diag.List
 	// blanks are the warnings about keys without a value. They are kept out of diags so that they do not count towards MaxErrors.
 	blanks diag.List
+	// excuse is the Document's.
+	excuse func(diag.Diagnostic) bool
 }
 
 func (d *decoder) errorf(n *yaml.Node, format string, args ...any) {
-	d.diags.Errorf(At(d.file, n), format, args...)
+	if found := (diag.Diagnostic{Position: At(d.file, n), Message: fmt.Sprintf(format, args...)}); d.excuse == nil || !d.excuse(found) {
+		d.diags = append(d.diags, found)
+	}
 }
 
 // warnIfBlank warns of a key without a value, which is usually an oversight. creationTimestamp is exempt, since kubectl writes it as null.
@@ -120,11 +123,6 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, name string) {
 	}
 }
 
-const unknownField = "unknown field "
-
-// IsUnknownField reports whether an error of Decode is about a key, and not about its value.
-func IsUnknownField(d diag.Diagnostic) bool { return strings.HasPrefix(d.Message, unknownField) }
-
 func (d *decoder) structure(n *yaml.Node, v reflect.Value, name string) {
 	fields := Fields(v.Type())
 	for i := 0; i < len(n.Content) && len(d.diags) < MaxErrors; i += 2 {
@@ -134,7 +132,7 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, name string) {
 			d.decode(value, v.FieldByIndex(field.Index), key.Value)
 			continue
 		}
-		d.errorf(key, unknownField+"%s in %s%s", quote(key.Value), name, Expected(key.Value, slices.Sorted(maps.Keys(fields))))
+		d.errorf(key, "unknown field %s in %s%s", quote(key.Value), name, Expected(key.Value, slices.Sorted(maps.Keys(fields))))
 	}
 }
 

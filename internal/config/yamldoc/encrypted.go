@@ -6,6 +6,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/hwrules/hwrules/internal/config/diag"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // Encrypted is the note on text that SOPS has encrypted, and that may hold documents.
@@ -29,5 +30,7 @@ func (r *reader) passOverEncrypted(at diag.Position) {
 // mayHideDocuments tells the encrypted files that could hold documents, of which a search should take note, from such as Secrets.
 func mayHideDocuments(root *yaml.Node) bool {
 	isOurRelease := Text(Field(root, "kind")) == "HelmRelease" && strings.Contains(Text(Field(Field(root, "metadata"), "name")), "hwrules")
-	return isEncryptedDocument(root) && (isEncryptedValue(Field(root, "kind")) || isOurRelease)
+	// SOPS leaves the keys readable.
+	hasOurShape := Field(root, "spec") != nil || Field(Field(Field(root, "metadata"), "labels"), label.Rules) != nil
+	return isEncryptedDocument(root) && (isOurRelease || (isEncryptedValue(Field(root, "kind")) && hasOurShape))
 }

@@ -46,8 +46,10 @@ func (f File) Documents() ([]*Document, diag.List) {
 		return nil, nil
 	case r.refused:
 		return nil, r.diags
-	case len(documents)+len(r.diags) == 0 && slices.ContainsFunc(roots, isEncryptedDocument):
+	case len(documents)+len(r.diags) == 0 && slices.ContainsFunc(roots, mayHideDocuments):
 		r.diags.Notef(diag.Position{File: f.Name}, Encrypted)
+	case len(documents)+len(r.diags) == 0 && slices.ContainsFunc(roots, isEncryptedDocument):
+		r.diags.Notef(diag.Position{File: f.Name}, "this is encrypted with SOPS, and is not for hwrules")
 	case len(documents)+len(r.diags) == 0 && f.Origin != InRepository && !isKustomization && !f.namesShippedRules():
 		r.diags.Warnf(diag.Position{File: f.Name}, "the file holds no hwrules document, so the controller would read nothing from it")
 	}

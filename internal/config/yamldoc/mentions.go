@@ -17,7 +17,10 @@ type Mention struct {
 	Pos  diag.Position
 }
 
-const shippedRulesKey = "shippedRules"
+const (
+	shippedRulesKey = "shippedRules"
+	unknownRules    = "%s is for Flux to substitute, so the rules that it names are left out here"
+)
 
 var hasShippedRules = regexp.MustCompile(`\b` + shippedRulesKey + `\W?\s*:`)
 
@@ -27,15 +30,24 @@ func (f File) ShippedRules() (names []Mention, diags diag.List) {
 		if Text(v.Key) != shippedRulesKey || IsNull(v.Node) {
 			return
 		}
+		if Variable.MatchString(v.Value) {
+			diags.Notef(v.src.at(v.Node), unknownRules, v.Value)
+			return
+		}
 		if v.Kind != yaml.SequenceNode {
 			diags.Errorf(v.src.at(v.Node), "%s is %s; expected a list, such as [coral-usb, zigbee]", shippedRulesKey, describe(v.Node))
 			return
 		}
 		for _, item := range v.Content {
-			if item.Kind != yaml.ScalarNode {
+			switch name := withDefault.ReplaceAllString(Text(item), "$1"); {
+			case item.Kind != yaml.ScalarNode:
 				diags.Errorf(v.src.at(item), "found %s; expected the name of a shipped rule file", describe(item))
-			} else {
-				names = append(names, Mention{Text(item), v.src.at(item)})
+			case isEncryptedValue(item):
+				diags.Notef(v.src.at(item), Encrypted)
+			case Variable.MatchString(name):
+				diags.Notef(v.src.at(item), unknownRules, name)
+			default:
+				names = append(names, Mention{name, v.src.at(item)})
 			}
 		}
 	})

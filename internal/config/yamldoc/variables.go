@@ -59,6 +59,9 @@ type Use struct {
 // Covers reports whether a place is in the value or its key.
 func (u Use) Covers(at diag.Position) bool { return u.start.Compare(at) <= 0 && at.Compare(u.end) < 0 }
 
+// Text is the whole key or value.
+func (u Use) Text() string { return u.node.Value }
+
 // TakeDefaults replaces each variable that has a default, as in ${NAME:=1}, with that.
 func (u Use) TakeDefaults() {
 	if value := withDefault.ReplaceAllString(u.node.Value, "$1"); value != u.node.Value {

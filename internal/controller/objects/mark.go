@@ -107,7 +107,7 @@ func (m Mark) on(configMap *corev1.ConfigMap) metav1.ObjectMeta {
 	maps.Copy(marked.Annotations, m)
 	if m[inForceAnnotation] == "true" {
 		delete(marked.Annotations, supersededByAnnotation)
-		// With so many turns behind it, it is in force only because a person has deleted its rival.
+		// With so many turns behind it, it is in force only because its rival is new or deleted.
 		if timesSuperseded(configMap) >= maxSuperseded {
 			delete(marked.Annotations, supersededAnnotation)
 		}

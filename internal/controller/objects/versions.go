@@ -54,19 +54,26 @@ func Collect(configMaps []*corev1.ConfigMap) Collection {
 			c.Files = append(c.Files, Files(configMap)...)
 		}
 	}
-	for _, all := range versions {
-		c.addLatest(all)
+	// A tool that takes an install over labels only the present version as its own.
+	present := map[string]bool{}
+	for key, all := range versions {
+		present[key.name] = present[key.name] || slices.ContainsFunc(all, func(v *corev1.ConfigMap) bool { return !IsSuperseded(v) })
+	}
+	for key, all := range versions {
+		if present[key.name] {
+			c.addLatest(all)
+		} else {
+			c.addDoubt(all)
+		}
 	}
 	slices.SortFunc(c.Files, func(a, b yamldoc.File) int { return strings.Compare(a.Name, b.Name) })
 	return c
 }
 
 func (c *Collection) addLatest(versions []*corev1.ConfigMap) {
-	var candidates, worn, superseded []*corev1.ConfigMap
+	var candidates, worn []*corev1.ConfigMap
 	for _, version := range versions {
 		switch {
-		case IsSuperseded(version):
-			superseded = append(superseded, version)
 		case !HoldsDocuments(version):
 		case hasReturned(version) && timesSuperseded(version) >= maxSuperseded:
 			worn = append(worn, version)
@@ -74,12 +81,9 @@ func (c *Collection) addLatest(versions []*corev1.ConfigMap) {
 			candidates = append(candidates, version)
 		}
 	}
-	if len(superseded) == len(versions) {
-		c.addDoubt(superseded)
-		return
-	}
-	if len(candidates) == 0 {
-		candidates, worn = worn, nil
+	// A rival that has never lost takes no turns. It is a new edit, which is being reverted.
+	if !slices.ContainsFunc(candidates, func(rival *corev1.ConfigMap) bool { return timesSuperseded(rival) > 0 }) {
+		candidates, worn = append(candidates, worn...), nil
 	}
 	if len(candidates) == 0 {
 		return

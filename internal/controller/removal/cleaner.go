@@ -205,5 +205,9 @@ func (i Install) emptyNamespace(ctx context.Context, spared InUse) error {
 	if err := i.ClearConfigMaps(ctx); err != nil {
 		return err
 	}
+	// The Lease tells `hwrules uninstall` where the spared DaemonSets are. Without it, a wrong -n would take their labels.
+	if len(spared) > 0 {
+		return nil
+	}
 	return kube.Ignore(i.CoordinationV1().Leases(i.Namespace).Delete(ctx, objects.Lease, metav1.DeleteOptions{}), apierrors.IsNotFound)
 }

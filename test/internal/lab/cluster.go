@@ -46,11 +46,16 @@ type Identity struct {
 	Client     *kubernetes.Clientset
 }
 
+// starting has a place for each control plane that may start at once. Dozens together would all run out of time.
+var starting = make(chan struct{}, 3)
+
 // Start runs etcd, kube-apiserver, kube-controller-manager and kube-scheduler, and waits for them.
 func Start(options Options) (*Cluster, error) {
 	if err := cmp.Or(Installed("kubernetes", controlPlane(), "etcd", "nfd"), Isolated()); err != nil {
 		return nil, err
 	}
+	starting <- struct{}{}
+	defer func() { <-starting }()
 	dir, err := os.MkdirTemp("", "hwrules-lab-")
 	if err != nil {
 		return nil, err
