@@ -24,7 +24,7 @@ build_kubernetes() {
 }
 
 install_cluster() {
-	conda_forge kubernetes etcd kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-node=1.34 kubernetes-helm
+	conda_forge kubernetes kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-node=1.34 kubernetes-helm
 	once etcd "$(required tools/etcd go.etcd.io/etcd/server/v3)" build_etcd
 	nfd_version=$(required nfd sigs.k8s.io/node-feature-discovery)
 	once nfd "$nfd_version" build_nfd
