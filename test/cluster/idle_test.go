@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -8,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/hwrules/hwrules/internal/controller/objects"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -54,6 +58,11 @@ func TestIdleIsSilent(t *testing.T) {
 		r.eventually(r.says(node, "driver", state.PoolPaused))
 	}
 	r.eventually(r.told("ConfigMap", "broken", "InvalidDocument"), r.told("Node", "node-01", "InvalidMode"))
+	// Its mark comes a few seconds after its Event.
+	r.eventually(func() error {
+		broken, err := r.Client.CoreV1().ConfigMaps(r.namespace).Get(t.Context(), "broken", metav1.GetOptions{})
+		return errors.Join(err, same("whether the ConfigMap is marked as broken", objects.IsMarkedBroken(broken), true))
+	})
 	r.settle()
 	if len(r.writesSince(time.Time{})) == 0 {
 		t.Fatal("the audit log does not show the controller")

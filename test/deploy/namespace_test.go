@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -43,8 +44,7 @@ func runLabelJob(t *testing.T, c *lab.Cluster, namespace string) {
 	}
 	refusal(t, run("--namespace=default"), "forbidden")
 	lab.Check(t, run())
-	pod.Status.Phase = corev1.PodSucceeded
-	_, err = pods.UpdateStatus(t.Context(), &pod, metav1.UpdateOptions{})
+	_, err = pods.Patch(t.Context(), pod.Name, types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`), metav1.PatchOptions{}, "status")
 	lab.Check(t, err)
 }
 
