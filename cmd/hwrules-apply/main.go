@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,31 +17,36 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 2 || commands[protocol.Command(os.Args[1])] == nil {
+	if len(os.Args) != 2 || find(protocol.Command(os.Args[1])) == nil {
 		fmt.Fprintln(os.Stderr, "usage: hwrules-apply COMMAND\nIt runs in the pods that hwrules-controller generates; see docs/host.md.")
 		os.Exit(2)
 	}
 	// The signals stay caught until the exit, so that a second one cannot interrupt a change either.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
-	code := run(ctx, commands[protocol.Command(os.Args[1])])
+	code := run(ctx, find(protocol.Command(os.Args[1])))
 	stop()
 	os.Exit(code)
 }
 
-func run(ctx context.Context, do command) int {
+func run(ctx context.Context, do inquiry) int {
 	h, err := apply.ThisHost()
 	spec, specErr := protocol.ParseSpec(os.Getenv(protocol.SpecEnv))
+	var found protocol.Report
 	if err = errors.Join(err, specErr); err == nil {
-		err = do(h, ctx, spec)
+		found, err = do(h, ctx, spec)
 	}
 
 	report := h.Report(err)
+	if err == nil {
+		found.BootID, found.Outcome = report.BootID, cmp.Or(found.Outcome, report.Outcome)
+		report = found
+	}
 	slog.Info("finished", "outcome", report.Outcome, "message", report.Message)
 	if err := os.WriteFile(protocol.ReportFile, report.Encode(), 0o644); err != nil {
 		slog.Error("cannot report", "error", err)
 		return 1
 	}
-	if err != nil {
+	if report.Outcome != protocol.Done {
 		return 1
 	}
 	return 0

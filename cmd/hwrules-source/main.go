@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/internal/node/source"
 	"github.com/hwrules/hwrules/internal/node/source/featurefile"
 	"github.com/hwrules/hwrules/internal/version"
@@ -31,6 +32,7 @@ func main() {
 	flag.StringVar(&cfg.NFDConfig, "nfd-config", "", "nfd-worker's config `file`, whose legacy matchOn rules to honour; it may be absent")
 	flag.DurationVar(&cfg.Grace, "grace", 5*time.Second, "how long a vanished device keeps its labels")
 	flag.DurationVar(&cfg.Interval, "interval", time.Minute, "time between scans when no event arrives")
+	flag.DurationVar(&cfg.CheckInterval, "check-interval", health.DefaultInterval, "time between two checks of a device's health")
 	healthAddr := flag.String("health-addr", ":8089", "`address` for /healthz and /readyz; empty for none")
 	showVersion := flag.Bool("version", false, "print the version")
 	flag.Parse()
@@ -42,6 +44,8 @@ func main() {
 		usage("unexpected argument " + flag.Arg(0))
 	case cfg.Interval <= 0:
 		usage("--interval must be above zero")
+	case cfg.CheckInterval <= 0:
+		usage("--check-interval must be above zero")
 	case cfg.Grace < 0:
 		usage("--grace must not be negative")
 	}

@@ -33,7 +33,7 @@ func newDevices() *cobra.Command {
 		Use:   "devices [NODE]",
 		Short: "List what is plugged in where, and which pod has it",
 		Long: `List the cluster's USB devices and those that a Device matches, with the resource that offers each and the pods that hold it.
-A device is Lost while it is gone and a pod still holds it.
+A device is Lost while it is gone and a pod still holds it, and Faulty while it fails a check.
 
 With --sysfs it lists one machine in place of a cluster, with the resources of the shipped Rules, or of those in -f.`,
 		Example: `  hwrules devices

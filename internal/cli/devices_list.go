@@ -25,8 +25,9 @@ type deviceList struct {
 type deviceHealth string
 
 const (
-	healthOK   deviceHealth = "OK"
-	healthLost deviceHealth = "Lost"
+	healthOK     deviceHealth = "OK"
+	healthLost   deviceHealth = "Lost"
+	healthFaulty deviceHealth = "Faulty"
 )
 
 type listedDevice struct {
@@ -45,6 +46,8 @@ type listedDevice struct {
 	Health    deviceHealth `json:"health"`
 	// Fault says why it is not OK.
 	Fault string `json:"fault"`
+	// Warnings are troubles for which it is still offered.
+	Warnings []string `json:"warnings,omitempty"`
 	// Withheld says why a resource does not offer it.
 	Withheld []string `json:"withheld,omitempty"`
 	// Pods are namespace/name.
@@ -94,6 +97,9 @@ func devicesOf(node string, report protocol.NodeReport, names hwids.Names, all b
 		row := newListedDevice(node, d.Hardware)
 		row.Name = cmp.Or(string(d.Name), names.Of(sysfs.Device{Bus: d.Bus, Vendor: row.Vendor, Product: row.Product}))
 		row.Driver, row.Matches, row.Nodes = string(d.Driver), append(row.Matches, d.Matches...), addTexts(row.Nodes, d.Nodes)
+		if row.Warnings = addTexts(nil, d.Warnings); len(d.Faults) > 0 {
+			row.Health, row.Fault = healthFaulty, d.DescribeFaults(node)
+		}
 		rows = append(rows, row)
 	}
 	for _, r := range report.Rules {
@@ -118,7 +124,7 @@ func (d listedDevice) isSame(other listedDevice) bool {
 }
 
 func (d *listedDevice) add(served protocol.ServedDevice) {
-	if served.Withheld != "" {
+	if served.Withheld != "" && !served.Faulty {
 		d.Withheld = append(d.Withheld, fmt.Sprintf("not offered as %s: %s", served.Resource, served.Withheld))
 	}
 	if served.Withheld == "" || len(served.Holders) > 0 {
@@ -159,6 +165,12 @@ func (l deviceList) text(wide bool) string {
 			row[i] = display.OrDash(cell)
 		}
 		rows = append(rows, row)
+		if d.Health == healthFaulty {
+			notes = append(notes, []string{d.Node + " " + d.Fault})
+		}
+		for _, warning := range d.Warnings {
+			notes = append(notes, []string{d.Node + " " + d.Address + ": " + warning})
+		}
 		for _, why := range d.Withheld {
 			if len(d.Resources) == 0 {
 				notes = append(notes, []string{d.Node + " " + d.Address + " is " + why})

@@ -21,6 +21,8 @@ var (
 	revisionsDesc = describe("hwrules_revision_nodes", "Nodes by the revision of a rule that they run.", "rule", "pool", "revision", "version")
 	wantedDesc    = describe("hwrules_wanted_revision_nodes", "Nodes by the revision of a rule that they are yet to get.", "rule", "pool", "revision", "version")
 	lostDesc      = describe("hwrules_lost_devices", "Devices of a rule that are gone while a pod holds them.", "rule")
+	faultyDesc    = describe("hwrules_faulty_devices", "Devices that fail a check, and are not offered.", "device")
+	suspectDesc   = describe("hwrules_suspect_devices", "Devices that have had PCIe errors or keep dropping off their bus, and are still offered.", "device")
 	slotsDesc     = describe("hwrules_pool_slots", "Nodes that a pool may now have disrupted at once; the default pool has no name.", "pool")
 	usedDesc      = describe("hwrules_pool_slots_used", "Nodes that hold a slot of a pool.", "pool")
 	outDesc       = describe("hwrules_pool_nodes_out", "NotReady and cordoned nodes of a pool that hold no slot.", "pool")
@@ -60,6 +62,12 @@ func (m *monitor) collect(metrics chan<- prometheus.Metric) {
 	}
 	for rule, count := range census.LostDevices {
 		g.set(lostDesc, count, rule)
+	}
+	for device, count := range census.Faulty {
+		g.set(faultyDesc, count, device)
+	}
+	for device, count := range census.Suspect {
+		g.set(suspectDesc, count, device)
 	}
 	for _, pool := range census.Pools {
 		g.setPool(pool, term.stages.Stored().Pools[pool.Name])

@@ -150,6 +150,7 @@ func startDisruption(former *state.Disruption, targets map[string]string, now ti
 		next.Attempt, next.Began, next.Pool = former.Attempt+1, former.Began, former.Pool
 		next.Committed, next.Dependents, next.Cordon = former.Committed, former.Dependents, former.Cordon
 		next.LostTaints, next.Evicting = former.LostTaints, former.Evicting
+		next.Before = former.Before
 	}
 	return next
 }
@@ -167,7 +168,7 @@ func backoffInForce(node *snapshot) *state.Backoff {
 func hostTaskMayBeRunning(node *snapshot) (running bool, graceEnds []time.Time) {
 	for _, pod := range node.ManagedPods {
 		action := render.Operation(pod.Labels[render.TaskLabel])
-		needsNoSlot := []render.Operation{"", render.Check, render.Build, render.Pull, render.Install}
+		needsNoSlot := []render.Operation{"", render.Check, render.Build, render.Pull, render.Install, render.Verify, render.Test, render.Inspect, render.Withhold}
 		if slices.Contains(needsNoSlot, action) || podstatus.TaskEnded(pod) {
 			continue
 		}

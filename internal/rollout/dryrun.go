@@ -76,6 +76,9 @@ func podsNeeded(node *snapshot, r *ruleState, inDisruption bool) []render.Task {
 	if !inDisruption {
 		return tasks
 	}
+	if r.desired != nil && r.desired.Test != nil {
+		tasks = append(tasks, oneShot(render.Test, r.desired))
+	}
 	if r.needsUndo() {
 		tasks = append(tasks, oneShot(render.Undo, nil))
 	}

@@ -19,21 +19,11 @@ func (p *Planner) Standing(in Input) (_ stage.Standing, err error) {
 	}
 	standing := stage.Standing{
 		Node: in.Node.Name, Pool: p.OnlyPoolOf(in.Node.Node), Kernel: kernelOf(in.Node.Node), Up: node.up, Scanned: node.scanned, Rescanned: node.rescanned,
-		Rules: map[string]stage.RuleStanding{}, Latest: stage.OutcomesOf(node.latest, in.Node.Node), Earlier: map[string]stage.Outcomes{},
+		Rules: map[string]stage.RuleStanding{}, Latest: stage.OutcomesOf(node.latest, in.Node.Node), Earlier: p.earlierOutcomes(node),
 	}
-	own, byViewer := onlyPool(node.evaluation.Pools), map[*viewer]stage.Outcomes{}
-	for _, pool := range append([]string{own}, p.watchedBy[own]...) {
-		view := p.lagging[pool]
-		if view == nil {
-			continue
-		}
-		if byViewer[view.viewer] == nil {
-			byViewer[view.viewer] = stage.OutcomesOf(view.evaluate(in.Node.Node, node.history), in.Node.Node)
-		}
-		standing.Earlier[pool] = byViewer[view.viewer]
-	}
-	for _, r := range chooseIntents(node) {
-		fitness, reason := fitnessOf(node, r)
+	rules := chooseIntents(node)
+	for _, r := range rules {
+		fitness, reason := p.fitnessOf(node, rules, r)
 		rule := stage.RuleStanding{Ready: r.ready() && node.up, Fitness: fitness, Reason: reason}
 		if r.progress.Running() || node.stoppedAsDependent(r.name) || node.committed.covers(r.name) {
 			rule.Revision = r.progress.Revision
@@ -47,16 +37,33 @@ func (p *Planner) Standing(in Input) (_ stage.Standing, err error) {
 	return standing, nil
 }
 
+// earlierOutcomes returns what the node would get under the documents of its own pool, and of each that goes by it, if those lag.
+func (p *Planner) earlierOutcomes(node *snapshot) map[string]stage.Outcomes {
+	earlier := map[string]stage.Outcomes{}
+	own, byViewer := onlyPool(node.evaluation.Pools), map[*viewer]stage.Outcomes{}
+	for _, pool := range append([]string{own}, p.watchedBy[own]...) {
+		view := p.lagging[pool]
+		if view == nil {
+			continue
+		}
+		if byViewer[view.viewer] == nil {
+			byViewer[view.viewer] = stage.OutcomesOf(view.evaluate(node.Node.Node, node.history), node.Node.Node)
+		}
+		earlier[pool] = byViewer[view.viewer]
+	}
+	return earlier
+}
+
 // excuses are the holds that say nothing about an edit.
 var excuses = []state.Reason{state.HoldLabel, state.LabelsLost, state.NotScanned, state.EarlierPool, state.DeviceLost}
 
-func fitnessOf(node *snapshot, r *ruleState) (stage.Fitness, state.Reason) {
+func (p *Planner) fitnessOf(node *snapshot, rules ruleList, r *ruleState) (stage.Fitness, state.Reason) {
 	stored := node.stored.Rules[r.name]
 	switch {
 	case r.intent == intentSkip:
 		return stage.Excused, state.SkipLabel
 	case isProven(node, r):
-		return stage.Proven, ""
+		return p.fitnessByHealth(node, rules, r)
 	case r.hold != nil && slices.Contains(excuses, r.hold.reason) && stored.CountedPhase() != state.Failed:
 		return stage.Excused, r.hold.reason
 	case r.removed():

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/internal/rollout/health"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -17,6 +18,7 @@ type execution struct {
 	disruption *state.Disruption
 	backoff    *state.Backoff
 	urgent     state.Urgent
+	reset      *state.Reset
 	dryRuns    []DryRun
 	// blocker is what the whole disruption waits for. It is the status of each rule in it.
 	blocker *cause
@@ -40,6 +42,8 @@ type executor struct {
 	slotDenied map[string]*denial
 	// hostBusy is set once a rule has a one-shot pod changing the host.
 	hostBusy bool
+	// blame is set once a test has failed.
+	blame health.Blame
 	// wantedTasks are the one-shot pods that are not to be deleted.
 	wantedTasks []*corev1.Pod
 }
@@ -58,6 +62,7 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 		e.noteWait(r.kept)
 		_, r.inDisruption = admitted.targets[r.name]
 		r.progress.Kernel = r.heldUnder
+		e.forgiveOnRetry(r)
 		e.noteWait(admitted.denied[r.name])
 		if r.inDisruption && admitted.started {
 			e.requestDryRuns(r)
@@ -66,6 +71,7 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 			e.requeueAt(e.node.Now.Add(RejectionLifetime))
 		}
 	}
+	e.noteBefore()
 	e.prepareAhead()
 	e.markMustStop()
 
@@ -83,10 +89,11 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 	if len(admitted.targets) > 0 {
 		e.advanceDisruption()
 	}
+	e.advanceReset()
+	e.startedUp = e.hasStartedUp()
 	for _, r := range e.rules {
 		r.health = e.healthOf(r)
 	}
-	e.startedUp = e.hasStartedUp()
 	e.deleteUnwantedTasks()
 	return e.execution
 }

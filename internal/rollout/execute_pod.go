@@ -39,10 +39,13 @@ func (e *executor) syncPod(r *ruleState) cause {
 	return outcome
 }
 
-// healthOf says why a rule's running revision is not ready, whatever else the rule waits for. It returns nil if it is ready, or does not run.
+// healthOf says why a rule's running revision is not well, whatever else the rule waits for. It returns nil if it is, or does not run.
 func (e *executor) healthOf(r *ruleState) *cause {
-	if !r.progress.Running() || r.reports.Ready {
+	if !r.progress.Running() {
 		return nil
+	}
+	if r.reports.Ready {
+		return e.ailmentOf(r)
 	}
 	// A pod that asks for a slot, a task or another kernel's driver has not failed.
 	if outcome := r.reports.Apply.Outcome; r.health == nil && isFailure(r.reports.Apply) && outcome != protocol.Failed {

@@ -53,6 +53,9 @@ func (e *executor) waitToStart(asked purpose, r *ruleState) *cause {
 
 // assignRevision labels the node for the desired revision, so that its DaemonSet makes a pod there.
 func (e *executor) assignRevision(r *ruleState) {
+	if r.progress.Revision != r.desired.ID {
+		e.holdTo(r, e.hadBefore(r))
+	}
 	r.progress = withRevision(r.progress, r.desired)
 	r.progress.Kernel = e.node.kernel
 	r.current, r.pod, r.reports = r.desired, nil, podstatus.Reports{}

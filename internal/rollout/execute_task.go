@@ -73,6 +73,10 @@ func (s *snapshot) whileTaskRuns(task render.Task, usual cause, limit time.Durat
 	if podstatus.TaskEnded(pod) && task.Operation != render.Pull {
 		return &denial{cause: usual}
 	}
+	// A test waits for the scheduler, which hears of a rule's units only with the kubelet's next report.
+	if deadline := pod.CreationTimestamp.Add(min(schedulingTimeout, limit)); podstatus.Unschedulable(pod) && s.Now.Before(deadline) {
+		return &denial{cause: usual, until: deadline}
+	}
 	if problem := podstatus.Problem(pod); problem != "" {
 		return deny(state.PodFailing, "%s", problem)
 	}

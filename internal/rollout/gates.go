@@ -34,6 +34,8 @@ const (
 	resumeRule
 	// renewPod replaces a pod whose revision stays the same, as after an upgrade of hwrules.
 	renewPod
+	// resetDevice takes a slot for a device's reset.
+	resetDevice
 )
 
 // gates is every condition under which a node must wait. The first that is closed gives the rule its status.
@@ -42,7 +44,8 @@ var gates = []struct {
 	check    func(gatekeeper, request) *denial
 	purposes []purpose
 }{
-	{nodeIsUp, []purpose{takeSlot, changeTargets}},
+	{nodeIsUp, []purpose{takeSlot, changeTargets, resetDevice}},
+	{noResetHoldsTheSlot, []purpose{takeSlot}},
 	{backoffIsOver, []purpose{takeSlot, changeTargets}},
 	{dependenciesCanBecomeReady, []purpose{takeSlot, changeTargets}},
 	{predecessorsHaveLeft, []purpose{applyRule, startRule, resumeRule}},
@@ -52,11 +55,12 @@ var gates = []struct {
 	{building.isDone, []purpose{takeSlot, changeTargets, joinDisruption, startRule}},
 	{imagesArePulled, []purpose{takeSlot, changeTargets, joinDisruption}},
 	{checking.hasNotFailed, []purpose{takeSlot, changeTargets, joinDisruption}},
-	{nodeHasOnePool, []purpose{takeSlot, regainSlot, changeTargets}},
+	{nodeHasOnePool, []purpose{takeSlot, regainSlot, changeTargets, resetDevice}},
 	{noPodIsInTheWay, []purpose{takeSlot, changeTargets, beginEvicting, joinDisruption}},
 	{windowIsOpen, []purpose{takeSlot, changeTargets, joinDisruption}},
 	{windowAllowsEvictions, []purpose{beginEvicting}},
-	{poolHasSlot, []purpose{takeSlot, regainSlot}},
+	{windowAllowsReset, []purpose{resetDevice}},
+	{poolHasSlot, []purpose{takeSlot, regainSlot, resetDevice}},
 	{belowRevisionLimit, []purpose{takeSlot, changeTargets, joinDisruption, startRule}},
 	{belowMaxStarting, []purpose{takeSlot, changeTargets, joinDisruption, startRule, renewPod}},
 	{checking.isDone, []purpose{takeSlot, changeTargets, joinDisruption}},
@@ -78,6 +82,8 @@ type request struct {
 	rules ruleList
 	// hostBusy says that another rule of the disruption is changing the host, or waits for a reboot.
 	hostBusy bool
+	// urgent frees a reset from the pool's windows.
+	urgent bool
 }
 
 // denial is a closed gate's answer. The node is planned again when it or its pods change. A gate that can open

@@ -79,6 +79,7 @@ func (p *Planner) observe(in Input, ledger *budget.Ledger) (*snapshot, error) {
 	if errors.Is(in.Node.StateErr, state.ErrNewer) {
 		return nil, in.Node.StateErr
 	}
+	in.Node = p.withLostLabels(in.Node)
 	node := &snapshot{
 		Input:        in,
 		stage:        p.stageOf(p.latest.evaluator.Pools(in.Node.Node)),

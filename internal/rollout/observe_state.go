@@ -71,6 +71,9 @@ func (s *snapshot) hasPodOf(rule, id string) bool {
 // correctedDisruption checks the stored disruption against the taint. If it keeps one on an untainted node, the gates are asked again.
 func (s *snapshot) correctedDisruption(stale bool) *state.Disruption {
 	stored := s.Node.State.Disruption
+	if stored != nil && stored.Step == state.StepReset {
+		return nil // To the rules it is none. See resetHoldsSlot.
+	}
 	taskRuns, _ := hostTaskMayBeRunning(s)
 	if stored != nil {
 		_, knownStep := steps[stored.Step]

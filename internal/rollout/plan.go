@@ -89,6 +89,8 @@ type Decision struct {
 	State   state.Node
 	// LiftTaint is the key of the start-up taint, if that is to go as State is stored.
 	LiftTaint string
+	// EndsReset removes the annotation that has asked for a reset, likewise.
+	EndsReset bool
 	Events    []Event
 	Requests
 }

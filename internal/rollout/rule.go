@@ -42,6 +42,8 @@ type ruleState struct {
 	outcome cause
 	// health says why its running revision is not ready, or is nil.
 	health *cause
+	// unproven says what a ready rule has yet to show before the node may lose its taint, or is nil.
+	unproven *cause
 }
 
 // ready reports whether the rule may have its ready label. Without that, the DaemonSets' pods that select on it leave by themselves.

@@ -39,7 +39,9 @@ type viewer struct {
 
 func newViewer(set *ruleset.Set, shared map[string]device.Spec) *viewer {
 	own := maps.Clone(set.Devices)
-	maps.DeleteFunc(own, func(name string, spec device.Spec) bool { return reflect.DeepEqual(spec.Match, shared[name].Match) })
+	maps.DeleteFunc(own, func(name string, spec device.Spec) bool {
+		return reflect.DeepEqual(spec.Match, shared[name].Match) && reflect.DeepEqual(spec.Health, shared[name].Health)
+	})
 	return &viewer{evaluator: evaluate.New(set), distinct: distinctRules(set), ownDevices: own, withOwnDevices: map[string]*revision.Revision{}}
 }
 

@@ -33,6 +33,9 @@ func (e *executor) hasStartedUp() bool {
 	if e.node.startupTaint == "" || !e.node.scanned || e.disruption != nil || !allReady {
 		return false
 	}
+	if !e.proveStart(awaited) {
+		return false
+	}
 	// A rule that the pool already does without is not waited for.
 	serving := budget.Key{Kind: budget.PoolServing, Name: e.node.pools[0]}
 	if e.planner.mayGainRules(e.node) && !e.gates.ledger.UsedByOthers(e.node.Node.Name, serving) {
@@ -75,6 +78,9 @@ func keepPromises(labels map[string]string, node *corev1.Node, next state.Node) 
 // Applied returns the node as the decision leaves it.
 func (d Decision) Applied(node *corev1.Node) *corev1.Node {
 	next := WithState(node, d.State)
+	if d.EndsReset {
+		delete(next.Annotations, label.ResetAnnotation)
+	}
 	if d.LiftTaint != "" {
 		next.Spec.Taints = slices.DeleteFunc(slices.Clone(next.Spec.Taints), func(taint corev1.Taint) bool { return taint.Key == d.LiftTaint })
 	}

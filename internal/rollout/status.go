@@ -1,10 +1,12 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/rollout/health"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -46,11 +48,12 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 		PassedOver: node.passedOver(),
 		Disruption: result.disruption,
 		Backoff:    result.backoff,
+		Reset:      result.reset,
 		Newcomer:   node.newcomer,
 	}
 	next.PendingModes = pendingModes(node, next.Modes)
 	decision := Decision{Requests: result.Requests, DryRuns: result.dryRuns}
-	decision.NeedsPods = needsFreshPodList(result.disruption) && !node.PodsListed
+	decision.NeedsPods = (needsFreshPodList(result.disruption) || result.reset.HasSlot()) && !node.PodsListed
 	for _, r := range rules {
 		if r.removed() {
 			if r.isPassedOver() {
@@ -72,6 +75,7 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 			decision.Revisions = append(decision.Revisions, r.desired)
 		}
 	}
+	decision.EndsReset = !result.reset.IsPending() && health.AddressIn(node.Node.Node) != ""
 	if result.startedUp {
 		decision.LiftTaint = node.startupTaint
 	} else {
@@ -84,6 +88,9 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 // deriveStatus is the one place where a rule gets its status. What holds up the whole disruption comes before the rule's own outcome.
 func deriveStatus(r *ruleState, result execution) state.Status {
 	status := r.outcome.status()
+	if status.Phase == state.Ready {
+		status = cmp.Or(r.health, &cause{state.Verified, r.testNote()}).status()
+	}
 	if r.inDisruption && result.blocker != nil {
 		status = result.blocker.status()
 	}

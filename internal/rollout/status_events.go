@@ -57,6 +57,9 @@ func events(node Node, after state.Node, liftedTaint string) []Event {
 		}
 	}
 
+	if event, ended := resetEvent(before.Reset, after.Reset); ended {
+		all = append(all, event)
+	}
 	if liftedTaint != "" {
 		all = append(all, Event{Reason: "StartedUp", Message: "removed the taint " + liftedTaint + ", because the node's rules are ready"})
 	}
@@ -72,6 +75,9 @@ func events(node Node, after state.Node, liftedTaint string) []Event {
 }
 
 func targetNames(change *state.Disruption) string {
+	if change.Step == state.StepReset {
+		return "a device"
+	}
 	return strings.Join(slices.Sorted(maps.Keys(change.Targets)), ", ")
 }
 

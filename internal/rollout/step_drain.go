@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
@@ -54,6 +56,14 @@ func (e *executor) requestEvictions(scope drain.Scope) *cause {
 		return new(inTheWay(obstacles))
 	}
 	e.disruption.Evicting = true
+	return e.evict(remaining, e.disruption.Since)
+}
+
+// evict returns nil if there are no pods. since is when the wait for them began.
+func (e *executor) evict(remaining []*corev1.Pod, since time.Time) *cause {
+	if len(remaining) == 0 {
+		return nil
+	}
 	var refusal string
 	for _, pod := range remaining {
 		if pod.DeletionTimestamp == nil && !slices.Contains(e.Evict, pod) {
@@ -65,7 +75,7 @@ func (e *executor) requestEvictions(scope drain.Scope) *cause {
 		// The controller plans the node again when the API server's answer changes.
 		return &cause{state.Draining, refusal}
 	}
-	e.pollPods()
+	e.pollPodsSince(since)
 	return new(because(state.Draining, "waiting for pod %s/%s to leave", remaining[0].Namespace, remaining[0].Name))
 }
 
@@ -79,8 +89,10 @@ func (e *executor) awaitClaimDrivers() *cause {
 }
 
 // pollPods has the node planned again, because other people's pods are not watched. The pause grows with the wait.
-func (e *executor) pollPods() {
-	pause := e.node.Now.Sub(e.disruption.Since) / 8
+func (e *executor) pollPods() { e.pollPodsSince(e.disruption.Since) }
+
+func (e *executor) pollPodsSince(since time.Time) {
+	pause := e.node.Now.Sub(since) / 8
 	e.requeueAt(e.node.Now.Add(min(max(pause, minPollInterval), maxPollInterval)))
 }
 

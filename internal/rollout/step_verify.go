@@ -6,7 +6,8 @@ import (
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
-// Verify waits until the disruption's rules are ready. Their work is that of Apply, which by now only looks after their pods.
+// Verify waits until the disruption's rules are ready, the node has all its devices, and the tests have passed.
+// Their work is that of Apply, which by now only looks after their pods.
 
 func exitVerify(e *executor, targets ruleList) transition {
 	// A driver that loads but breaks its device plugin must stop the rollout too.
@@ -15,7 +16,7 @@ func exitVerify(e *executor, targets ruleList) transition {
 		return slices.Contains(e.disruption.Dependents, r.name) && r.intent == intentRun && !r.lingers() && !r.inDisruption && !cannotReturn
 	})
 	notReady := func(r *ruleState) bool { return r.desired != nil && !r.ready() }
-	if targets.any(notReady) || dependents.any(notReady) {
+	if targets.any(notReady) || dependents.any(notReady) || !e.proveChange(slices.Concat(targets, dependents)) {
 		return transition{alsoAwaits: dependents}
 	}
 	return transition{finished: true}

@@ -28,7 +28,7 @@ func NeedsOtherPods(node Node) bool {
 	if node.State.Disruption == nil {
 		return Tainted(node.Node)
 	}
-	return needsFreshPodList(node.State.Disruption)
+	return needsFreshPodList(node.State.Disruption) || node.State.Reset.HasSlot()
 }
 
 // markKeptForClaims finds the DRA drivers that cannot leave yet, and the leaving rules that they depend on.

@@ -34,6 +34,32 @@ type Spec struct {
 	Match []Match `json:"match"`
 	// Labels are published beside the custom-<name> labels.
 	Labels map[string]string `json:"labels,omitempty"`
+	// Health holds checks. A device is Faulty, and is not offered to pods, while one of them fails.
+	Health []Check `json:"health,omitempty"`
+}
+
+// Check says when a device is Faulty. It has one of below, above, equals, notEquals, rises and drops.
+type Check struct {
+	// Name is a DNS label, by which messages call the check.
+	Name string `json:"name"`
+	// Attribute is a file below the device's directory in sysfs, or a glob of such files.
+	Attribute string `json:"attribute,omitempty"`
+	// Line picks the line that begins with this word, and takes the rest of it as the value.
+	Line string `json:"line,omitempty"`
+	// Below fails when the value is a lower number.
+	Below *int `json:"below,omitempty"`
+	// Above fails when the value is a higher number.
+	Above *int `json:"above,omitempty"`
+	// Equals fails when the value is one of these.
+	Equals Values `json:"equals,omitempty"`
+	// NotEquals fails when the value is none of these.
+	NotEquals Values `json:"notEquals,omitempty"`
+	// Rises fails once a counter has risen, and until the device is reset or plugged in again.
+	Rises bool `json:"rises,omitempty"`
+	// Drops fails when the device has left its bus this often within ten minutes. It takes no attribute.
+	Drops int `json:"drops,omitempty"`
+	// For is how long the check must fail first, such as 10s.
+	For string `json:"for,omitempty"`
 }
 
 // Values is one value or a list, any of which may fit. A hex id may also be a range, such as 7064-7067.

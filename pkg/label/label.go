@@ -22,13 +22,23 @@ const (
 	// USBPrefix is followed by a Device's name; the value is the fingerprints of the node's USB devices that match it,
 	// sorted and joined by dots. A fingerprint is a hash of a device's ids and serial, so a twin's is repeated.
 	USBPrefix = "hwrules.feature.node.kubernetes.io/usb."
+	// FaultyPrefix is followed by a Device's name; the value is how many of its devices are Faulty. It is absent when there are none.
+	FaultyPrefix = "hwrules.feature.node.kubernetes.io/faulty."
+	// SuspectPrefix is the same for devices that have had PCIe errors, or keep dropping off their bus, and are still offered.
+	SuspectPrefix = "hwrules.feature.node.kubernetes.io/suspect."
+	// WorkingPrefix is followed by a Device's name. The value has, joined by dots, how many of its physical devices
+	// are not Faulty, how many of those have a driver, how many may be lent to a VM or a program, and a digest of the Device.
+	WorkingPrefix = "hwrules.feature.node.kubernetes.io/working."
 	// Attention is a digest of the node's report, and is present while that has something for the controller to judge.
 	Attention = "hwrules.feature.node.kubernetes.io/attention"
 )
 
 // Lost returns how many of a rule's devices are gone from a node while a pod holds them. A value that is no count means none.
-func Lost(labels map[string]string, rule string) int {
-	count, err := strconv.ParseUint(labels[LostPrefix+rule], 10, 16)
+func Lost(labels map[string]string, rule string) int { return Count(labels, LostPrefix+rule) }
+
+// Count reads a label that holds a number of devices. A value that is no count means none.
+func Count(labels map[string]string, key string) int {
+	count, err := strconv.ParseUint(labels[key], 10, 16)
 	if err != nil {
 		return 0
 	}
@@ -72,6 +82,8 @@ const (
 	RetryAnnotation = "hwrules.io/retry"
 	// NowAnnotation lets the changes that are pending when its value changes begin outside a maintenance window.
 	NowAnnotation = "hwrules.io/now"
+	// ResetAnnotation holds the address of a device to reset. The controller removes it when the reset is over.
+	ResetAnnotation = "hwrules.io/reset"
 )
 
 // StartingTaint is the default key of the start-up taint. A node registers with it, and loses it once its rules are ready.

@@ -52,6 +52,10 @@ type Spec struct {
 	Expose *Expose `json:"expose,omitempty"`
 	// Workload is a pod to run on each node.
 	Workload *corev1.PodTemplateSpec `json:"workload,omitempty"`
+	// Healthy is a CEL condition that the node must meet for a change to count as good. Only it can call condition().
+	Healthy string `json:"healthy,omitempty"`
+	// Test is a pod that gets the free units of the rule's resource, and must exit 0 before a disruption or a start-up taint ends.
+	Test *corev1.PodTemplateSpec `json:"test,omitempty"`
 	// ImagePullSecrets are Secrets in the controller's namespace.
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 	// ImagePullPolicy applies to each of the rule's images that has none of its own.

@@ -48,6 +48,8 @@ type Node struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// Modules are the loaded ones, for a Device that asks for some.
 	Modules []string `json:"modules,omitempty"`
+	// Conditions are the types of the node's conditions that are True.
+	Conditions []string `json:"conditions,omitempty"`
 }
 
 // Device has one of usb, pci, platform and dev, with the fields that `hwrules scan` shows.
@@ -56,6 +58,8 @@ type Device struct {
 	PCI      *PCI      `json:"pci,omitempty"`
 	Platform *Platform `json:"platform,omitempty"`
 	Dev      *Dev      `json:"dev,omitempty"`
+	// Attributes are files below the device's directory in sysfs, for the checks of its Devices. A counter began at 0.
+	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
 // USB is a USB device.
@@ -111,6 +115,10 @@ type Expect struct {
 	Rules []string `json:"rules,omitempty"`
 	// Held are exactly the rules that cannot be decided or resolved on the node. By default there must be none.
 	Held []string `json:"held,omitempty"`
+	// Unhealthy are exactly those of the node's rules whose healthy is false.
+	Unhealthy []string `json:"unhealthy,omitempty"`
+	// Faulty are exactly the addresses of the devices that fail a check.
+	Faulty []string `json:"faulty,omitempty"`
 	// Images are exactly the images that those rules name there.
 	Images []string `json:"images,omitempty"`
 	// Pools are exactly those that select the node.

@@ -34,3 +34,6 @@ spec:
   match:
     # No class: it is 0000 until the apex driver makes it 0880.
     - pci: {vendor: 1ac1, product: 089a}
+  health:
+    # A dead one reads all ones, which the apex driver shows as -89700 thousandths of a degree.
+    - {name: responds, attribute: apex/*/temp, below: -40000, for: 10s}

@@ -83,6 +83,14 @@ func (s *story) lostDevice() {
 	s.kubectl("label node production " + stick + "=true " + lost + "-")
 }
 
+// faultyDevice does so too.
+func (s *story) faultyDevice() {
+	const faulty = label.FaultyPrefix + "conbee"
+	s.kubectl("label node production " + faulty + "=2 " + label.Attention + "=any")
+	s.eventually(s.fires("DeviceFaulty: 2 devices of Device conbee"))
+	s.kubectl("label node production " + faulty + "- " + label.Attention + "-")
+}
+
 func (s *story) badWebhook() {
 	var delay atomic.Int64
 	webhook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

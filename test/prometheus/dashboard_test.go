@@ -48,7 +48,7 @@ func (d dashboard) queries() map[string][]string {
 // dashboardCounts runs while each replica is scraped twice, and no rule exposes a device.
 func (s *story) dashboardCounts() {
 	queries := s.readDashboard().queries()
-	for title, want := range map[string]string{"Leaders": "1", "Failed": "0", "Lost devices": "0", "Nodes by state": "2", "Nodes by version": "2"} {
+	for title, want := range map[string]string{"Leaders": "1", "Failed": "0", "Lost devices": "0", "Faulty devices": "0", "Nodes by state": "2", "Nodes by version": "2"} {
 		s.eventually(s.prometheus.gives("sum("+queries[title][0]+")", want))
 	}
 }

@@ -64,6 +64,7 @@ func TestPrometheusWatchesAnInstall(t *testing.T) {
 	s.step("a rule has no canary", s.noCanary)
 	s.step("a file is broken", s.brokenFile)
 	s.step("a device is lost", s.lostDevice)
+	s.step("a device is Faulty", s.faultyDevice)
 	s.step("a webhook is slow, and then down", s.badWebhook)
 	s.step("the controller is gone", s.noController)
 	s.step("every query of the dashboard has had data", func() { s.dashboardHasData(began) })

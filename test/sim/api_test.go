@@ -96,7 +96,7 @@ func (a ownPodAPI) Create(_ context.Context, object *corev1.Pod, options metav1.
 	if len(options.DryRun) > 0 {
 		return object, nil
 	}
-	n := w.node(object.Spec.NodeName)
+	n := w.node(objects.NodeOf(object))
 	a.c.checkLeads(n, "created a pod")
 	if n.podNamed(object.Name) != nil {
 		return nil, errExists

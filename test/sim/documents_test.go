@@ -29,6 +29,8 @@ type documents struct {
 	budget, rdmaMode          string
 	// staged puts pool a after the pool canary, and windowed gives it windows.
 	staged, windowed bool
+	// tested gives the plugin a test and the driver a healthy.
+	tested bool
 	// extra is a further file, for scripts.
 	extra           string
 	broken, deleted map[string]bool
@@ -60,15 +62,19 @@ func (d documents) files() []lastgood.File {
 	if d.windowed {
 		moreOfA += `, windows: [{schedule: "*/20 * * * *", duration: 5m}]`
 	}
+	test, healthy := "", ""
+	if d.tested {
+		test, healthy = ", test: {spec: {containers: [{name: main, image: burn-in, resources: {limits: {hwrules.io/npu: 1}}}]}}", ` healthy: "!condition('`+alarm+`')",`
+	}
 	texts := map[string]string{
 		"mode": document("WorkloadMode", "npu", `values: [container, vm], default: container, skipLabel: example.com/skip-npu`),
-		"driver": document("Rule", "driver", `when: "hasDevice('npu') && %t", mode: {npu: container},
+		"driver": document("Rule", "driver", `when: "hasDevice('npu') && %t", mode: {npu: container},`+healthy+`
   vars: {V: {expression: "annotation('example.com/version', '%d')", pattern: "[0-9]"}},
   driver: {modules: [{name: npu, parameters: {version: $(V)}}], %s},
   rollout: {unload: %t, maxStarting: %d%s}`, !d.driverOff, d.driverVersion, origin, d.unload, d.maxStarting, waitFor),
 		"nic": document("Device", "nic", `match: [{pci: {vendor: "15b3"}}]`) +
 			document("Rule", "functions", `when: "hasDevice('nic') && %t", sriov: {device: nic, numVFs: %d}`, d.functions > 0, max(1, d.functions)),
-		"plugin": document("Rule", "plugin", `when: "hasDevice('npu')", requires: driver, expose: {device: npu, via: %s}, workload: `+pod, via, fmt.Sprint("plugin:", d.pluginVersion)),
+		"plugin": document("Rule", "plugin", `when: "hasDevice('npu')", requires: driver, expose: {device: npu, via: %s}, workload: `+pod+test, via, fmt.Sprint("plugin:", d.pluginVersion)),
 		"vm": document("Rule", "vfio", `when: "hasDevice('npu')", mode: {npu: vm}, vfio: {device: npu}`) +
 			document("Rule", "sandbox", `when: "hasDevice('npu')", mode: {npu: vm}, requires: vfio,
   vars: {V: {expression: "annotation('example.com/sandbox')", pattern: "[0-9]?"}}, workload: `+pod, "sandbox$(V)"),

@@ -161,13 +161,17 @@ func kinds[Event any](table map[string]Event) *rapid.Generator[string] {
 	return rapid.SampledFrom(slices.Sorted(maps.Keys(table)))
 }
 
-var histories = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) event {
-	return event{
-		Kind:   rapid.OneOf(kinds(happenings), kinds(turns), rapid.Just("progress")).Draw(t, "kind"),
-		Node:   rapid.IntRange(0, 5).Draw(t, "node"),
-		Choice: rapid.IntRange(0, 6).Draw(t, "choice"),
-	}
-}), 40, 120)
+var histories = historiesOf(kinds(happenings), kinds(turns), rapid.Just("progress"))
+
+func historiesOf(kinds ...*rapid.Generator[string]) *rapid.Generator[[]event] {
+	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) event {
+		return event{
+			Kind:   rapid.OneOf(kinds...).Draw(t, "kind"),
+			Node:   rapid.IntRange(0, 5).Draw(t, "node"),
+			Choice: rapid.IntRange(0, 6).Draw(t, "choice"),
+		}
+	}), 40, 120)
+}
 
 var withoutGPURule = document("Rule", "no-gpu", `when: "!hasDevice('nvidia-gpu')", driver: {modules: [{name: fallback}]}`)
 
@@ -175,6 +179,9 @@ func play(history []event, broken sabotage) *world {
 	w := newWorld([]string{"a", npu, gpu, conbee}, []string{"a", npu, conbee, nic}, []string{"a", npu, gpu}, []string{"canary", npu, gpu, nic}, []string{"a", "b", conbee}, nil)
 	w.setLabel(w.nodes[5], corev1.LabelOSStable, "windows")
 	w.documents.extra = withoutGPURule
+	if slices.ContainsFunc(history, func(e event) bool { return ailments[e.Kind] != nil }) {
+		w.fitCards(w.nodes[:4]...)
+	}
 	w.sabotage, w.documents.built = broken, history[0].Node%2 == 0
 	w.restartController()
 	w.run()
@@ -187,6 +194,8 @@ func play(history []event, broken sabotage) *world {
 		w.logf("* %s on n%d (%d)", e.Kind, e.Node, e.Choice)
 		if happen := happenings[e.Kind]; happen != nil {
 			happen(w, w.nodes[e.Node], e.Choice)
+		} else if ail := ailments[e.Kind]; ail != nil {
+			ail(w, w.nodes[e.Node%4], e.Choice)
 		} else {
 			turns[e.Kind](w, w.nodes[e.Node], e.Choice)
 		}
@@ -211,6 +220,7 @@ func (w *world) heal() {
 	}
 	for _, n := range w.nodes {
 		n.protected, n.machine.LacksHeaders = false, false
+		w.mendCards(n)
 		if n.machine.Kernel[0] != '6' {
 			n.machine.Kernel = "6.8.0"
 			n.machine.Reboot()
@@ -262,6 +272,9 @@ func (w *world) heedAdvice(n *node) {
 		rule := n.state().Rules[name]
 		if user := n.userPod(); (rule.Reason == state.ClaimInUse || strings.Contains(rule.Message, "has no controller")) && user != nil {
 			w.terminate(user)
+		}
+		if rule.Reason == state.FewerDevices {
+			w.mendCards(n)
 		}
 		if rule.Reason == state.SeveralPools || strings.Contains(rule.Message, "several pools") {
 			w.setLabel(n, "b", "")

@@ -280,7 +280,8 @@ func (w *world) checkStart(n *node, rev *revision.Revision) {
 func (w *world) checkTask(n *node, task *task) {
 	// A deletion is an edit like any other, so a pool runs the rule until that is promoted.
 	awaitsPromotion := w.fleet != nil || (w.everStaged && !n.isCanary())
-	if w.files.inForce.Rule(task.Rule) == nil && !awaitsPromotion {
+	onDevice := slices.Contains([]render.Operation{render.Inspect, render.Reset, render.Withhold}, task.Operation)
+	if w.files.inForce.Rule(task.Rule) == nil && !awaitsPromotion && !onDevice {
 		w.violate(n, "%s was ordered for the deleted rule %s", task.Operation, task.Rule)
 	}
 	if task.Operation == render.Reboot && n.state().Rules[task.Rule].RebootedFor == "" {

@@ -254,7 +254,7 @@ func (w *world) runTask(n *node, p *pod) {
 		w.checkDisplacement(n, p.task)
 	}
 	w.editPod(p, func(object *corev1.Pod) {
-		object.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{exited("hwrules-task", report)}}
+		object.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{exited(object.Spec.Containers[0].Name, report)}}
 		object.Status.StartTime = new(metav1.NewTime(object.CreationTimestamp.Add(n.clockSkew)))
 		object.Status.ContainerStatuses[0].State.Terminated.FinishedAt = metav1.NewTime(w.now.Add(n.clockSkew))
 		if report.Outcome == protocol.Done {

@@ -92,6 +92,8 @@ type node struct {
 	cordonedByAdmin, protectedByAdmin bool
 	// everChoseAVersion is set once an annotation has overridden the driver's version.
 	everChoseAVersion bool
+	// cards are its devices of the Device npu, if a test plays their faults. The user's pod holds the first.
+	cards []card
 	// clockSkew is how far ahead its kubelet's clock is.
 	clockSkew time.Duration
 }
@@ -125,6 +127,7 @@ func (w *world) presentFiles() []lastgood.File {
 func (w *world) newMachine(kernel string) *hostmodel.Host {
 	host := hostmodel.New("host-"+w.nextSerial(), map[string]string{"ib_core": "map[netns_mode:1]"})
 	host.Kernel, host.BadVersion, host.BrokenSource = kernel, fmt.Sprint(badVersion), brokenSource
+	host.Hardware = w.answerForCards
 	return host
 }
 
@@ -224,6 +227,7 @@ func (n *node) ready() []string {
 // step gives every actor of a node one turn, with fresh caches, and reports whether anything changed.
 func (w *world) step(n *node) bool {
 	before := w.serial
+	w.publishCards(n)
 	w.controller.takeTurn(n)
 	w.runDaemonSets(n)
 	w.runKubelet(n)

@@ -72,6 +72,13 @@ spec:
           annotations:
             summary: Pods hold {{ $value }} devices of rule {{ $labels.rule }} that are gone
             description: Run hwrules devices to see which. Plug them back in, or delete those pods.
+        - alert: HwrulesDeviceFaulty
+          expr: max by (device) (hwrules_faulty_devices) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: '{{ $value }} devices of Device {{ $labels.device }} are Faulty, and are not offered'
+            description: Run hwrules devices to see which, and how to reset them.
         - alert: HwrulesRolloutStalled
           # Nothing is expected to happen in a pool whose window is closed, or whose jobs may still finish. A lost device has its own alert.
           expr: |

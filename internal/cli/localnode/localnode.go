@@ -15,6 +15,7 @@ import (
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -67,4 +68,14 @@ func New(sysfsRoot, name string, set *ruleset.Set) (*corev1.Node, error) {
 func HostName() string {
 	name, _ := os.Hostname() // A machine without one still gets a plan.
 	return cmp.Or(strings.ToLower(name), "localhost")
+}
+
+// Health runs the checks on a tree's devices, once.
+func Health(root, name string, documents *ruleset.Set) (health.Findings, error) {
+	set, err := match.NewSet(documents.AllDevices())
+	if err != nil {
+		return nil, err
+	}
+	machine := sysfs.Scan(SysfsMount(root), set.DevPaths()...)
+	return health.CheckOnce(health.Subjects(machine.Devices, set.Names(machine, name), documents.Devices)), nil
 }

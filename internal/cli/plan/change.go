@@ -21,6 +21,8 @@ type ruleChange struct {
 	Slot      string     `json:"slot"`
 	Drain     rule.Drain `json:"drain,omitempty"`
 	MayReboot bool       `json:"mayReboot"`
+	// RunsTest says that the rule's test must pass before the slot is freed.
+	RunsTest bool `json:"runsTest,omitempty"`
 	// RetiredResource is the one that the rule offered, if it is to offer another.
 	RetiredResource string `json:"retiredResource,omitempty"`
 
@@ -52,6 +54,7 @@ func describeChange(outcome rollout.Outcome) ruleChange {
 	}
 	if outcome.Revision != nil {
 		change.ToVersion = outcome.Revision.Version()
+		change.RunsTest = outcome.Revision.Test != nil && (outcome.Slot || outcome.MaybeSlot)
 	}
 	if change.Change == "update" && outcome.Former != nil && outcome.Revision != nil {
 		change.Differences = fielddiff.Between(outcome.Former.Content, outcome.Revision.Content)
@@ -103,6 +106,9 @@ func (c ruleChange) disruption() string {
 	}
 	if c.MayReboot {
 		text += ", reboots if needed"
+	}
+	if c.RunsTest {
+		text += ", runs its test"
 	}
 	return text
 }

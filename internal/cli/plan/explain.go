@@ -119,6 +119,9 @@ func (s nodeExplanation) text() string {
 	if s.Step != "" {
 		line(1, "holds a slot, at step %s", s.Step)
 	}
+	if s.Reset != "" {
+		line(1, "%s", s.Reset)
+	}
 	for _, note := range s.ReportNotes {
 		line(1, "devices: %s", note)
 	}
@@ -184,6 +187,9 @@ func (r ruleExplanation) facts() []string {
 	}
 	if len(r.Images) > 0 {
 		facts = append(facts, "images: "+strings.Join(r.Images, ", "))
+	}
+	if len(r.Test) > 0 {
+		facts = append(facts, "test: "+strings.Join(r.Test, ", ")+" runs before a disruption or a start-up taint ends")
 	}
 	if r.SRIOV != nil {
 		facts = append(facts, fmt.Sprintf("virtual functions: %d on each card of Device %s", r.SRIOV.NumVFs, r.SRIOV.Device))

@@ -18,6 +18,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/resolve"
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/health"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -31,6 +32,8 @@ type nodeExplanation struct {
 	// PoolNotes say which edits the node's pool waits for, and when its window opens or closes.
 	PoolNotes []string          `json:"poolNotes,omitempty"`
 	Modes     []modeExplanation `json:"modes"`
+	// Reset says how far a device's reset is, or how the last has ended.
+	Reset string `json:"reset,omitempty"`
 	// Step is set while the node holds a slot.
 	Step  state.Step        `json:"step,omitempty"`
 	Rules []ruleExplanation `json:"rules"`
@@ -50,14 +53,16 @@ type modeExplanation struct {
 
 type ruleExplanation struct {
 	ruleVerdict
-	Held     bool            `json:"held,omitempty"`
-	Source   string          `json:"source,omitempty"`
-	Clauses  []clause        `json:"clauses,omitempty"`
-	Group    string          `json:"group,omitempty"`
-	Winner   string          `json:"winner,omitempty"`
-	Needs    []string        `json:"needs,omitempty"`
-	Vars     []variable      `json:"vars,omitempty"`
-	Images   []string        `json:"images,omitempty"`
+	Held    bool       `json:"held,omitempty"`
+	Source  string     `json:"source,omitempty"`
+	Clauses []clause   `json:"clauses,omitempty"`
+	Group   string     `json:"group,omitempty"`
+	Winner  string     `json:"winner,omitempty"`
+	Needs   []string   `json:"needs,omitempty"`
+	Vars    []variable `json:"vars,omitempty"`
+	Images  []string   `json:"images,omitempty"`
+	// Test has the images of the rule's test.
+	Test     []string        `json:"test,omitempty"`
 	SRIOV    *rule.SRIOV     `json:"sriov,omitempty"`
 	Resource *resourceReport `json:"resource,omitempty"`
 	Revision string          `json:"revision,omitempty"`
@@ -101,6 +106,9 @@ func explainNode(node *corev1.Node, forecast rollout.Forecast, resources []resou
 			explained.Error = mode.Err.Error()
 		}
 		explanation.Modes = append(explanation.Modes, explained)
+	}
+	if reset := forecast.State.Reset; reset != nil {
+		explanation.Reset = health.Describe(*reset)
 	}
 	if change := forecast.State.Disruption; change != nil {
 		explanation.Step = change.Step
@@ -148,7 +156,7 @@ func explainRule(verdict *evaluate.Verdict, node *expr.Node, forecast rollout.Fo
 		Revision: outcome.To, Images: images(outcome.Revision), AwaitsScan: verdict.MayMatchAfterScan && verdict.SkippedBy == "",
 	}
 	if outcome.Revision != nil {
-		explanation.SRIOV = outcome.Revision.SRIOV
+		explanation.SRIOV, explanation.Test = outcome.Revision.SRIOV, outcome.Revision.TestImages()
 	}
 	if verdict.Reason == evaluate.Outranked {
 		explanation.Group, explanation.Winner = r.Spec.Group, verdict.Detail
@@ -175,20 +183,27 @@ func clauses(r *ruleset.Rule, node *expr.Node, evaluation *evaluate.Evaluation) 
 			all = append(all, clause{Text: "nodeSelector: " + requirement.String(), Value: fmt.Sprintf("%t (%s)", requirement.Matches(labels.Set(node.Labels)), has)})
 		}
 	}
-	if r.When != nil {
-		for _, part := range r.When.Clauses(node) {
-			if part.Depth == 0 {
-				part.Text = "when: " + part.Text
-			}
-			all = append(all, clause(part))
-		}
-	}
+	all = append(all, clausesOf("when", r.When, node)...)
 	for _, name := range slices.Sorted(maps.Keys(r.Spec.Mode)) {
 		values, mode := r.Spec.Mode[name], evaluation.Mode(name)
 		all = append(all, clause{
 			Text:  fmt.Sprintf("mode: %s in [%s]", name, strings.Join(values, ", ")),
 			Value: fmt.Sprintf("%t (the node's is %q)", slices.Contains(values, mode.Value), mode.Value),
 		})
+	}
+	return append(all, clausesOf("healthy", r.Healthy, node)...)
+}
+
+// clausesOf takes nil for a field that is absent.
+func clausesOf(field string, condition *expr.Condition, node *expr.Node) (all []clause) {
+	if condition == nil {
+		return nil
+	}
+	for _, part := range condition.Clauses(node) {
+		if part.Depth == 0 {
+			part.Text = field + ": " + part.Text
+		}
+		all = append(all, clause(part))
 	}
 	return all
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
@@ -21,8 +22,11 @@ func MachineReport(root, name string, documents *ruleset.Set) (protocol.NodeRepo
 	}
 	report, machine := protocol.NodeReport{Node: name}, sysfs.Scan(localnode.SysfsMount(root), set.DevPaths()...)
 	uses := (&sysfs.Scanner{Root: localnode.SysfsMount(root)}).HostUses()
-	for i, matches := range set.Names(machine, name) {
-		report.Devices = append(report.Devices, protocol.Present(machine.Devices[i], uses, matches))
+	matches := set.Names(machine, name)
+	findings := health.CheckOnce(health.Subjects(machine.Devices, matches, documents.Devices))
+	for i, d := range machine.Devices {
+		report.Devices = append(report.Devices, protocol.Present(d, uses, matches[i]))
+		report.Devices[i].Health = findings[health.PlaceOf(d)]
 	}
 
 	input := &planInput{planner: newPlanner(documents, connection.DefaultNamespace), devices: documents.Devices, sysfs: localnode.SysfsMount(root)}

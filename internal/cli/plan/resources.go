@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hwrules/hwrules/internal/cli/localnode"
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/expose"
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout"
 )
@@ -59,12 +61,20 @@ func (input *planInput) resources(node string, forecast rollout.Forecast) ([]res
 		}
 		reports = append(reports, report)
 	}
+	var findings health.Findings
+	if len(all) > 0 {
+		var err error
+		if findings, err = localnode.Health(input.sysfs, node, input.planner.Set()); err != nil {
+			return nil, err
+		}
+	}
 	// Each finds what its pod would on a machine that is new to it.
 	for i, resource := range all {
 		machine, err := resource.Scan(&sysfs.Scanner{Root: input.sysfs}, node, all...)
 		if err != nil {
 			return nil, fmt.Errorf("rule %s: %w", resource.Rule(), err)
 		}
+		machine.Health = findings
 		reports[i].inventory = resource.Inventory(machine, expose.Memory{})
 		reports[i].Devices = previewDevices(resource, reports[i].inventory)
 	}

@@ -80,11 +80,12 @@ func runCases(set *ruleset.Set, cases []testcase.Case) (*testReport, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.Pos, err)
 		}
-		units, err := c.Units(node.Name, forecast, set.Devices)
+		findings := c.Health(node.Name, devices, set.Devices)
+		units, err := c.Units(node.Name, forecast, set.Devices, findings)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.Pos, err)
 		}
-		result := caseResult{Test: c.Test, Name: c.Name, Source: c.Pos.String(), Mismatches: c.Compare(node, forecast, units)}
+		result := caseResult{Test: c.Test, Name: c.Name, Source: c.Pos.String(), Mismatches: c.Compare(node, forecast, units, findings)}
 		if result.Passed = len(result.Mismatches) == 0; result.Passed {
 			report.Passed++
 		} else {
@@ -111,7 +112,7 @@ func rulesInvolved(set *ruleset.Set, rules []ruleExplanation, mismatches []testc
 				add(r)
 			}
 		}
-		if m.Field != "rules" && m.Field != "held" {
+		if m.Field != "rules" && m.Field != "held" && m.Field != "unhealthy" {
 			continue
 		}
 		for _, name := range slices.Concat(m.Missing, m.Unexpected) {

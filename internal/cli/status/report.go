@@ -10,6 +10,7 @@ import (
 	"github.com/hwrules/hwrules/internal/cli/connection"
 	"github.com/hwrules/hwrules/internal/rollout"
 	"github.com/hwrules/hwrules/internal/rollout/drain"
+	"github.com/hwrules/hwrules/internal/rollout/health"
 	"github.com/hwrules/hwrules/internal/rollout/stage"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -65,6 +66,8 @@ type nodeStatus struct {
 	stale bool
 	// unreadable means that nothing is known of the node's rules, as when a later release has written its state.
 	unreadable bool
+	// resets means that a device's reset is asked for, and goes on by itself.
+	resets bool
 	// down is for a node that is switched off, unless a new driver may be the cause.
 	down bool
 }
@@ -102,7 +105,7 @@ func newStatusReport(w *view, s connection.Documents, users deviceUsers) *Report
 			status.addWaitsForEdits(w, promoted, node, edits[status.Pool])
 		}
 		status.addUsers(users)
-		if len(status.Rules)+len(status.Notes) > 0 || status.Step != "" {
+		if len(status.Rules)+len(status.Notes) > 0 || status.isBusy() {
 			report.Nodes = append(report.Nodes, status)
 		}
 	}
@@ -130,6 +133,10 @@ func statusOf(w *view, node *corev1.Node) nodeStatus {
 	if status.AwaitsScan = forecast.AwaitsScan() && shouldBeScanned(node); status.AwaitsScan {
 		status.Notes = append(status.Notes, notScannedNote)
 	}
+	if reset := stored.Reset; reset != nil {
+		status.Notes = append(status.Notes, health.Describe(*reset))
+	}
+	status.resets = health.AddressIn(node) != "" && (!stored.Reset.IsPending() || !slices.Contains(state.Stalls, stored.Reset.Reason))
 	if stored.Disruption != nil {
 		status.Step = stored.Disruption.Step
 		for _, pod := range stored.Disruption.Staying {
@@ -175,6 +182,8 @@ func (r ruleStatus) countedPhase() state.Phase {
 	return state.Rule{Status: r.Status, Health: r.Health}.CountedPhase()
 }
 
+func (n nodeStatus) isBusy() bool { return n.Step != "" || (n.resets && !n.down) }
+
 // counts is false for a node that is switched off, unless it holds a slot.
 func (n nodeStatus) counts() bool { return !n.down || n.Step != "" }
 
@@ -199,7 +208,7 @@ func (s *Report) result() string {
 		return resultFailed
 	case !s.Withdrawn && s.hasUser(lacksDevice):
 		return resultProgressing
-	case s.awaitsScan() || s.hasRule(isUnsettled) || slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Step != "" }):
+	case s.awaitsScan() || s.hasRule(isUnsettled) || slices.ContainsFunc(s.Nodes, nodeStatus.isBusy):
 		return resultProgressing
 	}
 	return resultSettled

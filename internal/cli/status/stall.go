@@ -82,7 +82,7 @@ func (s *Report) patience() time.Duration {
 func (s *Report) moves() bool {
 	soaks := slices.ContainsFunc(s.Pools, func(pool poolStatus) bool { return slices.ContainsFunc(pool.WaitingEdits, WaitingEdit.soaks) })
 	recovers := s.hasUser(func(u User) bool { return lacksDevice(u) && !u.stalls() })
-	disrupts := slices.ContainsFunc(s.Nodes, func(n nodeStatus) bool { return n.Step != "" })
+	disrupts := slices.ContainsFunc(s.Nodes, nodeStatus.isBusy)
 	return soaks || recovers || disrupts || s.hasRule(func(r ruleStatus) bool {
 		return !r.isSettled() && !r.onlyForUser && r.Status != notSeenYet && r.Reason != state.Soaking && !slices.Contains(state.Stalls, r.Reason)
 	})

@@ -90,7 +90,7 @@ func (s *Report) waitsText(all bool) string {
 		if !all && !slices.Contains(shown[kind], status.Message) {
 			status.Message = "other messages; --all shows each"
 		}
-		waits.Add(node, rule, string(status.Phase), string(status.Reason), display.OrDash(version), sinceText(since), status.Message)
+		waits.Add(node, rule, string(status.Phase), display.OrDash(string(status.Reason)), display.OrDash(version), sinceText(since), status.Message)
 	}
 	for _, node := range s.Nodes {
 		for _, r := range node.Rules {
@@ -98,7 +98,7 @@ func (s *Report) waitsText(all bool) string {
 			if r.Health.Alert() >= state.Warns {
 				add(node.Name, r.Name, r.Health.Status, running, r.Health.Since)
 			}
-			if r.Phase != state.Ready && !r.onlyForUser {
+			if (r.Phase != state.Ready || r.Message != "") && !r.onlyForUser {
 				add(node.Name, r.Name, r.Status, r.versionText(), r.Since)
 			}
 		}

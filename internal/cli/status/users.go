@@ -14,6 +14,7 @@ import (
 	"github.com/hwrules/hwrules/internal/controller/recoverer"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/health"
 	"github.com/hwrules/hwrules/internal/rollout/recovery"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -83,13 +84,16 @@ func ReportNotes(report objects.Report, node *corev1.Node) []string {
 	for _, problem := range report.Problems {
 		notes = append(notes, string(problem))
 	}
+	for _, notice := range health.Notices(report.NodeReport) {
+		notes = append(notes, notice.Message)
+	}
 	running := recovery.RunningRules(report.NodeReport, node)
 	for _, r := range running {
 		if r.HoldersUnknown != "" {
 			notes = append(notes, fmt.Sprintf("rule %s: %s: %s", r.Rule, HoldersUnknown, r.HoldersUnknown))
 		}
 		for _, d := range r.Devices {
-			if d.Withheld != "" && !hasOwnRule(d, running) {
+			if d.Withheld != "" && !d.Faulty && !hasOwnRule(d, running) {
 				notes = append(notes, fmt.Sprintf("%s is not offered as %s: %s", d.Hardware, d.Resource, d.Withheld))
 			}
 		}

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/internal/rollout"
 )
 
@@ -19,15 +21,21 @@ type Mismatch struct {
 }
 
 // Compare returns nothing if the node gets what the case expects. units are those of [Case.Units].
-func (c Case) Compare(node *corev1.Node, forecast rollout.Forecast, units map[string]int) []Mismatch {
-	var rules, held, images, pools []string
+func (c Case) Compare(node *corev1.Node, forecast rollout.Forecast, units map[string]int, findings health.Findings) []Mismatch {
+	var rules, held, unhealthy, faulty, images, pools []string
 	for _, outcome := range forecast.Outcomes {
 		if outcome.Hold.Phase != "" {
 			held = append(held, outcome.Rule)
 		}
 		if outcome.Revision != nil {
 			rules, images = append(rules, outcome.Rule), append(images, outcome.Revision.Images()...)
+			if verdict := forecast.Verdict(outcome.Rule); verdict != nil && evaluate.WhyUnhealthy(verdict.Rule, node) != "" {
+				unhealthy = append(unhealthy, outcome.Rule)
+			}
 		}
+	}
+	for place := range findings {
+		faulty = append(faulty, place.Address)
 	}
 	for _, pool := range forecast.Pools {
 		pools = append(pools, pool.Name)
@@ -43,6 +51,8 @@ func (c Case) Compare(node *corev1.Node, forecast rollout.Forecast, units map[st
 		compareLists("rules", c.Expect.Rules, rules),
 		// A hold would otherwise pass for a rule that does not apply.
 		compareLists("held", append([]string{}, c.Expect.Held...), held),
+		compareLists("unhealthy", c.Expect.Unhealthy, unhealthy),
+		compareLists("faulty", c.Expect.Faulty, faulty),
 		compareLists("images", c.Expect.Images, images),
 		compareLists("pools", c.Expect.Pools, pools),
 		compareValues("modes", c.Expect.Modes, modes),

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/health"
+	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/pkg/ruletest"
 )
@@ -18,17 +20,34 @@ import (
 // MakeNode returns the case's node, with the labels that the kubelet and the source would give it.
 func (c Case) MakeNode(devices *match.Set) *corev1.Node {
 	name, arch := cmp.Or(c.Node.Name, "node-1"), cmp.Or(c.Node.Arch, "amd64")
+	labels := devices.Labels(c.machine(), name)
+	labels[label.Scanned], labels[corev1.LabelHostname], labels[corev1.LabelArchStable], labels[corev1.LabelOSStable] = "true", name, arch, "linux"
+	maps.Copy(labels, c.Node.Labels)
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: c.Node.Annotations},
+		Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KernelVersion: cmp.Or(c.Node.Kernel, "6.12.0"), Architecture: arch, OSImage: c.Node.OSImage}},
+	}
+	for _, kind := range c.Node.Conditions {
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeConditionType(kind), Status: corev1.ConditionTrue})
+	}
+	return node
+}
+
+func (c Case) machine() sysfs.Result {
 	machine := sysfs.Result{Devices: c.hardware, Modules: map[string]bool{}}
 	for _, module := range c.Node.Modules {
 		machine.Modules[strings.ReplaceAll(module, "-", "_")] = true
 	}
-	labels := devices.Labels(machine, name)
-	labels[label.Scanned], labels[corev1.LabelHostname], labels[corev1.LabelArchStable], labels[corev1.LabelOSStable] = "true", name, arch, "linux"
-	maps.Copy(labels, c.Node.Labels)
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: c.Node.Annotations},
-		Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{KernelVersion: cmp.Or(c.Node.Kernel, "6.12.0"), Architecture: arch, OSImage: c.Node.OSImage}},
+	return machine
+}
+
+// Health runs the checks on the case's devices.
+func (c Case) Health(nodeName string, devices *match.Set, specs map[string]device.Spec) health.Findings {
+	attributes := map[health.Place]map[string]string{}
+	for i, d := range c.hardware {
+		attributes[health.PlaceOf(d)] = c.Devices[i].Attributes
 	}
+	return health.CheckMadeUp(health.Subjects(c.hardware, devices.Names(c.machine(), nodeName), specs), attributes)
 }
 
 // device returns what a scan would find. Its place in the case, from 1, gives it a default address.

@@ -84,8 +84,8 @@ func (p *parser) cases() []Case {
 		if c.Name == "" {
 			p.errorf(at, "the case has no name")
 		}
-		if e := c.Expect; e.Rules == nil && e.Held == nil && e.Images == nil && e.Pools == nil && len(e.Modes)+len(e.Labels)+len(e.Resources) == 0 {
-			p.errorf(at.in("expect"), "the case expects nothing; give expect some rules, held, images, pools, modes, labels or resources")
+		if e := c.Expect; e.Rules == nil && e.Held == nil && e.Unhealthy == nil && e.Faulty == nil && e.Images == nil && e.Pools == nil && len(e.Modes)+len(e.Labels)+len(e.Resources) == 0 {
+			p.errorf(at.in("expect"), "the case expects nothing; give expect some rules, held, unhealthy, faulty, images, pools, modes, labels or resources")
 		}
 		p.checkLabels(at.in("node", "labels"), c.Node.Labels)
 		p.checkLabels(at.in("expect", "labels"), c.Expect.Labels)

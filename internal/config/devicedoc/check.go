@@ -28,6 +28,7 @@ func Check(d *device.Device, at func(path ...any) diag.Position) diag.List {
 		}
 	}
 	c.labels(spec.in("labels"))
+	c.health(spec.in("health"))
 	return c.List
 }
 

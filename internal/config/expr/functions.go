@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/google/cel-go/common/types"
@@ -46,6 +47,13 @@ var functions = map[string]function{
 	"annotation": {
 		types.StringType, []int{1, 2}, false, firstArgument,
 		func(node *Node, key, fallback string) ref.Val { return valueOr(node.Annotations, key, fallback) },
+	},
+	"condition": {
+		types.BoolType, []int{1}, false, firstArgument,
+		func(node *Node, kind, _ string) ref.Val {
+			// No rule is judged on a node that is not Ready.
+			return types.Bool(kind == "Ready" || slices.Contains(node.Conditions, kind))
+		},
 	},
 	"kernelAtLeast": {types.BoolType, []int{1}, false, firstArgument, kernelAtLeast},
 }

@@ -15,6 +15,8 @@ type Mentions struct {
 	Devices []Literal
 	// Attributes are the literal pairs passed to deviceAttribute.
 	Attributes []Attribute
+	// Conditions are the arguments of condition.
+	Conditions []Literal
 	// Strings are all of the string literals, any of which may be a label's key.
 	Strings []string
 }
@@ -101,6 +103,8 @@ func (in *inspector) call(c ast.CallExpr) {
 		if name, ok := in.literal(args[len(args)-1]); ok && isLiteral && len(args) == 2 {
 			in.mentions.Attributes = append(in.mentions.Attributes, Attribute{first.Value, name})
 		}
+	case "condition":
+		in.mentions.Conditions = append(in.mentions.Conditions, first)
 	case "label":
 		in.labelKey(first)
 	case "kernelAtLeast":

@@ -18,6 +18,8 @@ type Node struct {
 	Name                  string
 	Labels, Annotations   map[string]string
 	Kernel, Arch, OSImage string
+	// Conditions are the types of those that are True.
+	Conditions []string
 	// MayGetLabel, if set, says which labels may only be late. Asking about a missing one is then an error.
 	MayGetLabel func(key string) bool
 

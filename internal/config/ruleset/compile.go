@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 
 	"github.com/hwrules/hwrules/internal/config/diag"
 	"github.com/hwrules/hwrules/internal/config/expr"
@@ -73,6 +74,10 @@ func (c *checker) locate(at path) expr.Locate {
 
 func (c *checker) addMentions(at path, mentions expr.Mentions) {
 	c.document.labelKeys = append(c.document.labelKeys, mentions.Strings...)
+	// A monitor's alarm must not unload a driver or change a mode.
+	if len(mentions.Conditions) > 0 && !slices.Equal(at, healthyField) {
+		c.diags.Errorf(c.source.Within(mentions.Conditions[0].Offset, at...), "condition() works only in a Rule's healthy")
+	}
 	for _, name := range mentions.Devices {
 		c.addReference(reference{ID: ID{device.Kind, name.Value}, pos: c.source.Within(name.Offset, at...), optional: true})
 	}

@@ -106,6 +106,7 @@ func parseFile(file yamldoc.File, earlier []*Document, stored bool) ([]*Document
 func (d *Document) keepPrograms(earlier *Document) {
 	if d.Rule != nil {
 		d.Rule.When, d.Rule.Vars, d.Rule.Kernels = earlier.Rule.When, earlier.Rule.Vars, earlier.Rule.Kernels
+		d.Rule.Healthy = earlier.Rule.Healthy
 	}
 	if d.Mode != nil {
 		d.Mode.Choose = earlier.Mode.Choose

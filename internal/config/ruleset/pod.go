@@ -19,18 +19,24 @@ func newPodNames() *podNames { return &podNames{map[string]path{}, map[string]pa
 
 // pod reports what would make the API server refuse a DaemonSet with this template.
 func (c *checker) pod(at path, template *corev1.PodTemplateSpec, taken *podNames) {
+	pod := &template.Spec
+	if pod.RestartPolicy != "" && pod.RestartPolicy != corev1.RestartPolicyAlways {
+		c.errorf(at.in("spec", "restartPolicy"), "restartPolicy is %q; a DaemonSet's is Always, so run one-off work in initContainers", pod.RestartPolicy)
+	}
+	for _, field := range []string{"activeDeadlineSeconds", "ephemeralContainers", "nodeName"} {
+		if c.has(at.in("spec", field)) {
+			c.errorf(at.in("spec", field), "a DaemonSet's pod cannot have %s; remove it", field)
+		}
+	}
+	c.podContents(at, template, taken)
+}
+
+// podContents checks what holds for a pod of any kind.
+func (c *checker) podContents(at path, template *corev1.PodTemplateSpec, taken *podNames) {
 	c.podMetadata(at.in("metadata"), template)
 	at, pod := at.in("spec"), &template.Spec
 	if len(pod.Containers) == 0 {
 		c.errorf(at.in("containers"), "the pod has no containers; expected them under spec.containers")
-	}
-	if pod.RestartPolicy != "" && pod.RestartPolicy != corev1.RestartPolicyAlways {
-		c.errorf(at.in("restartPolicy"), "restartPolicy is %q; a DaemonSet's is Always, so run one-off work in initContainers", pod.RestartPolicy)
-	}
-	for _, field := range []string{"activeDeadlineSeconds", "ephemeralContainers", "nodeName"} {
-		if c.has(at.in(field)) {
-			c.errorf(at.in(field), "a DaemonSet's pod cannot have %s; remove it", field)
-		}
 	}
 	oneOf(c, at.in("dnsPolicy"), pod.DNSPolicy, "ClusterFirst", "ClusterFirstWithHostNet", "Default", "None")
 	c.placement(at, pod)

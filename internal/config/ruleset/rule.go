@@ -2,6 +2,7 @@ package ruleset
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -49,6 +50,10 @@ func (c *checker) rule(s *rule.Spec) *Rule {
 	if s.Workload != nil {
 		c.pod(spec.in("workload"), s.Workload, pod)
 	}
+	r.Healthy = c.healthy(s.Healthy)
+	if s.Test != nil {
+		c.test(spec.in("test"), s)
+	}
 	c.pullPolicy(spec.in("imagePullPolicy"), s.ImagePullPolicy)
 	for i, secret := range s.ImagePullSecrets {
 		if validation.IsDNS1123Subdomain(secret.Name) != nil {
@@ -57,6 +62,7 @@ func (c *checker) rule(s *rule.Spec) *Rule {
 	}
 	c.needsModules(s)
 	c.strayVariables()
+	r.Devices = slices.Compact(slices.Sorted(slices.Values(c.document.DeviceNames())))
 	return r
 }
 

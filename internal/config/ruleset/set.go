@@ -91,6 +91,10 @@ type Rule struct {
 	// When and Selector are nil if absent.
 	When     *expr.Condition
 	Selector labels.Selector
+	// Healthy is nil if absent.
+	Healthy *expr.Condition
+	// Devices are those that the rule names anywhere, sorted.
+	Devices []string
 	// Requires has, for each entry, the rules that satisfy it: one, or a group's members.
 	Requires [][]string
 	// After has groups replaced by their members.

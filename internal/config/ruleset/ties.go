@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/hwrules/hwrules/pkg/device"
-	"github.com/hwrules/hwrules/pkg/label"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
 
@@ -27,15 +26,12 @@ func (d *Document) Ties() []ID {
 		ties = append(ties, ID{rule.Kind, s.Group})
 	}
 	for _, r := range d.references {
-		if r.Kind == rule.Kind || r.Kind == device.Kind {
+		if r.Kind == rule.Kind {
 			ties = append(ties, r.ID)
 		}
 	}
-	for _, key := range d.labelKeys {
-		if rest, isDevice := strings.CutPrefix(key, label.DevicePrefix); isDevice {
-			name, _, _ := strings.Cut(rest, ".")
-			ties = append(ties, ID{device.Kind, name})
-		}
+	for _, name := range d.DeviceNames() {
+		ties = append(ties, ID{device.Kind, name})
 	}
 	if s.Expose != nil {
 		ties = append(ties, ID{resourceTie, Resource(s.Expose)})

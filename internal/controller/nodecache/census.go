@@ -2,6 +2,7 @@ package nodecache
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/desired/render"
@@ -20,6 +21,8 @@ type Census struct {
 	Pools             []PoolCensus
 	// LostDevices has, for every rule in force that exposes devices, how many are gone while a pod holds them.
 	LostDevices map[string]int
+	// Faulty and Suspect count devices, for every Device that a rule in force names or that has any such.
+	Faulty, Suspect map[string]int
 }
 
 // RulePhase is a phase of a rule.
@@ -60,6 +63,7 @@ func (c *Cache) Census() Census {
 		}
 	}
 	census.LostDevices = c.lostDevicesByRule()
+	census.Faulty, census.Suspect = c.countByDevice(label.FaultyPrefix), c.countByDevice(label.SuspectPrefix)
 	for _, pool := range c.planner.PoolNames() {
 		key := budget.Key{Kind: budget.PoolSlot, Name: pool}
 		census.Pools = append(census.Pools, PoolCensus{
@@ -106,4 +110,25 @@ func (c *Cache) lostDevicesByRule() map[string]int {
 		lost[rule.Name] = count
 	}
 	return lost
+}
+
+func (c *Cache) countByDevice(prefix string) map[string]int {
+	set, counts := c.planner.Set(), map[string]int{}
+	for _, rule := range set.Rules {
+		for _, name := range rule.Devices {
+			counts[name] = 0
+		}
+	}
+	for _, e := range c.entries {
+		if e.node.Labels[label.Attention] == "" {
+			continue
+		}
+		for key := range e.node.Labels {
+			// A kubelet must not be able to make up any number of series.
+			if name, isCount := strings.CutPrefix(key, prefix); isCount && len(set.Devices[name].Match) > 0 {
+				counts[name] += label.Count(e.node.Labels, key)
+			}
+		}
+	}
+	return counts
 }

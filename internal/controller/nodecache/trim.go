@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/hwrules/hwrules/internal/desired/evaluate"
 	"github.com/hwrules/hwrules/internal/rollout"
 )
 
@@ -27,6 +28,9 @@ func Trim(node *corev1.Node) *corev1.Node {
 	// A node without conditions counts as up.
 	if !rollout.Up(node) {
 		trimmed.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse}}
+	}
+	for _, kind := range evaluate.Conditions(node) {
+		trimmed.Status.Conditions = append(trimmed.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeConditionType(kind), Status: corev1.ConditionTrue})
 	}
 	return trimmed
 }

@@ -22,6 +22,8 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
 	"github.com/hwrules/hwrules/internal/controller/kube"
+	"github.com/hwrules/hwrules/internal/rollout"
+	"github.com/hwrules/hwrules/internal/rollout/health"
 	"github.com/hwrules/hwrules/internal/rollout/recovery"
 	"github.com/hwrules/hwrules/pkg/label"
 )
@@ -63,6 +65,8 @@ type Recoverer struct {
 	backoff  recovery.Backoff
 	// told has, by node, the Events about pods that stay, so that each is recorded once.
 	told map[string][]toldEvent
+	// noticed is the same for the Events about sick devices.
+	noticed map[string][]health.Notice
 
 	mutex sync.Mutex
 	// seen has the labels that matter of each node that has any, and troubled names the nodes whose report needs attention.
@@ -79,7 +83,8 @@ type toldEvent struct {
 func New(config Config) *Recoverer {
 	return &Recoverer{
 		Config: config, rechecks: workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRecheck, longestRecheck),
-		backoff: recovery.Backoff{}, told: map[string][]toldEvent{}, seen: map[string]map[string]string{}, troubled: map[string]bool{},
+		backoff: recovery.Backoff{}, told: map[string][]toldEvent{}, noticed: map[string][]health.Notice{},
+		seen: map[string]map[string]string{}, troubled: map[string]bool{},
 	}
 }
 
@@ -127,6 +132,7 @@ func (r *Recoverer) SyncNode(ctx context.Context, name string) error {
 	if node == nil || node.Labels[label.Attention] == "" {
 		r.rechecks.Forget(name)
 		delete(r.told, name)
+		delete(r.noticed, name)
 		return nil
 	}
 	inspector := Inspector{Client: r.Client, Set: r.Set()}
@@ -138,12 +144,24 @@ func (r *Recoverer) SyncNode(ctx context.Context, name string) error {
 		return err
 	}
 
+	if inspection.Report.Err == nil {
+		r.tellOfDevices(node, health.Notices(inspection.Report.NodeReport))
+	}
 	pause := r.rechecks.When(name)
 	if slices.ContainsFunc(inspection.Findings, func(f recovery.Finding) bool { return f.Remedy != recovery.Note }) {
 		pause = min(pause, troubleRecheck)
 	}
 	r.Queue.AddAfter(name, pause)
 	return r.act(ctx, name, inspection.Findings)
+}
+
+func (r *Recoverer) tellOfDevices(node *corev1.Node, notices []health.Notice) {
+	for _, notice := range notices {
+		if !slices.Contains(r.noticed[node.Name], notice) {
+			kube.Events{Recorder: r.Recorder}.OnNode(node, rollout.Event{Warning: true, Reason: notice.Reason, Message: notice.Message})
+		}
+	}
+	r.noticed[node.Name] = notices
 }
 
 func (r *Recoverer) act(ctx context.Context, node string, findings []recovery.Finding) error {

@@ -60,7 +60,7 @@ func Facts(node *corev1.Node) *expr.Node {
 	info := &node.Status.NodeInfo
 	return &expr.Node{
 		Name: node.Name, Labels: node.Labels, Annotations: node.Annotations,
-		Kernel: info.KernelVersion, Arch: info.Architecture, OSImage: info.OSImage,
+		Kernel: info.KernelVersion, Arch: info.Architecture, OSImage: info.OSImage, Conditions: Conditions(node),
 	}
 }
 

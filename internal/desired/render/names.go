@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/desired/revision"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
@@ -93,6 +95,16 @@ const (
 	Undo Operation = "undo"
 	// Reboot orders a reboot.
 	Reboot Operation = "reboot"
+	// Verify looks whether a change has cost the node a device, and counts the rule's free units.
+	Verify Operation = "verify"
+	// Test runs the revision's test.
+	Test Operation = "test"
+	// Inspect finds out, before any slot, whether a device can be reset.
+	Inspect Operation = "inspect"
+	// Reset resets a device, unless pods hold it.
+	Reset Operation = "reset"
+	// Withhold makes a device Faulty whose test has failed after its reset.
+	Withhold Operation = "withhold"
 )
 
 // Task is one run of a one-shot pod.
@@ -104,7 +116,7 @@ type Task struct {
 	BootID string
 	// Attempt distinguishes this run from an earlier one of the same name.
 	Attempt string
-	// Revision is for Check, Build, Pull, Displace and Install.
+	// Revision is for Check, Build, Pull, Displace, Install, Verify and Test.
 	Revision *revision.Revision
 	// OnTalos tells Check that no pod can load a module on the node. It has no capability by which to find that out.
 	OnTalos bool
@@ -117,6 +129,12 @@ type Task struct {
 	Slot bool
 	// Unload makes Undo unload modules. It always releases vfio.
 	Unload bool
+	// Health is for Verify and the operations on one device. Devices are those that it expects.
+	Health  protocol.HealthTask
+	Devices map[string]device.Spec
+	// Units of the rule's resource are added to the request of a Test, which ends at TimeLimit.
+	Units     int
+	TimeLimit time.Duration
 }
 
 // PodName is fixed, so that a task that is asked for twice runs once.

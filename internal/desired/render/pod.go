@@ -16,6 +16,9 @@ const taskGraceSeconds int64 = 120
 
 // Pod returns the one-shot pod of a task.
 func Pod(t Task, o Options) *corev1.Pod {
+	if t.Operation == Test {
+		return taskPod(t, testTemplate(t, o), o)
+	}
 	pod := corev1.PodSpec{
 		NodeName:                      t.Node,
 		RestartPolicy:                 corev1.RestartPolicyNever,
@@ -62,6 +65,10 @@ func Pod(t Task, o Options) *corev1.Pod {
 	case Undo:
 		spec.Task.Slot, spec.Task.Unload = t.Slot, t.Unload
 		pod.Containers = []corev1.Container{privileged(hwrulesContainer(name, protocol.CommandUndo, spec, o), rootMount, runMount, stateMount)}
+	case Verify:
+		pod.Containers = []corev1.Container{verifier(name, t, o)}
+	case Inspect, Reset, Withhold:
+		pod.Containers = []corev1.Container{onDevice(name, t, o)}
 	case Reboot:
 		spec.Task.RebootCommand, spec.Task.RebootSentinel = o.RebootCommand, o.RebootSentinel
 		pod.Containers = []corev1.Container{privileged(hwrulesContainer(name, protocol.CommandReboot, spec, o), rootMount)}
@@ -70,15 +77,19 @@ func Pod(t Task, o Options) *corev1.Pod {
 	}
 	completePod(&pod, secrets, o)
 
+	return taskPod(t, corev1.PodTemplateSpec{Spec: pod}, o)
+}
+
+func taskPod(t Task, template corev1.PodTemplateSpec, o Options) *corev1.Pod {
 	return &corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        t.PodName(),
 			Namespace:   o.Namespace,
-			Labels:      map[string]string{RuleLabel: t.Rule, TaskLabel: string(t.Operation)},
-			Annotations: map[string]string{AttemptAnnotation: t.Attempt},
+			Labels:      overlay(template.Labels, map[string]string{RuleLabel: t.Rule, TaskLabel: string(t.Operation)}),
+			Annotations: overlay(template.Annotations, map[string]string{AttemptAnnotation: t.Attempt}),
 		},
-		Spec: pod,
+		Spec: template.Spec,
 	}
 }
 

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,6 +24,10 @@ func addPull(pod *corev1.PodSpec, rev *revision.Revision, o Options) {
 	policies := map[string]corev1.PullPolicy{}
 	if rev.Effects().HasInstaller {
 		user.Containers = append(user.Containers, installer(rev))
+	}
+	if test := rev.Test; test != nil {
+		user.Containers = slices.Concat(user.Containers, test.Spec.InitContainers, test.Spec.Containers)
+		pod.ImagePullSecrets = slices.Concat(pod.ImagePullSecrets, test.Spec.ImagePullSecrets)
 	}
 	for _, c := range containers(&user) {
 		policies[c.Image] = c.ImagePullPolicy

@@ -86,7 +86,7 @@ func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) protocol
 	}
 	// A DRA driver publishes the entries' attributes.
 	if exposed, known := rev.Device(rev.Expose.Device, devices); known && rev.ViaDRA() {
-		spec.Devices[rev.Expose.Device] = device.Spec{Match: exposed.Match}
+		spec.Devices[rev.Expose.Device] = device.Spec{Match: exposed.Match, Health: exposed.Health}
 	}
 	return spec
 }
@@ -102,11 +102,11 @@ func matchSpecs(rev *revision.Revision, shared map[string]device.Spec, names ...
 	return picked
 }
 
-// MatchOnly returns a Device with only the fields that decide a match, so that editing any other field replaces no pod.
+// MatchOnly returns a Device with only the fields that decide which devices a pod serves, so that editing any other field replaces no pod.
 func MatchOnly(spec device.Spec) device.Spec {
 	entries := slices.Clone(spec.Match)
 	for i := range entries {
 		entries[i].Attributes = nil
 	}
-	return device.Spec{Match: entries}
+	return device.Spec{Match: entries, Health: spec.Health}
 }

@@ -136,6 +136,7 @@ func (r *Resolver) content(e *expander, node *expr.Node, verifyOnly bool) (revis
 		HostActions:      revision.HostActions{Driver: driver, SRIOV: spec.SRIOV, VFIO: spec.VFIO},
 		Expose:           withoutDefaults(spec.Expose),
 		Workload:         e.pod(spec.Workload),
+		Test:             e.pod(spec.Test),
 		Persist:          spec.Rollout.RebootIfNeeded && driver != nil && !verifyOnly,
 		ImagePullSecrets: spec.ImagePullSecrets,
 		ImagePullPolicy:  spec.ImagePullPolicy,

@@ -26,7 +26,7 @@ func TestEveryHostActionHasEffectsAndIsHashed(t *testing.T) {
 }
 
 func TestEveryFieldOfARuleIsAHostActionOrKnownNotToBe(t *testing.T) {
-	others := []string{"When", "NodeSelector", "Mode", "Requires", "After", "Group", "Priority", "Vars", "Expose", "Workload", "Rollout", "ImagePullSecrets", "ImagePullPolicy"}
+	others := []string{"When", "NodeSelector", "Mode", "Requires", "After", "Group", "Priority", "Vars", "Expose", "Workload", "Healthy", "Test", "Rollout", "ImagePullSecrets", "ImagePullPolicy"}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[rule.Spec]()) {
 		if _, isAction := reflect.TypeFor[HostActions]().FieldByName(field.Name); !isAction && !slices.Contains(others, field.Name) {
 			t.Errorf("HostActions has no field for the Rule's %s; if that changes no host, list it in this test", field.Name)

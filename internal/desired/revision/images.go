@@ -16,13 +16,16 @@ func (c *Content) DriverImages() []string {
 
 // Images lists all of the user's images in the revision, the driver's first.
 func (c *Content) Images() []string {
-	return distinct(append(c.DriverImages(), imagesIn(c.Workload)...))
+	return distinct(slices.Concat(c.DriverImages(), imagesIn(c.Workload), imagesIn(c.Test)))
 }
 
 // PodImages lists the user's images that a node needs in order to run the revision, once any driver is built.
 func (c *Content) PodImages() []string {
-	return distinct(append(c.Driver.podImages(), imagesIn(c.Workload)...))
+	return distinct(slices.Concat(c.Driver.podImages(), imagesIn(c.Workload), imagesIn(c.Test)))
 }
+
+// TestImages lists those of the revision's test.
+func (c *Content) TestImages() []string { return distinct(imagesIn(c.Test)) }
 
 func (d *Driver) podImages() []string {
 	if d == nil {

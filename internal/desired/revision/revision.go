@@ -36,6 +36,7 @@ type Content struct {
 	Expose *rule.Expose `json:"expose,omitempty"`
 
 	Workload *corev1.PodTemplateSpec `json:"workload,omitempty"`
+	Test     *corev1.PodTemplateSpec `json:"test,omitempty"`
 	// StartsAfter names the rules whose host records must show them verified in this boot before the pod goes on.
 	StartsAfter []string `json:"waitFor,omitempty"`
 	// Persist keeps module parameters across boots, and permits asking for a reboot.

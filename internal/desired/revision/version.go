@@ -14,7 +14,7 @@ func (r *Revision) Version() string {
 		source := driver.Build.Source
 		version = cmp.Or(fmt.Sprintf("%.12s", source.Commit), lastElement(source.URL))
 	}
-	if images := r.Images(); version == "" && len(images) > 0 {
+	if images := append(r.DriverImages(), imagesIn(r.Workload)...); version == "" && len(images) > 0 {
 		version = lastElement(images[0])
 	}
 	return fmt.Sprintf("%.63s", version)

@@ -124,3 +124,15 @@ func IsCount(key string) bool {
 func AttributeKey(d *device.Device, name string) string {
 	return label.DevicePrefix + d.Metadata.Name + "." + name
 }
+
+// IgnoringVFs returns a Device that goes on matching a card whether or not that has made virtual functions.
+func IgnoringVFs(spec device.Spec) device.Spec {
+	spec.Match = slices.Clone(spec.Match)
+	for i, entry := range spec.Match {
+		if entry.PCI != nil && entry.PCI.ActiveVFs != nil {
+			spec.Match[i].PCI = new(*entry.PCI)
+			spec.Match[i].PCI.ActiveVFs = nil
+		}
+	}
+	return spec
+}

@@ -13,6 +13,8 @@ type Event struct {
 	// Path is the object's directory below the root of sysfs.
 	Path      string
 	Subsystem string
+	// Wedged is set when a GPU has hung. It lists the ways to recover, or is "none" if the driver has done so.
+	Wedged string
 }
 
 // Parse reads a datagram: "action@path", then KEY=value pairs, each ended by a NUL.
@@ -23,12 +25,16 @@ func Parse(datagram []byte) (Event, error) {
 		return Event{}, errors.New("a uevent begins with action@/path")
 	}
 	event := Event{Action: string(action), Path: string(path)}
+	event.Subsystem, event.Wedged = first(pairs, "SUBSYSTEM="), first(pairs, "WEDGED=")
+	return event, nil
+}
+
+// first returns the kernel's own value. Later pairs can hold text that a device supplied.
+func first(pairs []byte, prefix string) string {
 	for pair := range bytes.SplitSeq(pairs, []byte{0}) {
-		// Use the first SUBSYSTEM, which is the kernel's own. Later pairs can hold text that a device supplied.
-		if subsystem, ok := bytes.CutPrefix(pair, []byte("SUBSYSTEM=")); ok {
-			event.Subsystem = string(subsystem)
-			break
+		if value, ok := bytes.CutPrefix(pair, []byte(prefix)); ok {
+			return string(value)
 		}
 	}
-	return event, nil
+	return ""
 }

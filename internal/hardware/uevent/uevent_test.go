@@ -14,7 +14,10 @@ import (
 const plug = "add@/devices/usb1/1-1\x00ACTION=add\x00DEVPATH=/devices/usb1/1-1\x00SUBSYSTEM=usb\x00NAME=a\x00SUBSYSTEM=net\x00"
 
 func TestParse(t *testing.T) {
-	if got, err := Parse([]byte(plug)); err != nil || got != (Event{"add", "/devices/usb1/1-1", "usb"}) {
+	if got, err := Parse([]byte(plug)); err != nil || got != (Event{"add", "/devices/usb1/1-1", "usb", ""}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if got, err := Parse([]byte("change@/devices/a/drm/card0\x00SUBSYSTEM=drm\x00WEDGED=rebind,bus-reset\x00")); err != nil || got.Wedged != "rebind,bus-reset" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for _, bad := range []string{"", "libudev\x00\xfe\xed", "@/devices", "add@", "add\x00a@/b"} {
@@ -32,8 +35,8 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		canonical := event.Action + "@" + event.Path + "\x00SUBSYSTEM=" + event.Subsystem + "\x00"
-		if again, err := Parse([]byte(canonical)); err != nil || again != event || strings.Count(canonical, "\x00") != 2 {
+		canonical := event.Action + "@" + event.Path + "\x00SUBSYSTEM=" + event.Subsystem + "\x00WEDGED=" + event.Wedged + "\x00"
+		if again, err := Parse([]byte(canonical)); err != nil || again != event || strings.Count(canonical, "\x00") != 3 {
 			t.Errorf("%+v came back as %+v, %v", event, again, err)
 		}
 	})
@@ -55,7 +58,7 @@ func (d *datagrams) Read(p []byte) (int, error) {
 
 func TestRelayHeedsDevicesAndOverflows(t *testing.T) {
 	calls := 0
-	err := relay(&datagrams{plug, "add@/devices/virtual/net/veth0\x00SUBSYSTEM=net\x00", "junk", "", plug}, []string{"usb"}, func() { calls++ })
+	err := relay(&datagrams{plug, "add@/devices/virtual/net/veth0\x00SUBSYSTEM=net\x00", "junk", "", plug}, []string{"usb"}, func(Event) { calls++ })
 	if !errors.Is(err, io.EOF) || calls != 3 {
 		t.Errorf("%d calls, %v; want 3 and EOF", calls, err)
 	}
@@ -66,7 +69,7 @@ func TestListenStartsWithACallAndEndsWithItsContext(t *testing.T) {
 		t.Skip("uevents are Linux's")
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	if err := Listen(ctx, nil, cancel); err != nil {
+	if err := Listen(ctx, nil, func(Event) { cancel() }); err != nil {
 		t.Error(err)
 	}
 }

@@ -32,6 +32,8 @@ type Device struct {
 	Err error
 	// Withheld says why no further pod may have a usable device, although it has shares left.
 	Withheld string
+	// Faulty says that the cause is a check which it fails. Not even the shares that pods hold are then on offer.
+	Faulty bool
 	// Holdings are the resource's own, and rivals those of other resources.
 	Holdings, rivals []Holding
 	History          History
@@ -192,6 +194,9 @@ func (r *Resource) decideOffers(v *Inventory, count int, machine Machine, memory
 		if d := &present[i]; d.Usable() {
 			d.rivals = rivalsOf(*d, memory.Others, machine)
 			d.Withheld = r.whyWithheld(*d, records, machine)
+			if fault := r.faultOf(*d, machine); fault != nil {
+				d.Faulty, d.Withheld = true, fault.String()
+			}
 		}
 	}
 }

@@ -5,11 +5,12 @@ import (
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/health"
 )
 
 // MadeUpUnits counts what a node's resources would offer, by their names, if it had these devices.
 // Made-up devices have no sysfs, so each is taken to have whichever nodes a rule asks for.
-func MadeUpUnits(resources []*Resource, all []sysfs.Device, nodeName string) map[string]int {
+func MadeUpUnits(resources []*Resource, all []sysfs.Device, nodeName string, findings health.Findings) map[string]int {
 	var anyNodes []*Resource
 	for _, r := range resources {
 		copied := *r
@@ -18,7 +19,7 @@ func MadeUpUnits(resources []*Resource, all []sysfs.Device, nodeName string) map
 	}
 	units := map[string]int{}
 	for _, r := range anyNodes {
-		machine := Machine{Devices: r.madeUpDevices(all, nodeName), All: all}
+		machine := Machine{Devices: r.madeUpDevices(all, nodeName), All: all, Health: findings}
 		for _, taker := range r.takersAmong(anyNodes) {
 			for _, found := range taker.madeUpDevices(all, nodeName) {
 				machine.taken = append(machine.taken, takenDevice{taker.Rule(), found, taker.pickNodes(found, nil)})

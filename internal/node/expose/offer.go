@@ -152,7 +152,7 @@ func (d Device) HeldShares() map[int]bool {
 // Offered says, for each share of a device, whether it is on offer. A share that a pod holds stays so.
 func (r *Resource) Offered(d Device) []bool {
 	offered := make([]bool, r.Shares)
-	if !d.Usable() {
+	if !d.Usable() || d.Faulty {
 		return offered
 	}
 	held, left := d.HeldShares(), r.unitsLeft(d)
@@ -174,7 +174,7 @@ func (r *Resource) Admit(d Device, shares []int) error {
 	held := d.HeldShares()
 	added := count(shares, func(share int) bool { return !held[share] })
 	switch {
-	case added > 0 && d.Withheld != "":
+	case d.Faulty || (added > 0 && d.Withheld != ""):
 		return errors.New(d.Withheld)
 	case len(d.rivals) > 0 && countUnits(d.Holdings)+countUnits(d.rivals)+added > r.Shares:
 		return fmt.Errorf("%s holds it as %s", d.rivals[0].pod(), d.rivals[0].Resource)

@@ -29,7 +29,7 @@ func (r *Resource) Report(v Inventory, allHolders bool) []protocol.ServedDevice 
 		}
 		s := protocol.ServedDevice{
 			Hardware: d.hardware(d.appearance()), Resource: r.Resource, ArrivedAt: d.History.ArrivedAt, Withheld: protocol.Text(d.Withheld),
-			Lost: !d.Usable() && (!d.present() || d.History.hasBeenAway()), PassedOver: d.passedOver,
+			Lost: !d.Usable() && (!d.present() || d.History.hasBeenAway()), PassedOver: d.passedOver, Faulty: d.Faulty,
 		}
 		if d.Before.Model != "" {
 			s.Before = new(d.hardware(d.Before))
@@ -43,7 +43,7 @@ func (r *Resource) Report(v Inventory, allHolders bool) []protocol.ServedDevice 
 		if len(d.Holdings) > 0 || (mayBeHeld && s.Lost) {
 			s.Absence, s.DeadNodes = r.reportAbsence(d, v.now), d.reportDeadNodes(v.now)
 		}
-		if allHolders || d.Bus == sysfs.USB || s.Absence != nil || len(s.DeadNodes) > 0 {
+		if allHolders || d.Faulty || d.Bus == sysfs.USB || s.Absence != nil || len(s.DeadNodes) > 0 {
 			s.Holders = holdersOf(d)
 		}
 		served = append(served, s)

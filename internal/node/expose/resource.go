@@ -16,6 +16,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
@@ -77,7 +78,8 @@ type Machine struct {
 	// All holds every device of the buses that were scanned, without its nodes.
 	All        []sysfs.Device
 	ScannedUSB bool
-	// Scan leaves Now and Holdings to its caller.
+	// Scan leaves Now, Holdings and Health to its caller.
+	Health   health.Findings
 	Now      time.Time
 	Holdings Holdings
 

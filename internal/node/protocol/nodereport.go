@@ -86,6 +86,7 @@ type PresentDevice struct {
 	HostUse Text `json:"hostUse,omitempty"`
 	// Matches are the names of Devices.
 	Matches []string `json:"matches,omitempty"`
+	Health
 }
 
 // IsNotable reports whether a device is one that people have plugged in, or that a Device matches.
@@ -134,6 +135,8 @@ type ServedDevice struct {
 	Lost bool `json:"lost,omitempty"`
 	// Withheld says why no further pod is given a device that is there.
 	Withheld Text `json:"withheld,omitempty"`
+	// Faulty says that the cause is a check which it fails. Its holders are then without a device too.
+	Faulty bool `json:"faulty,omitempty"`
 	// PassedOver says that the cause is another device, which has a distinct rule's resource.
 	PassedOver bool `json:"passedOver,omitempty"`
 	// Holders are listed for USB devices, and for others only once something has happened to them.
@@ -196,5 +199,5 @@ func (r RuleReport) NeedsAttention() bool {
 
 // NeedsAttention reports whether the controller and `status` should read the report.
 func (r NodeReport) NeedsAttention() bool {
-	return len(r.Problems) > 0 || slices.ContainsFunc(r.Rules, RuleReport.NeedsAttention)
+	return len(r.Problems) > 0 || slices.ContainsFunc(r.Devices, PresentDevice.IsTroubled) || slices.ContainsFunc(r.Rules, RuleReport.NeedsAttention)
 }

@@ -32,8 +32,14 @@ type Report struct {
 	// BootID ties the report to one boot, because pod status outlives a reboot.
 	BootID  string  `json:"bootID"`
 	Outcome Outcome `json:"outcome"`
-	// Holders are the other rules whose claims conflict with this rule's. It is set only with NeedsSlot.
+	// Holders are the other rules whose claims conflict with this rule's, with NeedsSlot. Of a device, they are the pods that have it.
 	Holders []string `json:"holders,omitempty"`
+	// Devices are those that match the device to be reset.
+	Devices []string `json:"devices,omitempty"`
+	// Faulty says that it fails a check.
+	Faulty bool `json:"faulty,omitempty"`
+	// Units is what CommandVerify has found.
+	Units Units `json:"units,omitzero"`
 	// Message is last, so that it is what a cut report loses.
 	Message string `json:"message,omitempty"`
 }

@@ -29,6 +29,10 @@ const (
 	CommandKeepBuild     Command = "keep-build"
 	CommandUndo          Command = "undo"
 	CommandReboot        Command = "reboot"
+	CommandVerify        Command = "verify"
+	CommandInspect       Command = "inspect"
+	CommandReset         Command = "reset"
+	CommandWithhold      Command = "withhold"
 )
 
 // The environment of hwrules-apply.
@@ -154,6 +158,7 @@ type Task struct {
 	Unload         bool     `json:"unload,omitempty"`
 	RebootCommand  []string `json:"rebootCommand,omitempty"`
 	RebootSentinel string   `json:"rebootSentinel,omitempty"`
+	HealthTask
 }
 
 // Matcher compiles one of the spec's Devices.

@@ -26,9 +26,13 @@ type catalog struct {
 	inputs    []*input
 	nfdConfig *input
 
-	users      map[string]definition
-	conflicts  []string
-	set        *match.Set
+	users     map[string]definition
+	conflicts []string
+	set       *match.Set
+	// specs has the Devices of set, by name.
+	specs map[string]device.Spec
+	// checked is set for health, to which a card is the same one with or without virtual functions.
+	checked    *match.Set
 	legacy     *match.Set
 	legacyKeys map[string]bool
 }
@@ -92,9 +96,18 @@ func (c *catalog) reload() error {
 			c.legacyKeys[key] = true
 		}
 	}
+	all := match.Override(c.shipped, users)
+	c.specs = map[string]device.Spec{}
+	var checked []*device.Device
+	for _, d := range all {
+		c.specs[d.Metadata.Name] = d.Spec
+		checked = append(checked, &device.Device{Metadata: d.Metadata, Spec: match.IgnoringVFs(d.Spec)})
+	}
 	var err error
-	c.set, err = match.NewSet(match.Override(c.shipped, users))
-	if err != nil {
+	if c.set, err = match.NewSet(all); err != nil {
+		return err
+	}
+	if c.checked, err = match.NewSet(checked); err != nil {
 		return err
 	}
 	c.legacy, err = match.NewSet(legacy)

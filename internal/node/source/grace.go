@@ -3,9 +3,12 @@ package source
 import (
 	"maps"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
+	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // gracePeriod delays removing a label or lowering a count. New labels and higher counts are published at once.
@@ -62,6 +65,10 @@ func (g *gracePeriod) next(found map[string]string, incomplete bool, now time.Ti
 }
 
 func isLowerCount(key, value, than string) bool {
+	if strings.HasPrefix(key, label.WorkingPrefix) {
+		now, before := protocol.ParseCensus(value), protocol.ParseCensus(than)
+		return (value == "" || now.Digest == before.Digest) && now.IsBelow(before)
+	}
 	a, _ := strconv.Atoi(value) // an absent count is 0
 	b, _ := strconv.Atoi(than)
 	return match.IsCount(key) && a < b

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs/sysfstest"
+	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/pkg/label"
 )
 
@@ -144,4 +145,15 @@ func TestStalledLoopFailsLiveness(t *testing.T) {
 	n := newNode(t)
 	n.after(-2 * time.Hour)
 	n.expectHealth(n.Live, false, "no scan has finished")
+}
+
+func TestACardCountsWithOrWithoutVirtualFunctions(t *testing.T) {
+	whole, split := sysfstest.PCI("0000:01:00.0", "8086", "56c0", "0380"), sysfstest.PCI("0000:02:00.0", "8086", "56c0", "0380")
+	split.TotalVFs, split.NumVFs = 4, 2
+	n := newNode(t, whole, split)
+	n.settle()
+	labels := n.file.Read().Labels
+	if count, census := labels[label.DevicePrefix+"intel-gpu.count"], protocol.ParseCensus(labels[label.WorkingPrefix+"intel-gpu"]); count != "1" || census.Working != 2 {
+		t.Errorf("%s match, and the census is %+v", count, census)
+	}
 }

@@ -98,7 +98,7 @@ func (n *node) names() string {
 			names = append(names, name)
 		} else if key == label.Scanned {
 			names = append(names, "scanned")
-		} else if strings.HasPrefix(key, label.USBPrefix) || key == label.ScannedWith {
+		} else if strings.HasPrefix(key, label.USBPrefix) || strings.HasPrefix(key, label.WorkingPrefix) || key == label.ScannedWith {
 			continue
 		} else if !ok || match.CheckLabel(key, "") != nil {
 			n.t.Errorf("the file has the key %q", key)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/config/yamldoc"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/node/reportdir"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -97,7 +98,7 @@ func fitReport(report protocol.NodeReport) protocol.NodeReport {
 }
 
 // presentDevices describes a scan. matches holds the names of each device's Devices.
-func presentDevices(scanner *sysfs.Scanner, devices []sysfs.Device, matches [][]string) []protocol.PresentDevice {
+func presentDevices(scanner *sysfs.Scanner, devices []sysfs.Device, matches [][]string, findings health.Findings) []protocol.PresentDevice {
 	var present []protocol.PresentDevice
 	uses := scanner.HostUses()
 	for i, d := range devices {
@@ -105,6 +106,7 @@ func presentDevices(scanner *sysfs.Scanner, devices []sysfs.Device, matches [][]
 			d.Nodes = scanner.NodesOf(d)
 		}
 		present = append(present, protocol.Present(d, uses, matches[i]))
+		present[i].Health = findings[health.PlaceOf(d)]
 	}
 	return present
 }
@@ -119,7 +121,8 @@ func reportLabels(report protocol.NodeReport) map[string]string {
 	}
 	if report.NeedsAttention() {
 		// Devices that come and go elsewhere on the node give the controller nothing to judge.
-		report.Devices, report.Expires = nil, time.Time{}
+		report.Devices = slices.DeleteFunc(slices.Clone(report.Devices), func(d protocol.PresentDevice) bool { return !d.IsTroubled() })
+		report.Expires = time.Time{}
 		labels[label.Attention] = protocol.Checksum(report.JSON())
 	}
 	return labels

@@ -21,7 +21,7 @@ const (
 )
 
 // Pods starting and stopping make a stream of net and block events, which change no label.
-var subsystems = []string{"usb", "pci", "platform", "module", "misc"}
+var subsystems = []string{"usb", "pci", "platform", "module", "misc", "drm"}
 
 // Rescan asks for a scan soon. It never blocks, and requests that pile up become one.
 func (s *Source) Rescan() {
@@ -44,7 +44,13 @@ func (s *Source) Run(ctx context.Context) error {
 			}
 		})
 	}
-	watch(func() error { return uevent.Listen(ctx, subsystems, s.Rescan) })
+	watchers.Go(func() { s.monitor.Run(ctx) })
+	watch(func() error {
+		return uevent.Listen(ctx, subsystems, func(event uevent.Event) {
+			s.monitor.Notice(event)
+			s.Rescan()
+		})
+	})
 	for _, path := range append(slices.Clone(s.cfg.DevicePaths), s.cfg.NFDConfig, s.reporter.dir) {
 		if path != "" {
 			watch(func() error { return yamldoc.Watch(ctx, path, s.Rescan) })

@@ -2,6 +2,7 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/node/reportdir"
 	"github.com/hwrules/hwrules/internal/node/source/featurefile"
@@ -33,6 +35,8 @@ type Config struct {
 	NFDConfig  string
 	Grace      time.Duration
 	Interval   time.Duration
+	// CheckInterval is the time between two checks of a device's health.
+	CheckInterval time.Duration
 }
 
 // Source scans, matches and writes. While Run is running, other goroutines may call only Rescan, Live and Ready.
@@ -50,6 +54,7 @@ type Source struct {
 	// scannedWith is the value of label.ScannedWith, which has no grace period of its own.
 	scannedWith string
 	reporter    reporter
+	monitor     *health.Monitor
 	touchAt     time.Time
 	wake        chan struct{}
 	status      atomic.Pointer[status]
@@ -62,12 +67,16 @@ func New(cfg Config, log *slog.Logger) *Source {
 		scanner: sysfs.Scanner{Root: cfg.Sysfs}, buses: map[sysfs.Bus][]sysfs.Device{}, wake: make(chan struct{}, 1),
 		reporter: reporter{dir: filepath.Join(cfg.FeaturesDir, protocol.ReportsInFeatureDir), node: cfg.NodeName, bootID: reportdir.BootID()},
 	}
+	s.monitor = health.NewMonitor(health.Config{
+		Sysfs: cfg.Sysfs, ReportsDir: s.reporter.dir, BootID: s.reporter.bootID, Interval: cmp.Or(cfg.CheckInterval, health.DefaultInterval), Changed: s.Rescan, Log: log,
+	})
 	s.published = s.file.Read().Labels
 	s.scannedWith = s.published[label.ScannedWith]
 	maps.DeleteFunc(s.published, func(key, value string) bool {
-		// The labels of rules' reports are made anew from those.
+		// The labels of rules' reports and of faults are made anew from those.
+		isAnew := strings.HasPrefix(key, label.LostPrefix) || strings.HasPrefix(key, label.FaultyPrefix) || strings.HasPrefix(key, label.SuspectPrefix)
 		isOwn := key == label.Scanned || strings.HasPrefix(key, label.USBPrefix)
-		return strings.HasPrefix(key, label.LostPrefix) || key == label.Attention || key == label.ScannedWith || (!isOwn && match.CheckLabel(key, value) != nil)
+		return isAnew || key == label.Attention || key == label.ScannedWith || (!isOwn && match.CheckLabel(key, value) != nil)
 	})
 	s.grace = newGracePeriod(cfg.Grace, s.published)
 	s.status.Store(&status{at: time.Now(), failures: []string{"the first scan has not finished"}})
@@ -93,12 +102,17 @@ func (s *Source) step(now time.Time) (time.Time, error) {
 	if sysfs.NeedsSignedModules(s.cfg.Sysfs) {
 		found[label.SignedModules] = "true"
 	}
-	devices := presentDevices(&s.scanner, machine.Devices, s.catalog.set.Names(machine, s.cfg.NodeName))
+	matches := s.catalog.set.Names(machine, s.cfg.NodeName)
+	subjects := health.Subjects(machine.Devices, s.catalog.checked.Names(machine, s.cfg.NodeName), s.catalog.specs)
+	findings := s.monitor.Follow(subjects)
+	maps.Copy(found, findings.CensusLabels(subjects, s.catalog.specs))
+	devices := presentDevices(&s.scanner, machine.Devices, matches, findings)
 	// A device's fingerprint stays for as long as its Device's label does.
 	maps.Copy(found, fingerprintLabels(devices))
 	graced, due := s.grace.next(found, !scanned || s.catalog.incomplete(), now)
 	report, reportDue := s.reporter.next(devices, now)
 	wanted := reportLabels(report)
+	maps.Copy(wanted, findings.TroubleLabels(subjects))
 	maps.Copy(wanted, graced)
 	// A label in its grace period may be one that only an earlier Device gave.
 	if due.IsZero() {

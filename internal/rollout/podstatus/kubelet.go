@@ -54,7 +54,7 @@ func Problem(pod *corev1.Pod) string {
 			said := "; see its log"
 			if report := failure(container); report != "" {
 				said = fmt.Sprintf(": %.300s", report)
-			} else if line := lastLine(exit.Message); line != "" {
+			} else if line := LastLine(exit.Message); line != "" {
 				said = fmt.Sprintf("%s%.300s", logQuotePrefix, line)
 			}
 			return fmt.Sprintf("container %s of pod %s keeps exiting with status %d%s", container.Name, pod.Name, exit.ExitCode, said)

@@ -78,7 +78,8 @@ func taskContainer(pod *corev1.Pod) corev1.ContainerStatus {
 func TaskReport(pod *corev1.Pod) protocol.Report {
 	own := taskContainer(pod)
 	if exit := own.State.Terminated; pod.Status.Phase == corev1.PodSucceeded || (exit != nil && exit.ExitCode == 0) {
-		return protocol.Report{Outcome: protocol.Done}
+		report, _ := lastReport(own)
+		return protocol.Report{Outcome: protocol.Done, Holders: report.Holders, Devices: report.Devices, Faulty: report.Faulty, Units: report.Units}
 	}
 	if !TaskEnded(pod) {
 		return protocol.Report{}
@@ -92,7 +93,7 @@ func TaskReport(pod *corev1.Pod) protocol.Report {
 		if report, ok := protocol.ParseReport(exit.Message); ok {
 			return report
 		}
-		message := fmt.Sprintf("container %s of pod %s exited with status %d: %.300s", container.Name, pod.Name, exit.ExitCode, lastLine(exit.Message))
+		message := fmt.Sprintf("container %s of pod %s exited with status %d: %.300s", container.Name, pod.Name, exit.ExitCode, LastLine(exit.Message))
 		return protocol.Report{Outcome: protocol.Failed, Message: strings.TrimSuffix(message, ": ")}
 	}
 	return protocol.Report{Outcome: protocol.Failed, Message: fmt.Sprintf("pod %s failed: %.300s", pod.Name, cmp.Or(pod.Status.Message, pod.Status.Reason))}
@@ -110,7 +111,8 @@ func FinishedAt(pod *corev1.Pod) time.Time {
 	return pod.CreationTimestamp.Add(min(ran, render.BuildDeadline))
 }
 
-func lastLine(log string) string {
+// LastLine passes over empty ones.
+func LastLine(log string) string {
 	log = strings.TrimSpace(log)
 	return log[strings.LastIndexByte(log, '\n')+1:]
 }

@@ -22,6 +22,8 @@ type Reason string
 const (
 	// DeviceLost means that its device is gone.
 	DeviceLost Reason = "DeviceLost"
+	// DeviceFaulty means that its device fails a check.
+	DeviceFaulty Reason = "DeviceFaulty"
 	// OutOfReach means that its device is back, on this node or another, and that it cannot use that.
 	OutOfReach Reason = "OutOfReach"
 	// WrongDevice means that one of its nodes has come to lead to another device.

@@ -35,6 +35,8 @@ func (u user) judge(in Input) *Finding {
 	switch absence := u.device.Absence; {
 	case u.hasDeadNode(isTaken):
 		return u.evict(WrongDevice, EvictAtOnce, "its node for %s has come to lead to another device", u.device)
+	case u.device.Faulty:
+		return u.finding(DeviceFaulty, Wait, "%s is Faulty, as %s; reset it, or delete the pod to give it another", u.device, u.device.Withheld)
 	case u.startedWithoutCDI(in.Now):
 		return u.finding(NoCDI, NeedsPerson, "it started without %s, because the runtime has read no CDI spec; turn CDI on there, and delete the pod", u.device)
 	// A StatefulSet's new pod has the name of the one that the report is about.

@@ -45,7 +45,7 @@ func Lost(set *ruleset.Set, running Running, now time.Time) Record {
 		unknown.Rescans = append(unknown.Rescans, id.Name)
 		if spec, runs := running.Devices[id.Name]; runs && !reflect.DeepEqual(render.MatchOnly(spec), render.MatchOnly(d.Spec)) {
 			earlier := *d
-			earlier.Spec.Match = spec.Match
+			earlier.Spec.Match, earlier.Spec.Health = spec.Match, spec.Health
 			text, _ := json.Marshal(earlier) // It was read from JSON.
 			add(id, find(parseEarlier(set.Document(id).Pos.File, text), id))
 		}

@@ -39,6 +39,9 @@ func (n Node) check() error {
 	if n.Backoff != nil && (n.Backoff.Timeouts < 1 || !storable(n.Backoff.Until)) {
 		return fmt.Errorf("its back-off is for %d timeouts, until %s", n.Backoff.Timeouts, n.Backoff.Until)
 	}
+	if err := n.Reset.check(); err != nil {
+		return err
+	}
 	if n.Disruption != nil {
 		return n.Disruption.check()
 	}

@@ -47,6 +47,12 @@ var (
 	Rebooting = define("Rebooting", Starting, Quiet,
 		"The node has been told to reboot.",
 		"If the node does not go down, check the chart's `reboot.command`, or kured's schedule.")
+	Testing = define("Testing", Starting, Quiet,
+		"A one-shot pod is counting the node's devices after a change, or is running the rule's `test`.",
+		"Wait.")
+	Resetting = define("Resetting", Starting, Quiet,
+		"A device is being reset. The node's other changes come after that.",
+		"Wait.")
 	Drifted = define("Drifted", Starting, Warns,
 		"The host no longer has what was applied, so the pod is restarted to apply it again.",
 		"If it comes back, find what unloads the module or rebinds the device on that host.")
@@ -196,6 +202,18 @@ var (
 	ApplyFailed = define("ApplyFailed", Failed, NeedsPerson,
 		"Changing the host failed. The message says what to do.",
 		"Revert or mend the rule. If the host was at fault, mend it and give `hwrules.io/retry` a new value on the node.")
+	FewerDevices = define("FewerDevices", Failed, NeedsPerson,
+		"A device that worked before the rule's change is gone, Faulty or without a driver.",
+		"Revert the rule, or reset the device. [Health](health.md#going-on-anyway) says how to go on without it.")
+	TestFailed = define("TestFailed", Failed, NeedsPerson,
+		"The rule's `test` has failed. The message has its last line.",
+		"Revert or mend the rule, or give `hwrules.io/retry` a new value on the node.")
+	Unhealthy = define("Unhealthy", Failed, NeedsPerson,
+		"The rule's `healthy` is false on the node.",
+		"Look at the node's conditions. Revert the rule if its edit is the cause.")
+	ResetFailed = define("ResetFailed", Failed, NeedsPerson,
+		"A device's reset was refused, or has not helped.",
+		"Follow the message.")
 	RebootDidNotHelp = define("RebootDidNotHelp", Failed, NeedsPerson,
 		"The node has had its one reboot for this host state, and still does not have it.",
 		"Mend the cause, which is often a module in the initramfs, and reboot the node yourself.")

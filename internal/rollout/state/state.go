@@ -39,6 +39,7 @@ type Node struct {
 	// Disruption is set exactly while the node holds a slot of its pool.
 	Disruption *Disruption `json:"change,omitempty"`
 	Backoff    *Backoff    `json:"backoff,omitempty"`
+	Reset      *Reset      `json:"reset,omitempty"`
 	// Stamp is the controller's when the rest last changed.
 	Stamp Stamp `json:"stamp,omitzero"`
 	// Newcomer means that the node has joined while its pool's nodes keep what they have, and so had nothing to keep.
@@ -120,6 +121,8 @@ type Rule struct {
 	RebootFrom  string `json:"rebootFrom,omitempty"`
 
 	FailedBuild FailedBuild `json:"failedBuild,omitzero"`
+	Had         Had         `json:"had,omitzero"`
+	Test        TestResult  `json:"test,omitzero"`
 }
 
 // Wanted is what was asked of a rule when its status was written. It is zero if that is just the revision that the node has.
@@ -193,6 +196,7 @@ type Disruption struct {
 	LostTaints int `json:"lostTaints,omitempty"`
 	// Staying names the first few pods that use the devices, but tolerate the taint and so are not evicted.
 	Staying []string `json:"staying,omitempty"`
+	Before  Before   `json:"before,omitzero"`
 }
 
 // Step is where a Disruption stands.
@@ -207,6 +211,8 @@ const (
 	StepApply  Step = "Apply"
 	StepReboot Step = "Reboot"
 	StepVerify Step = "Verify"
+	// StepReset is no step of a change. The node has its slot only for a device's reset.
+	StepReset Step = "Reset"
 )
 
 // Backoff keeps a node whose drain timed out from taking a slot again at once.
@@ -246,7 +252,7 @@ func Parse(text string) (Node, error) {
 
 // String is the annotation's value, or "" when there is nothing to remember.
 func (n Node) String() string {
-	if !n.Scanned && n.Retry == "" && n.Urgent.Value == "" && n.StartupTaint == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules)+len(n.PassedOver) == 0 && n.Disruption == nil && n.Backoff == nil {
+	if !n.Scanned && n.Retry == "" && n.Urgent.Value == "" && n.StartupTaint == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules)+len(n.PassedOver) == 0 && n.Disruption == nil && n.Backoff == nil && n.Reset == nil {
 		return ""
 	}
 	data, err := json.Marshal(versioned{Version: version, Node: n})

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
@@ -47,6 +48,9 @@ type Host struct {
 	Persisted map[string]string
 	Kept      map[string]bool
 	Compiled  int
+
+	// Hardware answers for the one-shot pods that look at devices, and for rules' tests, whose command is "". Without it they succeed.
+	Hardware func(h *Host, container *corev1.Container) Result
 
 	name string
 	// holders maps each module to its rule, and installed each rule to its host state, in this boot.
@@ -121,7 +125,12 @@ func CommandOf(container *corev1.Container) (protocol.Command, protocol.Spec) {
 // Run runs a container as far as it gets. A user's container succeeds.
 func (h *Host) Run(container *corev1.Container) Result {
 	bootID := h.BootID()
-	result := h.run(CommandOf(container))
+	command, spec := CommandOf(container)
+	result := h.run(command, spec)
+	onHardware := []protocol.Command{protocol.CommandVerify, protocol.CommandInspect, protocol.CommandReset, protocol.CommandWithhold}
+	if h.Hardware != nil && result.Outcome == protocol.Done && (slices.Contains(onHardware, command) || container.Name == render.TestContainer) {
+		result = h.Hardware(h, container)
+	}
 	result.BootID = bootID
 	return result
 }

@@ -49,3 +49,9 @@ func (d Dir) Update(resource *expose.Resource, machine expose.Machine) (expose.I
 	}
 	return inventory, d.writeMemory(resource, inventory)
 }
+
+// Peek returns the inventory that Update would, and writes nothing.
+func (d Dir) Peek(resource *expose.Resource, machine expose.Machine) (expose.Inventory, error) {
+	memory, err := d.readMemory(resource)
+	return resource.Inventory(machine, memory), err
+}

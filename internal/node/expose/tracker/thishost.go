@@ -27,7 +27,7 @@ func OnThisHost(ctx context.Context, node string) Options {
 func hotplug(ctx context.Context) <-chan struct{} {
 	events := make(chan struct{}, 1)
 	go func() {
-		err := uevent.Listen(ctx, []string{"usb", "pci", "platform", "misc", "tty"}, func() {
+		err := uevent.Listen(ctx, []string{"usb", "pci", "platform", "misc", "tty"}, func(uevent.Event) {
 			select {
 			case events <- struct{}{}:
 			default:

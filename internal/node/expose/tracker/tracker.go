@@ -14,6 +14,7 @@ import (
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/expose"
 	"github.com/hwrules/hwrules/internal/node/expose/devdir"
+	"github.com/hwrules/hwrules/internal/node/health"
 	"github.com/hwrules/hwrules/internal/node/podresources"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/node/reportdir"
@@ -82,6 +83,7 @@ func New(spec protocol.Spec, o Options) (*Tracker, error) {
 // Run scans until the context ends. It leaves the nodes as they are, because running containers use them.
 func (t *Tracker) Run(ctx context.Context) {
 	defer t.reporter.close()
+	faultsChanged := watchHealth(ctx, t.options.ReportsDir)
 	for {
 		var scanned chan struct{}
 		afterEvent := false
@@ -90,6 +92,8 @@ func (t *Tracker) Run(ctx context.Context) {
 			return
 		case scanned = <-t.scanRequests:
 		case <-t.options.Events:
+			afterEvent = true
+		case <-faultsChanged:
 			afterEvent = true
 		case <-time.After(t.untilNextScan()):
 		}
@@ -173,6 +177,9 @@ func (t *Tracker) rescan(ctx context.Context, afterEvent bool) error {
 func (t *Tracker) scan(resource *expose.Resource) (expose.Machine, error) {
 	machine, err := resource.Scan(&t.scanner, t.options.Node, t.takers.resources()...)
 	machine.Now, machine.Holdings = time.Now().UTC().Truncate(time.Millisecond), t.holdings
+	if t.options.ReportsDir != "" {
+		machine.Health = health.FindingsOf(reportdir.Health(t.options.ReportsDir, t.options.BootID))
+	}
 	return machine, err
 }
 
