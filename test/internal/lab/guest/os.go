@@ -43,6 +43,8 @@ var (
 	}
 	// Passthrough is Debian13 on QEMU 10, whose uplink is a card with SR-IOV.
 	Passthrough = &OS{Name: "passthrough", Systemd: true, arch: amd64WithIGB, packages: "debian13", layers: Debian13.layers, Runtime: "crun"}
+	// Health is Debian13 with two more disks, into which QEMU can inject PCIe errors.
+	Health = &OS{Name: "health", Systemd: true, arch: amd64WithAER, packages: "debian13", layers: Debian13.layers, Runtime: "crun"}
 	// SecureBoot is Debian13 with mokutil, on firmware that has Microsoft's keys and Secure Boot turned on.
 	SecureBoot = &OS{
 		Name: "secureboot", Systemd: true, arch: amd64WithSecureBoot, packages: "debian13", layers: Debian13.layers, Runtime: "crun",
@@ -60,7 +62,7 @@ var (
 // Chosen returns the OS that [OSEnv] names.
 func Chosen() (*OS, error) {
 	var names []string
-	for _, o := range []*OS{Debian13, Debian12, Containerd2, Passthrough} {
+	for _, o := range []*OS{Debian13, Debian12, Containerd2, Passthrough, Health} {
 		if o.Name == cmp.Or(os.Getenv(OSEnv), Debian13.Name) {
 			return o, nil
 		}

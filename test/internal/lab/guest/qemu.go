@@ -50,6 +50,8 @@ type architecture struct {
 	early      []string // beside bootModules
 	// secureBoot starts the kernel through OVMF, shim and GRUB. Otherwise QEMU starts it by itself.
 	secureBoot bool
+	// moreArgs, if set, gives further arguments of QEMU.
+	moreArgs func(*Machine) []string
 }
 
 var labDisks = []string{"virtio-blk-pci,addr=02.0,drive=disk", "virtio-blk-pci,addr=04.0,drive=features"}
@@ -128,6 +130,9 @@ func (m *Machine) qemuCommand(apiServer string) lab.Command {
 		args, prepare = append(args, m.secureBootArgs()...), func() error { return m.makeEFIPartition(kernelArgs) }
 	} else {
 		args = append(args, "-serial", "stdio", "-kernel", m.kernelImage(), "-initrd", m.file("initramfs.cpio"), "-append", kernelArgs)
+	}
+	if arch.moreArgs != nil {
+		args = append(args, arch.moreArgs(m)...)
 	}
 	// An IOMMU must come before the devices that it serves.
 	for _, device := range slices.Concat(arch.devices, labDisks) {
