@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -73,7 +75,7 @@ func CheckOnlyInstall(ctx context.Context, client kubernetes.Interface, namespac
 	}
 
 	// The other controller is not running. It has been uninstalled only if it has left no node behind.
-	marked, err := anyNodeHasState(ctx, client)
+	marked, err := anyNodeIsMarked(ctx, client)
 	if marked {
 		return OtherInstall{earlier[len(earlier)-1].Namespace}
 	}
@@ -85,17 +87,23 @@ func isHeld(lease coordinationv1.Lease) bool {
 	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < 2*duration
 }
 
-func anyNodeHasState(ctx context.Context, client kubernetes.Interface) (bool, error) {
+func anyNodeIsMarked(ctx context.Context, client kubernetes.Interface) (bool, error) {
 	options := metav1.ListOptions{Limit: 100}
 	for {
 		page, err := client.CoreV1().Nodes().List(ctx, options)
 		if err != nil {
 			return false, fmt.Errorf("looking for another install: %w", err)
 		}
-		found := slices.ContainsFunc(page.Items, func(node corev1.Node) bool { return node.Annotations[label.StateAnnotation] != "" })
+		found := slices.ContainsFunc(page.Items, isMarked)
 		if found || page.Continue == "" {
 			return found, nil
 		}
 		options.Continue = page.Continue
 	}
+}
+
+// isMarked is also true of a node on which an uninstall has had to leave a rule running.
+func isMarked(node corev1.Node) bool {
+	isRuleLabel := func(key string) bool { return strings.HasPrefix(key, label.RulePrefix) }
+	return node.Annotations[label.StateAnnotation] != "" || slices.ContainsFunc(slices.Collect(maps.Keys(node.Labels)), isRuleLabel)
 }
