@@ -39,7 +39,7 @@ func (a *firmwareAction) Hold(p *change.Plan) error {
 	held := a.Persistent.Firmware
 	for _, rule := range change.OtherRules(held, a.Spec.Rule) {
 		for _, file := range a.FirmwareFiles {
-			if file.Same || !slices.Contains(held[rule], file.Path) {
+			if file.IsInPlace() || !slices.Contains(held[rule], file.Path) {
 				continue
 			}
 			p.Conflicts = append(p.Conflicts, change.Conflict{
@@ -57,27 +57,30 @@ func (a *firmwareAction) Release(*change.Plan) error { return nil }
 
 func (a *firmwareAction) PlanApply(p *change.Plan) error {
 	for _, file := range a.FirmwareFiles {
-		if file.Same {
+		if file.IsInPlace() {
 			continue
 		}
 		a.toCopy = append(a.toCopy, file)
-		if file.Exists && !slices.Contains(a.Persistent.Firmware[a.Spec.Rule], file.Path) {
+		if file.HostSum != "" && !slices.Contains(a.Persistent.Firmware[a.Spec.Rule], file.Path) {
 			p.Displaces("the host's firmware %s must be replaced", file.Path)
 		}
 	}
 	return nil
 }
 
-// Apply copies the image's firmware, and deletes the files that only the rule's earlier images had.
+// Apply copies the image's firmware, and takes away the files that only the rule's earlier images had.
 func (a *firmwareAction) Apply(*change.Plan) error {
 	// In this case the container may have the host's root read-only.
 	if a.Spec.FirmwarePath == "" && !a.HasSlot {
 		return nil
 	}
+	if err := a.makeRoom(); err != nil {
+		return err
+	}
 	var held []string
 	for _, file := range a.FirmwareFiles {
 		// A file that the host already had is not recorded, so that hwrules never deletes it.
-		if !file.Same || a.heldByAnyRule(file.Path) {
+		if !file.IsInPlace() || a.heldByAnyRule(file.Path) {
 			held = append(held, file.Path)
 		}
 	}
@@ -97,17 +100,31 @@ func (a *firmwareAction) Apply(*change.Plan) error {
 	return nil
 }
 
+// makeRoom sets the host's own files aside. The sums that it notes hold whether or not the copy then happens.
+func (a *firmwareAction) makeRoom() error {
+	for _, file := range a.toCopy {
+		sums := []string{file.Sum}
+		if a.heldByAnyRule(file.Path) && isAmong(a.Persistent.FirmwareSums[file.Path], file.HostSum) {
+			sums = append(sums, file.HostSum)
+		} else if err := firmware.SetAside(a.host.Root, file.Path); err != nil {
+			return err
+		}
+		a.Persistent.FirmwareSums[file.Path] = sums
+	}
+	return nil
+}
+
 // Drift finds nothing, because the watcher's container sees only sysfs and not the host's files.
 func (a *firmwareAction) Drift(records.Holding) string { return "" }
 
+// Undo leaves a driver that stays loaded the files which have replaced none.
 func (a *firmwareAction) Undo() error {
-	if !a.Spec.Task.Unload {
-		return nil
-	}
-	return a.setHeldFiles(nil)
+	return a.setHeldFiles(slices.DeleteFunc(slices.Clone(a.Persistent.Firmware[a.Spec.Rule]), func(file string) bool {
+		return a.Spec.Task.Unload || firmware.HasOriginal(a.host.Root, file)
+	}))
 }
 
-// setHeldFiles records the rule's files, and deletes those of its earlier files that no rule holds any more.
+// setHeldFiles records the rule's files, and takes away those of its earlier files that no rule holds any more.
 func (a *firmwareAction) setHeldFiles(held []string) error {
 	rule := a.Spec.Rule
 	before := a.Persistent.Firmware[rule]
@@ -120,7 +137,7 @@ func (a *firmwareAction) setHeldFiles(held []string) error {
 		if a.heldByAnyRule(file) {
 			continue
 		}
-		if err := firmware.Remove(a.host.Root, file); err != nil {
+		if err := a.takeAway(file); err != nil {
 			return err
 		}
 	}
@@ -131,6 +148,20 @@ func (a *firmwareAction) setHeldFiles(held []string) error {
 	}
 	return a.host.Records.SavePersistent(a.Persistent)
 }
+
+// takeAway leaves a file alone that the host has replaced since, as an upgrade of its package does.
+func (a *firmwareAction) takeAway(file string) error {
+	sums := a.Persistent.FirmwareSums[file]
+	delete(a.Persistent.FirmwareSums, file)
+	sum, err := firmware.HostSum(a.host.Root, file)
+	if err != nil || (sum != "" && !isAmong(sums, sum)) {
+		return err
+	}
+	return firmware.PutBack(a.host.Root, file)
+}
+
+// isAmong is true of any sum if none is recorded, as by a release that kept none.
+func isAmong(sums []string, sum string) bool { return len(sums) == 0 || slices.Contains(sums, sum) }
 
 // clearSearchPath resets the kernel's search path, if it is known to be the one that hwrules sets.
 func (a *firmwareAction) clearSearchPath() error {

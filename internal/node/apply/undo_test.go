@@ -61,6 +61,64 @@ func TestFirmware(t *testing.T) {
 	m.wantFile("var/lib/firmware/fw.bin", "one")
 }
 
+func TestTheHostsOwnFirmwareComesBack(t *testing.T) {
+	const dir, theirs = "var/lib/firmware/", "var/lib/firmware/fw.bin"
+	boot := func(m *machine) {
+		m.boot()
+		m.write(m.Sys, "module/firmware_class/parameters/path", "/var/lib/firmware\n")
+	}
+	for name, story := range map[string]struct {
+		meanwhile func(m *machine, spec protocol.Spec)
+		task      protocol.Task
+		want      string
+	}{
+		"with unload":    {func(*machine, protocol.Spec) {}, unload, "theirs"},
+		"without unload": {func(*machine, protocol.Spec) {}, protocol.Task{Slot: true}, "theirs"},
+		"after a boot and another version": {func(m *machine, spec protocol.Spec) {
+			boot(m)
+			m.write(m.ImageRoot, "firmware/fw.bin", "two")
+			m.displace(spec)
+			m.wantFile(theirs, "two")
+		}, unload, "theirs"},
+		"after a version without that file": {func(m *machine, spec protocol.Spec) {
+			m.must(os.Remove(filepath.Join(m.ImageRoot, "firmware/fw.bin")))
+			m.displace(spec)
+			m.wantFile(theirs, "theirs")
+		}, unload, "theirs"},
+		"as the host has upgraded it": {func(m *machine, _ protocol.Spec) { m.write(m.Root, theirs, "newer") }, unload, "newer"},
+		"as the host had upgraded it before a boot": {func(m *machine, spec protocol.Spec) {
+			m.write(m.Root, theirs, "newer")
+			boot(m)
+			m.converge(spec)
+			m.wantFile(theirs, "one")
+		}, unload, "newer"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			boot(m)
+			m.write(m.Root, theirs, "theirs")
+			m.write(m.Root, dir+"v1.bin", "linked")
+			m.must(os.Symlink("v1.bin", filepath.Join(m.Root, dir+"link.bin")))
+			m.write(m.ImageRoot, "firmware/fw.bin", "one")
+			m.write(m.ImageRoot, "firmware/link.bin", "one")
+			spec := m.inImage(wants("r", "apex"), "apex:1")
+			spec.FirmwarePath = "/firmware"
+			m.displace(spec).is(protocol.Done, "load gasket", "load apex")
+			m.wantFile(theirs, "one")
+			m.wantFile(dir+"v1.bin", "linked")
+
+			story.meanwhile(m, spec)
+			if undone := m.undo("r", story.task); undone.Outcome != protocol.Done {
+				t.Fatalf("the undo gave %+v", undone)
+			}
+			m.wantFile(theirs, story.want)
+			if target, err := os.Readlink(filepath.Join(m.Root, dir+"link.bin")); target != "v1.bin" {
+				t.Errorf("the link leads to %q: %v", target, err)
+			}
+		})
+	}
+}
+
 func TestFirmwareBehindALinkToADirectory(t *testing.T) {
 	m := newMachine(t)
 	m.write(m.ImageRoot, "firmware/ad102/gsp.bin", "one")

@@ -2,7 +2,6 @@
 package firmware
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -26,9 +25,12 @@ type File struct {
 	source string
 	// Path is the host's.
 	Path string
-	// Exists says that the host has a file there, and Same that it is this one.
-	Exists, Same bool
+	// Sum is the file's checksum, and HostSum that of what the host has there, or "".
+	Sum, HostSum string
 }
+
+// IsInPlace reports whether the host has this very file.
+func (f File) IsInPlace() bool { return f.Sum == f.HostSum }
 
 // SearchPathFile returns the attribute that holds the kernel's extra firmware directory.
 // There is only one, so every tool on the host shares it.
@@ -97,16 +99,28 @@ func (f *File) compare(hostRoot string) error {
 	if err != nil {
 		return err
 	}
-	target, err := securejoin.SecureJoin(hostRoot, f.Path)
-	if err != nil {
-		return err
-	}
-	have, err := os.ReadFile(target)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	f.Exists, f.Same = true, bytes.Equal(have, want)
+	f.Sum = protocol.Checksum(want)
+	f.HostSum, err = HostSum(hostRoot, f.Path)
 	return err
+}
+
+// HostSum returns the checksum of a host's file, or "" if there is none.
+func HostSum(hostRoot, name string) (string, error) {
+	target, err := securejoin.SecureJoin(hostRoot, name)
+	if err != nil {
+		return "", err
+	}
+	data, err := os.ReadFile(target)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return protocol.Checksum(data), err
+}
+
+// entry does not follow a link in the last element, since what that leads to is another file.
+func entry(hostRoot, name string) (string, error) {
+	dir, err := securejoin.SecureJoin(hostRoot, path.Dir(name))
+	return filepath.Join(dir, path.Base(name)), err
 }
 
 // Copy puts the file on the host atomically.
@@ -115,7 +129,7 @@ func (f File) Copy(hostRoot string) error {
 	if err != nil {
 		return err
 	}
-	target, err := securejoin.SecureJoin(hostRoot, f.Path)
+	target, err := entry(hostRoot, f.Path)
 	if err != nil {
 		return err
 	}
@@ -125,18 +139,6 @@ func (f File) Copy(hostRoot string) error {
 	// Leave out the error's path: it is a random temporary name, and would make every report differ.
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("cannot write the host's %s: %w; point firmware_class.path at a writable directory", f.Path, cause.Err)
-	}
-	return err
-}
-
-// Remove deletes a file that Copy made.
-func Remove(hostRoot, name string) error {
-	target, err := securejoin.SecureJoin(hostRoot, name)
-	if err == nil {
-		err = os.Remove(target)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
 	}
 	return err
 }

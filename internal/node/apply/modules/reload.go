@@ -86,7 +86,7 @@ func (a *Action) missedFirmware(name string) bool {
 	if len(a.FirmwareFiles) == 0 || !a.LiveModules[name].Loaded {
 		return false
 	}
-	outdated := func(file firmware.File) bool { return !file.Same }
+	outdated := func(file firmware.File) bool { return !file.IsInPlace() }
 	if a.FirmwareSearchPath == "" || slices.ContainsFunc(a.FirmwareFiles, outdated) {
 		return true
 	}

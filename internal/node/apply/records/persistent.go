@@ -1,12 +1,14 @@
 package records
 
-// Persistent is the record that survives a reboot. Its maps are by rule.
+// Persistent is the record that survives a reboot. Its maps are by rule, unless they say otherwise.
 type Persistent struct {
 	Version   int                  `json:"version"`
 	Grants    map[string]Grant     `json:"grants,omitempty"`
 	Persisted map[string]Persisted `json:"persisted,omitempty"`
 	// Firmware holds the host's paths of the files that hwrules copied.
 	Firmware map[string][]string `json:"firmware,omitempty"`
+	// FirmwareSums has, by path, the checksums that such a file may have. With any other, the host has replaced it.
+	FirmwareSums map[string][]string `json:"firmwareSums,omitempty"`
 	// Split holds the addresses of the cards that have had their first virtual functions. Making them again needs no slot.
 	Split map[string][]string `json:"split,omitempty"`
 }

@@ -66,6 +66,7 @@ func (s Store) Persistent() (*Persistent, error) {
 	}
 	persistent.Grants, persistent.Persisted = orEmpty(persistent.Grants), orEmpty(persistent.Persisted)
 	persistent.Firmware, persistent.Split = orEmpty(persistent.Firmware), orEmpty(persistent.Split)
+	persistent.FirmwareSums = orEmpty(persistent.FirmwareSums)
 	return &persistent, nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // Hosts keep these files across upgrades. Never edit a fixture: add a version.
@@ -32,7 +34,7 @@ func TestVersion1(t *testing.T) {
 		Grants:    map[string]Grant{"coral": {HostState: "abc", Addresses: address}},
 		Persisted: map[string]Persisted{"coral": {Parameters: map[string]map[string]string{"apex": level}}},
 		Firmware:  map[string][]string{"coral": {"/var/lib/hwrules/firmware/apex.bin"}},
-		Split:     map[string][]string{},
+		Split:     map[string][]string{}, FirmwareSums: map[string][]string{},
 	}
 
 	fixtures := Store{RunDir: "testdata/v1", StateDir: "testdata/v1", BootID: "boot-1"}
@@ -102,6 +104,16 @@ func TestSplitCardsOpen(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(map[string][]string{"nic": {"0000:01:00.0"}}, got.Split); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestFirmwareSumsOpen(t *testing.T) {
+	got, err := Store{StateDir: "testdata/v1-firmware"}.Persistent()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(map[string][]string{"/var/lib/firmware/apex.bin": {protocol.Checksum([]byte("one"))}}, got.FirmwareSums); diff != "" {
 		t.Error(diff)
 	}
 }
