@@ -112,6 +112,7 @@ func (f packFlags) imageOf(modules *bundle.Bundle) (image.Spec, error) {
 	err := fs.WalkDir(os.DirFS(f.firmware), ".", func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			spec.Files = append(spec.Files, image.File{Path: path.Join(packedFirmware, file), Source: path.Join(f.firmware, file)})
+			return bundle.CheckPlain(os.DirFS(f.firmware), file)
 		}
 		return err
 	})

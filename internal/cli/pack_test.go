@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -132,5 +133,14 @@ func TestPlanChecksEachNodesDriverImage(t *testing.T) {
 		if (err != nil) != tt.fails || !strings.Contains(output, tt.says) {
 			t.Errorf("%s on %s: %v\n%s", tt.kernel, tt.arch, err, output)
 		}
+	}
+}
+
+func TestPackRefusesAPipeAmongTheFirmware(t *testing.T) {
+	firmware := t.TempDir()
+	must(t, syscall.Mkfifo(firmware+"/fw.bin", 0o644))
+	_, err := execute("pack", modulesFor(t, "6.1.0"), "--kernel", "6.1.0", "--image", "demo:1", "--firmware", firmware, "--tarball", t.TempDir()+"/demo.tar")
+	if err == nil || !strings.Contains(err.Error(), "fw.bin is no plain file") {
+		t.Errorf("got %v", err)
 	}
 }

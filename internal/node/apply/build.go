@@ -18,7 +18,7 @@ import (
 const buildPrefix = "build/"
 
 func (h Host) builds() build.Store {
-	return build.Store{Dir: filepath.Join(h.Records.StateDir, "builds")}
+	return build.Store{Dir: filepath.Join(h.Records.StateDir, "builds"), Kernel: h.Release}
 }
 
 // withKeptBuild makes a rule's build stand in for a driver image, so that the actions need not tell the two apart.
@@ -73,12 +73,16 @@ func (h Host) KeepBuild(ctx context.Context, spec protocol.Spec) error {
 		return err
 	}
 	return h.withLock(ctx, func(boot *records.Boot) error {
+		// A clock that is behind would make the new build the oldest.
+		usage := buildUsage(boot)
+		usage.Rules, usage.Keys = append(usage.Rules, spec.Rule), append(usage.Keys, spec.Build.Key)
+		// The first pruning makes room on a full disk, and the second counts the new build.
+		if err := h.builds().Prune(usage, time.Now()); err != nil {
+			return err
+		}
 		if err := h.builds().Keep(spec.Build.Key, spec.Rule, result); err != nil {
 			return fmt.Errorf("the build cannot be kept on the node: %w", err)
 		}
-		// A clock that is behind would make the new build the oldest.
-		usage := buildUsage(boot)
-		usage.Keys = append(usage.Keys, spec.Build.Key)
 		return h.builds().Prune(usage, time.Now())
 	})
 }

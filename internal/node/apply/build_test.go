@@ -1,9 +1,11 @@
 package apply
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/node/bundle/bundletest"
 	"github.com/hwrules/hwrules/internal/node/protocol"
@@ -94,6 +96,8 @@ func TestABuildIsSignedWithAKeyThatItsScriptsCannotGetAt(t *testing.T) {
 	m.write(m.builderOutput(), "firmware/fw.bin", "code")
 	m.must(os.Symlink(keyFile, filepath.Join(m.builderOutput(), "firmware/stolen")))
 	m.must(os.Symlink(keyFile, filepath.Join(m.builderOutput(), "modules/stolen.ko")))
+	m.do(Host.KeepBuild, spec).is(protocol.Failed).says("stolen.ko", "escapes")
+	m.must(os.Remove(filepath.Join(m.builderOutput(), "modules/stolen.ko")))
 	m.build(spec)
 	kept := filepath.Join(m.builds().Dir, "one")
 	if _, err := os.Lstat(kept + "/firmware/stolen"); err == nil {
@@ -117,4 +121,53 @@ func TestOldBuildsArePrunedButNotTheLoadedOne(t *testing.T) {
 		t.Errorf("%d builds are kept, want the last four and the loaded one", len(entries))
 	}
 	m.converge(built("loaded")).is(protocol.Done)
+}
+
+func TestADamagedBuildIsMadeAgain(t *testing.T) {
+	const module = "/lib/modules/" + release + "/extra/apex.ko"
+	for name, damage := range map[string]func(dir string) error{
+		"its module is gone":  func(dir string) error { return os.Remove(dir + module) },
+		"its module is cut":   func(dir string) error { return os.Truncate(dir+module, 10) },
+		"all its lib is gone": func(dir string) error { return os.RemoveAll(dir + "/lib") },
+	} {
+		// Version 1 of a kept build may have no sums.
+		for _, hasSums := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, " ", hasSums), func(t *testing.T) {
+				m := newMachine(t)
+				spec, dir := built("one"), m.builds().Dir+"/one"
+				m.build(spec)
+				if !hasSums {
+					m.must(os.Remove(dir + "/SHA256SUMS"))
+				}
+				m.converge(spec).is(protocol.Done, "load gasket", "load apex level=1")
+				m.must(damage(dir))
+				m.boot()
+				m.converge(spec).is(protocol.NeedsBuild)
+				m.build(spec)
+				m.converge(spec).is(protocol.Done, "load gasket", "load apex level=1")
+			})
+		}
+	}
+}
+
+func TestABuildWhoseFirmwareHasChangedIsMadeAgain(t *testing.T) {
+	m := newMachine(t)
+	m.write(m.builderOutput(), "firmware/fw.bin", "code")
+	m.build(built("one"))
+	m.write(m.builds().Dir, "one/firmware/fw.bin", "coda")
+	m.converge(built("one")).is(protocol.NeedsBuild)
+}
+
+func TestAbandonedBuildsMakeRoomBeforeANewOneIsWritten(t *testing.T) {
+	m := newMachine(t)
+	abandoned := built("old")
+	abandoned.Rule = "gone"
+	m.build(abandoned)
+	m.must(os.Chtimes(m.builds().Dir+"/old", time.Time{}, time.Now().AddDate(-1, 0, 0)))
+	// With this key the last step of writing fails, as any may on a full disk.
+	m.compile()
+	m.do(Host.KeepBuild, built("no/such/directory")).is(protocol.Failed).says("cannot be kept")
+	if left, err := os.ReadDir(m.builds().Dir); len(left) > 0 || err != nil {
+		t.Errorf("left are %v (%v)", left, err)
+	}
 }

@@ -2,6 +2,7 @@ package build
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,7 +29,7 @@ type Usage struct {
 // Prune deletes old builds. The caller must hold the records' lock.
 func (s Store) Prune(usage Usage, now time.Time) error {
 	entries, err := os.ReadDir(s.Dir)
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	var builds []keptBuild
@@ -41,9 +42,7 @@ func (s Store) Prune(usage Usage, now time.Time) error {
 		builds = append(builds, keptBuild{entry.Name(), string(rule), info.ModTime()})
 	}
 	for _, key := range expired(builds, usage, now) {
-		// A half deleted build must not keep its name either.
-		doomed := filepath.Join(s.Dir, unfinishedDir)
-		if err := errors.Join(os.RemoveAll(doomed), os.Rename(filepath.Join(s.Dir, key), doomed), os.RemoveAll(doomed)); err != nil {
+		if err := s.discard(key); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,7 +19,11 @@ import (
 
 // Store is the host's directory of finished builds. Each is a directory, named by the build's key and laid out like a driver image.
 // Its time of modification says when it was last used.
-type Store struct{ Dir string }
+type Store struct {
+	Dir string
+	// Kernel is the release that the host runs.
+	Kernel string
+}
 
 // FirmwarePath is where a kept build has its firmware.
 const FirmwarePath = "/" + firmwareDir
@@ -30,10 +35,10 @@ const (
 	unfinishedDir = ".unfinished"
 )
 
-// Use returns the directory of a build, if that is kept, and counts it as used now.
+// Use returns the directory of a build, if that is kept and whole, and counts it as used now.
 func (s Store) Use(key string) (dir string, kept bool) {
 	dir = filepath.Join(s.Dir, key)
-	return dir, os.Chtimes(dir, time.Time{}, time.Now()) == nil
+	return dir, isWhole(os.DirFS(dir), s.Kernel) && os.Chtimes(dir, time.Time{}, time.Now()) == nil
 }
 
 // Result is what a builder has made, checked and in memory.
@@ -42,7 +47,7 @@ type Result struct {
 	firmware map[string][]byte
 }
 
-// ReadResult reads Builder.Output. The source's scripts could write there, so it takes only plain files and follows no link:
+// ReadResult reads Builder.Output. The source's scripts could write there, so no link may lead out of it:
 // one could lead to the signing key.
 func ReadResult(output, kernel string, wanted []string) (*Result, error) {
 	root, err := os.OpenRoot(output)
@@ -80,21 +85,47 @@ func (s Store) Keep(key, rule string, result *Result) error {
 	if _, kept := s.Use(key); kept {
 		return nil
 	}
-	staged := filepath.Join(s.Dir, unfinishedDir)
-	if err := errors.Join(os.RemoveAll(staged), os.MkdirAll(filepath.Join(staged, firmwareDir), 0o755)); err != nil {
+	if err := s.discard(key); err != nil {
 		return err
 	}
-	for _, files := range []map[string][]byte{result.Files(), result.firmware, {ruleFile: []byte(rule)}} {
-		for name, data := range files {
-			dir := filepath.Join(staged, path.Dir(name))
-			if err := os.MkdirAll(dir, 0o755); err != nil {
-				return err
-			}
-			// This also flushes the file to the disk.
-			if err := renameio.WriteFile(filepath.Join(staged, name), data, 0o644, renameio.WithTempDir(dir)); err != nil {
-				return err
-			}
+	files := result.Files()
+	maps.Copy(files, result.firmware)
+	files[sumsFile] = sumsOf(files)
+	files[ruleFile] = []byte(rule)
+	staged := filepath.Join(s.Dir, unfinishedDir)
+	err := writeAll(staged, files)
+	if err == nil {
+		err = os.Rename(staged, filepath.Join(s.Dir, key))
+	}
+	// After a failure on a full disk, the rest of the host needs the room.
+	return errors.Join(err, os.RemoveAll(staged))
+}
+
+// discard renames a build first, since one that is half deleted must not keep its name.
+func (s Store) discard(key string) error {
+	doomed := filepath.Join(s.Dir, unfinishedDir)
+	if err := os.RemoveAll(doomed); err != nil {
+		return err
+	}
+	if err := os.Rename(filepath.Join(s.Dir, key), doomed); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.RemoveAll(doomed)
+}
+
+func writeAll(root string, files map[string][]byte) error {
+	if err := os.MkdirAll(filepath.Join(root, firmwareDir), 0o755); err != nil {
+		return err
+	}
+	for name, data := range files {
+		dir := filepath.Join(root, path.Dir(name))
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		// This also flushes the file to the disk.
+		if err := renameio.WriteFile(filepath.Join(root, name), data, 0o644, renameio.WithTempDir(dir)); err != nil {
+			return err
 		}
 	}
-	return os.Rename(staged, filepath.Join(s.Dir, key))
+	return nil
 }

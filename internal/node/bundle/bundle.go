@@ -26,11 +26,14 @@ type Bundle struct {
 // ErrNoModules means that a directory has no module's file.
 var ErrNoModules = errors.New("there is no .ko file")
 
-// Read collects the modules below a directory, and checks that all are for that kernel. It follows no link.
+// Read collects the modules below a directory, and checks that all are for that kernel. It follows links to files, as far as dir does.
 func Read(dir fs.FS, kernel string) (*Bundle, error) {
 	byName := map[string]*kmod.File{}
 	err := fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || !kmod.IsModuleFile(name) {
+		if err != nil || entry.IsDir() || !kmod.IsModuleFile(name) {
+			return err
+		}
+		if err := CheckPlain(dir, name); err != nil {
 			return err
 		}
 		data, err := fs.ReadFile(dir, name)
@@ -59,6 +62,15 @@ func Read(dir fs.FS, kernel string) (*Bundle, error) {
 	}
 	b.Arch = b.Modules[0].Arch
 	return b, b.check()
+}
+
+// CheckPlain refuses a pipe or a device, whose reading might never end, and a link that leads to no file.
+func CheckPlain(dir fs.FS, name string) error {
+	info, err := fs.Stat(dir, name)
+	if err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is no plain file, nor a link to one", name)
+	}
+	return err
 }
 
 func (b *Bundle) check() error {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -34,7 +35,11 @@ func TestModulesAreLaidOutByTheirOwnNames(t *testing.T) {
 	dir := t.TempDir()
 	kmodtest.Write(t, filepath.Join(dir, "src/demo-current.ko.xz"), vermagic, "name=demo", "alias=pci:v00001AC1d*", "softdep=pre: crc8")
 	kmodtest.Write(t, filepath.Join(dir, "copy/demo.ko"), vermagic, "name=demo", "alias=pci:v00001AC1d*", "softdep=pre: crc8")
-	kmodtest.Write(t, filepath.Join(dir, "base-lib.ko"), vermagic)
+	elsewhere := filepath.Join(t.TempDir(), "built.ko")
+	kmodtest.Write(t, elsewhere, vermagic)
+	if err := os.Symlink(elsewhere, filepath.Join(dir, "base-lib.ko")); err != nil {
+		t.Fatal(err)
+	}
 	b, err := bundle.Read(os.DirFS(dir), "6.1.0")
 	if err != nil {
 		t.Fatal(err)
@@ -58,6 +63,7 @@ func TestWhatIsNoSetOfModulesForTheKernelIsRefused(t *testing.T) {
 		"a.ko was built for kernel 6.2.0, not 6": func(dir string) { kmodtest.Write(t, dir+"/a.ko", "vermagic=6.2.0 SMP") },
 		"does not say which kernel":              func(dir string) { kmodtest.Write(t, dir+"/a.ko") },
 		"a.ko is not a kernel module":            func(dir string) { _ = os.WriteFile(dir+"/a.ko", []byte("text"), 0o644) },
+		"a.ko is no plain file":                  func(dir string) { _ = syscall.Mkfifo(dir+"/a.ko", 0o644) },
 		"different builds of module a": func(dir string) {
 			kmodtest.Write(t, dir+"/one/a.ko", vermagic)
 			kmodtest.Write(t, dir+"/two/a.ko", vermagic, "version=2")

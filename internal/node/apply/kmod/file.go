@@ -69,13 +69,16 @@ func IsModuleFile(name string) bool { return nameOf(name) != "" }
 func Parse(file string, data []byte) (*File, error) {
 	f := &File{Name: nameOf(file), Path: file, Compression: compressions[path.Ext(file)]}
 	var err error
-	if f.Data, err = decompress(data, f.Compression); err != nil {
+	if f.Data, err = decompress(data, f.Compression, maxUnpacked); err != nil {
 		return nil, err
 	}
 	return f, f.inspect()
 }
 
-func decompress(data []byte, compression string) ([]byte, error) {
+// maxUnpacked has room for amdgpu with its debugging information.
+const maxUnpacked = 1 << 30
+
+func decompress(data []byte, compression string, limit int64) ([]byte, error) {
 	var reader io.Reader
 	var err error
 	switch compression {
@@ -84,19 +87,23 @@ func decompress(data []byte, compression string) ([]byte, error) {
 	case "xz":
 		reader, err = xz.NewReader(bytes.NewReader(data))
 	case "zstd":
-		decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		decoder, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1))
 		if err != nil {
 			return nil, err
 		}
 		defer decoder.Close()
-		return decoder.DecodeAll(data, nil)
+		reader = decoder
 	default:
 		return data, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(reader)
+	data, err = io.ReadAll(io.LimitReader(reader, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("it unpacks to more than %d MiB", limit>>20)
+	}
+	return data, err
 }
 
 func (f *File) inspect() error {
