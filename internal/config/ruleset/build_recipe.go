@@ -22,6 +22,9 @@ var (
 	patchHunk = regexp.MustCompile(`(?m)^(@@ |diff --git )`)
 )
 
+// kernelDirAsCommand passes over a script with single quotes, since those would leave it to make.
+var kernelDirAsCommand = regexp.MustCompile(`^[^']*\$\(KERNEL_DIR\)`)
+
 func (c *checker) buildRecipe(at path, b *rule.Build) {
 	if b.Image == "" {
 		c.errorf(at, "build needs an image that has the compiler, or in which setup installs it")
@@ -32,6 +35,9 @@ func (c *checker) buildRecipe(at path, b *rule.Build) {
 	// A patch is never expanded, but Makefiles write their own variables in the same way.
 	for _, field := range []string{"setup", "command", "env", "patches"} {
 		c.expands(at.in(field))
+	}
+	if len(b.Command) == 1 && kernelDirAsCommand.MatchString(b.Command[0]) {
+		c.warnf(at.in("command"), "a shell runs $(KERNEL_DIR) as a command; write $KERNEL_DIR")
 	}
 	for i, patch := range b.Patches {
 		if !patchHunk.MatchString(patch) {

@@ -89,6 +89,7 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{building("{image: i, source: {path: §src}}"), "path is \"src\"; expected an absolute path"},
 		{building("{image: i, source: {path: /src, commit: §abc}}"), "commit goes with git"},
 		{building("{image: i, source: {path: /src}, patches: [§fix.patch]}"), "this is not a patch"},
+		{building("{image: i, source: {path: /src}, command: §'make KDIR=$(KERNEL_DIR)'}"), "warning: a shell runs $(KERNEL_DIR) as a command"},
 		{building("{image: i, source: {path: /src}, directory: §../src}"), "directory is \"../src\""},
 		{building("{image: i, source: {path: /src}, env: {HWRULES_SPEC: §x}}"), "invalid variable name"},
 		{building("{image: i, source: {path: /src}, sign: {secret: §My Key}}"), "invalid name \"My Key\""},

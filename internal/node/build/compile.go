@@ -62,24 +62,13 @@ func (b Builder) Compile(ctx context.Context) error {
 		return fmt.Errorf("the source has no directory %s; at its top are: %s", b.Recipe.Directory, listing(source))
 	}
 	built, err := b.compile(ctx, dir, headers)
+	if err != nil && len(b.Recipe.Command) == 0 && exists(dir, "Makefile") && ctx.Err() == nil {
+		return fmt.Errorf("%w. If the source's own instructions run make, put that in command", err)
+	}
 	if err != nil {
 		return err
 	}
 	return errors.Join(b.collectModules(ctx, built), b.collectFirmware(ctx, source))
-}
-
-func (b Builder) patch(ctx context.Context, source string) error {
-	for i, text := range b.Recipe.Patches {
-		file := filepath.Join(b.Work, fmt.Sprintf("%d.patch", i+1))
-		// YAML's |- drops the last line's end, without which patch takes the diff to be cut off.
-		if err := os.WriteFile(file, []byte(strings.TrimSuffix(text, "\n")+"\n"), 0o644); err != nil {
-			return err
-		}
-		if err := b.run(ctx, source, "patch", "-p1", "--batch", "--forward", "--input", file); err != nil {
-			return fmt.Errorf("patch %d does not apply: %w", i+1, err)
-		}
-	}
-	return nil
 }
 
 // compile returns the directory below which the modules are.
@@ -116,7 +105,7 @@ func (b Builder) compileWithDKMS(ctx context.Context, dir, headers, jobs string)
 	for _, name := range logs {
 		text, _ := os.ReadFile(name)
 		output := &outputSummary{}
-		_, _ = io.MultiWriter(b.Log, output).Write(text)
+		_, _ = io.MultiWriter(b.Log, output).Write(append(text, '\n'))
 		if output.firstError != "" {
 			return "", fmt.Errorf("compiling failed: %s", output.firstError)
 		}

@@ -104,7 +104,7 @@ func TestEachKindOfSourceIsPatchedAndBuilt(t *testing.T) {
 			needs(t, "unzip")
 			var data bytes.Buffer
 			archive := zip.NewWriter(&data)
-			must(t, errors.Join(archive.AddFS(sourceTree), archive.Close()))
+			must(t, errors.Join(archive.AddFS(sourceTree), archive.AddFS(fstest.MapFS{"__MACOSX/._demo-1.0": {}}), archive.Close()))
 			return serve(t, "zip/v1.0", data.Bytes())
 		},
 		"path": func(t *testing.T, b *Builder) protocol.RecipeSource {
@@ -152,9 +152,18 @@ func TestAFailureNamesItsStep(t *testing.T) {
 		"setup failed: the builder image has no apt-gett": func(b *Builder) { b.Recipe.Setup = []string{"apt-gett", "update"} },
 		"answers 404 Not Found":                           func(b *Builder) { b.Recipe.Source.URL += ".old" },
 		"the checksum is wrong: http":                     func(b *Builder) { b.Recipe.Source.SHA256 = strings.Repeat("0", 64) },
-		"cannot be unpacked":                              func(b *Builder) { b.Recipe.Source = serve(t, "demo.tar", []byte("<html>")) },
+		"cannot be unpacked: it is a web page":            func(b *Builder) { b.Recipe.Source = serve(t, "demo.tar", []byte("<html>")) },
 		"patch 2 does not apply: Hunk #1 FAILED": func(b *Builder) {
 			b.Recipe.Patches = append(b.Recipe.Patches, strings.Replace(patchText, "+patched", "+other", 1))
+		},
+		"patch 1 does not apply: Hunk #1 FAILED": func(b *Builder) {
+			b.Recipe.Patches = []string{"--- a/src/demo.c\n+++ b/src/demo.c\n@@ -1,4 +1,5 @@\n aaa\n bbb\n+added\n ccc\n ddd\n"}
+		},
+		"configure: error: *** Unable to build an empty module.": func(b *Builder) {
+			b.Recipe.Command = []string{`printf 'configure: error:\n\n\t*** Unable to build an empty module.\nmore\n'; exit 1`}
+		},
+		"put that in command": func(b *Builder) {
+			b.Recipe.Command, b.Recipe.Patches = nil, []string{"--- /dev/null\n+++ b/src/Makefile\n@@ -0,0 +1 @@\n+modules:\n"}
 		},
 		"no directory source; at its top are: fw, src": func(b *Builder) { b.Recipe.Directory = "source" },
 		"no dkms.conf, Kbuild or Makefile":             func(b *Builder) { b.Recipe.Command = nil },
@@ -221,6 +230,54 @@ func TestEachSystemsHeadersPackage(t *testing.T) {
 	} {
 		if got := headersPackage(tt.kernel, tt.osRelease); got != tt.want {
 			t.Errorf("%s: got %q, want %q", tt.kernel, got, tt.want)
+		}
+	}
+}
+
+func TestAPatchMayHaveDriftedAtItsEdges(t *testing.T) {
+	b := newBuilder(t, protocol.RecipeSource{Path: "/source"})
+	write(t, b.Root+"/source/src/demo.c", "1\n2\n3\n4\n5\n6\n7\n")
+	b.Recipe.Firmware = ""
+	b.Recipe.Patches = []string{"--- a/src/demo.c\n+++ b/src/demo.c\n@@ -1,7 +1,7 @@\n a\n b\n 3\n-4\n+four\n 5\n c\n d\n"}
+	must(t, b.Compile(t.Context()))
+	wantFile(t, b.Output+"/modules/demo.ko", "1\n2\n3\nfour\n5\n6\n7\nthe host's headers\n")
+}
+
+func TestBTFStaysOffUnderAConfigureScript(t *testing.T) {
+	needs(t, "make")
+	// The make that runs the tests sets both.
+	t.Setenv("MAKEFLAGS", "")
+	t.Setenv("GNUMAKEFLAGS", "")
+	must(t, os.Unsetenv("GNUMAKEFLAGS"))
+	for _, want := range []string{"[y]\n", "[]\n"} {
+		b := newBuilder(t, tarball(t))
+		b.Recipe.Command = []string{`MAKEFLAGS=; printf 'CONFIG_DEBUG_INFO_BTF_MODULES=y\nall: ; @echo [$(CONFIG_DEBUG_INFO_BTF_MODULES)] >demo.ko' | make -f -`}
+		must(t, b.Compile(t.Context()))
+		wantFile(t, b.Output+"/modules/demo.ko", want)
+		// The first recipe had MAKEFLAGS of its own.
+		must(t, os.Unsetenv("MAKEFLAGS"))
+	}
+}
+
+func TestADownloadPastTheLimitLeavesNothing(t *testing.T) {
+	for _, saysItsSize := range []bool{true, false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if saysItsSize {
+				w.Header().Set("Content-Length", "9000000")
+				w.(http.Flusher).Flush()
+				<-r.Context().Done()
+			}
+			for err := error(nil); err == nil; {
+				_, err = w.Write(make([]byte, 1<<16))
+			}
+		}))
+		t.Cleanup(server.Close)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+		must(t, err)
+		dir := t.TempDir()
+		err = save(request, dir+"/download", io.Discard, 1<<20)
+		if err == nil || !strings.Contains(err.Error(), "more than 1 MiB") || listing(dir) != "" {
+			t.Errorf("got %v, and the files %q", err, listing(dir))
 		}
 	}
 }

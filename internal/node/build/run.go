@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -27,9 +28,11 @@ var defaultEnv = []string{
 	// In another language, errors would not be recognised.
 	"LC_ALL=C",
 	"DEBIAN_FRONTEND=noninteractive",
-	// Type information for eBPF is optional in a module, and making it needs pahole, which few images have.
-	"MAKEFLAGS=CONFIG_DEBUG_INFO_BTF_MODULES=",
 }
+
+// withoutBTF turns off type information for eBPF, which is optional in a module and needs pahole, which few images have.
+// A configure script empties MAKEFLAGS, and leaves GNUMAKEFLAGS.
+var withoutBTF = []string{"MAKEFLAGS=CONFIG_DEBUG_INFO_BTF_MODULES=", "GNUMAKEFLAGS=CONFIG_DEBUG_INFO_BTF_MODULES="}
 
 // run runs a program of the builder image. Its error is the line of output that best says what went wrong.
 func (b Builder) run(ctx context.Context, dir string, command ...string) error {
@@ -38,6 +41,9 @@ func (b Builder) run(ctx context.Context, dir string, command ...string) error {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir = dir
 	cmd.Env = slices.Concat(defaultEnv, cmd.Environ())
+	if _, isSet := os.LookupEnv("MAKEFLAGS"); !isSet {
+		cmd.Env = slices.Concat(withoutBTF, cmd.Env)
+	}
 	cmd.Stdout = io.MultiWriter(b.Log, output)
 	cmd.Stderr = cmd.Stdout
 	// A daemon that a package has started keeps the output open.
@@ -75,8 +81,12 @@ func (s *outputSummary) Write(data []byte) (int, error) {
 		}
 		line := strings.TrimSpace(string(s.unfinished))
 		s.unfinished, s.lastLine = nil, cmp.Or(line, s.lastLine)
-		if s.firstError == "" && errorLine.MatchString(line) {
+		switch {
+		case s.firstError == "" && errorLine.MatchString(line):
 			s.firstError = line
+		// configure puts the cause on the next line.
+		case strings.HasSuffix(s.firstError, ":") && line != "" && len(s.firstError) < maxLine:
+			s.firstError += " " + line
 		}
 	}
 	return len(data), nil

@@ -11,9 +11,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
+
+// maxDownload is several times the largest driver's source.
+const maxDownload = 2 << 30
 
 // fetch gets the source, and returns its top directory.
 func (b Builder) fetch(ctx context.Context) (string, error) {
@@ -52,7 +56,7 @@ func (b Builder) download(ctx context.Context) (string, error) {
 	// The checksum is that of the file as it is stored. Without this, Go would decompress one that a server labels as gzip.
 	request.Header.Set("Accept-Encoding", "identity")
 	file, sum := filepath.Join(b.Work, "download"), sha256.New()
-	if err := save(request, file, sum); err != nil {
+	if err := save(request, file, sum, maxDownload); err != nil {
 		return "", fmt.Errorf("the download failed: %w", err)
 	}
 	if got := hex.EncodeToString(sum.Sum(nil)); !strings.EqualFold(got, source.SHA256) {
@@ -62,7 +66,8 @@ func (b Builder) download(ctx context.Context) (string, error) {
 	return file, nil
 }
 
-func save(request *http.Request, name string, sum io.Writer) error {
+// save leaves no file if it fails.
+func save(request *http.Request, name string, sum io.Writer, limit int64) error {
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err
@@ -71,12 +76,22 @@ func save(request *http.Request, name string, sum io.Writer) error {
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answers %s", request.URL.Redacted(), response.Status)
 	}
+	tooLarge := fmt.Errorf("%s has more than %d MiB", request.URL.Redacted(), limit>>20)
+	if response.ContentLength > limit {
+		return tooLarge
+	}
 	file, err := os.Create(name)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(io.MultiWriter(file, sum), response.Body)
-	return errors.Join(err, file.Close())
+	size, err := io.Copy(io.MultiWriter(file, sum), io.LimitReader(response.Body, limit+1))
+	if size > limit {
+		err = tooLarge
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(name))
+	}
+	return nil
 }
 
 func (b Builder) unpack(ctx context.Context, archive, dir string) error {
@@ -85,10 +100,12 @@ func (b Builder) unpack(ctx context.Context, archive, dir string) error {
 	if err != nil {
 		return err
 	}
-	start, err := io.ReadAll(io.LimitReader(file, 8))
+	start, err := io.ReadAll(io.LimitReader(file, 512))
 	switch err = errors.Join(err, file.Close()); {
 	case err != nil:
 		return err
+	case strings.HasPrefix(http.DetectContentType(start), "text/html"):
+		return errors.New("it is a web page; give the URL of the archive itself, which must need no login")
 	case bytes.HasPrefix(start, []byte("!<arch>")):
 		return b.run(ctx, dir, "dpkg-deb", "--extract", archive, dir)
 	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
@@ -102,7 +119,9 @@ func topOf(dir string) string {
 	if packaged, _ := filepath.Glob(filepath.Join(dir, "usr/src/*/dkms.conf")); len(packaged) == 1 {
 		return filepath.Dir(packaged[0])
 	}
-	if entries, _ := os.ReadDir(dir); len(entries) == 1 && entries[0].IsDir() {
+	entries, _ := os.ReadDir(dir)
+	// A Mac adds this to each zip that it makes.
+	if entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == "__MACOSX" }); len(entries) == 1 && entries[0].IsDir() {
 		return filepath.Join(dir, entries[0].Name())
 	}
 	return dir
