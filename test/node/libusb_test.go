@@ -65,7 +65,7 @@ func compareBackends(n node) {
 // copyWithLibraries gives the guest a program, and its libraries from .tools. The guest has its own C library.
 func (n node) copyWithLibraries(binary string, libraries []string) {
 	n.t.Helper()
-	libraries = slices.DeleteFunc(libraries, func(library string) bool { return !strings.HasPrefix(library, lab.Root(".tools")) })
+	libraries = slices.DeleteFunc(libraries, func(library string) bool { return !strings.Contains(library, "/.tools/") })
 	for _, file := range append(libraries, binary) {
 		content, err := os.ReadFile(file)
 		lab.Check(n.t, err)
