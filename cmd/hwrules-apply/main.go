@@ -46,7 +46,12 @@ func run(ctx context.Context, do inquiry) int {
 		slog.Error("cannot report", "error", err)
 		return 1
 	}
-	if report.Outcome != protocol.Done {
+	return exitCode(report, err)
+}
+
+// exitCode is not 0 for an error that reports Done either. That is how a guard keeps its pod's next container from running.
+func exitCode(report protocol.Report, err error) int {
+	if err != nil || report.Outcome != protocol.Done {
 		return 1
 	}
 	return 0
