@@ -125,6 +125,7 @@ func (r *rig) addClaimUser(name, node, driver string, tolerations ...corev1.Tole
 }
 
 func TestADrainCoversPodsWithResourceClaims(t *testing.T) {
+	lab.NeedKubernetes(t, "1.34")
 	r := newRig(t)
 	r.addNode("a", nil)
 	driver := func(image string) string {

@@ -99,7 +99,8 @@ func TestAContainerThatFollowsADeviceLosesMknod(t *testing.T) {
 			r.check(errors.Join(err, yaml.UnmarshalStrict([]byte(cmp.Or(changed, given)), &want)))
 			r.check(same("what becomes of "+given, stored.Containers[0].SecurityContext, want))
 		}
-		r.check(r.accepts("{apiVersion: v1, kind: Pod, metadata: {name: asks}, spec: "+podWith(usesFollowed+", securityContext: {capabilities: {add: [MKNOD]}}")+"}",
+		r.check(r.accepts("{apiVersion: v1, kind: Pod, metadata: {name: asks}, spec: {containers: [{name: main, image: i, "+
+			usesFollowed+", securityContext: {capabilities: {add: [MKNOD]}}}]}}",
 			`Warning: hwrules has dropped MKNOD from container "main"`))
 	})
 

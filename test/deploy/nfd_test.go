@@ -109,7 +109,10 @@ func TestTheChartInstallsNoSecondNFD(t *testing.T) {
 	lab.Check(t, upgrade(whole, "--reset-then-reuse-values"))
 	expect(t, "NFD after an upgrade", hasOwnNFD(), true)
 
-	// The policy holds this worker to its node, as it does others.
+	// The policy holds this worker to its node, as it does others. Only from 1.31 can a token name a node without a pod.
+	if !lab.KubernetesAtLeast(t, "1.31") {
+		return
+	}
 	lab.Check(t, c.AddNode(t.Context(), "a", nil))
 	worker, err := c.ServiceAccountOn(t.Context(), "a", "hwrules", "hwrules-nfd-worker")
 	lab.Check(t, err)
