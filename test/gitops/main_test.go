@@ -59,14 +59,7 @@ func (r *rig) eventually(checks ...func() error) {
 
 // step runs part of a story, and ends the story if it fails.
 func (r *rig) step(name string, part func()) {
-	whole := r.t
-	passed := whole.Run(name, func(t *testing.T) {
-		r.t = t
-		part()
-	})
-	if r.t = whole; !passed {
-		whole.FailNow()
-	}
+	lab.Step(&r.t, name, part)
 }
 
 func (r *rig) snippet(having string) string {
