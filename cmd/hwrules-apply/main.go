@@ -49,7 +49,7 @@ func run(ctx context.Context, do inquiry) int {
 	return exitCode(report, err)
 }
 
-// exitCode is not 0 for an error that reports Done either. That is how a guard keeps its pod's next container from running.
+// exitCode is 1 for any error, even one that reports Done. A guard that finds its work done stops its pod in that way.
 func exitCode(report protocol.Report, err error) int {
 	if err != nil || report.Outcome != protocol.Done {
 		return 1

@@ -47,7 +47,7 @@ func (e *executor) hadBefore(r *ruleState) state.Had {
 	return health.PartOf(health.Note(e.node.Node.Node, []*ruleset.Rule{r.rule}, e.planner.set.Devices), r.rule)
 }
 
-// holdTo records that. A loss under a revision that is still on trial stays, or any further edit would hide it.
+// holdTo records the devices that a rule must keep. While its revision is on trial the counts never fall, or a further edit would hide a loss.
 func (e *executor) holdTo(r *ruleState, had state.Had) {
 	if len(r.progress.Had.Devices) > 0 && e.planner.isOnTrial(e.node, r) {
 		had = health.AtLeast(had, r.progress.Had)

@@ -100,7 +100,7 @@ func (a *firmwareAction) Apply(*change.Plan) error {
 	return nil
 }
 
-// makeRoom sets the host's own files aside. The sums that it notes hold whether or not the copy then happens.
+// makeRoom sets the host's own files aside. Of an earlier copy it keeps the checksum too, in case the new one is never written.
 func (a *firmwareAction) makeRoom() error {
 	for _, file := range a.toCopy {
 		sums := []string{file.Sum}
@@ -117,7 +117,7 @@ func (a *firmwareAction) makeRoom() error {
 // Drift finds nothing, because the watcher's container sees only sysfs and not the host's files.
 func (a *firmwareAction) Drift(records.Holding) string { return "" }
 
-// Undo leaves a driver that stays loaded the files which have replaced none.
+// Undo always puts the host's own files back. The rule's other files go only if its driver is unloaded.
 func (a *firmwareAction) Undo() error {
 	return a.setHeldFiles(slices.DeleteFunc(slices.Clone(a.Persistent.Firmware[a.Spec.Rule]), func(file string) bool {
 		return a.Spec.Task.Unload || firmware.HasOriginal(a.host.Root, file)

@@ -25,11 +25,11 @@ func (b Builder) patch(ctx context.Context, source string) error {
 // defaultFuzz is how many lines of context patch ignores at each end of a hunk, if it must.
 const defaultFuzz = 2
 
-// fuzzFor leaves each hunk that has context a line of it that must match. Otherwise it would apply anywhere.
+// fuzzFor lowers the fuzz until each hunk must match a line of its context. Otherwise the hunk would apply anywhere.
 func fuzzFor(patch string) int {
 	fuzz := defaultFuzz
 	for _, hunk := range strings.Split("\n"+patch, "\n@@ ")[1:] {
-		// The longest run of context stands for that at its ends, as diff makes both the same where the file allows.
+		// The longest run of unchanged lines approximates how much context the hunk has at each end.
 		longest, run := 0, 0
 		for _, line := range strings.Split(strings.TrimRight(hunk, "\n"), "\n")[1:] {
 			if run++; line != "" && line[0] != ' ' {

@@ -31,7 +31,7 @@ type catalog struct {
 	set       *match.Set
 	// specs has the Devices of set, by name.
 	specs map[string]device.Spec
-	// checked is set for health, to which a card is the same one with or without virtual functions.
+	// checked has the same Devices without their activeVFs, so that a card stays checked and counted once it is split.
 	checked    *match.Set
 	legacy     *match.Set
 	legacyKeys map[string]bool
