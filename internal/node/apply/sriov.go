@@ -33,6 +33,14 @@ func (a *sriovAction) DeviceNames() []string {
 func (a *sriovAction) Observe() error { return a.CheckHardware() }
 
 func (a *sriovAction) CheckHardware() error {
+	if err := a.readCards(); err != nil {
+		return err
+	}
+	return a.checkPorts()
+}
+
+// readCards reads the bus as it is now, and fails if a card does not suit the rule.
+func (a *sriovAction) readCards() error {
 	if a.Spec.SRIOV == nil && len(a.Boot.MadeVFs) == 0 {
 		return nil
 	}
@@ -163,9 +171,10 @@ func (a *sriovAction) Release(p *change.Plan) error {
 }
 
 func (a *sriovAction) Apply(*change.Plan) error {
-	if err := a.CheckHardware(); err != nil {
+	if err := a.readCards(); err != nil {
 		return err
 	}
+	a.awaitPorts()
 	for _, d := range a.selected {
 		if d.NumVFs > 0 {
 			continue
@@ -189,7 +198,7 @@ func (a *sriovAction) makeVFs(card string) error {
 		return err
 	}
 	err := a.host.setNumVFs(card, a.Spec.SRIOV.NumVFs)
-	if _, refused := errors.AsType[syscall.Errno](err); refused {
+	if _, refused := errors.AsType[syscall.Errno](err); refused || errors.Is(err, errNoVFs) {
 		delete(a.Boot.MadeVFs, card)
 		return errors.Join(err, a.host.Records.SaveBoot(a.Boot))
 	}

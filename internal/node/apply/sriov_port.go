@@ -1,10 +1,14 @@
 package apply
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/apply/change"
@@ -50,4 +54,76 @@ func (h Host) portThatIsUp(address string) string {
 		}
 	}
 	return ""
+}
+
+// A port is disabled until "ip link set up", whether or not it has a link. hwrules leaves enabling it to the host's network configuration.
+
+// needsEnabledPort reports whether a driver refuses to make or remove virtual functions while its port is disabled.
+func needsEnabledPort(driver string) bool { return driver == "bnxt_en" || driver == "bnx2x" }
+
+func adviceOnPort(driver, port string) string {
+	return fmt.Sprintf("%s makes and removes virtual functions only while the port is up. Run \"ip link set %s up\" on the node, "+
+		"and have its network configuration do so at each boot; the port needs no address or cable", driver, port)
+}
+
+// checkPorts fails if a card's driver is going to refuse the change for its disabled port.
+func (a *sriovAction) checkPorts() error {
+	for _, card := range a.functions {
+		if port := a.host.portInTheWay(card); port != "" && a.mayChangeVFsOf(card) {
+			return fmt.Errorf("the port %s of %s is down; %s", port, card.Address, adviceOnPort(card.Driver, port))
+		}
+	}
+	return nil
+}
+
+func (a *sriovAction) mayChangeVFsOf(card sysfs.Device) bool {
+	switch {
+	case !hasAddress(a.selected, card.Address):
+		// Only the check refuses a removal, since an undo must first see to it that no reboot brings the functions back.
+		takenWhole := a.Spec.VFIO != nil && hasAddress(a.Matched[a.Spec.VFIO.Device], card.Address)
+		givenUp := takenWhole || a.EarlierHolding().NumVFs[card.Address] > 0
+		return a.BeforeDrain && card.NumVFs > 0 && givenUp && vfsWillGo(a.Observation, card.Address)
+	case card.NumVFs == 0:
+		// An installer may be what enables the port.
+		return !a.Spec.Installer
+	default:
+		// The check cannot tell whether the driver will be reloaded, which takes the functions away.
+		return card.NumVFs != a.Spec.SRIOV.NumVFs || a.BeforeDrain
+	}
+}
+
+// portChecks makes 30 s at the usual interval.
+const portChecks = 15
+
+// awaitPorts gives the host time to enable the ports of a driver that has just been loaded.
+func (a *sriovAction) awaitPorts() {
+	waits := func(card sysfs.Device) bool { return card.NumVFs == 0 && a.host.portInTheWay(card) != "" }
+	for i := 0; i < portChecks && slices.ContainsFunc(a.selected, waits); i++ {
+		time.Sleep(a.host.Interval)
+	}
+}
+
+// portInTheWay names a card's disabled port if its driver needs that enabled, or returns "".
+func (h Host) portInTheWay(card sysfs.Device) string {
+	if !needsEnabledPort(card.Driver) {
+		return ""
+	}
+	return h.disabledPort(card.Address)
+}
+
+// disabledPort names a card's first network interface if all of them are disabled, or returns "". Doubt counts as enabled.
+// It does not go by operstate, which is also "down" for an enabled port without a link.
+func (h Host) disabledPort(address string) string {
+	dir := filepath.Join(h.Sys, "bus/pci/devices", address, "net")
+	ports, _ := os.ReadDir(dir)
+	for _, port := range ports {
+		text, _ := os.ReadFile(filepath.Join(dir, port.Name(), "flags"))
+		if flags, err := strconv.ParseUint(strings.TrimSpace(string(text)), 0, 32); err != nil || flags&syscall.IFF_UP != 0 {
+			return ""
+		}
+	}
+	if len(ports) == 0 {
+		return ""
+	}
+	return ports[0].Name()
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/protocol"
@@ -108,6 +110,93 @@ func TestFunctionsThatTookNoSlotNeedNoneAfterABoot(t *testing.T) {
 		m.boot(nic(card))
 		m.setPort(card, "up")
 		m.converge(splits("nic", 2)).is(protocol.Done, makes(2)...)
+	}
+}
+
+// The flags of an Ethernet port before and after "ip link set up".
+const disabled, enabled = "0x1002", "0x1003"
+
+// setFlags leaves the port without a link.
+func (m *machine) setFlags(flags string) {
+	m.setPort(card, "down")
+	m.write(m.Sys, "bus/pci/devices/"+card+"/net/eth0/flags", flags+"\n")
+}
+
+func withPort(t *testing.T, driver, flags string) *machine {
+	d := nic(card)
+	d.Driver = driver
+	m := newMachine(t, d)
+	m.setFlags(flags)
+	return m
+}
+
+const enableIt = "ip link set eth0 up"
+
+func TestADriverThatNeedsItsPortEnabledIsRefusedBeforeAnyChange(t *testing.T) {
+	for _, driver := range []string{"bnxt_en", "bnx2x"} {
+		m := withPort(t, driver, disabled)
+		m.do(Host.Check, splits("nic", 2)).is(protocol.Failed).says(card, driver, enableIt)
+		m.converge(splits("nic", 2)).is(protocol.Failed).says(enableIt)
+
+		m.setFlags(enabled)
+		m.do(Host.Check, splits("nic", 2)).is(protocol.Done)
+		m.converge(splits("nic", 2)).is(protocol.Done, makes(2)...)
+
+		m.setFlags(disabled)
+		m.converge(splits("nic", 2)).is(protocol.Done)
+		m.displace(splits("nic", 4)).is(protocol.Failed).says(enableIt)
+		for _, next := range []protocol.Spec{splits("nic", 4), splitsWith(wants("nic", "xe")), passes("nic", card), passes("vm", card)} {
+			m.do(Host.Check, next).is(protocol.Failed).says(enableIt)
+		}
+		m.do(Host.Check, wants("unrelated", "xe")).is(protocol.Done)
+	}
+	withPort(t, "ice", disabled).converge(splits("nic", 2)).is(protocol.Done, makes(2)...)
+	withPort(t, "bnxt_en", "unreadable").converge(splits("nic", 2)).is(protocol.Done, makes(2)...)
+}
+
+func TestAnInstallerMayEnableThePort(t *testing.T) {
+	spec := splits("nic", 2)
+	spec.Installer = true
+	withPort(t, "bnxt_en", disabled).converge(spec).is(protocol.NeedsInstaller)
+}
+
+// ignoresWrites is a kernel whose drivers refuse as bnxt_en does: without an error.
+type ignoresWrites struct{ *machine }
+
+func (ignoresWrites) Write(_, _ string) error { return nil }
+
+func TestARefusalThatWasNotForeseenNamesTheDisabledPort(t *testing.T) {
+	m := withPort(t, "bnxt_en", enabled)
+	m.converge(splits("nic", 2)).is(protocol.Done, makes(2)...)
+	m.setFlags(disabled)
+	m.Kernel = ignoresWrites{m}
+	m.undo("nic", protocol.Task{Slot: true}).is(protocol.Failed).says("has left it with 2", enableIt)
+
+	m = withPort(t, "vendors_own", disabled)
+	m.Kernel = ignoresWrites{m}
+	m.converge(splits("nic", 2)).is(protocol.Failed).says("has made none", "port eth0 is down")
+	m.Kernel = m
+	m.setVFsByHand(card, 2)
+	m.converge(splits("nic", 2)).is(protocol.Failed).says("hwrules did not make")
+}
+
+func TestTheHostGetsTimeToEnableThePortOfANewDriver(t *testing.T) {
+	for delay, outcome := range map[time.Duration]protocol.Outcome{5 * time.Second: protocol.Done, time.Hour: protocol.Failed} {
+		synctest.Test(t, func(t *testing.T) {
+			m := withPort(t, "bnxt_en", enabled)
+			m.Interval = 2 * time.Second
+			m.onCall = func(call string) error {
+				if call == "load xe" {
+					m.setFlags(disabled)
+					timer := time.AfterFunc(delay, func() { m.setFlags(enabled) })
+					t.Cleanup(func() { timer.Stop() })
+				} else if m.disabledPort(card) != "" {
+					return syscall.EINVAL
+				}
+				return nil
+			}
+			m.converge(splitsWith(wants("nic", "xe"))).is(outcome, "load xe", makes(2)[0])
+		})
 	}
 }
 
