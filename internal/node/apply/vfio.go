@@ -55,7 +55,7 @@ func (a *vfioAction) Observe() error {
 		return err
 	}
 	unbound := slices.DeleteFunc(slices.Clone(a.selected), isOnVFIO)
-	if a.modules, err = a.host.vfioModulesFor(unbound, a.Spec.Remove); err != nil {
+	if a.modules, err = a.host.vfioModulesFor(unbound, a.Spec.State); err != nil {
 		return err
 	}
 	for _, d := range unbound {

@@ -125,6 +125,28 @@ func TestVFIOUsesTheVariantDriverThatAFunctionNeeds(t *testing.T) {
 	graceHopper("nvidia").displace(plain).is(protocol.Done, binds(card)...)
 }
 
+func TestAVirtualFunctionGetsAVariantOnlyIfTheRuleListsIt(t *testing.T) {
+	const variant = "mlx5_vfio_pci"
+	address := vfOf(card, 0)
+	connectX := func(driver string) *machine {
+		d := function(address, "0200", driver, "1")
+		d.PhysFn, d.Modalias = card, "pci:v000015B3d0000101Esv000015B3sd00000058bc02sc00i00"
+		m := newMachine(t, nic(card), d)
+		m.ko(m.hostModules(), "kernel/mlx5-vfio-pci.ko")
+		m.write(m.hostModules(), "modules.dep", "kernel/mlx5-vfio-pci.ko:\nkernel/vfio-pci.ko:\n")
+		m.write(m.hostModules(), "modules.alias", "alias vfio_pci:v000015B3d0000101Esv*sd*bc*sc*i* "+variant+"\n")
+		m.write(m.Sys, "bus/pci/drivers/vfio-pci/unbind", "")
+		return m
+	}
+	spec := passes("vm", address)
+	connectX("mlx5_core").displace(spec).is(protocol.Done, binds(address)...)
+	// A VM may be using one that has the variant already.
+	connectX(variant).converge(spec).is(protocol.Done)
+
+	spec.Modules = []protocol.Module{{Name: variant}}
+	connectX("mlx5_core").displace(spec).is(protocol.Done, "load "+variant, "driver_override "+variant, "unbind "+address, "drivers_probe "+address)
+}
+
 func TestVFIOGoesByTheBusAsItIsUnderTheLock(t *testing.T) {
 	d := function(card, "0200", "mlx5_core", "1")
 	m := newMachine(t, d)

@@ -44,7 +44,7 @@ func (b Bus) Bind(address, target string) error {
 	}
 	err := fmt.Errorf("%s did not take %s, which has %s; the node's kernel log says why", target, address, cmp.Or(driver, "no driver"))
 	if target != Driver {
-		return fmt.Errorf("%w. To use plain %s, list that variant under driver.remove", err, Driver)
+		return fmt.Errorf("%w. To use plain %s, list that variant under driver.remove, and not under driver.modules", err, Driver)
 	}
 	return err
 }
