@@ -9,11 +9,12 @@ import (
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout/podstatus"
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // building compiles a driver and keeps it on the host, from where the rule's own pod loads it. It ends at once if the host
 // already has the build. Its gate comes before the budgets, so a node that builds, or fails to, holds no share of them.
-// The rule's own pod asks for it only if the host has lost the build.
+// The rule's own pod asks for it only if the host has lost the build, or needs it signed again.
 var building = preparation{
 	ahead: func(g gatekeeper, r *ruleState) (render.Task, bool) {
 		if !g.node.needsBuildFirst(r) {
@@ -47,8 +48,12 @@ const (
 	longestBuildPause = 6 * time.Hour
 )
 
+// needsBuildFirst takes the node's word for a kept build only where no drain depends on it. A label may outlast its build.
 func (s *snapshot) needsBuildFirst(r *ruleState) bool {
-	return s.bringsNewHostState(r) && r.desired.BuildKey != ""
+	if !s.bringsNewHostState(r) || r.desired.BuildKey == "" {
+		return false
+	}
+	return s.disrupts(r) || s.Node.Labels[label.BuiltPrefix+r.desired.BuildKey] != "true"
 }
 
 func (s *snapshot) buildTask(r *ruleState, rev *revision.Revision) render.Task {

@@ -16,6 +16,8 @@ const (
 	ScannedWith = "hwrules.feature.node.kubernetes.io/scanned-with"
 	// SignedModules is "true" if the node's kernel loads only signed modules, as under Secure Boot, and is absent otherwise.
 	SignedModules = "hwrules.feature.node.kubernetes.io/signed-modules"
+	// BuiltPrefix is followed by the key of a driver's build; the value is "true" while the node keeps that build.
+	BuiltPrefix = "hwrules.feature.node.kubernetes.io/built."
 	// LostPrefix is followed by a Rule's name; the value is how many of the rule's devices are gone while a pod holds them.
 	// It is absent when there are none.
 	LostPrefix = "hwrules.feature.node.kubernetes.io/lost."

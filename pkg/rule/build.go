@@ -21,8 +21,23 @@ type Build struct {
 	Env map[string]string `json:"env,omitempty"`
 	// Firmware is a directory of firmware for the host: in the source, or if it is absolute, in the image.
 	Firmware string `json:"firmware,omitempty"`
+	// FirmwareDownloads are files of firmware that are published apart from the source.
+	FirmwareDownloads []FirmwareDownload `json:"firmwareDownloads,omitempty"`
 	// Sign signs the modules, for a node with Secure Boot.
 	Sign *BuildSigning `json:"sign,omitempty"`
+}
+
+// HasFirmware reports whether the build brings firmware for the host.
+func (b Build) HasFirmware() bool { return b.Firmware != "" || len(b.FirmwareDownloads) > 0 }
+
+// FirmwareDownload is one file of firmware.
+type FirmwareDownload struct {
+	// Name is the one by which the driver asks for it, such as vendor/chip.bin.
+	Name string `json:"name"`
+	// URL is that of the file itself, which is not unpacked.
+	URL string `json:"url"`
+	// SHA256 is that file's checksum.
+	SHA256 string `json:"sha256"`
 }
 
 // BuildSource has a URL and its SHA256, or a Git repository and a Commit, or a Path.

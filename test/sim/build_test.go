@@ -2,10 +2,12 @@ package sim
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/rollout/state"
+	"github.com/hwrules/hwrules/pkg/label"
 )
 
 // brokenSource is the source that does not compile.
@@ -122,4 +124,50 @@ func TestALostBuildIsMadeAgain(t *testing.T) {
 	s.settle()
 	s.expect("deeds", s.deeds(), []string{"n0: build built: Done"})
 	s.checkSettled()
+}
+
+// labelBuilds does the part of the source and of NFD.
+func (s scenario) labelBuilds(n *node) {
+	for key := range n.machine.Kept {
+		s.setLabel(n, label.BuiltPrefix+key, "true")
+	}
+	s.settle()
+}
+
+// withLabelledBuild leaves nodes that keep a build, and no longer have its rule.
+func withLabelledBuild(t *testing.T, nodes int) scenario {
+	s := begin(t, alike(nodes, "a")...)
+	s.put(builtRule("/v1", 0))
+	s.put(strings.Replace(builtRule("/v1", 0), `"true"`, `"false"`, 1))
+	for _, n := range s.nodes {
+		s.labelBuilds(n)
+		s.reboot(n)
+		s.settle()
+	}
+	s.deeds()
+	return s
+}
+
+func TestALabelledBuildNeedsNoPodUnlessADrainDependsOnIt(t *testing.T) {
+	s := withLabelledBuild(t, 1)
+	n := s.nodes[0]
+	s.put(builtRule("/v1", 0))
+	s.expect("deeds", s.deeds(), []string{})
+	s.expect("ready", n.ready(), []string{"built"})
+
+	s.schedule(n)
+	clear(n.machine.Kept)
+	n.machine.LacksHeaders = true
+	s.put(builtRule("/v1", 1))
+	s.expect("deeds of an edit, with a label that is wrong", s.deeds(), []string{"n0: build built: Failed"})
+}
+
+func TestWrongLabelsKeepNoOtherNodeFromItsDriver(t *testing.T) {
+	s := withLabelledBuild(t, 5)
+	for _, n := range s.nodes[:3] {
+		clear(n.machine.Kept)
+		n.machine.LacksHeaders = true
+	}
+	s.put(builtRule("/v1", 0))
+	s.expect("reasons", s.reasons("built"), map[string]int{"Held BuildFailed": 3, "Ready": 2})
 }

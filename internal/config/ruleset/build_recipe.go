@@ -2,6 +2,7 @@ package ruleset
 
 import (
 	"encoding/json"
+	"io/fs"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -50,6 +51,7 @@ func (c *checker) buildRecipe(at path, b *rule.Build) {
 	if b.Firmware != "" && !filepath.IsLocal(strings.TrimPrefix(b.Firmware, "/")) {
 		c.errorf(at.in("firmware"), "firmware is %q; expected a directory within the source, or an absolute one in the image", b.Firmware)
 	}
+	c.firmwareDownloads(at.in("firmwareDownloads"), b.FirmwareDownloads)
 	for _, name := range sortedKeys(b.Env) {
 		if !variableName.MatchString(name) || strings.HasPrefix(name, "HWRULES_") {
 			c.errorf(at.in("env", name), "invalid variable name %q; expected letters, digits and _, not starting with a digit or HWRULES_", name)
@@ -84,6 +86,20 @@ func (c *checker) buildSource(at path, s rule.BuildSource) {
 		c.pin(at.in("commit"), s.Commit, commitID, "all 40 digits of a commit's id, since a branch or a tag can move")
 	case !strings.HasPrefix(c.checkVariables(at.in("path"), s.Path), "/"):
 		c.errorf(at.in("path"), "path is %q; expected an absolute path in the builder image", s.Path)
+	}
+}
+
+func (c *checker) firmwareDownloads(at path, downloads []rule.FirmwareDownload) {
+	for i, firmware := range downloads {
+		name := firmware.Name
+		switch {
+		case !fs.ValidPath(name) || name == ".":
+			c.errorf(at.in(i, "name"), "name is %q; expected the name by which the driver asks for the file, such as vendor/chip.bin", name)
+		case slices.ContainsFunc(downloads[:i], func(other rule.FirmwareDownload) bool { return other.Name == name }):
+			c.errorf(at.in(i, "name"), "%s is named twice; remove one", name)
+		}
+		c.sourceURL(at.in(i, "url"), firmware.URL, "https", "http")
+		c.pin(at.in(i, "sha256"), firmware.SHA256, sha256Sum, "the file's checksum, as sha256sum prints it")
 	}
 }
 

@@ -82,6 +82,8 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{document("Rule", "a", "when: true, driver: {modules: [{name: m}], verifyOnly: true}, rollout: {rebootIfNeeded: §true}"), "warning: rebootIfNeeded has no effect with verifyOnly"},
 		{document("Rule", "a", "when: true, driver: {modules: [{name: m}], §build: {source: {path: /src}}}"), "build needs an image"},
 		{building("{image: i, §source: {path: /src, git: 'https://example.com/a'}}"), "source needs exactly one of url, git and path"},
+		{building("{image: i, source: {path: /src}, firmwareDownloads: [§{name: a.bin, url: 'https://example.com/a'}]}"), "the source needs sha256"},
+		{building("{image: i, source: {path: /src}, firmwareDownloads: [{name: §../a.bin, url: 'https://example.com/a', sha256: " + strings.Repeat("0", 64) + "}]}"), `name is "../a.bin"; expected the name by which the driver asks`},
 		{building("{image: i, §source: {url: 'https://example.com/a.tar'}}"), "the source needs sha256"},
 		{building("{image: i, source: {url: 'https://example.com/a.tar', sha256: §abc}}"), "sha256 is \"abc\"; expected the file's checksum"},
 		{building("{image: i, source: {git: 'https://example.com/a', commit: §v1.0}}"), "commit is \"v1.0\"; expected all 40 digits"},

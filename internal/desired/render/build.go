@@ -28,10 +28,20 @@ func addBuild(pod *corev1.PodSpec, rev *revision.Revision, spec protocol.Spec, o
 		secret := &corev1.SecretVolumeSource{SecretName: sign.Secret, Optional: new(true)}
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: signingKeyMount.Name, VolumeSource: corev1.VolumeSource{Secret: secret}})
 	}
+	// These two need only the pins, by which downloads are kept.
+	recipe := builderSpec(rev).Recipe
+	spec.Recipe = &protocol.Recipe{Source: recipe.Source, FirmwareDownloads: recipe.FirmwareDownloads}
+	spec.StartsAfter = rev.StartsAfter
 	prepare := hwrulesContainer(namePrefix+"prepare", protocol.CommandBeforeBuild, spec, o)
 	keep := hwrulesContainer(namePrefix+"keep", protocol.CommandKeepBuild, spec, o)
-	pod.InitContainers = []corev1.Container{asRoot(prepare, append([]corev1.VolumeMount{stateMount, copyMount}, key...)...), builder(rev, o)}
-	pod.Containers = []corev1.Container{asRoot(keep, append([]corev1.VolumeMount{runMount, stateMount, readOnly(buildOutputMount)}, key...)...)}
+	common := append([]corev1.VolumeMount{readOnly(rootMount), runMount, stateMount, reportsMount}, key...)
+	prepare = asRoot(prepare, slices.Concat(common, []corev1.VolumeMount{copyMount, buildOutputMount, readOnly(usrLocalMount)})...)
+	if len(key) > 0 {
+		// It must see the kernel's keys whenever the rule's pod does, and a runtime's default profile forbids keyctl.
+		prepare.SecurityContext.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeUnconfined}
+	}
+	pod.InitContainers = []corev1.Container{prepare, builder(rev, o)}
+	pod.Containers = []corev1.Container{asRoot(keep, append(common, readOnly(buildOutputMount))...)}
 	pod.ActiveDeadlineSeconds = new(int64(BuildDeadline.Seconds()))
 }
 
@@ -58,6 +68,9 @@ func builderSpec(rev *revision.Revision) protocol.Spec {
 	recipe := protocol.Recipe{
 		Setup: b.Setup, Source: protocol.RecipeSource(b.Source), Patches: b.Patches,
 		Directory: b.Directory, Command: b.Command, Firmware: b.Firmware,
+	}
+	for _, firmware := range b.FirmwareDownloads {
+		recipe.FirmwareDownloads = append(recipe.FirmwareDownloads, protocol.FirmwareDownload(firmware))
 	}
 	return protocol.Spec{Rule: rev.Rule, State: protocol.State{Kernel: rev.Driver.Kernel}, Recipe: &recipe}
 }

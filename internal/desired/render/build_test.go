@@ -1,7 +1,10 @@
 package render
 
 import (
+	"slices"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
@@ -29,6 +32,14 @@ func TestTheBuilderGetsNeitherTheKeyNorTheHostsFiles(t *testing.T) {
 	check(t, "error", nil, err)
 	check(t, "source", "/src", spec.Recipe.Source.Path)
 	check(t, "the Secret", "mok", pod.Volumes[0].Secret.SecretName)
+}
+
+// The lab's crun makes the directory itself, and runc does not.
+func TestAHostGetsTheUsrLocalThatTheBuilderCovers(t *testing.T) {
+	pod := Pod(Task{Operation: Build, Node: "n", Rule: "r", Revision: parse(t, building)}, options).Spec
+	check(t, "whether the kubelet makes it", true, slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool {
+		return v.HostPath != nil && v.HostPath.Path == "/usr/local" && *v.HostPath.Type == corev1.HostPathDirectoryOrCreate
+	}))
 }
 
 func TestTheRulesOwnPodNeedsNeitherTheBuilderNorTheKey(t *testing.T) {

@@ -27,7 +27,7 @@ func stateSpec(rev *revision.Revision, o Options) protocol.Spec {
 			spec.FirmwarePath = driver.FirmwarePath
 		}
 		if build := driver.Build; build != nil {
-			spec.Build = &protocol.Build{Key: rev.BuildKey, HasFirmware: build.Firmware != ""}
+			spec.Build = &protocol.Build{Key: rev.BuildKey, HasFirmware: build.HasFirmware()}
 			if build.Sign != nil {
 				spec.Build.SigningSecret = build.Sign.Secret
 			}

@@ -26,7 +26,9 @@ var (
 	// The kernel's headers are in /usr. The rest of the host is not for a driver's build scripts to read.
 	hostUsrMount = corev1.VolumeMount{Name: namePrefix + "usr", MountPath: protocol.RootDir + "/usr"}
 	// Some systems keep the kubelet's credentials below /usr/local, so an empty directory covers that.
-	usrLocalCover    = corev1.VolumeMount{Name: namePrefix + "no-usr-local", MountPath: protocol.RootDir + "/usr/local"}
+	usrLocalCover = corev1.VolumeMount{Name: namePrefix + "no-usr-local", MountPath: protocol.RootDir + "/usr/local"}
+	// runc cannot make the place for that cover in a read-only /usr. This volume has the kubelet make it, on a host that lacks it.
+	usrLocalMount    = corev1.VolumeMount{Name: namePrefix + "usr-local", MountPath: protocol.RootDir + "-usr-local"}
 	buildOutputMount = corev1.VolumeMount{Name: namePrefix + "output", MountPath: protocol.BuildOutputDir}
 	signingKeyMount  = corev1.VolumeMount{Name: namePrefix + "signing-key", MountPath: protocol.SigningKeyDir}
 	noTokenMount     = corev1.VolumeMount{Name: namePrefix + "no-token", MountPath: "/var/run/secrets/kubernetes.io/serviceaccount"}
@@ -63,6 +65,7 @@ func volumes(o Options) []corev1.Volume {
 		// With a wrong root directory the pod must still start. Its report then says that the holders are unknown.
 		hostPath(podResourcesMount, path.Join(cmp.Or(o.KubeletRootDir, DefaultKubeletDir), "pod-resources"), corev1.HostPathDirectoryOrCreate),
 		hostPath(hostUsrMount, "/usr", corev1.HostPathDirectory),
+		hostPath(usrLocalMount, "/usr/local", corev1.HostPathDirectoryOrCreate),
 		emptyDir(usrLocalCover),
 		emptyDir(buildOutputMount),
 		emptyDir(copyMount),

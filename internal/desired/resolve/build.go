@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"slices"
+
 	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/pkg/rule"
 )
@@ -11,6 +13,11 @@ func (e *expander) build(recipe rule.Build, arch string) *revision.Build {
 	source := &recipe.Source
 	for _, field := range []*string{&source.URL, &source.SHA256, &source.Git, &source.Commit, &source.Path} {
 		*field = e.plain(*field)
+	}
+	recipe.FirmwareDownloads = slices.Clone(recipe.FirmwareDownloads)
+	for i := range recipe.FirmwareDownloads {
+		firmware := &recipe.FirmwareDownloads[i]
+		firmware.URL, firmware.SHA256 = e.plain(firmware.URL), e.plain(firmware.SHA256)
 	}
 	recipe.Setup, recipe.Command = e.words(recipe.Setup), e.words(recipe.Command)
 	env := map[string]string{}

@@ -78,6 +78,15 @@ func TestVerifyOnlyIsTheDefaultOnTalos(t *testing.T) {
 	}
 }
 
+func TestEachNodeFillsInItsFirmwaresURL(t *testing.T) {
+	driver := `driver: {modules: [{name: m}], build: {image: gcc, source: {path: /src},
+  firmwareDownloads: [{name: a.bin, url: "https://example.com/$(ARCH).bin", sha256: ` + strings.Repeat("a", 64) + `}]}}`
+	rev := resolved(t, expr.Node{Kernel: "6.1.0", Arch: "arm64"}, driver)
+	if url := rev.Driver.Build.FirmwareDownloads[0].URL; url != "https://example.com/arm64.bin" || !rev.Effects().NeedsPrivilege {
+		t.Errorf("the URL is %s, and the effects are %+v", url, rev.Effects())
+	}
+}
+
 func TestABuildServesTheKernelsThatNoMappingMatches(t *testing.T) {
 	driver := func(parameter, patch string) string {
 		return `driver: {modules: [{name: m, parameters: {p: ` + parameter + `}}], kernelMappings: [{regexp: '^5', image: "m:1"}], build: {image: "builder:$(ARCH)",

@@ -78,7 +78,7 @@ func driverEffects(driver *Driver) Effects {
 		LoadsModules: !driver.VerifyOnly,
 		// A rule that only names the host's own modules is content with them as they are loaded.
 		MayDisplace:    !driver.VerifyOnly && (driver.Image != "" || driver.Build != nil || len(driver.Remove) > 0 || hasParameters),
-		NeedsPrivilege: (driver.Image != "" && driver.FirmwarePath != "") || (driver.Build != nil && driver.Build.Firmware != ""),
+		NeedsPrivilege: (driver.Image != "" && driver.FirmwarePath != "") || (driver.Build != nil && driver.Build.HasFirmware()),
 		RunsDaemon:     driver.Daemon != nil,
 		HasInstaller:   driver.Installer != nil,
 		Kernel:         driver.Kernel,

@@ -4,16 +4,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/bundle/bundletest"
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/internal/node/reportdir"
 )
 
 func built(key string) protocol.Spec {
 	spec := wants("coral", "apex", "level=1")
 	spec.HostState, spec.Kernel, spec.Build = key, release, &protocol.Build{Key: key}
+	spec.Recipe = &protocol.Recipe{}
 	return spec
 }
 
@@ -55,6 +59,7 @@ func TestABuildServesADeviceAndItsFirmware(t *testing.T) {
 	m := newMachine(t, gpu("0000:00:02.0", "46a6"))
 	spec := gpuRule(nil)
 	spec.Kernel, spec.Build = release, &protocol.Build{Key: "one", HasFirmware: true}
+	spec.Recipe = &protocol.Recipe{}
 	m.write(m.builderOutput(), "firmware/apex/fw.bin", "code")
 	m.build(spec)
 	m.converge(spec).is(protocol.Done, "path /var/lib/hwrules/firmware", "load gasket", "load apex")
@@ -170,4 +175,78 @@ func TestAbandonedBuildsMakeRoomBeforeANewOneIsWritten(t *testing.T) {
 	if left, err := os.ReadDir(m.builds().Dir); len(left) > 0 || err != nil {
 		t.Errorf("left are %v (%v)", left, err)
 	}
+}
+
+func TestABuildMustHaveEachModuleThatTheHostLacks(t *testing.T) {
+	m := newMachine(t)
+	naming := func(names ...string) protocol.Spec {
+		spec := built("one")
+		for _, name := range names {
+			spec.Modules = append(spec.Modules, protocol.Module{Name: name})
+		}
+		return spec
+	}
+	m.compile()
+	m.do(Host.KeepBuild, naming("apex_extra")).is(protocol.Failed).says("neither the build nor the host has module apex_extra", "made only: apex")
+	m.converge(built("one")).is(protocol.NeedsBuild)
+	m.build(naming("snd-usb", "ext4"))
+
+	// An edit of the modules keeps the build's key.
+	later := naming("apex_extra")
+	m.do(Host.BeforeBuild, later).is(protocol.Failed).says("apex_extra")
+	later.StartsAfter = []string{"other"}
+	m.do(Host.BeforeBuild, later).is(protocol.Done).says("already kept")
+}
+
+func TestADriverThatLacksItsFirmwareAndTakesNoDeviceHasFailed(t *testing.T) {
+	idle, taken := gpu("0000:00:02.0", "46a6"), gpu("0000:00:03.0", "46a6")
+	idle.Driver, taken.Driver = "", "apex"
+	for name, tt := range map[string]struct {
+		devices []sysfs.Device
+		prepare func(*machine)
+		fails   bool
+	}{
+		"it is missing":         {devices: []sysfs.Device{idle}, fails: true},
+		"there is no device":    {},
+		"a device does without": {devices: []sysfs.Device{idle, taken}},
+		"the host has it": {devices: []sysfs.Device{idle}, prepare: func(m *machine) {
+			m.write(m.Root, "usr/lib/firmware/apex/fw.bin.zst", "code")
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, spec := newMachine(t, tt.devices...), built("one")
+			if tt.prepare != nil {
+				tt.prepare(m)
+			}
+			m.ko(m.builderOutput(), "modules/apex.ko", "vermagic="+release, "parmtype=level:int", "alias=pci:v00008086d*", "firmware=apex/fw.bin")
+			m.do(Host.KeepBuild, spec).is(protocol.Done)
+			if tt.fails {
+				m.converge(spec).is(protocol.Failed, "load apex level=1").says("has not taken device 0000:00:02.0", "firmwareDownloads: apex/fw.bin")
+			} else {
+				m.converge(spec).is(protocol.Done, "load apex level=1")
+			}
+		})
+	}
+}
+
+func TestOnlyWholeBuildsAreAnnounced(t *testing.T) {
+	m := newMachine(t)
+	const key = "0123456789"
+	reports := filepath.Join(m.ImageRoot, protocol.ReportsDir)
+	announced := func(want ...string) {
+		t.Helper()
+		if got := reportdir.Builds(reports); !slices.Equal(got, want) {
+			t.Errorf("announced %q, want %q", got, want)
+		}
+	}
+	// Without the directory, this is as a release that announced nothing has left it.
+	m.build(built(key))
+	m.must(os.MkdirAll(reports, 0o755))
+	m.do(Host.BeforeBuild, built(key)).says("already kept")
+	announced(key)
+	m.must(os.RemoveAll(filepath.Join(m.builds().Dir, key, "lib")))
+	m.do(Host.BeforeBuild, built(key)).is(protocol.Done)
+	announced()
+	m.build(built(key))
+	announced(key)
 }

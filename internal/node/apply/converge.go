@@ -38,7 +38,10 @@ func (h Host) converge(ctx context.Context, spec protocol.Spec, hasSlot bool) er
 		// The new functions may need a module, or vfio. A change that has begun runs to its end.
 		_, err = h.convergeOnce(context.WithoutCancel(ctx), spec, hasSlot)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return h.checkBuiltFirmware(spec)
 }
 
 func (h Host) convergeOnce(ctx context.Context, spec protocol.Spec, hasSlot bool) (madeVFs bool, _ error) {

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 
@@ -27,7 +26,7 @@ type Builder struct {
 	Kernel string
 	// Root is the container's own root, and HostRoot the directory in which the host's /usr is mounted.
 	Root, HostRoot string
-	// Work is an empty directory. Output is another, which gets the directories modules and firmware.
+	// Work is an empty directory. Output is another, which gets the directories below. It may have downloads of earlier builds.
 	Work, Output string
 	// Log gets the output of every program that runs.
 	Log io.Writer
@@ -35,8 +34,9 @@ type Builder struct {
 
 // The directories of Builder.Output.
 const (
-	modulesDir  = "modules"
-	firmwareDir = "firmware"
+	modulesDir   = "modules"
+	firmwareDir  = "firmware"
+	downloadsDir = "downloads"
 )
 
 // Compile goes from the recipe to the modules. Its error starts with the step that has failed.
@@ -50,10 +50,28 @@ func (b Builder) Compile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := os.MkdirAll(filepath.Join(b.Output, downloadsDir), 0o755); err != nil {
+		return err
+	}
 	source, err := b.fetch(ctx)
 	if err != nil {
 		return err
 	}
+	// A wrong URL is found before the compiler has run.
+	if err := b.downloadFirmware(ctx); err != nil {
+		return err
+	}
+	var unmet error
+	if source.deb != "" {
+		unmet = b.installDependencies(ctx, source.deb)
+	}
+	if err = b.build(ctx, source.top, headers); err != nil && unmet != nil {
+		return fmt.Errorf("%w. Before that, %w", err, unmet)
+	}
+	return err
+}
+
+func (b Builder) build(ctx context.Context, source, headers string) error {
 	if err := b.patch(ctx, source); err != nil {
 		return err
 	}
@@ -62,18 +80,20 @@ func (b Builder) Compile(ctx context.Context) error {
 		return fmt.Errorf("the source has no directory %s; at its top are: %s", b.Recipe.Directory, listing(source))
 	}
 	built, err := b.compile(ctx, dir, headers)
-	if err != nil && len(b.Recipe.Command) == 0 && exists(dir, "Makefile") && ctx.Err() == nil {
+	switch mayNeedCommand := len(b.Recipe.Command) == 0 && ctx.Err() == nil; {
+	case err == nil:
+		return errors.Join(b.collectModules(ctx, built), b.collectFirmware(ctx, source))
+	case mayNeedCommand && exists(dir, "configure") && !exists(dir, "dkms.conf"):
+		return fmt.Errorf("%w. If the source's own instructions run ./configure and make, put those in command", err)
+	case mayNeedCommand && exists(dir, "Makefile"):
 		return fmt.Errorf("%w. If the source's own instructions run make, put that in command", err)
 	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(b.collectModules(ctx, built), b.collectFirmware(ctx, source))
+	return err
 }
 
 // compile returns the directory below which the modules are.
 func (b Builder) compile(ctx context.Context, dir, headers string) (string, error) {
-	jobs := strconv.Itoa(runtime.GOMAXPROCS(0))
+	jobs := strconv.Itoa(buildProcessors())
 	command := []string{"make", "-C", headers, "M=" + dir, "-j", jobs, "modules"}
 	switch {
 	case len(b.Recipe.Command) > 0:
@@ -91,6 +111,10 @@ func (b Builder) compile(ctx context.Context, dir, headers string) (string, erro
 
 // compileWithDKMS leaves dkms.conf to DKMS, because it is a shell script.
 func (b Builder) compileWithDKMS(ctx context.Context, dir, headers, jobs string) (string, error) {
+	// A dkms.conf may count on this name, to find the directory source beside it. ZFS's does.
+	if usual := filepath.Join(b.Root, "lib/modules", b.Kernel, "build"); exists(usual, "Makefile") {
+		headers = usual
+	}
 	// With trees of its own, DKMS does not mind that setup has installed the same package.
 	tree, sources := filepath.Join(b.Work, "dkms"), filepath.Join(b.Work, "dkms-sources")
 	if err := errors.Join(os.Mkdir(tree, 0o755), os.Mkdir(sources, 0o755)); err != nil {
@@ -128,21 +152,6 @@ func (b Builder) collectModules(ctx context.Context, dir string) error {
 		}
 		return b.run(ctx, dir, "cp", file, target)
 	})
-}
-
-func (b Builder) collectFirmware(ctx context.Context, source string) error {
-	if b.Recipe.Firmware == "" {
-		return nil
-	}
-	dir := filepath.Join(source, b.Recipe.Firmware)
-	if filepath.IsAbs(b.Recipe.Firmware) {
-		dir = filepath.Join(b.Root, b.Recipe.Firmware)
-	}
-	// Links are followed here, where they lead to nothing that the source's scripts could not read anyway.
-	if err := b.run(ctx, source, "cp", "-RL", dir+"/.", filepath.Join(b.Output, firmwareDir)); err != nil {
-		return fmt.Errorf("the firmware cannot be copied: %w", err)
-	}
-	return nil
 }
 
 func exists(dir, name string) bool {

@@ -160,10 +160,16 @@ func TestAFailureNamesItsStep(t *testing.T) {
 			b.Recipe.Patches = []string{"--- a/src/demo.c\n+++ b/src/demo.c\n@@ -1,4 +1,5 @@\n aaa\n bbb\n+added\n ccc\n ddd\n"}
 		},
 		"configure: error: *** Unable to build an empty module.": func(b *Builder) {
-			b.Recipe.Command = []string{`printf 'configure: error:\n\n\t*** Unable to build an empty module.\nmore\n'; exit 1`}
+			b.Recipe.Command = []string{`printf 'checking for a... grep: a: No such file or directory\nconfigure: error:\n\n\t*** Unable to build an empty module.\nmore\n'; exit 1`}
 		},
 		"put that in command": func(b *Builder) {
 			b.Recipe.Command, b.Recipe.Patches = nil, []string{"--- /dev/null\n+++ b/src/Makefile\n@@ -0,0 +1 @@\n+modules:\n"}
+		},
+		"run ./configure and make, put those in command": func(b *Builder) {
+			b.Recipe.Command, b.Recipe.Patches = nil, []string{"--- /dev/null\n+++ b/src/configure\n@@ -0,0 +1 @@\n+true\n"}
+		},
+		"firmware chip.bin: the checksum is wrong": func(b *Builder) {
+			b.Recipe.FirmwareDownloads = []protocol.FirmwareDownload{{Name: "chip.bin", URL: b.Recipe.Source.URL, SHA256: "../../escape"}}
 		},
 		"no directory source; at its top are: fw, src": func(b *Builder) { b.Recipe.Directory = "source" },
 		"no dkms.conf, Kbuild or Makefile":             func(b *Builder) { b.Recipe.Command = nil },

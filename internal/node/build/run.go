@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -34,8 +35,16 @@ var defaultEnv = []string{
 // A configure script empties MAKEFLAGS, and leaves GNUMAKEFLAGS.
 var withoutBTF = []string{"MAKEFLAGS=CONFIG_DEBUG_INFO_BTF_MODULES=", "GNUMAKEFLAGS=CONFIG_DEBUG_INFO_BTF_MODULES="}
 
+// buildProcessors is half of the node's, rounded up, or fewer under a limit of the container's.
+func buildProcessors() int { return min((runtime.NumCPU()+1)/2, runtime.GOMAXPROCS(0)) }
+
 // run runs a program of the builder image. Its error is the line of output that best says what went wrong.
 func (b Builder) run(ctx context.Context, dir string, command ...string) error {
+	return b.runInto(ctx, nil, dir, command...)
+}
+
+// runInto is run for a program whose standard output is its result.
+func (b Builder) runInto(ctx context.Context, result io.Writer, dir string, command ...string) error {
 	_, _ = fmt.Fprintln(b.Log, "+", strings.Join(command, " "))
 	output := &outputSummary{}
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
@@ -44,11 +53,11 @@ func (b Builder) run(ctx context.Context, dir string, command ...string) error {
 	if _, isSet := os.LookupEnv("MAKEFLAGS"); !isSet {
 		cmd.Env = slices.Concat(withoutBTF, cmd.Env)
 	}
-	cmd.Stdout = io.MultiWriter(b.Log, output)
-	cmd.Stderr = cmd.Stdout
+	cmd.Stderr = io.MultiWriter(b.Log, output)
+	cmd.Stdout = cmp.Or(result, cmd.Stderr)
 	// A daemon that a package has started keeps the output open.
 	cmd.WaitDelay = time.Second
-	switch err := cmd.Run(); {
+	switch err := runOnShare(cmd); {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return nil
 	case ctx.Err() != nil:
@@ -82,6 +91,8 @@ func (s *outputSummary) Write(data []byte) (int, error) {
 		line := strings.TrimSpace(string(s.unfinished))
 		s.unfinished, s.lastLine = nil, cmp.Or(line, s.lastLine)
 		switch {
+		// What configure is checking for may well be absent.
+		case strings.HasPrefix(line, "checking "):
 		case s.firstError == "" && errorLine.MatchString(line):
 			s.firstError = line
 		// configure puts the cause on the next line.

@@ -2,19 +2,14 @@ package build
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
-
-	"github.com/hwrules/hwrules/internal/node/bundle"
 )
 
 // Store is the host's directory of finished builds. Each is a directory, named by the build's key and laid out like a driver image.
@@ -41,64 +36,44 @@ func (s Store) Use(key string) (dir string, kept bool) {
 	return dir, isWhole(os.DirFS(dir), s.Kernel) && os.Chtimes(dir, time.Time{}, time.Now()) == nil
 }
 
-// Result is what a builder has made, checked and in memory.
-type Result struct {
-	*bundle.Bundle
-	firmware map[string][]byte
-}
-
-// ReadResult reads Builder.Output. The source's scripts could write there, so no link may lead out of it:
-// one could lead to the signing key.
-func ReadResult(output, kernel string, wanted []string) (*Result, error) {
-	root, err := os.OpenRoot(output)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = root.Close() }()
-	modules, _ := fs.Sub(root.FS(), modulesDir) // The name is valid.
-	result := &Result{firmware: map[string][]byte{}}
-	result.Bundle, err = bundle.Read(modules, kernel)
-	if errors.Is(err, bundle.ErrNoModules) || errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("the build made no module; check directory, or leave the modules below it with command")
-	}
-	if err != nil {
-		return nil, err
-	}
-	if len(wanted) > 0 && !slices.ContainsFunc(result.Names(), func(name string) bool { return slices.Contains(wanted, name) }) {
-		return nil, fmt.Errorf("the build made none of the rule's modules, but: %s", strings.Join(result.Names(), ", "))
-	}
-	err = fs.WalkDir(root.FS(), firmwareDir, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			result.firmware[name], err = root.ReadFile(name)
+// Keys names the kept builds, whole or not.
+func (s Store) Keys() []string {
+	entries, _ := os.ReadDir(s.Dir) // Without the directory there are none.
+	var keys []string
+	for _, entry := range entries {
+		if entry.IsDir() && entry.Name() != unfinishedDir {
+			keys = append(keys, entry.Name())
 		}
-		return err
-	})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
 	}
-	return result, nil
+	return keys
 }
 
-// Keep adds a build. It gets its name only when all of it is on the disk, so that one which was cut short is never used.
-// The caller must hold the records' lock.
-func (s Store) Keep(key, rule string, result *Result) error {
-	if _, kept := s.Use(key); kept {
-		return nil
-	}
-	if err := s.discard(key); err != nil {
-		return err
-	}
+// Keep adds a build, in place of any with its key. It gets its name only when all of it is on the disk, so that one which
+// was cut short is never used. The caller must hold the records' lock.
+func (s Store) Keep(key, rule string, result *Result) (err error) {
 	files := result.Files()
 	maps.Copy(files, result.firmware)
+	// The downloads have no part in the sums, which are checked at each load.
 	files[sumsFile] = sumsOf(files)
 	files[ruleFile] = []byte(rule)
-	staged := filepath.Join(s.Dir, unfinishedDir)
-	err := writeAll(staged, files)
-	if err == nil {
-		err = os.Rename(staged, filepath.Join(s.Dir, key))
+
+	unfinished := filepath.Join(s.Dir, unfinishedDir)
+	if err := os.RemoveAll(unfinished); err != nil {
+		return err
 	}
 	// After a failure on a full disk, the rest of the host needs the room.
-	return errors.Join(err, os.RemoveAll(staged))
+	defer func() { err = errors.Join(err, os.RemoveAll(unfinished)) }()
+	staged, final := filepath.Join(unfinished, "new"), filepath.Join(s.Dir, key)
+	if err := writeAll(staged, files); err != nil {
+		return err
+	}
+	if err := result.copyDownloads(staged); err != nil {
+		return err
+	}
+	if err := os.Rename(final, filepath.Join(unfinished, "old")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Rename(staged, final)
 }
 
 // discard renames a build first, since one that is half deleted must not keep its name.

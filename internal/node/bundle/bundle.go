@@ -23,27 +23,25 @@ type Bundle struct {
 	Modules []*kmod.File
 }
 
+// MaxSize bounds a bundle's modules together, once unpacked, since all are held in memory.
+const MaxSize int64 = 2 << 30
+
 // ErrNoModules means that a directory has no module's file.
 var ErrNoModules = errors.New("there is no .ko file")
 
 // Read collects the modules below a directory, and checks that all are for that kernel. It follows links to files, as far as dir does.
 func Read(dir fs.FS, kernel string) (*Bundle, error) {
 	byName := map[string]*kmod.File{}
+	room := MaxSize
 	err := fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || !kmod.IsModuleFile(name) {
 			return err
 		}
-		if err := CheckPlain(dir, name); err != nil {
-			return err
-		}
-		data, err := fs.ReadFile(dir, name)
+		module, err := readModule(dir, name, room)
 		if err != nil {
 			return err
 		}
-		module, err := kmod.Parse(name, data)
-		if err != nil {
-			return fmt.Errorf("%s is not a kernel module: %w", name, err)
-		}
+		room -= int64(len(module.Data))
 		if other := byName[module.Name]; other != nil && !slices.Equal(other.Data, module.Data) {
 			return fmt.Errorf("%s and %s are different builds of module %s; keep one", other.Path, name, module.Name)
 		}
@@ -62,6 +60,28 @@ func Read(dir fs.FS, kernel string) (*Bundle, error) {
 	}
 	b.Arch = b.Modules[0].Arch
 	return b, b.check()
+}
+
+func readModule(dir fs.FS, name string, room int64) (*kmod.File, error) {
+	if err := CheckPlain(dir, name); err != nil {
+		return nil, err
+	}
+	tooLarge := fmt.Errorf("with %s, the modules have more than %d GiB; strip their debugging information", name, MaxSize>>30)
+	if info, err := fs.Stat(dir, name); err == nil && info.Size() > room {
+		return nil, tooLarge
+	}
+	data, err := fs.ReadFile(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	module, err := kmod.Parse(name, data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a kernel module: %w", name, err)
+	}
+	if int64(len(module.Data)) > room {
+		return nil, tooLarge
+	}
+	return module, nil
 }
 
 // CheckPlain refuses a pipe or a device, whose reading might never end, and a link that leads to no file.

@@ -64,6 +64,11 @@ func TestWhatIsNoSetOfModulesForTheKernelIsRefused(t *testing.T) {
 		"does not say which kernel":              func(dir string) { kmodtest.Write(t, dir+"/a.ko") },
 		"a.ko is not a kernel module":            func(dir string) { _ = os.WriteFile(dir+"/a.ko", []byte("text"), 0o644) },
 		"a.ko is no plain file":                  func(dir string) { _ = syscall.Mkfifo(dir+"/a.ko", 0o644) },
+		"with b.ko, the modules have more than 2 GiB": func(dir string) {
+			kmodtest.Write(t, dir+"/a.ko", vermagic)
+			kmodtest.Write(t, dir+"/b.ko", vermagic)
+			_ = os.Truncate(dir+"/b.ko", bundle.MaxSize)
+		},
 		"different builds of module a": func(dir string) {
 			kmodtest.Write(t, dir+"/one/a.ko", vermagic)
 			kmodtest.Write(t, dir+"/two/a.ko", vermagic, "version=2")

@@ -9,6 +9,15 @@ type Recipe struct {
 	Directory string       `json:"directory,omitempty"`
 	Command   []string     `json:"command,omitempty"`
 	Firmware  string       `json:"firmware,omitempty"`
+
+	FirmwareDownloads []FirmwareDownload `json:"firmwareDownloads,omitempty"`
+}
+
+// FirmwareDownload has the fields of a rule.FirmwareDownload.
+type FirmwareDownload struct {
+	Name   string `json:"name"`
+	URL    string `json:"url"`
+	SHA256 string `json:"sha256"`
 }
 
 // RecipeSource has the fields of a rule.BuildSource.

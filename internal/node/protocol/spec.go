@@ -64,7 +64,7 @@ type Spec struct {
 	State
 	StartsAfter []string `json:"waitFor,omitempty"`
 	Expose      *Expose  `json:"expose,omitempty"`
-	// Recipe is for the builder alone.
+	// Recipe is for a build's pod alone.
 	Recipe *Recipe `json:"recipe,omitempty"`
 	// Devices holds the Devices that the other fields name.
 	Devices map[string]device.Spec `json:"devices,omitempty"`

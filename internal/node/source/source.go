@@ -73,8 +73,9 @@ func New(cfg Config, log *slog.Logger) *Source {
 	s.published = s.file.Read().Labels
 	s.scannedWith = s.published[label.ScannedWith]
 	maps.DeleteFunc(s.published, func(key, value string) bool {
-		// The labels of rules' reports and of faults are made anew from those.
-		isAnew := strings.HasPrefix(key, label.LostPrefix) || strings.HasPrefix(key, label.FaultyPrefix) || strings.HasPrefix(key, label.SuspectPrefix)
+		// The labels of rules' reports, of faults and of builds are made anew from those.
+		isAnew := strings.HasPrefix(key, label.LostPrefix) || strings.HasPrefix(key, label.FaultyPrefix) || strings.HasPrefix(key, label.SuspectPrefix) ||
+			strings.HasPrefix(key, label.BuiltPrefix)
 		isOwn := key == label.Scanned || strings.HasPrefix(key, label.USBPrefix)
 		return isAnew || key == label.Attention || key == label.ScannedWith || (!isOwn && match.CheckLabel(key, value) != nil)
 	})
@@ -113,6 +114,9 @@ func (s *Source) step(now time.Time) (time.Time, error) {
 	report, reportDue := s.reporter.next(devices, now)
 	wanted := reportLabels(report)
 	maps.Copy(wanted, findings.TroubleLabels(subjects))
+	for _, key := range reportdir.Builds(s.reporter.dir) {
+		wanted[label.BuiltPrefix+key] = "true"
+	}
 	maps.Copy(wanted, graced)
 	// A label in its grace period may be one that only an earlier Device gave.
 	if due.IsZero() {

@@ -31,6 +31,8 @@ type File struct {
 	Arch string
 	// Depends, Aliases and Softdeps are what it declares for depmod.
 	Depends, Aliases, Softdeps []string
+	// Firmware names the files that it may ask for.
+	Firmware []string
 	// Parameters are those it declares, sorted.
 	Parameters []string
 	// stripped says that the module has parameters but no symbols for them, so Parameters may be incomplete.
@@ -131,6 +133,8 @@ func (f *File) inspect() error {
 			f.Depends = strings.FieldsFunc(Name(value), func(r rune) bool { return r == ',' })
 		case "alias":
 			f.Aliases = append(f.Aliases, value)
+		case "firmware":
+			f.Firmware = append(f.Firmware, value)
 		case "softdep":
 			f.Softdeps = append(f.Softdeps, value)
 		case "parm", "parmtype":

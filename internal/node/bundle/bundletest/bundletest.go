@@ -21,9 +21,15 @@ import (
 // NewKey writes an RSA key and its certificate, both in PEM, as tls.key and tls.crt in a directory.
 func NewKey(t testing.TB, dir string) (keyFile, certificateFile string) {
 	t.Helper()
+	return NewKeyWithSerial(t, dir, 7)
+}
+
+// NewKeyWithSerial is for keys that a kernel must tell apart.
+func NewKeyWithSerial(t testing.TB, dir string, serial int64) (keyFile, certificateFile string) {
+	t.Helper()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	must(t, err)
-	template := &x509.Certificate{SerialNumber: big.NewInt(7), Subject: pkix.Name{CommonName: "test modules"}, NotAfter: time.Now().AddDate(1, 0, 0)}
+	template := &x509.Certificate{SerialNumber: big.NewInt(serial), Subject: pkix.Name{CommonName: "test modules"}, NotAfter: time.Now().AddDate(1, 0, 0)}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	must(t, err)
 	keyFile, certificateFile = filepath.Join(dir, "tls.key"), filepath.Join(dir, "tls.crt")

@@ -1,0 +1,71 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// checkOut fills a directory with the recipe's commit. It asks the server only if no earlier build has left a clone.
+func (b Builder) checkOut(ctx context.Context, dir string) error {
+	name := cloneName(b.Recipe.Source.Commit)
+	archive := filepath.Join(b.Output, name)
+	if name != "" && exists(b.Output, name) && b.restoreClone(ctx, archive, dir) {
+		return nil
+	}
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o755)); err != nil {
+		return err
+	}
+	if err := b.clone(ctx, dir); err != nil {
+		return err
+	}
+	// Unlike a bundle of Git's, this has the submodules too, and works for a shallow clone.
+	if err := b.run(ctx, dir, "tar", "-cf", archive, "."); err != nil {
+		return fmt.Errorf("the clone cannot be kept: %w", err)
+	}
+	return nil
+}
+
+// restoreClone reports whether the archive has held just the recipe's commit.
+func (b Builder) restoreClone(ctx context.Context, archive, dir string) bool {
+	commit := b.Recipe.Source.Commit
+	_, err := b.unpack(ctx, archive, dir)
+	return err == nil && strings.EqualFold(headOf(dir), commit) && b.run(ctx, dir, "git", "diff", "--quiet", commit, "--") == nil
+}
+
+func (b Builder) clone(ctx context.Context, dir string) error {
+	ctx, cancel := withNetworkDeadline(ctx)
+	defer cancel()
+	source := b.Recipe.Source
+	git := func(args ...string) error { return b.run(ctx, dir, append([]string{"git"}, args...)...) }
+	err := git("init", "--quiet")
+	if err == nil {
+		err = git("remote", "add", "--", "origin", source.Git)
+	}
+	// Not every server hands out a single commit.
+	if err == nil && git("fetch", "--depth=1", "--", "origin", source.Commit) != nil {
+		err = git("fetch", "--tags", "origin")
+	}
+	if err == nil {
+		err = git("checkout", "--quiet", "--detach", source.Commit)
+	}
+	if err == nil {
+		err = git("submodule", "update", "--init", "--recursive")
+	}
+	if err != nil {
+		return fmt.Errorf("the download of commit %s failed: %w", source.Commit, err)
+	}
+	// A variable can make the commit a branch's name, which would pin nothing.
+	if head := headOf(dir); !strings.EqualFold(head, source.Commit) {
+		return fmt.Errorf("the checksum is wrong: %s is not a whole commit id; it stands for %s", source.Commit, head)
+	}
+	return nil
+}
+
+func headOf(dir string) string {
+	head, _ := os.ReadFile(filepath.Join(dir, ".git/HEAD"))
+	return strings.TrimSpace(string(head))
+}
