@@ -78,7 +78,7 @@ test-talos: tools-cluster tools-debian12 ## Run the tests on a guest that withho
 test-arm64: tools-arm64 ## Run the arm64 image's programs on an arm64 kernel
 	$(LAB_TEST) ./test/arm64/...
 
-test-build: tools-cluster tools-programs tools-debian13 tools-builder ## Compile and sign drivers on a real node
+test-build: tools-cluster tools-programs tools-debian13 tools-builder tools-usb-programs ## Compile and sign drivers on a real node
 	$(LAB_TEST) -timeout=1h ./test/build/...
 
 test-manual: tools-cluster tools-$(HWRULES_LAB_GUEST) ## Follow the manual's walk-throughs, and compare their output

@@ -1,8 +1,12 @@
 package build_test
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/rule"
@@ -20,10 +24,11 @@ func TestADriversLife(t *testing.T) {
 	}{
 		{"a patched tarball is built and loads with its parameter", buildFromATarball},
 		{"a wrong checksum and a compile error disturb nothing", failWithoutADrain},
-		{"a DKMS package of Debian's is built and loads", buildADKMSPackage},
+		{"the manual's patch mends a source that configures itself, has two modules, and needs separate firmware", buildAPairWithFirmware},
+		{"Debian's v4l2loopback is built from its package, and a restricted pod reads a frame", buildACamera},
 		{"a new recipe is signed, and a revert needs no build", signAndRevert},
 		{"after a reboot it loads with no build", rebootWithoutTheServer},
-		{"another kernel gets its own build", bootAnotherKernel},
+		{"another kernel gets its own builds, with the server gone", bootAnotherKernel},
 		{"a kernel that enforces signatures refuses an unknown key", enforceSignatures},
 	} {
 		g := installed(t).Guest
@@ -60,11 +65,30 @@ func failWithoutADrain(n node) {
 	}
 }
 
-func buildADKMSPackage(n node) {
-	driver := rule.Driver{Modules: []rule.Module{{Name: "acpi_call"}}, Build: &rule.Build{Image: guest.BuilderImage, Source: n.source("*-dkms_*.deb")}}
-	n.put("packaged", driver, true)
-	n.awaitReady("packaged", "acpi_call/initstate", "live")
-	n.remove("packaged", driver)
+func buildAPairWithFirmware(n node) {
+	n.exec("tar", "-czf", served+"/hwpair-1.0.tar.gz", "-C", "/src", "hwpair-1.0")
+	lab.Check(n.t, n.WriteFile(n.t.Context(), served+"/chip-4.2.bin", "downloaded"))
+	chip := n.source("chip-*")
+	driver := rule.Driver{Modules: []rule.Module{{Name: "hwpair_core"}, {Name: "hwpair"}}, Build: &rule.Build{
+		Image: guest.BuilderImage, Source: n.source("hwpair-*"),
+		FirmwareDownloads: []rule.FirmwareDownload{{Name: "hwpair/chip.bin", URL: chip.URL, SHA256: chip.SHA256}},
+	}}
+	n.put("pair", driver, true)
+	n.await(n.RuleIs("pair", state.BuildFailed, "'no_llseek' undeclared"))
+
+	driver.Build.Patches = patchesOfTheManual(n.t)
+	n.put("pair", driver, true)
+	n.await(n.RuleIs("pair", state.Building))
+	n.awaitReady("pair", "hwpair/parameters/firmware", "downloaded")
+	n.remove("pair", driver)
+}
+
+func patchesOfTheManual(t testing.TB) []string {
+	page, err := os.ReadFile(lab.Root("docs/build.md"))
+	lab.Check(t, err)
+	var recipe rule.Build
+	lab.Check(t, yaml.Unmarshal(regexp.MustCompile("(?m)^patches:[^`]+").Find(page), &recipe))
+	return recipe.Patches
 }
 
 func rebootWithoutTheServer(n node) {
@@ -85,14 +109,16 @@ func rebootWithoutTheServer(n node) {
 func bootAnotherKernel(n node) {
 	wasTainted := n.watchForTaint()
 	lab.Check(n.t, n.BootKernel(n.t.Context(), guest.NextKernel))
-	n.startServer()
 	n.await(n.RuleIs("demo", state.BuildFailed, "install linux-headers-"+n.Kernel+" on the node"))
 
 	// The build is tried again by itself.
 	lab.Check(n.t, n.InstallHeaders(n.t.Context(), guest.NextKernel))
 	n.await(n.RuleIs("demo", state.Verified))
 	n.awaitReady("demo", edition, "patched")
+	n.await(n.RuleIs("camera", state.Verified))
+	n.readAFrame()
 	if wasTainted() {
 		n.t.Error("the node was drained")
 	}
+	n.remove("camera", n.camera())
 }

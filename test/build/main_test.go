@@ -59,7 +59,7 @@ func installed(t testing.TB) node {
 		)
 		if installErr == nil {
 			n.exec("tar", "-czf", served+"/hwdemo-1.0.tar.gz", "-C", "/src", "hwdemo-1.0")
-			n.startServer()
+			n.exec("busybox", "httpd", "-p", server, "-h", served)
 		}
 	})
 	lab.Check(t, installErr)
@@ -72,8 +72,6 @@ func (n node) exec(argv ...string) string {
 	lab.Check(n.t, err)
 	return out
 }
-
-func (n node) startServer() { n.exec("busybox", "httpd", "-p", server, "-h", served) }
 
 // source pins the one served file that fits a pattern.
 func (n node) source(pattern string) rule.BuildSource {
@@ -96,9 +94,14 @@ func (n node) demo(edition string) rule.Driver {
 // put writes a rule with this driver. One that does not match unloads its modules and leaves.
 func (n node) put(name string, driver rule.Driver, matches bool) {
 	n.t.Helper()
-	spec, err := json.Marshal(rule.Spec{When: fmt.Sprint(matches), Driver: &driver, Rollout: rule.Rollout{Unload: true}})
+	n.putDocument("Rule", name, rule.Spec{When: fmt.Sprint(matches), Driver: &driver, Rollout: rule.Rollout{Unload: true}})
+}
+
+func (n node) putDocument(kind, name string, content any) {
+	n.t.Helper()
+	spec, err := json.Marshal(content)
 	lab.Check(n.t, err)
-	document := fmt.Sprintf(`{"apiVersion": "hwrules.io/v1alpha1", "kind": "Rule", "metadata": {"name": %q}, "spec": %s}`, name, spec)
+	document := fmt.Sprintf(`{"apiVersion": "hwrules.io/v1alpha1", "kind": %q, "metadata": {"name": %q}, "spec": %s}`, kind, name, spec)
 	configMap := applycorev1.ConfigMap(name, install.Namespace).WithLabels(map[string]string{label.Rules: "true"}).WithData(map[string]string{"rule.yaml": document})
 	_, err = n.Client.CoreV1().ConfigMaps(install.Namespace).Apply(context.Background(), configMap, metav1.ApplyOptions{FieldManager: "test"})
 	lab.Check(n.t, err)

@@ -102,6 +102,12 @@ func enforceSignatures(n node) {
 
 	// This lasts until the guest reboots.
 	lab.Check(n.t, n.WriteFile(n.t.Context(), "/sys/module/module/parameters/sig_enforce", "1"))
+	signed := n.demo(`"signed"`)
+	signed.Build.Sign = &rule.BuildSigning{Secret: "mok"}
+	n.put("demo", signed, true)
+	n.await(n.RuleIs("demo", state.BuildFailed, "does not trust the key in Secret mok"))
+	n.remove("demo", signed)
+
 	n.put("packed", packed, true)
 	n.await(n.RuleIs("packed", state.ApplyFailed, "does not trust", "enrol"))
 	// hwrules has not asked the kernel, which says this only of a signature that it could parse.

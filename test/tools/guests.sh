@@ -27,7 +27,7 @@ install_arm64() { guest arm64 trixie arm64 linux-image-arm64 base-files; }
 install_builder() {
 	local packages=(
 		trixie amd64 base-files bash coreutils dash diffutils dpkg findutils grep gzip mawk sed tar util-linux xz-utils
-		gcc make patch dkms libelf1t64 acpi-call-dkms
+		gcc make patch dkms libelf1t64 v4l2loopback-dkms
 	)
 	once builder "${packages[*]}" "$root/test/unpack-debian.sh" "${packages[@]}"
 	guest debian13-next trixie amd64 base-files linux-{image,headers}-rt-amd64
