@@ -5,8 +5,8 @@ metadata: {name: build-a-driver}
 spec:
   cases:
     - name: a card
-      devices: [{pci: {vendor: 1ac1, product: 089a, class: 0000ff}}]
-      expect: {rules: [coral-built]}
-    - name: a stick
-      devices: [{usb: {vendor: 1a6e, product: 089a}}]
+      devices: [{pci: {vendor: "1234", product: "5678"}}]
+      expect: {rules: [my-card]}
+    - name: another card
+      devices: [{pci: {vendor: "1234", product: "5679"}}]
       expect: {rules: []}

@@ -79,7 +79,7 @@ var generatedByExamples = map[string][]scenario{
 	"zigbee-on-one-of-two-sticks": {{name: "stick", devices: []device{conbeeII}, rules: list{"house-zigbee"}, has: list{module("cdc_acm"), "DE2400001", "/dev/zigbee"}}},
 	"frigate-with-a-coral":        {{name: "card", devices: []device{coralCard}, rules: list{"frigate-coral"}, has: list{module("apex"), "/dev/apex_0"}}},
 	"intel-gpu-shared":            {{name: "GPU", devices: []device{intelGPU}, rules: list{"intel-gpu-shared"}, has: list{`"shares":3`}}},
-	"build-a-driver":              {{name: "card", devices: []device{coralCard}, rules: list{"coral-built"}, has: list{module("apex"), `"build":{"key":`}}},
+	"build-a-driver":              {{name: "card", devices: []device{pci("1234", "5678", "120000")}, rules: list{"my-card"}, has: list{module("my_card"), `"hasFirmware":true`}}},
 	"intel-gpu-plugin":            {{name: "GPU", devices: []device{intelGPU}, rules: list{"intel-gpu-driver", "intel-gpu-plugin"}, has: list{"args=-shared-dev-num=3"}}},
 	"driver-on-labelled-nodes": {{
 		name: "both labels", labels: set{"node-role.kubernetes.io/worker": "worker", "example.com/capture": "required"}, rules: list{"capture", "capture-codec"},
