@@ -101,7 +101,7 @@ test-upgrade: tools-cluster ## Let this controller finish a rollout that the one
 	done
 
 test-all: test test-programs test-reboots test-debian12 test-talos test-arm64 test-build test-release test-upgrade $(SLOW_SUITES) ## Run every suite, then the long simulations and the fuzzer of node state
-	go test ./test/sim -timeout 0 -run 'TestHistories$$|WithFaults|TestRuleSets|TestPlanNever' -rapid.checks=10000 -rapid.seed=2
+	go test ./test/sim -timeout 0 -run 'TestHistories$$|WithFaults|VendorsStack|TestRuleSets|TestPlanNever' -rapid.checks=10000 -rapid.seed=2
 	go test ./test/sim -timeout 0 -run 'TestPromotion$$' -rapid.checks=100000 -rapid.seed=2
 	go test ./internal/rollout -run '^$$' -fuzz FuzzNodeState -fuzztime 2m -fuzzminimizetime 1x
 

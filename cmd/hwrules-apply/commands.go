@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -34,6 +35,8 @@ var commands = map[protocol.Command]command{
 	protocol.CommandBuild:         compile,
 	protocol.CommandKeepBuild:     apply.Host.KeepBuild,
 	protocol.CommandUndo:          apply.Host.Undo,
+	protocol.CommandRestore:       apply.Host.Restore,
+	protocol.CommandProbeDaemon:   apply.Host.ProbeDaemon,
 	protocol.CommandReboot:        apply.Host.Reboot,
 }
 
@@ -80,14 +83,17 @@ func compile(h apply.Host, ctx context.Context, spec protocol.Spec) error {
 	return builder.Compile(ctx)
 }
 
-// watch also serves the rule's devices, if it exposes any, for as long as the host stays as it was applied.
+// watch also serves the rule's devices, if it exposes any, from its first good check and for as long as the host stays as it was applied.
 func watch(h apply.Host, ctx context.Context, spec protocol.Spec) error {
-	if spec.Expose == nil {
-		return h.Watch(ctx, spec)
-	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return h.Watch(ctx, spec) })
-	group.Go(func() error { return expose(h, ctx, spec) })
+	var watcher apply.Watcher
+	if len(spec.Settings) > 0 {
+		watcher.Hotplug = tracker.Hotplug(ctx)
+	}
+	if spec.Expose != nil {
+		watcher.OnVerified = sync.OnceFunc(func() { group.Go(func() error { return expose(h, ctx, spec) }) })
+	}
+	group.Go(func() error { return h.Watch(ctx, spec, watcher) })
 	return group.Wait()
 }
 

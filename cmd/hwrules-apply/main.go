@@ -23,17 +23,17 @@ func main() {
 	}
 	// The signals stay caught until the exit, so that a second one cannot interrupt a change either.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
-	code := run(ctx, find(protocol.Command(os.Args[1])))
+	code := run(ctx, protocol.Command(os.Args[1]))
 	stop()
 	os.Exit(code)
 }
 
-func run(ctx context.Context, do inquiry) int {
+func run(ctx context.Context, command protocol.Command) int {
 	h, err := apply.ThisHost()
 	spec, specErr := protocol.ParseSpec(os.Getenv(protocol.SpecEnv))
 	var found protocol.Report
 	if err = errors.Join(err, specErr); err == nil {
-		found, err = do(h, ctx, spec)
+		found, err = find(command)(h, ctx, spec)
 	}
 
 	report := h.Report(err)
@@ -42,6 +42,10 @@ func run(ctx context.Context, do inquiry) int {
 		report = found
 	}
 	slog.Info("finished", "outcome", report.Outcome, "message", report.Message)
+	// A probe runs in the watcher's container, and must leave the termination message to that.
+	if command == protocol.CommandProbeDaemon {
+		return exitCode(report, err)
+	}
 	if err := os.WriteFile(protocol.ReportFile, report.Encode(), 0o644); err != nil {
 		slog.Error("cannot report", "error", err)
 		return 1

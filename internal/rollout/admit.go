@@ -168,7 +168,7 @@ func backoffInForce(node *snapshot) *state.Backoff {
 func hostTaskMayBeRunning(node *snapshot) (running bool, graceEnds []time.Time) {
 	for _, pod := range node.ManagedPods {
 		action := render.Operation(pod.Labels[render.TaskLabel])
-		needsNoSlot := []render.Operation{"", render.Check, render.Build, render.Pull, render.Install, render.Verify, render.Test, render.Inspect, render.Withhold}
+		needsNoSlot := []render.Operation{"", render.Check, render.Build, render.Pull, render.Install, render.Restore, render.Verify, render.Test, render.Inspect, render.Withhold}
 		if slices.Contains(needsNoSlot, action) || podstatus.TaskEnded(pod) {
 			continue
 		}

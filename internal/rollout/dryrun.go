@@ -89,7 +89,7 @@ func podsNeeded(node *snapshot, r *ruleState, inDisruption bool) []render.Task {
 	if r.desired.Effects().HasInstaller {
 		tasks = append(tasks, oneShot(render.Install, r.desired))
 	}
-	if r.desired.Persist {
+	if r.desired.Persist || r.desired.Reboot {
 		tasks = append(tasks, oneShot(render.Reboot, nil))
 	}
 	return tasks

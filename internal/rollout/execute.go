@@ -114,6 +114,7 @@ func (e *executor) markMustStop() {
 		default:
 			r.mustStop = r.beingRemoved() || r.needsUndo() || stopping.any(r.dependsOn)
 		}
+		r.mustStop = r.mustStop || (r.outlivedDaemon && !r.inDisruption)
 		// A rule that has finished leaving no longer keeps its dependents off.
 		if r.mustStop && (r.needsCleanup() || !r.beingRemoved()) {
 			stopping = append(stopping, r)

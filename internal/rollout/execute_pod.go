@@ -20,7 +20,7 @@ const (
 
 // syncPod looks after a running rule: it says what its pod reports, and restarts the pod where that helps.
 func (e *executor) syncPod(r *ruleState) cause {
-	r.health = e.prepareOnRequest(r)
+	r.health = cmp.Or(e.restoreAfterEdit(r), e.prepareOnRequest(r))
 	outcome := e.describePod(r)
 	switch {
 	case r.health != nil:
@@ -45,7 +45,7 @@ func (e *executor) healthOf(r *ruleState) *cause {
 		return nil
 	}
 	if r.reports.Ready {
-		return e.ailmentOf(r)
+		return cmp.Or(r.withoutDaemon, e.ailmentOf(r))
 	}
 	// A pod that asks for a slot, a task or another kernel's driver has not failed.
 	if outcome := r.reports.Apply.Outcome; r.health == nil && isFailure(r.reports.Apply) && outcome != protocol.Failed {
@@ -58,7 +58,7 @@ func (e *executor) healthOf(r *ruleState) *cause {
 func (e *executor) describePod(r *ruleState) cause {
 	switch {
 	case r.reports.Ready:
-		return cause{reason: state.Verified}
+		return *cmp.Or(r.withoutDaemon, &cause{reason: state.Verified})
 	case !e.node.up:
 		return nodeDown
 	case r.pod == nil:
@@ -79,6 +79,8 @@ func (e *executor) describePod(r *ruleState) cause {
 		return podPending
 	case isFailure(apply):
 		return applyFailed(apply)
+	case r.reports.AwaitsDaemon != "" && !podstatus.SidecarIsFailing(r.pod):
+		return cause{state.AwaitsDaemon, r.reports.AwaitsDaemon}
 	case podstatus.Unschedulable(r.pod) && e.node.Now.Before(schedulingDeadline):
 		e.requeueAt(schedulingDeadline)
 		return podPending

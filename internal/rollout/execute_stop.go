@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"cmp"
+
 	"github.com/hwrules/hwrules/internal/rollout/state"
 )
 
@@ -17,6 +19,8 @@ func (e *executor) ensureStopped(r *ruleState) cause {
 		return skipped(r)
 	case r.needsSlot:
 		return e.slotDenied[r.name].cause
+	case r.leavesSomethingToRestore():
+		return *cmp.Or(e.restore(r), &anotherRuleFirst)
 	}
 	return because(state.Dependency, "a rule that it depends on is leaving or changing")
 }

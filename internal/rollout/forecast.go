@@ -47,15 +47,15 @@ type Outcome struct {
 type Disturbance struct {
 	// Slot means that the change needs one. MaybeSlot means that it will if the host has something in the way.
 	Slot, MaybeSlot bool
-	// Drain and MayReboot go with either.
-	Drain     rule.Drain
-	MayReboot bool
+	// Drain and MayReboot go with either. Reboots means that the reboot is certain.
+	Drain              rule.Drain
+	MayReboot, Reboots bool
 }
 
 // Or returns the worst of both.
 func (d Disturbance) Or(other Disturbance) Disturbance {
 	drains := []rule.Drain{"", rule.DrainNone, rule.DrainDeviceUsers, rule.DrainAll}
-	worst := Disturbance{Slot: d.Slot || other.Slot, MayReboot: d.MayReboot || other.MayReboot}
+	worst := Disturbance{Slot: d.Slot || other.Slot, MayReboot: d.MayReboot || other.MayReboot, Reboots: d.Reboots || other.Reboots}
 	worst.MaybeSlot = !worst.Slot && (d.MaybeSlot || other.MaybeSlot)
 	worst.Drain = drains[max(slices.Index(drains, d.Drain), slices.Index(drains, other.Drain))]
 	return worst
@@ -157,7 +157,8 @@ func forecastRule(node *snapshot, rules ruleList, r *ruleState, disrupted ruleLi
 		mayDisplace := r.desired.Effects().MayDisplace && r.desired.HostState != r.progress.HostState
 		daemonMayStop := r.daemonMayRun(node) && slices.Contains(rules.dependentsOf(disrupted), r)
 		outcome.MaybeSlot = !outcome.Slot && (mayDisplace || daemonMayStop)
-		outcome.MayReboot = r.desired.Persist && (outcome.Slot || outcome.MaybeSlot)
+		outcome.Reboots = r.desired.Reboot && (r.owesReboot || node.takesDeclaredSlot(r))
+		outcome.MayReboot = outcome.Reboots || (r.desired.Persist && (outcome.Slot || outcome.MaybeSlot))
 	}
 	if outcome.Slot || outcome.MaybeSlot {
 		outcome.Drain = rules.drainPolicy(r)

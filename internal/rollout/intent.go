@@ -42,6 +42,7 @@ func chooseIntents(node *snapshot) ruleList {
 	}
 	markStuck(node, rules)
 	markNeedsSlot(node, rules)
+	markWithoutDaemon(rules)
 	return rules
 }
 

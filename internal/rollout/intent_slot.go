@@ -22,6 +22,8 @@ func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
 		return false
 	case r.daemonMayRun(node) && (!r.upToDate() || r.reports.Drift.Outcome != ""):
 		return true
+	case node.takesDeclaredSlot(r) || (r.owesReboot && r.intent == intentRun):
+		return true
 	case r.switchesAllocator() || (r.abandonsUsers() && r.progress.Running()):
 		return true
 	case r.upToDate():

@@ -71,6 +71,8 @@ type observedRule struct {
 	pods    []*corev1.Pod
 	pod     *corev1.Pod
 	reports podstatus.Reports
+	// owesReboot means that the current revision has rollout.reboot, and that the node has yet to go through that.
+	owesReboot bool
 }
 
 // observe takes no ledger if nothing is to be decided.
@@ -171,8 +173,11 @@ func (s *snapshot) observeRule(name string, progress state.Rule, verdict *evalua
 		}
 	}
 
-	r.progress.Ready = r.reports.Ready
-	if r.reports.Ready {
+	if reboot := r.progress.Reboot; reboot.For != "" && r.current != nil {
+		r.owesReboot = reboot.For == r.current.SlotKey() && cmp.Or(reboot.From, s.bootID) == s.bootID
+	}
+	r.progress.Ready = r.reports.Ready && !r.owesReboot
+	if r.progress.Ready {
 		r.progress.Unproven = false
 	}
 	if r.reports.Apply.Outcome == protocol.Done && !r.changesNothing() {

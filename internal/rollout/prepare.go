@@ -37,7 +37,7 @@ type preparation struct {
 }
 
 // preparations is every kind. The list of gates says when those with ahead are waited for.
-var preparations = []*preparation{&building, &pulling, &checking, &installing, &counting, &trying}
+var preparations = []*preparation{&building, &pulling, &checking, &installing, &restoring, &counting, &trying}
 
 // taskRetryDelay equals the kubelet's longest back-off.
 const taskRetryDelay = 5 * time.Minute

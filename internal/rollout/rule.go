@@ -32,6 +32,9 @@ type ruleState struct {
 	heldUnder string
 	// detached means that the rule lingers, and keeps its pod while the rules that it depends on come and go.
 	detached bool
+	// withoutDaemon names a daemon that the rule depends on and lacks. outlivedDaemon means that its pod must stop until that is back.
+	withoutDaemon  *cause
+	outlivedDaemon bool
 
 	// Phase 4 sets these.
 	// inDisruption means that the node holds a slot, and that this rule is one of those that it is for.
@@ -47,7 +50,9 @@ type ruleState struct {
 }
 
 // ready reports whether the rule may have its ready label. Without that, the DaemonSets' pods that select on it leave by themselves.
-func (r *ruleState) ready() bool { return r.progress.Ready && !r.lingers() && r.kept == nil }
+func (r *ruleState) ready() bool {
+	return r.progress.Ready && !r.lingers() && r.kept == nil && r.withoutDaemon == nil
+}
 
 // deletedRuleTimeout stands in for the rollout.timeout of a rule that is gone.
 const deletedRuleTimeout = 10 * time.Minute
@@ -93,12 +98,14 @@ func (r *ruleState) needsUndo() bool {
 }
 
 // needsCleanup reports whether anything of the rule would have to go before it has left.
-func (r *ruleState) needsCleanup() bool { return r.hasPodOrLabel() || r.needsUndo() }
+func (r *ruleState) needsCleanup() bool {
+	return r.hasPodOrLabel() || r.needsUndo() || r.leavesSomethingToRestore()
+}
 
 // removed reports whether nothing about the rule is left to remember or report.
 func (r *ruleState) removed() bool {
 	if r.intent == intentSkip {
-		return !r.hasPodOrLabel() && !r.undoable() && r.verdict.Reason != evaluate.Matches
+		return !r.hasPodOrLabel() && !r.undoable() && !r.progress.NeedsRestore && r.verdict.Reason != evaluate.Matches
 	}
 	return r.beingRemoved() && !r.needsCleanup()
 }
@@ -134,9 +141,13 @@ func (r *ruleState) hostStateInUse(node *snapshot) bool {
 	if !r.progress.Running() || r.progress.HostState == "" || r.progress.Unproven || r.current == nil {
 		return false
 	}
-	resolvedFor := cmp.Or(r.current.Effects().Kernel, node.stored.Rules[r.name].Kernel)
 	hasFailed := r.reports.Apply.Outcome == protocol.Failed
-	return resolvedFor == node.kernel && !hasFailed
+	return node.kernelResolvedFor(r) == node.kernel && !hasFailed
+}
+
+// kernelResolvedFor returns the kernel for which the node was given the rule's current revision, which must be known.
+func (s *snapshot) kernelResolvedFor(r *ruleState) string {
+	return cmp.Or(r.current.Effects().Kernel, s.stored.Rules[r.name].Kernel)
 }
 
 // daemonMayRun is false only when the rule has no driver daemon, or that is known not to have started.
@@ -162,7 +173,7 @@ func withRevision(progress state.Rule, rev *revision.Revision) state.Rule {
 	effects := rev.Effects()
 	progress.Revision, progress.Stopped, progress.Ready = rev.ID, false, false
 	progress.HostState, progress.NeedsUndo, progress.Daemon = rev.HostState, effects.NeedsUndo, effects.RunsDaemon
-	progress.UsersLeaveFirst = effects.UsersLeaveFirst
+	progress.UsersLeaveFirst, progress.NeedsRestore = effects.UsersLeaveFirst, progress.NeedsRestore || effects.NeedsRestore
 	return progress
 }
 

@@ -45,6 +45,7 @@ func conclude(node *snapshot, rules ruleList, result execution) Decision {
 		Modes:      reachedModes(node, rules),
 		Notes:      modeNotes(node),
 		Rules:      map[string]state.Rule{},
+		Admitted:   node.admitted(rules),
 		PassedOver: node.passedOver(),
 		Disruption: result.disruption,
 		Backoff:    result.backoff,

@@ -13,6 +13,8 @@ func apply(e *executor, r *ruleState) cause {
 	switch {
 	case r.mustStop:
 		return leave(e, r)
+	case r.upToDate() && r.owesReboot:
+		return e.rebootWhenDone(r)
 	case r.intent == intentHold || r.upToDate():
 		return e.keepRevision(r)
 	}
@@ -29,6 +31,7 @@ func apply(e *executor, r *ruleState) cause {
 	}
 	e.assignRevision(r)
 	r.progress.AppliedIn, r.progress.Unproven = e.node.bootID, true
+	e.noteOwedReboot(r)
 	return podPending
 }
 

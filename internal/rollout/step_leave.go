@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"cmp"
+
 	"github.com/hwrules/hwrules/internal/rollout/drain"
 	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
@@ -15,6 +17,9 @@ func leave(e *executor, r *ruleState) cause {
 	}
 	if r.intent == intentSkip {
 		return skipped(r)
+	}
+	if r.leavesSomethingToRestore() && !r.needsUndo() {
+		return *cmp.Or(e.restore(r), &anotherRuleFirst)
 	}
 	return anotherRuleFirst
 }

@@ -10,6 +10,9 @@ import (
 // Their work is that of Apply, which by now only looks after their pods.
 
 func exitVerify(e *executor, targets ruleList) transition {
+	if e.disruption.RebootRule != "" {
+		return transition{next: state.StepReboot}
+	}
 	// A driver that loads but breaks its device plugin must stop the rollout too.
 	dependents := e.rules.filter(func(r *ruleState) bool {
 		cannotReturn := e.slotDenied[r.name] != nil && (!e.gates.keepsServing(r) || e.slotDenied[r.name].reason == state.Dependency)

@@ -9,8 +9,8 @@ import (
 // steps is the state machine of a node that holds a slot. Each step has a file, step_<name>.go.
 //
 //	Wait → Drain → Leave → Undo → Apply → Verify → slot freed
-//	         ↓ timeout             ↓ ↑
-//	       slot freed, back off   Reboot
+//	         ↓ timeout             ↓ ↑      ↓
+//	       slot freed, back off   Reboot ←──┘
 //
 // A plan takes one step at most, so that each is stored before its work begins. Failure is no step: a step that fails
 // stays where it is and keeps the slot, until an edit or a retry makes admitDisruption start over.

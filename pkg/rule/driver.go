@@ -25,7 +25,7 @@ type Driver struct {
 	FirmwarePath string `json:"firmwarePath,omitempty"`
 	// Installer runs privileged, with the host at /host, once per boot and host state. It is never undone.
 	Installer *corev1.Container `json:"installer,omitempty"`
-	// Daemon is a vendor's driver pod that keeps running. It is ready by its probe.
+	// Daemon is a vendor's driver pod that keeps running. It is ready by its probe, and once it has loaded its Modules.
 	Daemon *corev1.PodTemplateSpec `json:"daemon,omitempty"`
 }
 

@@ -24,7 +24,7 @@ type Rule struct {
 	Spec       Spec            `json:"spec"`
 }
 
-// Spec has at least one of driver, sriov, vfio, expose and workload. Without when and nodeSelector, it applies where the exposed Device is.
+// Spec has at least one of driver, settings, sriov, vfio, expose and workload. Without when and nodeSelector, it applies where the exposed Device is.
 type Spec struct {
 	// When is a CEL condition on the node.
 	When string `json:"when,omitempty"`
@@ -44,6 +44,8 @@ type Spec struct {
 	Vars map[string]Var `json:"vars,omitempty"`
 	// Driver loads kernel modules or runs a vendor's driver.
 	Driver *Driver `json:"driver,omitempty"`
+	// Settings are written to devices' attributes in sysfs, in order.
+	Settings []Setting `json:"settings,omitempty"`
 	// SRIOV makes virtual functions.
 	SRIOV *SRIOV `json:"sriov,omitempty"`
 	// VFIO binds devices to vfio-pci.
@@ -168,7 +170,7 @@ const (
 
 // Rollout paces changes, and says what happens when a rule stops matching.
 type Rollout struct {
-	// Drain defaults to All for sriov, vfio and rebootIfNeeded, else to DeviceUsers.
+	// Drain defaults to All for sriov, vfio, a disruptive setting and any reboot, else to DeviceUsers.
 	Drain Drain `json:"drain,omitempty"`
 	// Resources are further resource names, with * as a wildcard, whose users count as DeviceUsers.
 	Resources device.Values `json:"resources,omitempty"`
@@ -186,4 +188,11 @@ type Rollout struct {
 	Unload bool `json:"unload,omitempty"`
 	// RebootIfNeeded persists parameters, and reboots when a module cannot be reloaded.
 	RebootIfNeeded bool `json:"rebootIfNeeded,omitempty"`
+	// Disruptive makes each new revision take a slot on a node. Unset, the first of an installer or a daemon does. False spares even that.
+	Disruptive *bool `json:"disruptive,omitempty"`
+	// Reboot implies Disruptive, and reboots the node once for each revision, after that has done its work.
+	Reboot bool `json:"reboot,omitempty"`
 }
+
+// DisruptsAlways reports whether each new revision takes a slot.
+func (r Rollout) DisruptsAlways() bool { return r.Reboot || (r.Disruptive != nil && *r.Disruptive) }

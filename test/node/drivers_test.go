@@ -68,7 +68,7 @@ func TestADeviceGetsTheModuleThatTakesIt(t *testing.T) {
 	n.expect("driver", n.driver(guest.MultifunctionNIC), "e1000")
 }
 
-func TestADaemonIsReadyByItsProbeAndStopsUnderASlot(t *testing.T) {
+func TestADaemonIsReadyByItsProbeAndStartsAndStopsUnderASlot(t *testing.T) {
 	n := sideBySide(t)
 	spec, err := guest.Busybox()
 	lab.Check(t, err)
@@ -77,20 +77,23 @@ func TestADaemonIsReadyByItsProbeAndStopsUnderASlot(t *testing.T) {
 	lab.Check(t, n.Import(t.Context(), "lab.test/daemon:1", spec))
 
 	history := n.record()
-	n.turnOn("daemon")
-	// The daemon loads its module only when told to, so it is known to be running but not ready.
-	n.await(func() error {
-		pods := n.rulePods("daemon")
-		if len(pods) != 1 {
-			return fmt.Errorf("the rule has %d pods", len(pods))
-		}
-		_, err := n.inPod(pods[0], "true")
-		return err
+	n.change(func() {
+		n.turnOn("daemon")
+		// The daemon loads its module only when told to, so it is known to be running but not ready.
+		n.await(func() error {
+			pods := n.rulePods("daemon")
+			if len(pods) != 1 {
+				return fmt.Errorf("the rule has %d pods", len(pods))
+			}
+			_, err := n.inPod(pods[0], "true")
+			return err
+		})
+		n.expect("whether it was ready without its module", history().ever(has(label.ReadyPrefix+"daemon")), false)
+		_, err = n.inPod(n.rulePods("daemon")[0], "insmod", nlmon.Path)
+		lab.Check(t, err)
+		n.awaitReady("daemon")
 	})
-	n.expect("whether it was ready without its module", history().ever(has(label.ReadyPrefix+"daemon")), false)
-	_, err = n.inPod(n.rulePods("daemon")[0], "insmod", nlmon.Path)
-	lab.Check(t, err)
-	n.awaitReady("daemon")
+	n.expectOrder(history(), draining, has(label.RulePrefix+"daemon"))
 
 	n.change(func() {
 		history := n.record()

@@ -18,8 +18,10 @@ func TestTheInstallerRunsOnceForEachAllowedURL(t *testing.T) {
 		t.Helper()
 		n.expect("installs "+when, strings.Fields(n.exec("cat", "/run/installs")), urls)
 	}
-	n.turnOn("installer")
-	n.awaitReady("installer")
+	n.change(func() {
+		n.turnOn("installer")
+		n.awaitReady("installer")
+	})
 	expectRuns("without the annotation", standard)
 
 	// The pattern must match the whole value, of which this one has only the start.

@@ -105,7 +105,7 @@ func TestInstallerRunsOnceABoot(t *testing.T) {
 		s.step(n)
 	}
 	s.settle()
-	s.expect("deeds", s.deeds(), []string{"n0: install gpu: Done"})
+	s.expect("deeds", s.deeds(), []string{"n0: evict infer-n0", "n0: displace gpu: NeedsInstaller", "n0: install gpu: Done"})
 
 	s.reboot(n)
 	s.settle()

@@ -31,6 +31,7 @@ type documents struct {
 	staged, windowed bool
 	// tested gives the plugin a test and the driver a healthy.
 	tested bool
+	stack  stack
 	// extra is a further file, for scripts.
 	extra           string
 	broken, deleted map[string]bool
@@ -85,6 +86,9 @@ func (d documents) files() []lastgood.File {
   driver: {modules: [{name: serial, parameters: {version: 2}}]}, rollout: {unload: true}`),
 		"pools": document("Pool", "a", `nodeSelector: {matchLabels: {a: "true"}}, maxUnavailable: %s%s`, d.budget, moreOfA) + canary +
 			document("Pool", "b", `nodeSelector: {matchLabels: {b: "true"}}`),
+	}
+	if d.stack.present {
+		texts["stack"] = d.stack.text()
 	}
 	if d.extra != "" {
 		texts["extra"] = d.extra

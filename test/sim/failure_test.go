@@ -71,7 +71,7 @@ func TestFailedInstallerRunsAgainAfterAPause(t *testing.T) {
 	s.nodes[0].machine.InstallerFails = false
 	s.pass(time.Minute)
 	s.settle()
-	s.expect("deeds", s.deeds(), []string{"n0: install gpu: Failed"})
+	s.expect("deeds", s.deeds(), []string{"n0: evict infer-n0", "n0: displace gpu: NeedsInstaller", "n0: install gpu: Failed"})
 	s.pass(5 * time.Minute)
 	s.settle()
 	s.expect("deeds later", s.deeds(), []string{"n0: install gpu: Done"})

@@ -182,6 +182,7 @@ func play(history []event, broken sabotage) *world {
 	if slices.ContainsFunc(history, func(e event) bool { return ailments[e.Kind] != nil }) {
 		w.fitCards(w.nodes[:4]...)
 	}
+	w.documents.stack.present = slices.ContainsFunc(history, func(e event) bool { return stackHappenings[e.Kind] != nil })
 	w.sabotage, w.documents.built = broken, history[0].Node%2 == 0
 	w.restartController()
 	w.run()
@@ -193,6 +194,8 @@ func play(history []event, broken sabotage) *world {
 	for _, e := range history {
 		w.logf("* %s on n%d (%d)", e.Kind, e.Node, e.Choice)
 		if happen := happenings[e.Kind]; happen != nil {
+			happen(w, w.nodes[e.Node], e.Choice)
+		} else if happen := stackHappenings[e.Kind]; happen != nil {
 			happen(w, w.nodes[e.Node], e.Choice)
 		} else if ail := ailments[e.Kind]; ail != nil {
 			ail(w, w.nodes[e.Node%4], e.Choice)

@@ -46,6 +46,9 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 		w.checkNewRules(n, before, request)
 		w.checkStage(n, old, inForce)
 		w.checkWindow(n, before, request)
+		w.checkStack(n, old)
+	} else {
+		n.everTampered = true
 	}
 	w.checkStartup(n, before)
 	w.checkProtection(n)
@@ -85,7 +88,8 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 			return len(set.Rules) < len(old.Rules) || set.Rule(p.revision.Rule) == nil
 		})
 		w.checkClaimsAreGone(n, p)
-		if after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !n.tampered && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
+		followsItsDaemon := p.revision.Rule == "exporter" && n.daemonHasCrashed
+		if !followsItsDaemon && after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !n.tampered && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
 			w.violate(n, "%s left because NFD's labels did", p.revision.Rule)
 		}
 	}
@@ -281,7 +285,7 @@ func (w *world) checkTask(n *node, task *task) {
 	// A deletion is an edit like any other, so a pool runs the rule until that is promoted.
 	awaitsPromotion := w.fleet != nil || (w.everStaged && !n.isCanary())
 	onDevice := slices.Contains([]render.Operation{render.Inspect, render.Reset, render.Withhold}, task.Operation)
-	if w.files.inForce.Rule(task.Rule) == nil && !awaitsPromotion && !onDevice {
+	if w.files.inForce.Rule(task.Rule) == nil && !awaitsPromotion && !onDevice && task.Operation != render.Restore {
 		w.violate(n, "%s was ordered for the deleted rule %s", task.Operation, task.Rule)
 	}
 	if task.Operation == render.Reboot && n.state().Rules[task.Rule].RebootedFor == "" {

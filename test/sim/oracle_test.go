@@ -39,6 +39,9 @@ func (d documents) expectedRules(labels map[string]string) map[string]bool {
 		runs[winner] = !skipped(winner)
 	}
 	runs["gpu"] = has(gpu) && !skipped("gpu")
+	if d.stack.present {
+		runs["toolkit"], runs["exporter"], runs["tuning"], runs["flash"] = runs["gpu"], runs["gpu"], has(gpu), has(nic)
+	}
 	runs["no-gpu"] = d.extra == withoutGPURule && !has(gpu)
 	runs["functions"] = has(nic) && d.functions > 0
 	runs["rdma.a"] = has("a") && d.rdmaMode != ""

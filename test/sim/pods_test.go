@@ -187,7 +187,7 @@ func (w *world) runRulePod(n *node, p *pod) {
 	} else if !w.crashing[p.revision.Rule] && !slices.Contains(p.revision.Images(), crashingImage) {
 		exits, last := n.runInOrder(p.object.Spec.InitContainers)
 		if last.Outcome != "" {
-			status.InitContainerStatuses = exits
+			status.InitContainerStatuses = withTimes(exits, p.object, metav1.NewTime(w.now.Add(n.clockSkew)))
 		}
 		if last.Outcome == protocol.Done {
 			p.startedIn, n.verified[p.revision.ID+n.machine.BootID()] = n.machine.BootID(), true
@@ -198,6 +198,19 @@ func (w *world) runRulePod(n *node, p *pod) {
 	if !equality.Semantic.DeepEqual(status, p.object.Status) {
 		w.editPod(p, func(object *corev1.Pod) { object.Status = status })
 	}
+}
+
+// withTimes dates the init containers once all have succeeded, and leaves the sidecars among them running.
+func withTimes(exits []corev1.ContainerStatus, pod *corev1.Pod, now metav1.Time) []corev1.ContainerStatus {
+	if len(exits) < len(pod.Spec.InitContainers) || slices.ContainsFunc(exits, func(s corev1.ContainerStatus) bool { return s.State.Terminated.ExitCode != 0 }) {
+		return exits
+	}
+	for i, container := range pod.Spec.InitContainers {
+		if exits[i].State.Terminated.FinishedAt = now; container.RestartPolicy != nil {
+			exits[i].State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}}
+		}
+	}
+	return exits
 }
 
 // runInOrder stops at the first container that does not succeed, and returns the result of the last that ran.

@@ -88,7 +88,10 @@ type node struct {
 	// formerStates are the annotations that the controller has written, oldest first.
 	formerStates []string
 	// tampered is set from when another has written the controller's keys until the controller next does.
-	tampered                          bool
+	tampered, everTampered bool
+	daemonHasCrashed       bool
+	// hasRun holds the revisions that the node has been given.
+	hasRun                            map[string]bool
 	cordonedByAdmin, protectedByAdmin bool
 	// everChoseAVersion is set once an annotation has overridden the driver's version.
 	everChoseAVersion bool
@@ -105,7 +108,7 @@ func newWorldWith(f *fleet, nodes ...[]string) *world {
 	w := &world{fleet: f, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), documents: newDocuments(), daemonSets: map[string]*daemonSet{}, image: "hwrules:1", provenAt: map[string]time.Time{}}
 	w.configMaps = kube.Store[corev1.ConfigMap]{Store: cache.NewStore(cache.MetaNamespaceKeyFunc), Namespace: namespace}
 	for i, keys := range nodes {
-		n := &node{name: fmt.Sprint("n", i), machine: w.newMachine("6.1.0"), verified: map[string]bool{}, states: map[string]rollout.Node{}}
+		n := &node{name: fmt.Sprint("n", i), machine: w.newMachine("6.1.0"), verified: map[string]bool{}, hasRun: map[string]bool{}, states: map[string]rollout.Node{}}
 		n.object = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, Labels: map[string]string{label.Scanned: "true"}}}
 		for _, key := range keys {
 			n.object.Labels[key] = "true"

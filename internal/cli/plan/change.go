@@ -21,6 +21,7 @@ type ruleChange struct {
 	Slot      string     `json:"slot"`
 	Drain     rule.Drain `json:"drain,omitempty"`
 	MayReboot bool       `json:"mayReboot"`
+	Reboots   bool       `json:"reboots,omitempty"`
 	// RunsTest says that the rule's test must pass before the slot is freed.
 	RunsTest bool `json:"runsTest,omitempty"`
 	// RetiredResource is the one that the rule offered, if it is to offer another.
@@ -40,7 +41,7 @@ const (
 )
 
 func describeChange(outcome rollout.Outcome) ruleChange {
-	change := ruleChange{Rule: outcome.Rule, Change: "update", From: outcome.From, To: outcome.To, Slot: slotNo, Drain: outcome.Drain, MayReboot: outcome.MayReboot}
+	change := ruleChange{Rule: outcome.Rule, Change: "update", From: outcome.From, To: outcome.To, Slot: slotNo, Drain: outcome.Drain, MayReboot: outcome.MayReboot, Reboots: outcome.Reboots}
 	switch {
 	case outcome.To == "":
 		change.Change = "lose"
@@ -104,7 +105,9 @@ func (c ruleChange) disruption() string {
 	if c.Slot == slotMaybe {
 		text += " if something is in the way"
 	}
-	if c.MayReboot {
+	if c.Reboots {
+		text += ", reboots"
+	} else if c.MayReboot {
 		text += ", reboots if needed"
 	}
 	if c.RunsTest {

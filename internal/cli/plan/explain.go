@@ -191,6 +191,9 @@ func (r ruleExplanation) facts() []string {
 	if len(r.Test) > 0 {
 		facts = append(facts, "test: "+strings.Join(r.Test, ", ")+" runs before a disruption or a start-up taint ends")
 	}
+	for _, s := range r.Settings {
+		facts = append(facts, fmt.Sprintf("setting: %s is %q on each device of Device %s", s.Attribute, s.Value, s.Device))
+	}
 	if r.SRIOV != nil {
 		facts = append(facts, fmt.Sprintf("virtual functions: %d on each card of Device %s", r.SRIOV.NumVFs, r.SRIOV.Device))
 	}

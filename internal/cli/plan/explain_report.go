@@ -63,6 +63,7 @@ type ruleExplanation struct {
 	Images  []string   `json:"images,omitempty"`
 	// Test has the images of the rule's test.
 	Test     []string        `json:"test,omitempty"`
+	Settings []rule.Setting  `json:"settings,omitempty"`
 	SRIOV    *rule.SRIOV     `json:"sriov,omitempty"`
 	Resource *resourceReport `json:"resource,omitempty"`
 	Revision string          `json:"revision,omitempty"`
@@ -156,6 +157,7 @@ func explainRule(verdict *evaluate.Verdict, node *expr.Node, forecast rollout.Fo
 		Revision: outcome.To, Images: images(outcome.Revision), AwaitsScan: verdict.MayMatchAfterScan && verdict.SkippedBy == "",
 	}
 	if outcome.Revision != nil {
+		explanation.Settings = outcome.Revision.Settings
 		explanation.SRIOV, explanation.Test = outcome.Revision.SRIOV, outcome.Revision.TestImages()
 	}
 	if verdict.Reason == evaluate.Outranked {

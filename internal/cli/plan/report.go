@@ -72,7 +72,11 @@ func newPlanReport(input *planInput, withVerdicts bool) (*planReport, error) {
 			return nil, fmt.Errorf("node %s: %w", node.Name, err)
 		}
 		report.Nodes = append(report.Nodes, planned)
-		report.Warnings = append(report.Warnings, input.refusalWarnings(node.Name, forecast)...)
+		for _, warning := range input.refusalWarnings(node.Name, forecast) {
+			if !slices.Contains(report.Warnings, warning) {
+				report.Warnings = append(report.Warnings, warning)
+			}
+		}
 		for _, outcome := range forecast.Outcomes {
 			name := render.DaemonSetName(outcome.Rule, outcome.To)
 			if rev := outcome.Revision; rev != nil && daemonSets[name] == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/hwrules/hwrules/internal/desired/render"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/apply"
+	"github.com/hwrules/hwrules/internal/node/apply/settings"
 	"github.com/hwrules/hwrules/internal/node/expose"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 	"github.com/hwrules/hwrules/internal/rollout"
@@ -121,10 +122,10 @@ func (r resourceReport) clashWith(other resourceReport) string {
 	return ""
 }
 
-// refusalWarnings names the rules that would fail the node's own checks. Only a node whose sysfs is at hand can be asked.
+// refusalWarnings names the rules that would fail the node's own checks. Without its sysfs, only settings that name one Device can be compared.
 func (input *planInput) refusalWarnings(node string, forecast rollout.Forecast) []string {
 	if input.sysfs == "" {
-		return nil
+		return settingWarnings(forecast)
 	}
 	var wanted, former []protocol.Spec
 	for _, outcome := range forecast.Outcomes {
@@ -138,6 +139,28 @@ func (input *planInput) refusalWarnings(node string, forecast rollout.Forecast) 
 	var warnings []string
 	for _, refusal := range apply.Foresee(input.sysfs, node, wanted, former) {
 		warnings = append(warnings, fmt.Sprintf("%s would refuse rule %s: %v", node, refusal.Rule, refusal.Err))
+	}
+	return warnings
+}
+
+// settingWarnings names no node, so that a fleet gives each warning once.
+func settingWarnings(forecast rollout.Forecast) []string {
+	type setter struct{ rule, value string }
+	first := map[[2]string]setter{}
+	var warnings []string
+	for _, outcome := range forecast.Outcomes {
+		if outcome.Revision == nil {
+			continue
+		}
+		for _, s := range outcome.Revision.Settings {
+			key := [2]string{s.Device, s.Attribute}
+			if other, set := first[key]; !set {
+				first[key] = setter{outcome.Rule, s.Value}
+			} else if !settings.Same(other.value, s.Value) {
+				warnings = append(warnings, fmt.Sprintf("rules %s and %s conflict: they set %s of Device %s to %q and %q; make them agree, or keep them off the same node",
+					other.rule, outcome.Rule, s.Attribute, s.Device, other.value, s.Value))
+			}
+		}
 	}
 	return warnings
 }

@@ -28,7 +28,7 @@ func (d *Document) hashEdition() string {
 	sum := d.fingerprint
 	if d.Kind == rule.Kind {
 		s := d.Rule.Spec
-		s.Rollout = rule.Rollout{Unload: s.Rollout.Unload, RebootIfNeeded: s.Rollout.RebootIfNeeded}
+		s.Rollout = withStagedFields(rule.Rollout{}, s.Rollout)
 		if s.Expose != nil {
 			expose := *s.Expose
 			expose.OnLoss, s.Expose = "", &expose
@@ -37,6 +37,13 @@ func (d *Document) hashEdition() string {
 		sum = sha256.Sum256(data)
 	}
 	return hex.EncodeToString(sum[:8])
+}
+
+// withStagedFields returns pacing with the fields of an edition's rollout that say what a change does to a node.
+func withStagedFields(pacing, edition rule.Rollout) rule.Rollout {
+	pacing.Unload, pacing.RebootIfNeeded = edition.Unload, edition.RebootIfNeeded
+	pacing.Disruptive, pacing.Reboot, pacing.Force = edition.Disruptive, edition.Reboot, edition.Force
+	return pacing
 }
 
 var editionNamePattern = regexp.MustCompile(`^(device/|mode/)?[^@/\s]+@([0-9a-f]{10}|deleted(-[0-9a-f]{10})?)$`)
@@ -75,8 +82,7 @@ func (d *Document) WithPacingOf(set *Set) *Document {
 		return d
 	}
 	paced, r, latest := *d, *d.Rule, set.Rule(d.Name)
-	r.Spec.Rollout, r.Timeout, r.WaitFor = latest.Spec.Rollout, latest.Timeout, latest.WaitFor
-	r.Spec.Rollout.Unload, r.Spec.Rollout.RebootIfNeeded = d.Rule.Spec.Rollout.Unload, d.Rule.Spec.Rollout.RebootIfNeeded
+	r.Spec.Rollout, r.Timeout, r.WaitFor = withStagedFields(latest.Spec.Rollout, d.Rule.Spec.Rollout), latest.Timeout, latest.WaitFor
 	paced.Rule = &r
 	return &paced
 }

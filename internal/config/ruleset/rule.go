@@ -30,13 +30,14 @@ func (c *checker) rule(s *rule.Spec) *Rule {
 	r.Vars = c.vars(spec.in("vars"), s.Vars)
 
 	if !r.HasHostAction() && s.Expose == nil && s.Workload == nil {
-		c.errorf(spec, "a Rule needs at least one of driver, sriov, vfio, expose and workload")
+		c.errorf(spec, "a Rule needs at least one of driver, settings, sriov, vfio, expose and workload")
 	}
 	pod := newPodNames()
 	if s.Driver != nil {
 		r.Kernels = c.driver(spec.in("driver"), s.Driver, pod)
 		c.verifyOnly(s)
 	}
+	c.settings(spec.in("settings"), s)
 	if s.SRIOV != nil {
 		c.sriov(spec.in("sriov"), s.SRIOV, s.VFIO)
 	}
@@ -146,6 +147,9 @@ func (c *checker) rollout(at path, r *rule.Rollout) {
 		c.errorf(at.in("waitTimeout"), "waitTimeout is %s; expected a positive duration such as 8h", r.WaitTimeout.Duration)
 	case r.WaitFor == nil:
 		c.errorf(at.in("waitTimeout"), "waitTimeout needs waitFor, which selects the pods to wait for")
+	}
+	if r.Reboot && r.Disruptive != nil && !*r.Disruptive {
+		c.errorf(at.in("disruptive"), "disruptive is false, but a reboot always takes a slot; remove one of the two")
 	}
 	c.count(at.in("maxStarting"), r.MaxStarting, 1)
 }

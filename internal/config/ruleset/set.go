@@ -123,11 +123,13 @@ func (r *Rule) WaitTimeout() time.Duration {
 
 // HasHostAction reports whether the rule changes or verifies a host.
 func (r *Rule) HasHostAction() bool {
-	return r.Spec.Driver != nil || r.Spec.SRIOV != nil || r.Spec.VFIO != nil
+	return r.Spec.Driver != nil || len(r.Spec.Settings) > 0 || r.Spec.SRIOV != nil || r.Spec.VFIO != nil
 }
 
-// HasDaemon reports whether the rule has a driver.daemon, so that stopping its pod changes the host.
-func (r *Rule) HasDaemon() bool { return r.Spec.Driver != nil && r.Spec.Driver.Daemon != nil }
+// HasDaemon reports whether stopping the rule's pod changes the host: it has a driver.daemon, or a disruptive workload.
+func (r *Rule) HasDaemon() bool {
+	return (r.Spec.Driver != nil && r.Spec.Driver.Daemon != nil) || (r.Spec.Workload != nil && r.Spec.Rollout.DisruptsAlways())
+}
 
 // ExposePositions holds the position of each field. If the rule has no resource, Resource is the position of device.
 type ExposePositions struct{ Device, Resource, Follow, Path, Distinct diag.Position }

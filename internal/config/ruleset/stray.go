@@ -33,7 +33,7 @@ func (c *checker) strayVariables() {
 			return
 		}
 		if name := c.strayVariable(at, n.Value); name != "" && !reported[c.source.At(at...)] {
-			c.errorf(at, "$(%s) is not replaced here; variables work in images, module parameters, a build's source and commands, "+
+			c.errorf(at, "$(%s) is not replaced here; variables work in images, module parameters, settings' values, a build's source and commands, "+
 				"and a container's command, args and env", name)
 		}
 	}

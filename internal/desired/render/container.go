@@ -15,7 +15,6 @@ import (
 const namePrefix = "hwrules-"
 
 const (
-	waitContainer   = namePrefix + "wait"
 	copyContainer   = namePrefix + "copy"
 	exposeContainer = namePrefix + "expose"
 )

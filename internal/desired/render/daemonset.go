@@ -55,7 +55,7 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 
 	var first []corev1.Container
 	if len(rev.StartsAfter) > 0 {
-		wait := hwrulesContainer(waitContainer, protocol.CommandWait, protocol.Spec{Rule: rev.Rule, StartsAfter: rev.StartsAfter}, o)
+		wait := hwrulesContainer(WaitContainer, protocol.CommandWait, protocol.Spec{Rule: rev.Rule, StartsAfter: rev.StartsAfter}, o)
 		first = append(first, asNobody(wait, readOnly(runMount)))
 	}
 	if rev.HostState != "" {
@@ -72,6 +72,9 @@ func podTemplate(rev *revision.Revision, o Options) corev1.PodTemplateSpec {
 		first = append(first, inDriverImage(apply, rev, o)...)
 	}
 	running := longRunningContainers(rev, o)
+	if rev.Driver != nil && rev.Driver.Daemon != nil && len(rev.Driver.Modules) > 0 {
+		running[0].StartupProbe = daemonsModulesProbe()
+	}
 
 	if pod.AutomountServiceAccountToken == nil && pod.ServiceAccountName == "" && pod.DeprecatedServiceAccount == "" {
 		pod.AutomountServiceAccountToken = new(false)
@@ -107,6 +110,14 @@ func longRunningContainers(rev *revision.Revision, o Options) []corev1.Container
 		return []corev1.Container{asNodeMaker(hwrulesContainer(exposeContainer, protocol.CommandExpose, ExposeSpec(rev, o.Devices), o), rev, pluginMount)}
 	}
 	return nil
+}
+
+// daemonsModulesProbe keeps the watching container, and so the pod, from being ready before the daemon has loaded its modules.
+func daemonsModulesProbe() *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{protocol.Binary, string(protocol.CommandProbeDaemon)}}},
+		PeriodSeconds: 2, TimeoutSeconds: 10, FailureThreshold: longestStartSeconds / 2,
+	}
 }
 
 // overlay returns a new map in which top's entries win.

@@ -38,6 +38,8 @@ const (
 
 // The containers whose termination messages the planner reads in a DaemonSet's pod.
 const (
+	// WaitContainer is the init container that ends once the rule's dependencies are verified.
+	WaitContainer = "hwrules-wait"
 	// ApplyContainer is the init container that converges the host.
 	ApplyContainer = "hwrules-apply"
 	// WatchContainer runs until the host drifts. It is also the device plugin, if the rule has one.
@@ -93,6 +95,8 @@ const (
 	Install Operation = "install"
 	// Undo reverts what the host's records say the rule did.
 	Undo Operation = "undo"
+	// Restore takes back what disturbs nobody, such as live settings.
+	Restore Operation = "restore"
 	// Reboot orders a reboot.
 	Reboot Operation = "reboot"
 	// Verify looks whether a change has cost the node a device, and counts the rule's free units.
@@ -129,6 +133,8 @@ type Task struct {
 	Slot bool
 	// Unload makes Undo unload modules. It always releases vfio.
 	Unload bool
+	// Unplugged tells Undo that the rule is leaving for want of a device, and so may return as it was.
+	Unplugged bool
 	// Health is for Verify and the operations on one device. Devices are those that it expects.
 	Health  protocol.HealthTask
 	Devices map[string]device.Spec

@@ -40,7 +40,7 @@ func Pod(t Task, o Options) *corev1.Pod {
 	// Displace and Undo are privileged because only the host's records say whether there are devices or files to release.
 	switch t.Operation {
 	case Check:
-		spec.Task.OnTalos, spec.Task.Signatures, spec.StartsAfter = t.OnTalos, t.Signatures, t.Revision.StartsAfter
+		spec.Task.OnTalos, spec.Task.Signatures = t.OnTalos, t.Signatures
 		check := hwrulesContainer(name, protocol.CommandCheck, spec, o)
 		if t.Signatures {
 			// Only root may search the kernel's keys.
@@ -63,8 +63,10 @@ func Pod(t Task, o Options) *corev1.Pod {
 		pod.InitContainers = []corev1.Container{guard, installer(t.Revision)}
 		pod.Containers = []corev1.Container{asRoot(hwrulesContainer(namePrefix+"record", protocol.CommandAfterInstall, spec, o), runMount)}
 	case Undo:
-		spec.Task.Slot, spec.Task.Unload = t.Slot, t.Unload
+		spec.Task.Slot, spec.Task.Unload, spec.Task.Unplugged = t.Slot, t.Unload, t.Unplugged
 		pod.Containers = []corev1.Container{privileged(hwrulesContainer(name, protocol.CommandUndo, spec, o), rootMount, runMount, stateMount)}
+	case Restore:
+		pod.Containers = []corev1.Container{privileged(hwrulesContainer(name, protocol.CommandRestore, spec, o), rootMount, runMount, stateMount)}
 	case Verify:
 		pod.Containers = []corev1.Container{verifier(name, t, o)}
 	case Inspect, Reset, Withhold:

@@ -12,7 +12,7 @@ import (
 
 // stateSpec says what a revision wants of the host.
 func stateSpec(rev *revision.Revision, o Options) protocol.Spec {
-	spec := protocol.Spec{Rule: rev.Rule, State: protocol.State{HostState: rev.HostState, Persist: rev.Persist}}
+	spec := protocol.Spec{Rule: rev.Rule, State: protocol.State{HostState: rev.HostState, Persist: rev.Persist}, StartsAfter: rev.StartsAfter}
 	var devices []string
 	if driver := rev.Driver; driver != nil {
 		spec.Kernel = driver.Kernel
@@ -36,6 +36,10 @@ func stateSpec(rev *revision.Revision, o Options) protocol.Spec {
 			spec.Modules = append(spec.Modules, protocol.Module(module))
 			devices = append(devices, module.Device)
 		}
+	}
+	for _, setting := range rev.Settings {
+		spec.Settings = append(spec.Settings, protocol.Setting(setting))
+		devices = append(devices, setting.Device)
 	}
 	if rev.SRIOV != nil {
 		spec.SRIOV = new(protocol.SRIOV(*rev.SRIOV))

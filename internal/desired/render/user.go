@@ -42,15 +42,17 @@ func userTemplate(rev *revision.Revision) corev1.PodTemplateSpec {
 	}
 }
 
+// longestStartSeconds is a day, because a failed startup probe kills a container, and a daemon may be compiling its driver.
+const longestStartSeconds = 24 * 60 * 60
+
 // sidecar turns a daemon's container into a native sidecar, so that later containers wait until it is ready.
 func sidecar(c corev1.Container) corev1.Container {
 	c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	if c.StartupProbe == nil && c.ReadinessProbe != nil {
-		// A failed startup probe kills the container, which may be compiling its driver.
-		const startupSeconds, defaultPeriod = 24 * 60 * 60, 10
+		const defaultPeriod = 10
 		c.StartupProbe = c.ReadinessProbe.DeepCopy()
 		c.StartupProbe.SuccessThreshold = 1
-		c.StartupProbe.FailureThreshold = max(1, startupSeconds/cmp.Or(c.StartupProbe.PeriodSeconds, defaultPeriod))
+		c.StartupProbe.FailureThreshold = max(1, longestStartSeconds/cmp.Or(c.StartupProbe.PeriodSeconds, defaultPeriod))
 	}
 	return c
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // reference is Kubernetes' syntax: $$ is an escape, $(NAME) a variable.
@@ -109,6 +111,15 @@ func (e *expander) image(text string) string {
 		}
 		return value
 	})
+}
+
+func (e *expander) settings(written []rule.Setting) []rule.Setting {
+	var settings []rule.Setting
+	for _, setting := range written {
+		setting.Value = e.plain(setting.Value)
+		settings = append(settings, setting)
+	}
+	return settings
 }
 
 func (e *expander) container(c *corev1.Container) {

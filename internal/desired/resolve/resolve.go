@@ -133,11 +133,13 @@ func (r *Resolver) content(e *expander, node *expr.Node, verifyOnly bool) (revis
 	}
 	return revision.Content{
 		Rule:             r.rule.Name,
-		HostActions:      revision.HostActions{Driver: driver, SRIOV: spec.SRIOV, VFIO: spec.VFIO},
+		HostActions:      revision.HostActions{Driver: driver, Settings: e.settings(spec.Settings), SRIOV: spec.SRIOV, VFIO: spec.VFIO},
 		Expose:           withoutDefaults(spec.Expose),
 		Workload:         e.pod(spec.Workload),
 		Test:             e.pod(spec.Test),
 		Persist:          spec.Rollout.RebootIfNeeded && driver != nil && !verifyOnly,
+		Disruptive:       spec.Rollout.DisruptsAlways(),
+		Reboot:           spec.Rollout.Reboot,
 		ImagePullSecrets: spec.ImagePullSecrets,
 		ImagePullPolicy:  spec.ImagePullPolicy,
 	}, nil

@@ -168,6 +168,29 @@ func TestRevisionsArePinned(t *testing.T) {
 	}
 }
 
+func TestOnlyADisruptiveSettingChangesTheHostState(t *testing.T) {
+	const driver, live = `driver: {modules: [{name: m}]}`, `{device: npu, attribute: power/control, value: "on"}`
+	var got []string
+	for _, fields := range [][]string{
+		{driver},
+		{driver, `settings: []`, `rollout: {disruptive: false}`},
+		{driver, `settings: [` + live + `]`},
+		{driver, `settings: [` + live + `, {device: npu, attribute: partition, value: $(ARCH), disruptive: true}]`},
+		{`settings: [` + live + `]`},
+		{driver, `rollout: {reboot: true}`},
+	} {
+		rev := resolved(t, expr.Node{Arch: "amd64"}, fields...)
+		got = append(got, rev.ID+" "+rev.HostState)
+	}
+	// These are stored in clusters, like those above.
+	want := []string{
+		"63decf65d8 395cead2ef", "63decf65d8 395cead2ef", "e733e466c2 395cead2ef", "afa7c11b12 1c706ad7d0", "87d47634f9 83a27cc5f1", "0fd938aac6 395cead2ef",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestALongValueCannotTakeUnboundedMemoryOrTime(t *testing.T) {
 	node := &expr.Node{Annotations: map[string]string{"x": strings.Repeat("a", 200_000)}}
 	for pattern, want := range map[string]string{"a*": "more than 256 KiB", "(a{1,999})*": "its pattern can check"} {

@@ -11,7 +11,11 @@ import (
 func TestEveryHostActionHasEffectsAndIsHashed(t *testing.T) {
 	for i, field := range reflect.VisibleFields(reflect.TypeFor[HostActions]()) {
 		var actions HostActions
-		reflect.ValueOf(&actions).Elem().Field(i).Set(reflect.New(field.Type.Elem()))
+		if field.Name == "Settings" {
+			actions.Settings = []rule.Setting{{Disruptive: true}}
+		} else {
+			reflect.ValueOf(&actions).Elem().Field(i).Set(reflect.New(field.Type.Elem()))
+		}
 		if all := actions.byField(); !slices.ContainsFunc(all[:], func(effects Effects) bool { return effects != Effects{} }) {
 			t.Errorf("byField has no entry for %s", field.Name)
 		}

@@ -6,13 +6,18 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"reflect"
 )
 
 // New returns the revision of a Content, with its hashes.
 func New(content Content) *Revision {
 	rev := &Revision{Content: content, ID: hash(content)}
-	if content.HostActions != (HostActions{}) {
-		rev.HostState = hash(Content{HostActions: content.HostActions})
+	// Only the containers of a host state say in which boot they have run, which a reboot must know.
+	if !reflect.ValueOf(content.HostActions).IsZero() || content.Reboot {
+		// An edit of a live setting thus keeps the host state, and so takes no slot and runs no installer.
+		lasting := content.HostActions
+		lasting.Settings = disruptive(lasting.Settings)
+		rev.HostState = hash(Content{HostActions: lasting})
 	}
 	rev.BuildKey = content.Driver.buildKey()
 	return rev
@@ -33,7 +38,21 @@ func Parse(text, id string) (*Revision, error) {
 
 // HasDaemon reports whether stopping the revision's pod changes the host.
 func (c *Content) HasDaemon() bool {
-	return c.Driver != nil && c.Driver.Daemon != nil
+	return (c.Driver != nil && c.Driver.Daemon != nil) || (c.Workload != nil && c.Disruptive)
+}
+
+// SlotKey names what a node takes one slot for even if nothing is seen to be in the way, or is "" if the revision needs no such slot.
+func (r *Revision) SlotKey() string {
+	switch {
+	case r.Disruptive && len(r.Devices) > 0:
+		// A canary's copy of an edited Device is no reason to reboot it.
+		return r.WithDevices(nil).ID
+	case r.Disruptive:
+		return r.ID
+	case r.Effects().RunsForeignCode:
+		return r.HostState
+	}
+	return ""
 }
 
 // buildKey names the result of a driver's build on hosts, by its recipe, kernel and architecture. It is "" without a build.

@@ -41,6 +41,9 @@ type Content struct {
 	StartsAfter []string `json:"waitFor,omitempty"`
 	// Persist keeps module parameters across boots, and permits asking for a reboot.
 	Persist bool `json:"persist,omitempty"`
+	// Disruptive means that the revision takes a slot on each node, and Reboot that the node then reboots once.
+	Disruptive bool `json:"disruptive,omitempty"`
+	Reboot     bool `json:"reboot,omitempty"`
 
 	// Devices take the place of their namesakes for this revision alone. They set the pods that try an edited Device apart from the others.
 	Devices map[string]device.Spec `json:"devices,omitempty"`
@@ -52,6 +55,14 @@ type Content struct {
 // ViaDRA reports whether the revision's pod is a DRA driver.
 func (c *Content) ViaDRA() bool { return c.Expose != nil && c.Expose.Via == rule.ViaDRA }
 
+// DaemonContainers returns those of the revision's driver.daemon, if it has one.
+func (c *Content) DaemonContainers() []corev1.Container {
+	if c.Driver == nil || c.Driver.Daemon == nil {
+		return nil
+	}
+	return c.Driver.Daemon.Spec.Containers
+}
+
 // DeviceNames returns the Devices that the revision's pods go by.
 func (c *Content) DeviceNames() []string {
 	var names []string
@@ -59,6 +70,9 @@ func (c *Content) DeviceNames() []string {
 		for _, module := range c.Driver.Modules {
 			names = append(names, module.Device)
 		}
+	}
+	for _, setting := range c.Settings {
+		names = append(names, setting.Device)
 	}
 	if c.SRIOV != nil {
 		names = append(names, c.SRIOV.Device)

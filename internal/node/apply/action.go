@@ -4,6 +4,7 @@ import (
 	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/modules"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
+	"github.com/hwrules/hwrules/internal/node/apply/settings"
 )
 
 // newActions lists every kind of host action, in the order in which they are applied. They are released in reverse.
@@ -11,6 +12,7 @@ import (
 //
 // An action may depend on those above it. Today's dependencies all pass through the Observation and the plan's holding:
 //   - A driver asks for its firmware as it loads, so a module that was loaded before its firmware is reloaded.
+//   - A driver makes some attributes, and others say how virtual functions are made, so settings come between the two.
 //   - Virtual functions go with their card's driver, so they are removed before a module is unloaded, and made again.
 //   - vfio leaves out the functions that are about to be removed. New ones can only be matched by another scan, so the
 //     command runs once more after making any.
@@ -20,6 +22,7 @@ func newActions(h Host, o *change.Observation) []action {
 	return []action{
 		&firmwareAction{host: h, Observation: o},
 		deviceAction(modules.New(change.Host(h), o)),
+		deviceAction(settings.New(change.Host(h), o)),
 		&sriovAction{host: h, Observation: o},
 		&vfioAction{host: h, Observation: o},
 	}

@@ -51,6 +51,13 @@ var actionSamples = map[string][]actionSample{
 			disturb: unloadXe,
 		},
 	},
+	"Settings": {{
+		spec:      `settings: [{device: sample, attribute: partition, value: CPX, disruptive: true}]`,
+		prepare:   (*machine).giveDefaults,
+		call:      "partition CPX",
+		needsSlot: true,
+		disturb:   (*machine).giveDefaults,
+	}},
 	"SRIOV": {{
 		spec:      `sriov: {device: sample, numVFs: 2}`,
 		prepare:   func(m *machine) { m.plug(nic(card)); m.setPort(card, "up") },
@@ -202,7 +209,7 @@ func checkDrift(t *testing.T, spec protocol.Spec, sample actionSample) {
 	m.displace(spec)
 	m.wantNoDrift(spec)
 	sample.disturb(m)
-	if drift, err := m.verify(t.Context(), &sysfs.Scanner{Root: m.Sys}, spec); drift == "" || err != nil {
-		t.Errorf("verifying a disturbed host gave %q, %v; want drift", drift, err)
+	if found, err := m.verify(t.Context(), &sysfs.Scanner{Root: m.Sys}, spec); found.drift == "" || err != nil {
+		t.Errorf("verifying a disturbed host gave %q, %v; want drift", found.drift, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/modules"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
+	"github.com/hwrules/hwrules/internal/node/apply/settings"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
@@ -53,6 +54,10 @@ func (h Host) convergeOnce(ctx context.Context, spec protocol.Spec, hasSlot bool
 		if err := h.clearVerified(boot, spec.Rule); err != nil {
 			return err
 		}
+		if err := settings.New(change.Host(h), &change.Observation{Spec: spec, Matched: found, Boot: boot}).LeaveShared(); err != nil {
+			return err
+		}
+		h.noteLoads(boot, spec)
 		o, actions, err := h.observe(spec, found, boot, hasSlot)
 		if err != nil {
 			return err
@@ -96,7 +101,7 @@ func (h Host) handleBusy(o *change.Observation, p *change.Plan, busy *change.Bus
 	if !o.Spec.Persist || !busy.RebootHelps {
 		return busy
 	}
-	if err := modules.PersistParameters(change.Host(h), o, p.Holding); err != nil {
+	if err := modules.PersistForReboot(change.Host(h), o, p.Holding); err != nil {
 		return err
 	}
 	if err := h.Records.SaveBoot(o.Boot); err != nil {
@@ -105,7 +110,7 @@ func (h Host) handleBusy(o *change.Observation, p *change.Plan, busy *change.Bus
 	if err := h.updateGrant(o, p); err != nil {
 		return err
 	}
-	return outcomef(protocol.NeedsReboot, "%s, but %s. If a reboot does not help, the module loads from the initramfs or hides the parameter: rebuild the initramfs, or use the kernel's command line",
+	return outcomef(protocol.NeedsReboot, "%s, but %s. If a reboot does not help, the module loads from the initramfs, hides the parameter, or drives a disk or a network: rebuild the initramfs, or use the kernel's command line",
 		strings.Join(p.Displaced, "; "), busy)
 }
 

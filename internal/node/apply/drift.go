@@ -12,6 +12,9 @@ func (h Host) drift(spec protocol.Spec, found change.Matches, boot *records.Boot
 	if holding.HostState != spec.HostState || !holding.Applied {
 		return "the host has no record of this state in this boot"
 	}
+	if rule := h.reloadedUnderInstaller(boot, spec); rule != "" {
+		return "the driver of " + rule + " has been loaded anew, so the installer must run again"
+	}
 	actions := newActions(h, &change.Observation{Spec: spec, Matched: found, Boot: boot})
 	for _, a := range actions {
 		if drift := a.Drift(holding); drift != "" {

@@ -76,7 +76,7 @@ func (h Host) preventRestore(o *change.Observation) error {
 	}
 	delete(o.Persistent.Grants, o.Spec.Rule)
 	delete(o.Persistent.Split, o.Spec.Rule)
-	return modules.WriteParameters(change.Host(h), o, nil)
+	return modules.DeletePersisted(change.Host(h), o)
 }
 
 func (h Host) executeUndo(o *change.Observation, actions []action, p *change.Plan) error {

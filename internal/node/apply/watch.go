@@ -10,45 +10,82 @@ import (
 	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/modules"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
+// Watcher is what Watch needs beside the host. Both fields may be nil.
+type Watcher struct {
+	// Hotplug brings the next check forward.
+	Hotplug <-chan struct{}
+	// OnVerified is called after each check that finds the host as applied.
+	OnVerified func()
+}
+
 // Watch checks the host at every interval, and marks the rule as verified in the record, until the host drifts or the context ends.
-func (h Host) Watch(ctx context.Context, spec protocol.Spec) error {
+func (h Host) Watch(ctx context.Context, spec protocol.Spec, w Watcher) error {
 	scanner := &sysfs.Scanner{Root: h.Sys}
 	suspected := false
 	for {
-		drift, err := h.verify(ctx, scanner, spec)
+		found, err := h.verify(ctx, scanner, spec)
 		switch {
 		case ctx.Err() != nil:
 			return h.clearVerifiedOnExit(ctx, spec)
 		case err != nil:
 			return errors.Join(err, h.clearVerifiedOnExit(ctx, spec))
-		case drift != "" && suspected:
-			return outcomef(protocol.Drifted, "%s", drift)
+		case found.drift != "" && suspected:
+			return outcomef(protocol.Drifted, "%s", found.drift)
+		case found.isNews:
+			// Exiting is how the controller hears of it, and has the kubelet probe the next container until the module is there.
+			return outcomef(protocol.AwaitsDaemon, "its daemon has not loaded its driver: %s", found.leftToDaemon)
+		case found == finding{} && w.OnVerified != nil:
+			w.OnVerified()
 		}
 		// A device that is being unplugged loses its driver first, so drift counts only if a second check confirms it.
-		suspected = drift != ""
-		delay := h.Interval
-		if suspected {
-			delay /= 8
+		if suspected = found.drift != ""; suspected {
+			sleep(ctx, h.Interval/8, nil)
+		} else {
+			sleep(ctx, h.Interval, w.Hotplug)
 		}
-		sleep(ctx, delay)
 	}
 }
 
+// finding is the result of one check. It is zero if the host is as applied.
+type finding struct {
+	drift string
+	// leftToDaemon says what the rule's daemon has yet to load. isNews means that no watcher has reported that.
+	leftToDaemon string
+	isNews       bool
+}
+
 // verify checks the host once, and records the result.
-func (h Host) verify(ctx context.Context, scanner *sysfs.Scanner, spec protocol.Spec) (drift string, err error) {
-	found, err := h.scan(scanner, spec)
+func (h Host) verify(ctx context.Context, scanner *sysfs.Scanner, spec protocol.Spec) (found finding, err error) {
+	matched, err := h.scan(scanner, spec)
 	if err != nil {
-		return "", err
+		return finding{}, err
 	}
 	err = h.withLock(ctx, func(boot *records.Boot) error {
-		drift = h.drift(spec, found, boot)
-		return h.setVerified(boot, spec, drift == "")
+		holding := boot.Holdings[spec.Rule]
+		if found.drift = h.drift(spec, matched, boot); found.drift == "" {
+			found.leftToDaemon = modules.LeftToDaemon(h.Sys, holding)
+			found.isNews = found.leftToDaemon != "" && !holding.AwaitsDaemon
+		}
+		return h.saveFinding(boot, spec, found == finding{}, found.leftToDaemon != "")
 	})
-	return drift, err
+	return found, err
+}
+
+// ProbeDaemon fails until the rule's daemon has loaded its modules.
+func (h Host) ProbeDaemon(_ context.Context, spec protocol.Spec) error {
+	boot, err := h.Records.Boot()
+	if err != nil {
+		return err
+	}
+	if missing := modules.LeftToDaemon(h.Sys, boot.Holdings[spec.Rule]); missing != "" {
+		return errors.New(missing)
+	}
+	return nil
 }
 
 // clearVerifiedOnExit marks the rule as not verified when its watcher stops. Nothing checks the host after that,
@@ -56,15 +93,16 @@ func (h Host) verify(ctx context.Context, scanner *sysfs.Scanner, spec protocol.
 func (h Host) clearVerifiedOnExit(ctx context.Context, spec protocol.Spec) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	return h.withLock(ctx, func(boot *records.Boot) error { return h.setVerified(boot, spec, false) })
+	return h.withLock(ctx, func(boot *records.Boot) error { return h.saveFinding(boot, spec, false, false) })
 }
 
-// setVerified does nothing if the holding is for another host state, since that state has its own watcher.
-func (h Host) setVerified(boot *records.Boot, spec protocol.Spec, verified bool) error {
-	if holding := boot.Holdings[spec.Rule]; holding.HostState != spec.HostState || holding.Verified == verified {
+// saveFinding does nothing if the holding is for another host state, since that state has its own watcher.
+func (h Host) saveFinding(boot *records.Boot, spec protocol.Spec, verified, awaitsDaemon bool) error {
+	holding := boot.Holdings[spec.Rule]
+	if holding.HostState != spec.HostState || (holding.Verified == verified && holding.AwaitsDaemon == awaitsDaemon) {
 		return nil
 	}
-	boot.UpdateHolding(spec.Rule, func(c *records.Holding) { c.Verified = verified })
+	boot.UpdateHolding(spec.Rule, func(c *records.Holding) { c.Verified, c.AwaitsDaemon = verified, awaitsDaemon })
 	return h.Records.SaveBoot(boot)
 }
 
@@ -84,12 +122,13 @@ func (h Host) Wait(ctx context.Context, spec protocol.Spec) error {
 		case first:
 			slog.Info("waiting until verified on this host", "rules", missing)
 		}
-		sleep(ctx, h.Interval/8)
+		sleep(ctx, h.Interval/8, nil)
 	}
 }
 
-func sleep(ctx context.Context, delay time.Duration) {
+func sleep(ctx context.Context, delay time.Duration, wake <-chan struct{}) {
 	select {
+	case <-wake:
 	case <-ctx.Done():
 	case <-time.After(delay):
 	}

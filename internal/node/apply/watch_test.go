@@ -16,7 +16,7 @@ func (m *machine) wantDrift(spec protocol.Spec, message string) {
 	watch := func(h Host, ctx context.Context, spec protocol.Spec) error {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		return h.Watch(ctx, spec)
+		return h.Watch(ctx, spec, Watcher{})
 	}
 	m.do(watch, spec).is(protocol.Drifted).says(message)
 	if m.record().Holdings[spec.Rule].Verified {
@@ -26,8 +26,8 @@ func (m *machine) wantDrift(spec protocol.Spec, message string) {
 
 func (m *machine) wantNoDrift(spec protocol.Spec) {
 	m.t.Helper()
-	if drift, err := m.verify(m.t.Context(), &sysfs.Scanner{Root: m.Sys}, spec); drift != "" || err != nil {
-		m.t.Errorf("drift: %q, %v", drift, err)
+	if found, err := m.verify(m.t.Context(), &sysfs.Scanner{Root: m.Sys}, spec); found != (finding{}) || err != nil {
+		m.t.Errorf("found %+v, %v", found, err)
 	}
 }
 
@@ -71,7 +71,7 @@ func TestDependentsWaitForTheWatcher(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 	ended := make(chan error)
-	go func() { ended <- m.Watch(ctx, spec) }()
+	go func() { ended <- m.Watch(ctx, spec, Watcher{}) }()
 	m.must(m.Wait(ctx, dependent))
 	cancel()
 	m.must(<-ended)

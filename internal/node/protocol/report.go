@@ -23,6 +23,8 @@ const (
 	WrongKernel Outcome = "WrongKernel"
 	// Drifted means the host no longer is as it was applied, or has gained a device.
 	Drifted Outcome = "Drifted"
+	// AwaitsDaemon means that a module which the rule's daemon loads is missing. The watcher says that once, and then waits for it.
+	AwaitsDaemon Outcome = "AwaitsDaemon"
 	// Failed means an attempt failed; the message says what to do.
 	Failed Outcome = "Failed"
 )

@@ -28,6 +28,8 @@ const (
 	CommandBuild         Command = "build"
 	CommandKeepBuild     Command = "keep-build"
 	CommandUndo          Command = "undo"
+	CommandRestore       Command = "restore"
+	CommandProbeDaemon   Command = "probe-daemon"
 	CommandReboot        Command = "reboot"
 	CommandVerify        Command = "verify"
 	CommandInspect       Command = "inspect"
@@ -86,12 +88,13 @@ type State struct {
 	DirName      string `json:"dirName,omitempty"`
 	FirmwarePath string `json:"firmwarePath,omitempty"`
 	// Build takes the place of Image.
-	Build     *Build `json:"build,omitempty"`
-	Installer bool   `json:"installer,omitempty"`
-	Daemon    bool   `json:"daemon,omitempty"`
-	SRIOV     *SRIOV `json:"sriov,omitempty"`
-	VFIO      *VFIO  `json:"vfio,omitempty"`
-	Persist   bool   `json:"persist,omitempty"`
+	Build     *Build    `json:"build,omitempty"`
+	Installer bool      `json:"installer,omitempty"`
+	Daemon    bool      `json:"daemon,omitempty"`
+	Settings  []Setting `json:"settings,omitempty"`
+	SRIOV     *SRIOV    `json:"sriov,omitempty"`
+	VFIO      *VFIO     `json:"vfio,omitempty"`
+	Persist   bool      `json:"persist,omitempty"`
 }
 
 // Build is a driver that is built on the host, and kept there under its Key.
@@ -107,6 +110,14 @@ type Module struct {
 	Name       string            `json:"name,omitempty"`
 	Device     string            `json:"device,omitempty"`
 	Parameters map[string]string `json:"parameters,omitempty"`
+}
+
+// Setting is a value for an attribute of each of a Device's devices.
+type Setting struct {
+	Device     string `json:"device"`
+	Attribute  string `json:"attribute"`
+	Value      string `json:"value"`
+	Disruptive bool   `json:"disruptive,omitempty"`
 }
 
 // SRIOV makes virtual functions on each of a Device's PCI functions.
@@ -156,6 +167,7 @@ type Task struct {
 	Incumbents     []string `json:"incumbents,omitempty"`
 	Slot           bool     `json:"slot,omitempty"`
 	Unload         bool     `json:"unload,omitempty"`
+	Unplugged      bool     `json:"unplugged,omitempty"`
 	RebootCommand  []string `json:"rebootCommand,omitempty"`
 	RebootSentinel string   `json:"rebootSentinel,omitempty"`
 	HealthTask

@@ -90,7 +90,8 @@ func Expected(had state.Had, r *ruleset.Rule, unbinds bool, devices map[string]d
 
 // OnlyTakesDriversAway is true of a rule that clears the way for another, or that has only some of the devices bound to vfio.
 func OnlyTakesDriversAway(rev *revision.Revision) bool {
-	return rev.HostState != "" && !BringsDriver(rev)
+	takes := rev.Driver != nil || rev.Effects().ChangesHost
+	return takes && !BringsDriver(rev)
 }
 
 // BringsDriver is true of a rule with modules, a daemon or an installer.

@@ -63,6 +63,11 @@ func Problem(pod *corev1.Pod) string {
 	return ""
 }
 
+// SidecarIsFailing reports whether a pod has a Problem before its regular containers.
+func SidecarIsFailing(pod *corev1.Pod) bool {
+	return Problem(&corev1.Pod{Status: corev1.PodStatus{InitContainerStatuses: pod.Status.InitContainerStatuses}}) != ""
+}
+
 const logQuotePrefix = "; it has said: "
 
 // DifferOnlyInLog reports whether two messages with a Problem are the same, but for the line that they quote.

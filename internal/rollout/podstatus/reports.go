@@ -18,6 +18,11 @@ import (
 type Reports struct {
 	// Apply is from the init container that changes the host, and Drift from the container that watches it afterwards.
 	Apply, Drift protocol.Report
+	// AwaitsDaemon says which module the watcher has missed, for as long as it waits for that.
+	AwaitsDaemon string
+	// WaitedUntil is when the pod found its dependencies verified, and RunningSince when each sidecar that runs began. Both are by the node's clock.
+	WaitedUntil  time.Time
+	RunningSince map[string]time.Time
 	// Ready means that the pod is ready, and that any host state is verified.
 	Ready bool
 }
@@ -39,14 +44,31 @@ func Read(pod *corev1.Pod, bootID string, hasHostState bool) Reports {
 			reports.Apply = report
 		case container.Name == render.WatchContainer && report.Outcome == protocol.Drifted:
 			reports.Drift = report
+		case container.Name == render.WatchContainer && report.Outcome == protocol.AwaitsDaemon && !container.Ready:
+			reports.AwaitsDaemon = report.Message
+		case container.Name == render.WaitContainer && terminated && report.Outcome == protocol.Done:
+			reports.WaitedUntil = container.State.Terminated.FinishedAt.Time
 		}
 	}
+	reports.RunningSince = runningSince(pod.Status.InitContainerStatuses)
 	verified := !fromEarlierBoot
 	if hasHostState {
 		verified = reports.Apply.Outcome == protocol.Done && reports.Drift.Outcome == ""
 	}
 	reports.Ready = verified && IsReady(pod)
 	return reports
+}
+
+func runningSince(containers []corev1.ContainerStatus) (since map[string]time.Time) {
+	for _, container := range containers {
+		if running := container.State.Running; running != nil {
+			if since == nil {
+				since = map[string]time.Time{}
+			}
+			since[container.Name] = running.StartedAt.Time
+		}
+	}
+	return since
 }
 
 // lastReport returns what a container said when it last exited, if that was a report.

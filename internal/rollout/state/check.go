@@ -15,7 +15,7 @@ const MaxRules = 1000
 // check refuses a state that no release has written. A kubelet, a backup or a typo can put anything in the annotation.
 // Whether a well-formed state is also true is for the planner to find out.
 func (n Node) check() error {
-	if count := max(len(n.Rules)+len(n.Modes), len(n.Urgent.Targets)); count > MaxRules {
+	if count := max(len(n.Rules)+len(n.Modes), len(n.Urgent.Targets), len(n.Admitted)); count > MaxRules {
 		return fmt.Errorf("it has %d rules and modes; expected at most %d", count, MaxRules)
 	}
 	for name, rule := range n.Rules {

@@ -41,6 +41,9 @@ var (
 	Installing = define("Installing", Starting, Quiet,
 		"The rule's installer is running.",
 		"If it lasts, read the log of the node's one-shot pod.")
+	AwaitsDaemon = define("AwaitsDaemon", Starting, Warns,
+		"One of the rule's `modules` is not loaded, and only its `daemon` can load that.",
+		"If it lasts, read the daemon's log, and check the module's name.")
 	Applying = define("Applying", Starting, Quiet,
 		"A one-shot pod is changing the drained host.",
 		"Wait.")

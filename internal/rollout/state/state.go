@@ -34,6 +34,8 @@ type Node struct {
 	// Notes are faults that stop nothing, such as a mode label with an unknown value.
 	Notes []string        `json:"notes,omitempty"`
 	Rules map[string]Rule `json:"rules,omitempty"`
+	// Admitted holds, by rule, the SlotKey of the revision that was last ready. It outlasts a rule's device.
+	Admitted map[string]string `json:"admitted,omitempty"`
 	// PassedOver is by the name of a distinct rule. It outlasts the devices that it is about.
 	PassedOver map[string]PassedOver `json:"passedOver,omitempty"`
 	// Disruption is set exactly while the node holds a slot of its pool.
@@ -114,15 +116,25 @@ type Rule struct {
 	NeedsUndo       bool   `json:"vfio,omitempty"`
 	Daemon          bool   `json:"daemon,omitempty"`
 	UsersLeaveFirst bool   `json:"dra,omitempty"`
+	// NeedsRestore stays set until what an earlier revision has set on the host is taken back.
+	NeedsRestore bool `json:"needsRestore,omitempty"`
 	// AppliedIn is the id of the last boot in which the rule changed the host.
 	AppliedIn string `json:"appliedIn,omitempty"`
 	// RebootedFor is the host state whose one reboot was ordered, and RebootFrom the boot that it was to end.
 	RebootedFor string `json:"rebootedFor,omitempty"`
 	RebootFrom  string `json:"rebootFrom,omitempty"`
 
-	FailedBuild FailedBuild `json:"failedBuild,omitzero"`
-	Had         Had         `json:"had,omitzero"`
-	Test        TestResult  `json:"test,omitzero"`
+	Reboot      DeclaredReboot `json:"reboot,omitzero"`
+	FailedBuild FailedBuild    `json:"failedBuild,omitzero"`
+	Had         Had            `json:"had,omitzero"`
+	Test        TestResult     `json:"test,omitzero"`
+}
+
+// DeclaredReboot is the one reboot that a rule with rollout.reboot asks for.
+type DeclaredReboot struct {
+	// For is the revision's SlotKey, and From the boot that the reboot is to end, once it has been ordered.
+	For  string `json:"for"`
+	From string `json:"from,omitempty"`
 }
 
 // Wanted is what was asked of a rule when its status was written. It is zero if that is just the revision that the node has.
@@ -202,7 +214,7 @@ type Disruption struct {
 // Step is where a Disruption stands.
 type Step string
 
-// The steps, in order. StepWait is only for a rule with waitFor. StepReboot is a detour from StepApply, and returns to it.
+// The steps, in order. StepWait is only for a rule with waitFor. StepReboot is a detour from StepApply or StepVerify, and returns to StepApply.
 const (
 	StepWait   Step = "Wait"
 	StepDrain  Step = "Drain"
@@ -252,7 +264,7 @@ func Parse(text string) (Node, error) {
 
 // String is the annotation's value, or "" when there is nothing to remember.
 func (n Node) String() string {
-	if !n.Scanned && n.Retry == "" && n.Urgent.Value == "" && n.StartupTaint == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules)+len(n.PassedOver) == 0 && n.Disruption == nil && n.Backoff == nil && n.Reset == nil {
+	if !n.Scanned && n.Retry == "" && n.Urgent.Value == "" && n.StartupTaint == "" && len(n.Modes)+len(n.PendingModes)+len(n.Notes)+len(n.Rules)+len(n.Admitted)+len(n.PassedOver) == 0 && n.Disruption == nil && n.Backoff == nil && n.Reset == nil {
 		return ""
 	}
 	data, err := json.Marshal(versioned{Version: version, Node: n})

@@ -55,7 +55,7 @@ func TestVersion1OpensWholeAndIsWrittenBackUnchanged(t *testing.T) {
 }
 
 func TestTheFieldsAddedToVersion1OpenWhole(t *testing.T) {
-	for _, name := range []string{"version-1-cordon.json", "version-1-dra.json", "version-1-facts.json", "version-1-urgent.json"} {
+	for _, name := range []string{"version-1-cordon.json", "version-1-declared.json", "version-1-dra.json", "version-1-facts.json", "version-1-urgent.json"} {
 		text := readFixture(t, name)
 		got, err := Parse(text)
 		if err != nil || got.String() != text {

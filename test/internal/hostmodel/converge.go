@@ -13,12 +13,13 @@ import (
 const (
 	vfioPrefix      = "vfio:"
 	functionsPrefix = "functions:"
+	settingPrefix   = "setting:"
 	// anyVariant is that of a module without parameters or an image. Its rule is content with it however it is loaded.
 	anyVariant = "map[]"
 )
 
 func takesDevices(name string) bool {
-	return strings.HasPrefix(name, vfioPrefix) || strings.HasPrefix(name, functionsPrefix)
+	return strings.HasPrefix(name, vfioPrefix) || strings.HasPrefix(name, functionsPrefix) || strings.HasPrefix(name, settingPrefix)
 }
 
 func wantedModules(state protocol.State) map[string]string {
@@ -29,6 +30,11 @@ func wantedModules(state protocol.State) map[string]string {
 	for _, module := range state.Modules {
 		wanted[cmp.Or(module.Name, module.Device)] = fmt.Sprint(module.Parameters) + origin
 	}
+	for _, setting := range state.Settings {
+		if setting.Disruptive {
+			wanted[settingPrefix+setting.Attribute] = setting.Value
+		}
+	}
 	if state.VFIO != nil {
 		wanted[vfioPrefix+state.VFIO.Device] = "bound"
 	}
@@ -36,6 +42,16 @@ func wantedModules(state protocol.State) map[string]string {
 		wanted[functionsPrefix+state.SRIOV.Device] = fmt.Sprint(state.SRIOV.NumVFs)
 	}
 	return wanted
+}
+
+func liveSettings(state protocol.State) map[string]string {
+	live := map[string]string{}
+	for _, setting := range state.Settings {
+		if !setting.Disruptive {
+			live[setting.Attribute] = setting.Value
+		}
+	}
+	return live
 }
 
 func (h *Host) hasModule(name, variant string) bool {
@@ -49,7 +65,8 @@ func (h *Host) Has(spec protocol.Spec) bool {
 			return false
 		}
 	}
-	return h.Applied[spec.Rule].HostState == spec.HostState
+	hasSettings := len(spec.Settings) == 0 || maps.Equal(h.Settings[spec.Rule], liveSettings(spec.State))
+	return hasSettings && h.Applied[spec.Rule].HostState == spec.HostState
 }
 
 // converge may displace only with a slot, or to restore what has had one.
@@ -75,8 +92,8 @@ func (h *Host) converge(spec protocol.Spec, hasSlot bool) Result {
 	replaces := h.replacesOwnState(spec, wanted)
 	displaces, busy := replaces, false
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		// A device is on its host driver until it is bound to vfio-pci.
-		if h.hasModule(name, wanted[name]) || (h.Loaded[name] == "" && !strings.HasPrefix(name, vfioPrefix)) {
+		// A device is on its host driver until it is bound to vfio-pci, and an attribute has its default until it is set.
+		if h.hasModule(name, wanted[name]) || (h.Loaded[name] == "" && !strings.HasPrefix(name, vfioPrefix) && !strings.HasPrefix(name, settingPrefix)) {
 			continue
 		}
 		if holder := h.holders[name]; holder != "" && holder != spec.Rule && (!hasSlot || slices.Contains(spec.Task.Incumbents, holder)) {
@@ -102,10 +119,10 @@ func (h *Host) converge(spec protocol.Spec, hasSlot bool) Result {
 	return result
 }
 
-// replacesOwnState is false for a card's first virtual functions, and after a state that only verified.
+// replacesOwnState is false for a card's first virtual functions, and after a state that only verified or had only live settings.
 func (h *Host) replacesOwnState(spec protocol.Spec, wanted map[string]string) bool {
 	former, applied := h.Applied[spec.Rule]
-	if !applied || former.HostState == spec.HostState || former.VerifyOnly {
+	if !applied || former.HostState == spec.HostState || former.VerifyOnly || (len(former.Settings) > 0 && len(wantedModules(former)) == 0) {
 		return false
 	}
 	if spec.SRIOV == nil || former.SRIOV != nil {
@@ -137,7 +154,9 @@ func (h *Host) load(spec protocol.Spec, wanted map[string]string) Result {
 			h.Loaded[name] = variant
 		}
 	}
-	h.Applied[spec.Rule] = spec.State
+	if h.Applied[spec.Rule] = spec.State; len(spec.Settings) > 0 {
+		h.Settings[spec.Rule] = liveSettings(spec.State)
+	}
 	if spec.Installer && h.installed[spec.Rule] != spec.HostState {
 		return outcome(protocol.NeedsInstaller, "the installer has not run in this boot")
 	}

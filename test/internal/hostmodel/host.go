@@ -32,7 +32,8 @@ type Faults struct {
 	Hangs protocol.Command
 }
 
-// Host is one machine. A binding to vfio-pci counts as a module named "vfio:<Device>", and virtual functions as "functions:<Device>".
+// Host is one machine. A binding to vfio-pci counts as a module named "vfio:<Device>", virtual functions as "functions:<Device>",
+// and a disruptive setting as "setting:<attribute>".
 type Host struct {
 	Faults
 	// Kernel is "" to suit any driver.
@@ -44,6 +45,8 @@ type Host struct {
 	// Loaded maps each module to its parameters and origin, and Applied each rule to what it has done, in this boot.
 	Loaded  map[string]string
 	Applied map[string]protocol.State
+	// Settings are the live ones of this boot, by rule and attribute.
+	Settings map[string]map[string]string
 	// Persisted parameters and Kept builds outlast a boot. Compiled counts the builds that were not yet kept.
 	Persisted map[string]string
 	Kept      map[string]bool
@@ -76,6 +79,7 @@ func (h *Host) Reboot() {
 
 func (h *Host) boot() {
 	h.Loaded, h.Applied, h.holders, h.installed = map[string]string{}, map[string]protocol.State{}, map[string]string{}, map[string]string{}
+	h.Settings = map[string]map[string]string{}
 	for name, variant := range h.LoadedAtBoot {
 		if h.Loaded[name] = variant; h.Persisted[name] != "" && !h.Stubborn {
 			h.Loaded[name] = h.Persisted[name]
@@ -169,6 +173,8 @@ func (h *Host) run(command protocol.Command, spec protocol.Spec) Result {
 		h.installed[spec.Rule] = spec.HostState
 	case protocol.CommandUndo:
 		return h.undo(spec)
+	case protocol.CommandRestore:
+		delete(h.Settings, spec.Rule)
 	case protocol.CommandReboot:
 		h.Reboot()
 		return Result{Report: done.Report, Displaced: true}
@@ -201,5 +207,6 @@ func (h *Host) undo(spec protocol.Spec) Result {
 	}
 	delete(h.Applied, spec.Rule)
 	delete(h.granted, spec.Rule)
+	delete(h.Settings, spec.Rule)
 	return Result{Report: done.Report, Displaced: len(held) > 0}
 }

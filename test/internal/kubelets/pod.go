@@ -20,7 +20,7 @@ func (h *Host) runPod(pod *corev1.Pod, scene Scene) corev1.PodStatus {
 			status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "PodInitializing"}
 		case container.Image == h.MissingImage:
 			status.State.Waiting, blocked, pulling = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}, true, true
-		case i >= len(pod.Spec.InitContainers) && !oneShot:
+		case (i >= len(pod.Spec.InitContainers) || container.RestartPolicy != nil) && !oneShot:
 			status.State.Running, status.Ready = &corev1.ContainerStateRunning{}, true
 		default:
 			report := h.runContainer(container, scene)

@@ -60,6 +60,12 @@ func (o *Observation) UpgradesInstaller() bool {
 	return o.InstallerDue && o.Boot.Installed[o.Spec.Rule] != ""
 }
 
+// MayWrite is false in the pod of a rule that only loads modules, which may have the host's files read-only.
+func (o *Observation) MayWrite() bool {
+	undoes := o.Spec.HostState == ""
+	return o.HasSlot || undoes || o.Spec.Persist || len(o.Spec.Settings) > 0
+}
+
 // OtherRules returns the keys of a map by rule, sorted and without the rule itself.
 func OtherRules[V any](byRule map[string]V, rule string) []string {
 	return Without(slices.Sorted(maps.Keys(byRule)), rule)

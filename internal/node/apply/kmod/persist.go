@@ -19,26 +19,49 @@ func PersistedName(rule string) string {
 	return "zz-hwrules-" + rule + ".conf"
 }
 
-// Persist makes the host's modprobe use these parameters, which are by module and have passed CleanParameters.
-// Without any, it removes the rule's file.
-func Persist(root, rule string, parameters map[string]map[string]string) error {
+// Persist makes the host's modprobe use these parameters, which are by module and have passed CleanParameters,
+// and keeps it from loading the blocked modules. With neither, it removes the rule's file.
+func Persist(root, rule string, parameters map[string]map[string]string, blocked []string) error {
+	var lines []string
+	for _, module := range slices.Sorted(maps.Keys(parameters)) {
+		// modprobe takes a backslash as an escape.
+		lines = append(lines, fmt.Sprintf("options %s %s\n", module, strings.ReplaceAll(Format(parameters[module]), `\`, `\\`)))
+	}
+	for _, module := range blocked {
+		// The first line stops udev. The second stops a request by name, such as a sound driver's for its GPU.
+		lines = append(lines, fmt.Sprintf("blacklist %s\n", module), fmt.Sprintf("install %s /bin/false\n", module))
+	}
+	return writePersisted(root, rule, lines)
+}
+
+// Unblock leaves only the parameters in the rule's file.
+func Unblock(root, rule string) error {
+	file, err := securejoin.SecureJoin(root, filepath.Join(configDirs[0], PersistedName(rule)))
+	if err != nil {
+		return err
+	}
+	text, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	lines := slices.Collect(strings.Lines(string(text)))
+	return writePersisted(root, rule, slices.DeleteFunc(lines, func(line string) bool { return !strings.HasPrefix(line, "options ") }))
+}
+
+func writePersisted(root, rule string, lines []string) error {
 	dir, err := securejoin.SecureJoin(root, configDirs[0])
 	if err != nil {
 		return err
 	}
 	file := filepath.Join(dir, PersistedName(rule))
-	if len(parameters) == 0 {
+	if len(lines) == 0 {
 		if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		return os.Remove(file)
 	}
 
-	text := fmt.Sprintf("# Written by hwrules for the rule %q. Edits are overwritten.\n", rule)
-	for _, module := range slices.Sorted(maps.Keys(parameters)) {
-		// modprobe takes a backslash as an escape.
-		text += fmt.Sprintf("options %s %s\n", module, strings.ReplaceAll(Format(parameters[module]), `\`, `\\`))
-	}
+	text := fmt.Sprintf("# Written by hwrules for the rule %q. Edits are overwritten.\n", rule) + strings.Join(lines, "")
 	if old, err := os.ReadFile(file); err == nil && string(old) == text {
 		return nil
 	}

@@ -20,6 +20,8 @@ type Action struct {
 	// wanted are the modules that must be loaded, in load order, and removed are those that must not be.
 	wanted  []wantedModule
 	removed []string
+	// fromDaemon are the modules that the rule names and leaves to its daemon.
+	fromDaemon []records.Module
 
 	toUnload []string
 	toLoad   []wantedModule
@@ -61,7 +63,11 @@ func (a *Action) CheckHardware() error { return nil }
 
 // Hold also plans to unload the modules that are in the way: the removed ones, and those loaded differently.
 func (a *Action) Hold(p *change.Plan) error {
-	p.Holding.Remove = a.removed
+	// The daemon loads its own module in place of a removed one, and that is no drift.
+	p.Holding.Remove, p.Holding.FromDaemon = slices.Clone(a.removed), a.fromDaemon
+	for _, module := range a.fromDaemon {
+		p.Holding.Remove = change.Without(p.Holding.Remove, module.Name)
+	}
 	p.Holding.Modaliases = a.matchedModaliases()
 	for _, w := range a.wanted {
 		if w.held {

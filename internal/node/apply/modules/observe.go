@@ -28,7 +28,7 @@ func (a *Action) observeWanted() error {
 		return err
 	}
 
-	if a.wanted, err = a.inLoadOrder(named); err != nil {
+	if a.wanted, err = a.inLoadOrder(a.splitOffDaemons(named)); err != nil {
 		return err
 	}
 	a.RenamedModules = a.catalog.renamed

@@ -1,55 +1,63 @@
 package modules
 
 import (
-	"maps"
-
 	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 )
 
 // PersistParameters updates the host's modprobe.d for a holding. It is not a method of Action because it runs
-// before any action releases anything, and also when a busy module keeps the plan from being executed.
+// before any action releases anything.
 func PersistParameters(h change.Host, o *change.Observation, holding records.Holding) error {
-	// In this case the container may have the host's root read-only.
-	if !o.Spec.Persist && !o.HasSlot {
+	return persist(h, o, holding, false)
+}
+
+// PersistForReboot is PersistParameters for a plan that a busy module keeps from being executed.
+func PersistForReboot(h change.Host, o *change.Observation, holding records.Holding) error {
+	return persist(h, o, holding, true)
+}
+
+func persist(h change.Host, o *change.Observation, holding records.Holding, busy bool) error {
+	if !o.MayWrite() {
 		return nil
 	}
 	for _, rule := range o.OverriddenRules {
-		if err := kmod.Persist(h.Root, rule, nil); err != nil {
+		if err := kmod.Persist(h.Root, rule, nil, nil); err != nil {
 			return err
 		}
 	}
 	if !o.Spec.Persist || verifiesOnly(h, o.Spec) {
-		return WriteParameters(h, o, nil)
+		return DeletePersisted(h, o)
 	}
 	if o.InstallerDue {
 		// The modules are not known yet, so the rule's file stays as it is.
 		return h.Records.SavePersistent(o.Persistent)
 	}
-	parameters := map[string]map[string]string{}
+	persisted := records.Persisted{Parameters: map[string]map[string]string{}, Blocked: blockedFor(h.Sys, o, holding, busy)}
 	for _, module := range holding.Modules {
 		if len(module.Parameters) > 0 {
-			parameters[module.Name] = module.Parameters
+			persisted.Parameters[module.Name] = module.Parameters
 		}
 	}
-	return WriteParameters(h, o, parameters)
+	return writePersisted(h, o, persisted)
 }
 
-// WriteParameters writes the rule's file in modprobe.d, and records it. Without parameters it deletes the file.
-func WriteParameters(h change.Host, o *change.Observation, byModule map[string]map[string]string) error {
+// DeletePersisted deletes the rule's file in modprobe.d, and its record.
+func DeletePersisted(h change.Host, o *change.Observation) error {
+	return writePersisted(h, o, records.Persisted{})
+}
+
+func writePersisted(h change.Host, o *change.Observation, persisted records.Persisted) error {
 	rule := o.Spec.Rule
 	byFileName := map[string]map[string]string{}
-	for module, parameters := range byModule {
+	for module, parameters := range persisted.Parameters {
 		byFileName[fileName(o, module)] = parameters
 	}
-	if err := kmod.Persist(h.Root, rule, byFileName); err != nil {
+	if err := kmod.Persist(h.Root, rule, byFileName, persisted.Blocked); err != nil {
 		return err
 	}
-	if len(byModule) == 0 {
+	if o.Persistent.Persisted[rule] = persisted; len(persisted.Parameters)+len(persisted.Blocked) == 0 {
 		delete(o.Persistent.Persisted, rule)
-	} else if !maps.EqualFunc(byModule, o.Persistent.Persisted[rule].Parameters, maps.Equal) {
-		o.Persistent.Persisted[rule] = records.Persisted{Parameters: byModule}
 	}
 	return h.Records.SavePersistent(o.Persistent)
 }

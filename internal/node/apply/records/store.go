@@ -55,6 +55,7 @@ func NewBoot(id string) *Boot { return (&Boot{Version: version, BootID: id}).wit
 func (b *Boot) withMaps() *Boot {
 	b.Holdings, b.Loaded = orEmpty(b.Holdings), orEmpty(b.Loaded)
 	b.Bound, b.MadeVFs, b.Installed = orEmpty(b.Bound), orEmpty(b.MadeVFs), orEmpty(b.Installed)
+	b.InstalledOver, b.DaemonStarts = orEmpty(b.InstalledOver), orEmpty(b.DaemonStarts)
 	return b
 }
 
@@ -66,7 +67,7 @@ func (s Store) Persistent() (*Persistent, error) {
 	}
 	persistent.Grants, persistent.Persisted = orEmpty(persistent.Grants), orEmpty(persistent.Persisted)
 	persistent.Firmware, persistent.Split = orEmpty(persistent.Firmware), orEmpty(persistent.Split)
-	persistent.FirmwareSums = orEmpty(persistent.FirmwareSums)
+	persistent.FirmwareSums, persistent.Settled = orEmpty(persistent.FirmwareSums), orEmpty(persistent.Settled)
 	return &persistent, nil
 }
 

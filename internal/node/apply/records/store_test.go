@@ -28,13 +28,15 @@ func TestVersion1(t *testing.T) {
 		Bound:     map[string]string{address[0]: "e1000e"},
 		MadeVFs:   map[string]bool{},
 		Installed: map[string]string{"coral": "abc"},
+
+		InstalledOver: map[string]map[string]string{}, DaemonStarts: map[string]int{},
 	}
 	wantPersistent := &Persistent{
 		Version:   1,
 		Grants:    map[string]Grant{"coral": {HostState: "abc", Addresses: address}},
 		Persisted: map[string]Persisted{"coral": {Parameters: map[string]map[string]string{"apex": level}}},
 		Firmware:  map[string][]string{"coral": {"/var/lib/hwrules/firmware/apex.bin"}},
-		Split:     map[string][]string{}, FirmwareSums: map[string][]string{},
+		Split:     map[string][]string{}, FirmwareSums: map[string][]string{}, Settled: map[string]string{},
 	}
 
 	fixtures := Store{RunDir: "testdata/v1", StateDir: "testdata/v1", BootID: "boot-1"}
@@ -114,6 +116,26 @@ func TestFirmwareSumsOpen(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(map[string][]string{"/var/lib/firmware/apex.bin": {protocol.Checksum([]byte("one"))}}, got.FirmwareSums); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestSettingsAndDaemonsOpen(t *testing.T) {
+	store := Store{RunDir: "testdata/v1-settings", StateDir: "testdata/v1-settings", BootID: "boot-1"}
+	wantBoot := NewBoot("boot-1")
+	wantBoot.Holdings["gpu"] = Holding{HostState: "abc", FromDaemon: []Module{{Name: "nvidia"}}, AwaitsDaemon: true, StartsAfter: []string{"nic"}}
+	wantBoot.InstalledOver["mig"], wantBoot.DaemonStarts["gpu"] = map[string]string{"gpu": "1 7"}, 1
+	wantBoot.Settings = []Setting{{
+		Path: "devices/card/partition", Name: "partition of card", Inode: 9, Original: "SPX", Value: "CPX",
+		Holders: map[string]Holder{"split": {Attribute: "partition", Disruptive: true}},
+	}}
+	boot, bootErr := store.Boot()
+	persistent, persistentErr := store.Persistent()
+	if err := errors.Join(bootErr, persistentErr); err != nil {
+		t.Fatal(err)
+	}
+	diff := cmp.Diff(wantBoot, boot) + cmp.Diff(map[string]string{"split": "def"}, persistent.Settled) + cmp.Diff([]string{"i915"}, persistent.Persisted["fork"].Blocked)
+	if diff != "" {
 		t.Error(diff)
 	}
 }

@@ -18,13 +18,13 @@ func OnThisHost(ctx context.Context, node string) Options {
 	return Options{
 		Sys: protocol.SysDir, Dev: devdir.Dir{Path: protocol.DevDir, DistinctPath: protocol.DistinctDir, Mknod: unix.Mknod}, Node: node,
 		PodResources: protocol.PodResourcesDir + "/kubelet.sock", ReportsDir: protocol.ReportsDir, BootID: reportdir.BootID(),
-		Events: hotplug(ctx), Rescan: 5 * time.Second, ScanTimeout: 3 * time.Second,
+		Events: Hotplug(ctx), Rescan: 5 * time.Second, ScanTimeout: 3 * time.Second,
 	}
 }
 
-// hotplug signals that devices may have changed. Listening to the buses is enough for most device nodes,
+// Hotplug signals that devices may have changed. Listening to the buses is enough for most device nodes,
 // because a bus sends its bind event after the driver has created them.
-func hotplug(ctx context.Context) <-chan struct{} {
+func Hotplug(ctx context.Context) <-chan struct{} {
 	events := make(chan struct{}, 1)
 	go func() {
 		err := uevent.Listen(ctx, []string{"usb", "pci", "platform", "misc", "tty"}, func(uevent.Event) {
