@@ -79,3 +79,7 @@ func (n node) expectOrder(h history, conditions ...func(*corev1.Node) bool) {
 		n.t.Errorf("the conditions first held in versions %v of the node, where -1 is never", moments)
 	}
 }
+
+func bootedSince(bootID string) func(*corev1.Node) bool {
+	return func(object *corev1.Node) bool { return object.Status.NodeInfo.BootID != bootID }
+}

@@ -61,3 +61,14 @@ spec:
               exec: {command: [test, -d, /sys/module/nlmon]}
               periodSeconds: 5
               timeoutSeconds: 60
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Rule
+metadata: {name: replaces-firmware}
+spec:
+  nodeSelector: {matchLabels: {lab.test/replaces-firmware: "on"}}
+  driver:
+    modules: [{name: ts_bm}]
+    firmwarePath: /firmware
+    kernelMappings: [{regexp: ".", image: "lab.test/firmware:1"}]
+  rollout: {unload: true}
