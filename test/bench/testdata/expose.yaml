@@ -84,3 +84,16 @@ metadata: {name: hangs}
 spec:
   when: hasDevice('hangs')
   expose: {device: hangs, nodes: [tty], path: /dev/zigbee, distinct: true}
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Device
+metadata: {name: tuned}
+spec:
+  match: [{usb: {vendor: "1209", product: "5e77"}}]
+---
+apiVersion: hwrules.io/v1alpha1
+kind: Rule
+metadata: {name: tuned}
+spec:
+  when: hasDevice('tuned')
+  settings: [{device: tuned, attribute: power/autosuspend_delay_ms, value: 900000}]
