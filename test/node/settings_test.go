@@ -101,8 +101,15 @@ func TestSettingsAndAnInstallerLastThroughReplugsAndBoots(t *testing.T) {
 		n.closeWindow()
 		history := n.record()
 		n.cutPower()
-		n.await(n.stickHas(stick, partitioned))
-		n.awaitReady(live, disruptive, installer)
+		// The controller is on this node too, so the ready labels are the last boot's until it is back.
+		n.await(func() error {
+			_, err := n.Exec(n.t.Context(), "grep", "-f", "/proc/sys/kernel/random/boot_id", "/var/lib/installed-in")
+			return err
+		})
+		for _, rule := range []string{live, disruptive, installer} {
+			n.awaitPod(rule)
+		}
+		lab.Check(n.t, n.stickHas(stick, partitioned)())
 		n.expect("installs", len(installs(n)), 3)
 		n.expect("boots", history().reboots(), 1)
 		n.expect("whether the node took a slot", history().ever(draining), false)

@@ -16,7 +16,7 @@ import (
 )
 
 func podOfImage(image string) string {
-	return `{spec: {containers: [{name: main, image: "` + image + `"}]}}`
+	return `{spec: {os: {name: linux}, containers: [{name: main, image: "` + image + `"}]}}`
 }
 
 // stack is a further file, by the knobs that histories turn. Its rules sit on top of the rule "gpu", or beside it.

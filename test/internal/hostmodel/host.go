@@ -148,7 +148,7 @@ func (h *Host) run(command protocol.Command, spec protocol.Spec) Result {
 	case h.Hangs:
 		return Result{}
 	case protocol.CommandWait:
-		if slices.ContainsFunc(spec.StartsAfter, func(rule string) bool { return h.Applied[rule].HostState == "" }) {
+		if slices.ContainsFunc(spec.StartsAfter, h.isUnverified) {
 			return Result{}
 		}
 	case protocol.CommandConverge, protocol.CommandDisplace:
@@ -180,6 +180,11 @@ func (h *Host) run(command protocol.Command, spec protocol.Spec) Result {
 		return Result{Report: done.Report, Displaced: true}
 	}
 	return done
+}
+
+func (h *Host) isUnverified(rule string) bool {
+	applied := h.Applied[rule]
+	return applied.HostState == "" || (applied.Installer && h.installed[rule] != applied.HostState)
 }
 
 func (h *Host) build(recipe *protocol.Recipe) Result {
