@@ -9,6 +9,7 @@ spec:
 ---
 # Partition the AMD Instinct GPUs of the nodes that ask for it. Each node takes a slot, and is drained first:
 #   kubectl label node NODE example.com/gpu-partition=CPX
+# Let the rule that offers the GPUs come `after` this one, so that no pod gets one before it is partitioned.
 # No real card has run this.
 apiVersion: hwrules.io/v1alpha1
 kind: Rule

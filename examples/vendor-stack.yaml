@@ -41,7 +41,7 @@ spec:
           - name: toolkit
             image: registry.example.com/gpu/toolkit:1.19
             securityContext: {privileged: true}
-            readinessProbe: {exec: {command: [test, -e, /etc/containerd/conf.d/99-nvidia.toml]}, timeoutSeconds: 60}
+            readinessProbe: {exec: {command: [test, -e, /run/nvidia/toolkit/toolkit.pid]}, timeoutSeconds: 60}
             volumeMounts:
               - {name: run, mountPath: /run/nvidia, mountPropagation: HostToContainer}
               - {name: containerd, mountPath: /etc/containerd}

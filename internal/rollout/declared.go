@@ -5,8 +5,9 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/hwrules/hwrules/internal/desired/evaluate"
+	"github.com/hwrules/hwrules/internal/rollout/state"
 	"github.com/hwrules/hwrules/pkg/label"
+	"github.com/hwrules/hwrules/pkg/rule"
 )
 
 // A host can tell what its modules and bindings would displace, but not what a user's program would. So a rule's first installer
@@ -18,8 +19,8 @@ func (s *snapshot) takesDeclaredSlot(r *ruleState) bool {
 	if r.intent != intentRun || r.upToDate() {
 		return false
 	}
-	key := r.desired.SlotKey()
-	if key == "" || key == s.stored.Admitted[r.name] || r.isResuming() {
+	key := r.desired.SlotKey
+	if key == "" || key == s.stored.Admitted[r.name].Key || r.isResuming() {
 		return false
 	}
 	if r.desired.Disruptive {
@@ -35,38 +36,51 @@ func (s *snapshot) hasNewKernelFor(r *ruleState) bool {
 	return r.current != nil && r.current.Effects().RunsForeignCode && s.kernelResolvedFor(r) != s.kernel
 }
 
-// admitted returns the keys to remember. A rule that has left is forgotten, unless it may return with its device.
-func (s *snapshot) admitted(rules ruleList) map[string]string {
-	keys := map[string]string{}
-	for name, key := range s.stored.Admitted {
-		if r := rules.named(name); (r != nil && !r.removed()) || s.lacksDeviceOf(name) {
-			keys[name] = key
+// admitted returns what to remember. A rule that has left is forgotten, unless a device that it had has gone too.
+func (s *snapshot) admitted(rules ruleList) map[string]state.Admission {
+	admitted := map[string]state.Admission{}
+	for name, admission := range s.stored.Admitted {
+		r := rules.named(name)
+		if (r != nil && !r.removed()) || (s.evaluation.Verdict(name) != nil && slices.ContainsFunc(admission.Devices, s.lacks)) {
+			admitted[name] = admission
 		}
 	}
 	for _, r := range rules {
-		if !r.ready() || r.current == nil {
-			continue
-		}
-		if keys[r.name] = r.current.SlotKey(); keys[r.name] == "" {
-			delete(keys, r.name)
+		switch reboot := r.progress.Reboot; {
+		case r.ready() && r.current != nil && r.current.SlotKey == "":
+			delete(admitted, r.name)
+		case r.ready() && r.current != nil && r.upToDate() && r.hold == nil:
+			admitted[r.name] = state.Admission{Key: r.current.SlotKey, Devices: s.presentDevices(rules, r)}
+		case reboot.From != "" && reboot.From != s.bootID:
+			// A device that is late after the reboot takes its rule away, and must not cost another.
+			admitted[r.name] = state.Admission{Key: reboot.For, Devices: reboot.Devices}
 		}
 	}
-	if len(keys) == 0 {
+	if len(admitted) == 0 {
 		return nil
 	}
-	return keys
+	return admitted
 }
 
-// lacksDeviceOf reports whether a rule may have stopped matching because a device that it names, or that a requirement does, is absent.
-func (s *snapshot) lacksDeviceOf(name string) bool {
-	verdict := s.evaluation.Verdict(name)
-	switch {
-	case verdict == nil:
-		return false
-	case verdict.Reason == evaluate.RequirementUnmet:
-		unmet := verdict.Rule.Requires[slices.Index(verdict.Rule.Spec.Requires, verdict.Detail)]
-		return slices.ContainsFunc(unmet, s.lacksDeviceOf)
+func (s *snapshot) lacks(device string) bool { return s.Node.Labels[label.DevicePrefix+device] == "" }
+
+// presentDevices returns the Devices on the node that a rule names, or that the rules which it depends on do.
+func (s *snapshot) presentDevices(rules ruleList, r *ruleState) []string {
+	var names []string
+	for _, other := range rules {
+		if other.rule != nil && slices.Contains(rules.withDependents(ruleList{other}), r) {
+			names = append(names, other.rule.Devices...)
+		}
 	}
-	absent := func(device string) bool { return s.Node.Labels[label.DevicePrefix+device] == "" }
-	return (verdict.Reason == evaluate.WhenFalse || verdict.Reason == evaluate.SelectorFalse) && slices.ContainsFunc(verdict.Rule.Devices, absent)
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), s.lacks)
+}
+
+// hasOnlyUnpluggedSettings reports whether all that a leaving rule would undo are settings of devices that have gone.
+func (s *snapshot) hasOnlyUnpluggedSettings(r *ruleState) bool {
+	return s.settingsAreUnplugged(r) && !r.current.Effects().TakesDevices && !r.rule.Spec.Rollout.Unload
+}
+
+func (s *snapshot) settingsAreUnplugged(r *ruleState) bool {
+	return r.current != nil && len(r.current.Settings) > 0 && !slices.ContainsFunc(r.current.Settings, func(setting rule.Setting) bool { return setting.Disruptive && !s.lacks(setting.Device) })
 }

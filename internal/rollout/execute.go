@@ -62,6 +62,7 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 		e.noteWait(r.kept)
 		_, r.inDisruption = admitted.targets[r.name]
 		r.progress.Kernel = r.heldUnder
+		r.noteDaemonsRun()
 		e.forgiveOnRetry(r)
 		e.noteWait(admitted.denied[r.name])
 		if r.inDisruption && admitted.started {
@@ -114,11 +115,13 @@ func (e *executor) markMustStop() {
 		default:
 			r.mustStop = r.beingRemoved() || r.needsUndo() || stopping.any(r.dependsOn)
 		}
-		r.mustStop = r.mustStop || (r.outlivedDaemon && !r.inDisruption)
 		// A rule that has finished leaving no longer keeps its dependents off.
 		if r.mustStop && (r.needsCleanup() || !r.beingRemoved()) {
 			stopping = append(stopping, r)
 		}
+		// This takes no dependent with it, since one of those may be a daemon.
+		r.stopsForDaemon = r.outlivedDaemon && !r.mustStop && !r.inDisruption
+		r.mustStop = r.mustStop || r.stopsForDaemon
 	}
 }
 

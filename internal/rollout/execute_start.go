@@ -33,10 +33,10 @@ func (e *executor) ensureRunning(r *ruleState) cause {
 	return podPending
 }
 
-// resumeFormerRevision is for a rule that the disruption has stopped as a dependent, and that may not have its new revision yet.
-// It gets its former one back, so that the disruption can be verified.
+// resumeFormerRevision is for a rule that a disruption or a daemon's restart has stopped as a dependent, and that may not have
+// its new revision yet. It gets its former one back, so that the node serves again.
 func (e *executor) resumeFormerRevision(r *ruleState) {
-	stopped := !r.hasPodOrLabel() && e.node.stoppedAsDependent(r.name)
+	stopped := !r.hasPodOrLabel() && (e.node.stoppedAsDependent(r.name) || (r.progress.StoppedForDaemon && r.intent == intentRun))
 	if stopped && canGoOnWithCurrent(e.rules, r) && e.checkGates(resumeRule, r) == nil {
 		r.progress = withRevision(r.progress, r.current)
 	}

@@ -27,7 +27,9 @@ func (e *executor) ensureStopped(r *ruleState) cause {
 
 // stopPod takes a rule's label off the node, once its dependents have gone. It returns nil when the rule's pod has gone too.
 func (e *executor) stopPod(r *ruleState) *cause {
-	dependent := e.rules.find(func(other *ruleState) bool { return other.dependsOn(r) && other.hasPodOrLabel() })
+	dependent := e.rules.find(func(other *ruleState) bool {
+		return other.dependsOn(r) && other.hasPodOrLabel() && (other.mustStop || !r.stopsForDaemon)
+	})
 	if dependent != nil && (r.progress.Running() || r.inDisruption || r.needsUndo()) {
 		if e.node.committed.exists() {
 			// A ready label that is already off stays off, or the DaemonSets' pods that have left would come back.
@@ -42,6 +44,12 @@ func (e *executor) stopPod(r *ruleState) *cause {
 		return wait
 	}
 	// This takes a plan of its own even if there is no pod, so that the label is known to be off before anything is undone.
+	if r.progress.Running() {
+		r.progress.StoppedForDaemon = r.stopsForDaemon
+		if r.needsUndo() && e.node.hasOnlyUnpluggedSettings(r) {
+			r.progress.AppliedIn = ""
+		}
+	}
 	r.progress.Stopped, r.progress.Ready = true, false
 	return new(because(state.PodLeaving, "its pod is stopping"))
 }

@@ -32,7 +32,9 @@ func disruptsHost(node *snapshot, rules ruleList, r *ruleState) bool {
 	}
 	newHostState := r.intent == intentRun && r.desired.HostState != "" && r.desired.HostState != r.progress.HostState
 	replaces := newHostState && r.hostStateInUse(node)
-	return replaces || (r.needsUndo() && r.appliedInThisBoot(node))
+	// Such a rule stops without a slot. Its undo then asks for one if the host has anything left.
+	unplugged := r.needsUndo() && r.progress.Running() && node.hasOnlyUnpluggedSettings(r)
+	return replaces || (r.needsUndo() && r.appliedInThisBoot(node) && !unplugged)
 }
 
 // disrupts reports whether a rule needs a slot, or has one that it cannot give back.

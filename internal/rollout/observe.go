@@ -174,7 +174,7 @@ func (s *snapshot) observeRule(name string, progress state.Rule, verdict *evalua
 	}
 
 	if reboot := r.progress.Reboot; reboot.For != "" && r.current != nil {
-		r.owesReboot = reboot.For == r.current.SlotKey() && cmp.Or(reboot.From, s.bootID) == s.bootID
+		r.owesReboot = reboot.For == r.current.SlotKey && cmp.Or(reboot.From, s.bootID) == s.bootID
 	}
 	r.progress.Ready = r.reports.Ready && !r.owesReboot
 	if r.progress.Ready {

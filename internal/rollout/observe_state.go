@@ -40,7 +40,12 @@ func (s *snapshot) correctedRules() (rules map[string]state.Rule, stale bool) {
 	for name, id := range ruleLabels(s.Node) {
 		agrees := rules[name].Running() && rules[name].Revision == id
 		if rev := s.knownRevision(name, id); rev != nil && !agrees {
-			rules[name], stale = withRevision(state.Rule{}, rev), true
+			rebuilt := withRevision(state.Rule{}, rev)
+			// Nothing shows that the node has had this reboot, and one too many is better than none.
+			if rev.Reboot && s.tainted && s.Node.Labels[label.ReadyPrefix+name] == "" {
+				rebuilt.Reboot.For = rev.SlotKey
+			}
+			rules[name], stale = rebuilt, true
 		}
 	}
 	for name, progress := range rules {

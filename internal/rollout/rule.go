@@ -32,15 +32,17 @@ type ruleState struct {
 	heldUnder string
 	// detached means that the rule lingers, and keeps its pod while the rules that it depends on come and go.
 	detached bool
-	// withoutDaemon names a daemon that the rule depends on and lacks. outlivedDaemon means that its pod must stop until that is back.
+	// daemons are the running ones that the rule depends on, and withoutDaemon names one that it lacks.
+	// outlivedDaemon means that its pod must stop until that is back.
+	daemons        ruleList
 	withoutDaemon  *cause
 	outlivedDaemon bool
 
 	// Phase 4 sets these.
 	// inDisruption means that the node holds a slot, and that this rule is one of those that it is for.
 	inDisruption bool
-	// mustStop means that the rule's pod must be off for now.
-	mustStop bool
+	// mustStop means that the rule's pod must be off for now, and stopsForDaemon that outlivedDaemon is the only reason.
+	mustStop, stopsForDaemon bool
 	// outcome says where the rule stands after its move.
 	outcome cause
 	// health says why its running revision is not ready, or is nil.
@@ -171,7 +173,7 @@ func withRevision(progress state.Rule, rev *revision.Revision) state.Rule {
 		progress.AppliedIn, progress.Unproven = "", rev.HostState != ""
 	}
 	effects := rev.Effects()
-	progress.Revision, progress.Stopped, progress.Ready = rev.ID, false, false
+	progress.Revision, progress.Stopped, progress.Ready, progress.StoppedForDaemon = rev.ID, false, false, false
 	progress.HostState, progress.NeedsUndo, progress.Daemon = rev.HostState, effects.NeedsUndo, effects.RunsDaemon
 	progress.UsersLeaveFirst, progress.NeedsRestore = effects.UsersLeaveFirst, progress.NeedsRestore || effects.NeedsRestore
 	return progress

@@ -53,6 +53,7 @@ func (e *executor) changeHost(r *ruleState) *cause {
 		r.progress.HostState = r.desired.HostState
 	}
 	r.progress.NeedsUndo = r.progress.NeedsUndo || r.desired.Effects().NeedsUndo
+	r.progress.NeedsRestore = r.progress.NeedsRestore || r.desired.Effects().NeedsRestore
 	r.progress.AppliedIn = e.node.bootID
 
 	task := e.newHostTask(r, render.Task{Operation: render.Displace, Revision: r.desired, Incumbents: rulesToRespect(e.rules, r)}, r.desired.HostState)

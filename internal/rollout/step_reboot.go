@@ -43,14 +43,14 @@ func exitReboot(e *executor, _ ruleList) transition {
 }
 
 func isRunningInstaller(pod *corev1.Pod) bool {
-	return render.Operation(pod.Labels[render.TaskLabel]) == render.Install && !podstatus.TaskEnded(pod)
+	return render.Operation(pod.Labels[render.TaskLabel]) == render.Install && !podstatus.TaskEnded(pod) && podstatus.Problem(pod) == ""
 }
 
 // noteOwedReboot is for a rule that has just been given its revision under a slot.
 func (e *executor) noteOwedReboot(r *ruleState) {
-	if key := r.desired.SlotKey(); !r.desired.Reboot {
+	if key := r.desired.SlotKey; !r.desired.Reboot {
 		r.progress.Reboot = state.DeclaredReboot{}
-	} else if key != r.progress.Reboot.For && (key != e.node.stored.Admitted[r.name] || r.progress.Reboot.For != "") {
+	} else if key != r.progress.Reboot.For && (key != e.node.stored.Admitted[r.name].Key || r.progress.Reboot.For != "") {
 		r.progress.Reboot = state.DeclaredReboot{For: key}
 	}
 }
@@ -68,6 +68,7 @@ func (e *executor) rebootWhenDone(r *ruleState) cause {
 		return anotherRuleFirst
 	}
 	r.progress.RebootedFor, r.progress.RebootFrom, r.progress.Reboot.From = r.desired.HostState, e.node.bootID, e.node.bootID
+	r.progress.Reboot.Devices = e.node.presentDevices(e.rules, r)
 	e.disruption.RebootRule = r.name
 	return because(state.Rebooting, "waiting for the node to reboot")
 }

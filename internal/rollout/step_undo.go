@@ -31,7 +31,7 @@ func (e *executor) undo(r *ruleState) cause {
 		return because(state.Dependent, "%s depends on it, and is undone first", dependent.name)
 	}
 	task := render.Task{Operation: render.Undo, Slot: r.inDisruption, Unload: r.rule.Spec.Rollout.Unload, Incumbents: rulesWithHoldings(e.rules, r)}
-	task.Unplugged = e.node.lacksDeviceOf(r.name)
+	task.Unplugged = e.node.settingsAreUnplugged(r)
 	task = e.newHostTask(r, task, r.progress.HostState)
 	undoing := because(state.Undoing, "undoing its changes to the host")
 	switch report := e.runTask(task); {

@@ -19,6 +19,8 @@ func podOfImage(image string) string {
 	return `{spec: {os: {name: linux}, containers: [{name: main, image: "` + image + `"}]}}`
 }
 
+const onGPUs = `when: "hasDevice('nvidia-gpu')", `
+
 // stack is a further file, by the knobs that histories turn. Its rules sit on top of the rule "gpu", or beside it.
 type stack struct {
 	present                bool
@@ -26,15 +28,15 @@ type stack struct {
 }
 
 func (s stack) text() string {
-	const onGPUs = `when: "hasDevice('nvidia-gpu')", `
 	settings := pick(s.tuning,
 		`settings: [{device: nvidia-gpu, attribute: power, value: a}]`,
 		`settings: [{device: nvidia-gpu, attribute: power, value: b}]`,
 		`workload: `+podOfImage("tuned"),
 		`settings: [{device: nvidia-gpu, attribute: power, value: a}, {device: nvidia-gpu, attribute: partition, value: c, disruptive: true}]`)
-	return document("Rule", "toolkit", onGPUs+`requires: gpu, workload: %s, rollout: {disruptive: true, drain: All}`, podOfImage(fmt.Sprint("toolkit:", s.toolkit))) +
+	return document("Rule", "toolkit", onGPUs+`requires: split, workload: %s, rollout: {disruptive: true, drain: All}`, podOfImage(fmt.Sprint("toolkit:", s.toolkit))) +
+		document("Rule", "split", onGPUs+`requires: gpu, driver: {installer: {image: split}}`) +
 		document("Rule", "exporter", onGPUs+`requires: toolkit, workload: %s`, podOfImage("exporter")) +
-		document("Rule", "flash", `when: "hasDevice('nic')", driver: {installer: {image: "flash:%d"}}, rollout: {reboot: true}`, s.flash) +
+		document("Rule", "flash", `when: "hasDevice('nic')", after: gpu, driver: {installer: {image: "flash:%d"}}, rollout: {reboot: true}`, s.flash) +
 		document("Rule", "tuning", "%s", onGPUs+settings)
 }
 
@@ -147,10 +149,11 @@ func TestARuleIsNotReadyBeforeItsReboot(t *testing.T) {
 
 func TestARuleThatIsTurnedOffTakesASlotWhenItReturns(t *testing.T) {
 	s, n := inPoolWithNIC(t)
-	s.put(installerRule("flash", ""))
-	s.put(document("Rule", "flash", `when: "false", driver: {installer: {image: flash}}`))
+	s.put(document("Rule", "flash", `when: "(hasDevice('nic') || hasDevice('npu')) && label('off', '') == ''", driver: {installer: {image: flash}}`))
+	s.setLabel(n, "off", "true")
 	s.pause(true)
-	s.put(installerRule("flash", ""))
+	s.setLabel(n, "off", "")
+	s.settle()
 	s.expectStatus(n, "flash", state.Waiting, state.PoolPaused, "")
 }
 
@@ -196,7 +199,7 @@ func TestLiveSettingsNeedNoSlotToComeChangeOrGo(t *testing.T) {
 // crashDaemon has the daemon of the rule "gpu" exit. The kubelet starts it again at its next turn.
 func (w *world) crashDaemon(n *node) {
 	if p := n.podOf("gpu"); p != nil && p.startedIn != "" {
-		p.startedIn, n.daemonHasCrashed = "", true
+		p.startedIn = ""
 		w.editPod(p, func(object *corev1.Pod) {
 			statuses := slices.Clone(object.Status.InitContainerStatuses)
 			statuses[len(statuses)-1].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
@@ -225,10 +228,113 @@ func TestDependentsFollowADaemonsRestart(t *testing.T) {
 			s.crashing["gpu"] = false
 			s.runKubelet(n)
 			s.settle()
-			s.expect("ready afterwards", n.ready(), []string{"exporter", "gpu", "toolkit", "tuning"})
+			s.expect("ready afterwards", n.ready(), []string{"exporter", "gpu", "split", "toolkit", "tuning"})
 			s.expect("whether each has kept its pod", []bool{n.podOf("toolkit") == toolkit, n.podOf("exporter") == exporter}, []bool{true, false})
 		})
 	}
+}
+
+// restartDaemon has the daemon of the rule "gpu" stay down until the cluster has come to rest.
+func (s scenario) restartDaemon(n *node) {
+	s.crashing = map[string]bool{"gpu": true}
+	s.crashDaemon(n)
+	s.settle()
+	s.crashing = nil
+	s.settle()
+}
+
+func TestADependentWhoseEditWaitsComesBackWithItsDaemon(t *testing.T) {
+	s := begin(t, []string{"a", gpu})
+	peer := func(value int) string {
+		return document("Rule", "peer", onGPUs+`requires: gpu, driver: {modules: [{name: peer, parameters: {v: %d}}]}`, value)
+	}
+	s.put(peer(1))
+	s.pause(true)
+	s.put(peer(2))
+	s.restartDaemon(s.nodes[0])
+	s.expect("ready", s.nodes[0].ready(), []string{"gpu", "peer"})
+}
+
+func TestNoPodIsRestartedForEver(t *testing.T) {
+	t.Run("the clock is set back", func(t *testing.T) {
+		s := begin(t, []string{"a", gpu})
+		s.nodes[0].clockSkew -= time.Hour
+		s.put(document("Rule", "user", onGPUs+`requires: gpu, workload: %s`, podOfImage("user")))
+		s.expect("ready", s.nodes[0].ready(), []string{"gpu", "user"})
+	})
+	t.Run("a daemon that is to leave keeps crashing", func(t *testing.T) {
+		s := begin(t, []string{"a", gpu})
+		n := s.nodes[0]
+		s.put(document("Rule", "base", `when: "true", driver: {modules: [{name: base}]}`) +
+			document("Rule", "user", `when: "true", requires: base, after: gpu, workload: %s`, podOfImage("user")))
+		s.pause(true)
+		s.setLabel(n, gpu, "")
+		s.crashing = map[string]bool{"gpu": true}
+		s.crashDaemon(n)
+		s.settle()
+		s.expect("ready", n.ready(), []string{"base", "user"})
+	})
+}
+
+func TestNothingButAnEditCostsAnotherReboot(t *testing.T) {
+	t.Run("a rule that it comes after leaves and returns", func(t *testing.T) {
+		s, n := inPoolWithNIC(t)
+		s.put(document("Rule", "card", `when: "hasDevice('nic')", driver: {modules: [{name: card}]}`) +
+			document("Rule", "arguments", `when: "true", after: card, driver: {installer: {image: arguments}}, rollout: {reboot: true}`))
+		s.replugNIC(n)
+		s.expect("reboots", n.reboots, 1)
+	})
+	t.Run("its device is late after the reboot", func(t *testing.T) {
+		s, n := beforeItsSlot(t)
+		s.stepUntil(n, func() bool { return n.reboots == 1 })
+		s.replugNIC(n)
+		s.expect("reboots", n.reboots, 1)
+		s.expect("ready", n.ready(), []string{"flash"})
+	})
+}
+
+func TestALostStateDoesNotSkipTheReboot(t *testing.T) {
+	s, n := beforeItsSlot(t)
+	s.stepUntil(n, func() bool { return n.state().Rules["flash"].Running() })
+	s.putState(n, "")
+	s.settle()
+	s.expect("reboots", n.reboots, 1)
+}
+
+// beforeItsSlot returns a node that is about to take one for an installer with a reboot.
+func beforeItsSlot(t *testing.T) (scenario, *node) {
+	s, n := inPoolWithNIC(t)
+	s.documents.extra = installerRule("flash", "reboot: true")
+	s.controller.load()
+	return s, n
+}
+
+func (s scenario) replugNIC(n *node) {
+	for _, present := range []string{"", "true"} {
+		s.setLabel(n, nic, present)
+		s.settle()
+	}
+}
+
+func TestReplugsOfADeviceWithADisruptiveSettingDrainNothing(t *testing.T) {
+	s, n := inPoolWithNIC(t)
+	s.put(document("Rule", "split", `when: "hasDevice('nic')", settings: [{device: nic, attribute: partition, value: c, disruptive: true}]`))
+	s.pause(true)
+	n.machine.Unplug("split")
+	s.replugNIC(n)
+	s.expect("ready", n.ready(), []string{"split"})
+}
+
+func TestAFailedChangeIsRestoredWhenItsRuleIsDeleted(t *testing.T) {
+	s, n := inPoolWithNIC(t)
+	s.put(document("Rule", "card", `when: "hasDevice('nic')", driver: {modules: [{name: card, parameters: {a: 1}}]}, rollout: {rebootIfNeeded: true}`))
+	n.machine.Busy, n.machine.BadImage = true, "fork"
+	s.put(document("Rule", "card", `when: "hasDevice('nic')", driver: {kernelMappings: [{regexp: ".", image: fork}], modules: [{name: card}]}, rollout: {rebootIfNeeded: true}`))
+	s.deeds()
+	s.put("")
+	s.pass(2 * deleteGrace)
+	s.settle()
+	s.expect("deeds", s.deeds(), []string{"n0: restore card: Done"})
 }
 
 // checkStack looks at each write to a node that the controller alone has written to.
@@ -243,11 +349,15 @@ func (w *world) checkStack(n *node, old state.Node) {
 		}
 	}
 	for _, name := range []string{"toolkit", "flash"} {
-		isNew := now.Rules[name].Running() && now.Rules[name].Revision != old.Rules[name].Revision
-		if isNew && !rollout.Tainted(n.object) && !n.hasRun[now.Rules[name].Revision] {
-			w.violate(n, "%s was given a new revision without a slot", name)
+		rev := w.revisionOn(n, name)
+		if rev == nil || !now.Rules[name].Running() {
+			continue
 		}
-		n.hasRun[now.Rules[name].Revision] = true
+		image := rev.Images()[0]
+		if rev.ID != old.Rules[name].Revision && !rollout.Tainted(n.object) && !n.hasRun[image] {
+			w.violate(n, "%s was started without a slot", image)
+		}
+		n.hasRun[image] = true
 	}
 }
 

@@ -88,7 +88,7 @@ func (w *world) checkWrite(n *node, before *corev1.Node, request *write) {
 			return len(set.Rules) < len(old.Rules) || set.Rule(p.revision.Rule) == nil
 		})
 		w.checkClaimsAreGone(n, p)
-		followsItsDaemon := p.revision.Rule == "exporter" && n.daemonHasCrashed
+		followsItsDaemon := n.state().Rules[p.revision.Rule].StoppedForDaemon
 		if !followsItsDaemon && after.Labels[label.Scanned] == "" && old.Scanned && old.Disruption == nil && !n.tampered && !skipped && !deleted && !slices.ContainsFunc(slices.Collect(maps.Values(old.Rules)), leaving) {
 			w.violate(n, "%s left because NFD's labels did", p.revision.Rule)
 		}

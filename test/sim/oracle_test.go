@@ -40,7 +40,8 @@ func (d documents) expectedRules(labels map[string]string) map[string]bool {
 	}
 	runs["gpu"] = has(gpu) && !skipped("gpu")
 	if d.stack.present {
-		runs["toolkit"], runs["exporter"], runs["tuning"], runs["flash"] = runs["gpu"], runs["gpu"], has(gpu), has(nic)
+		runs["split"], runs["toolkit"], runs["exporter"] = runs["gpu"], runs["gpu"], runs["gpu"]
+		runs["tuning"], runs["flash"] = has(gpu), has(nic)
 	}
 	runs["no-gpu"] = d.extra == withoutGPURule && !has(gpu)
 	runs["functions"] = has(nic) && d.functions > 0

@@ -89,8 +89,7 @@ type node struct {
 	formerStates []string
 	// tampered is set from when another has written the controller's keys until the controller next does.
 	tampered, everTampered bool
-	daemonHasCrashed       bool
-	// hasRun holds the revisions that the node has been given.
+	// hasRun holds the stack's images that the node has been given.
 	hasRun                            map[string]bool
 	cordonedByAdmin, protectedByAdmin bool
 	// everChoseAVersion is set once an annotation has overridden the driver's version.

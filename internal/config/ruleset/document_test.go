@@ -120,7 +120,7 @@ func TestFaultsOfOneDocument(t *testing.T) {
 		{ruleWith("a", "§settings: ["+strings.Repeat("{device: ups},", 65)+"]"), "65 settings; expected at most 64"},
 		{
 			document("Rule", "a", "when: true, driver: {daemon: {spec: {containers: [{name: c, image: i}]}}}, §settings: [{device: ups, attribute: a, value: 1}]"),
-			"settings are written before the daemon has started",
+			"a rule with a daemon or a disruptive workload cannot have settings",
 		},
 		{ruleWith("a", "imagePullPolicy: §Sometimes"), "unknown imagePullPolicy"},
 		{ruleWith("a", "expose: {device: ups, nodes: [§'/dev/dri/[']}"), `"/dev/dri/[" is not a glob`},

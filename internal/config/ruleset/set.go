@@ -127,8 +127,10 @@ func (r *Rule) HasHostAction() bool {
 }
 
 // HasDaemon reports whether stopping the rule's pod changes the host: it has a driver.daemon, or a disruptive workload.
-func (r *Rule) HasDaemon() bool {
-	return (r.Spec.Driver != nil && r.Spec.Driver.Daemon != nil) || (r.Spec.Workload != nil && r.Spec.Rollout.DisruptsAlways())
+func (r *Rule) HasDaemon() bool { return hasDaemon(&r.Spec) }
+
+func hasDaemon(s *rule.Spec) bool {
+	return (s.Driver != nil && s.Driver.Daemon != nil) || (s.Workload != nil && s.Rollout.DisruptsAlways())
 }
 
 // ExposePositions holds the position of each field. If the rule has no resource, Resource is the position of device.

@@ -18,8 +18,9 @@ func (c *checker) settings(at path, s *rule.Spec) {
 		c.expands(at)
 		return
 	}
-	if len(s.Settings) > 0 && s.Driver != nil && s.Driver.Daemon != nil {
-		c.errorf(at, "settings are written before the daemon has started its driver; put them in a rule of their own that requires this one")
+	// They would be written before the daemon had started its driver, and repairing one would take a slot.
+	if len(s.Settings) > 0 && hasDaemon(s) {
+		c.errorf(at, "a rule with a daemon or a disruptive workload cannot have settings; put them in a rule that requires this one")
 	}
 	for i, setting := range s.Settings {
 		c.device(at.in(i, "device"), setting.Device, false)

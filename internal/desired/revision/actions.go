@@ -98,7 +98,7 @@ func settingsEffects(settings []rule.Setting) Effects {
 		return Effects{}
 	}
 	disrupts := len(disruptive(settings)) > 0
-	return Effects{NeedsRestore: true, NeedsPrivilege: true, ChangesHost: disrupts, NeedsUndo: disrupts, DrainsAll: disrupts, MayDisplace: disrupts}
+	return Effects{NeedsRestore: true, NeedsPrivilege: true, ChangesHost: disrupts, NeedsUndo: disrupts, DrainsAll: disrupts, MayDisplace: disrupts, NeedsCheck: disrupts}
 }
 
 func disruptive(settings []rule.Setting) []rule.Setting {

@@ -19,7 +19,7 @@ func New(content Content) *Revision {
 		lasting.Settings = disruptive(lasting.Settings)
 		rev.HostState = hash(Content{HostActions: lasting})
 	}
-	rev.BuildKey = content.Driver.buildKey()
+	rev.BuildKey, rev.SlotKey = content.Driver.buildKey(), rev.slotKey()
 	return rev
 }
 
@@ -41,14 +41,13 @@ func (c *Content) HasDaemon() bool {
 	return (c.Driver != nil && c.Driver.Daemon != nil) || (c.Workload != nil && c.Disruptive)
 }
 
-// SlotKey names what a node takes one slot for even if nothing is seen to be in the way, or is "" if the revision needs no such slot.
-func (r *Revision) SlotKey() string {
+func (r *Revision) slotKey() string {
 	switch {
-	case r.Disruptive && len(r.Devices) > 0:
-		// A canary's copy of an edited Device is no reason to reboot it.
-		return r.WithDevices(nil).ID
 	case r.Disruptive:
-		return r.ID
+		// Another rule's coming and going, or a canary's copy of an edited Device, is no reason to reboot a node.
+		own := r.Content
+		own.StartsAfter, own.Devices, own.ImagePullSecrets, own.ImagePullPolicy = nil, nil, nil, ""
+		return hash(own)
 	case r.Effects().RunsForeignCode:
 		return r.HostState
 	}

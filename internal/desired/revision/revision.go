@@ -19,6 +19,8 @@ type Revision struct {
 	HostState string
 	// BuildKey names the driver's build on hosts, or is "" when it has none.
 	BuildKey string
+	// SlotKey names what a node takes one slot for even if nothing is seen to be in the way, or is "" if it needs no such slot.
+	SlotKey string
 	// VarVersion is the value of the variable that holds the rule's version, if it has one. No hash covers it.
 	VarVersion string
 	// Vars are the rule's variables by name. They are unknown for a revision that was read from a DaemonSet.

@@ -61,6 +61,7 @@ func takeOver(o *change.Observation, conflicts []change.Conflict) error {
 		// The other rule must not restore its state by itself.
 		delete(o.Persistent.Grants, c.Rule)
 		delete(o.Persistent.Persisted, c.Rule)
+		delete(o.Persistent.Blocked, c.Rule)
 		if !slices.Contains(o.OverriddenRules, c.Rule) {
 			o.OverriddenRules = append(o.OverriddenRules, c.Rule)
 		}

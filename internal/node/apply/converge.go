@@ -57,7 +57,8 @@ func (h Host) convergeOnce(ctx context.Context, spec protocol.Spec, hasSlot bool
 		if err := settings.New(change.Host(h), &change.Observation{Spec: spec, Matched: found, Boot: boot}).LeaveShared(); err != nil {
 			return err
 		}
-		h.noteLoads(boot, spec)
+		noteStart(boot, spec)
+		h.forgetOutdatedInstallers(boot)
 		o, actions, err := h.observe(spec, found, boot, hasSlot)
 		if err != nil {
 			return err

@@ -65,11 +65,38 @@ func TestADaemonReplacesARemovedModule(t *testing.T) {
 	m.displace(spec).is(protocol.Done, "unload xe")
 	m.insert("xe", nil)
 	m.wantNoDrift(spec)
+	m.converge(spec).is(protocol.Done)
+}
+
+func TestInstallersThatReloadTheirDriverRunOnce(t *testing.T) {
+	m, driver := newMachine(t), wants("driver", "xe")
+	m.converge(driver).is(protocol.Done, "load xe")
+	var installed []protocol.Spec
+	for _, rule := range []string{"first", "second"} {
+		spec := protocol.Spec{Rule: rule, State: protocol.State{HostState: rule, Installer: true}, StartsAfter: []string{driver.Rule}}
+		m.converge(spec).is(protocol.NeedsInstaller)
+		m.must(m.BeforeInstall(t.Context(), withBoot(m, spec)))
+		for _, earlier := range installed {
+			m.wantNoDrift(earlier)
+		}
+		m.rmmod("xe")
+		m.insert("xe", nil)
+		m.must(m.AfterInstall(t.Context(), withBoot(m, spec)))
+		m.converge(spec).is(protocol.Done)
+		installed = append(installed, spec)
+		for _, each := range installed {
+			m.wantNoDrift(each)
+		}
+	}
 }
 
 func TestAnInstallerRunsAgainOverADriverThatWasLoadedAnew(t *testing.T) {
 	for name, reload := range map[string]func(*machine, protocol.Spec){
-		"its module":       func(m *machine, _ protocol.Spec) { m.rmmod("nvidia"); m.insert("nvidia", nil) },
+		"its module": func(m *machine, _ protocol.Spec) { m.rmmod("nvidia"); m.insert("nvidia", nil) },
+		"its installer": func(m *machine, driver protocol.Spec) {
+			m.must(m.BeforeInstall(t.Context(), withBoot(m, driver)))
+			m.must(m.AfterInstall(t.Context(), withBoot(m, driver)))
+		},
 		"its daemon's pod": func(m *machine, driver protocol.Spec) { m.converge(driver).is(protocol.Done) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,7 +118,7 @@ func TestAnInstallerRunsAgainOverADriverThatWasLoadedAnew(t *testing.T) {
 			m.converge(spec).is(protocol.Done)
 
 			reload(m, driver)
-			m.wantDrift(spec, "the driver of vendor has been loaded anew")
+			m.wantDrift(spec, "has been loaded anew")
 			install()
 		})
 	}

@@ -12,8 +12,8 @@ func (h Host) drift(spec protocol.Spec, found change.Matches, boot *records.Boot
 	if holding.HostState != spec.HostState || !holding.Applied {
 		return "the host has no record of this state in this boot"
 	}
-	if rule := h.reloadedUnderInstaller(boot, spec); rule != "" {
-		return "the driver of " + rule + " has been loaded anew, so the installer must run again"
+	if spec.Installer && (boot.Installed[spec.Rule] != spec.HostState || h.installerIsOutdated(boot, spec.Rule)) {
+		return "a driver that it depends on has been loaded anew, so its installer must run again"
 	}
 	actions := newActions(h, &change.Observation{Spec: spec, Matched: found, Boot: boot})
 	for _, a := range actions {

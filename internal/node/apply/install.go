@@ -15,6 +15,7 @@ func (h Host) BeforeInstall(ctx context.Context, spec protocol.Spec) error {
 		}
 		// Whatever an earlier installer did is about to be overwritten, even if this one fails.
 		boot.Installed[spec.Rule] = ""
+		clearMarks(boot, spec.Rule)
 		boot.UpdateHolding(spec.Rule, func(c *records.Holding) { c.Applied, c.Verified = false, false })
 		return h.Records.SaveBoot(boot)
 	})

@@ -67,7 +67,7 @@ func planConverge(o *change.Observation, actions []action) (*change.Plan, error)
 // planHolding starts a plan with what the rule will hold, and with what has to be released first.
 func planHolding(o *change.Observation, actions []action) (*change.Plan, error) {
 	p := &change.Plan{
-		Holding:     records.Holding{HostState: o.Spec.HostState, StartsAfter: o.Spec.StartsAfter},
+		Holding:     records.Holding{HostState: o.Spec.HostState},
 		KeepEarlier: o.SameHostState() && !o.HasSlot,
 	}
 	for _, a := range actions {

@@ -11,49 +11,74 @@ import (
 )
 
 // What an installer has told a driver, such as how to partition a GPU, is lost when that driver is loaded anew.
+// A reload by an installer does not count, or it would run for ever. So each installer clears all marks, and the watchers take them again.
 
-// driversUnder returns a mark for each rule that these lead to, directly or not. It changes when that rule's driver is loaded anew.
-func (h Host) driversUnder(boot *records.Boot, rules []string) map[string]string {
+// markOf changes when a rule's driver is loaded anew.
+func (h Host) markOf(boot *records.Boot, rule string) string {
+	holding, daemon := boot.Holdings[rule], boot.Daemons[rule]
+	mark := fmt.Sprint(daemon.Starts)
+	for _, module := range slices.Concat(holding.Modules, daemon.Modules) {
+		if !module.Dependency {
+			mark += fmt.Sprint(" ", kmod.ReadLive(h.Sys, module.Name).Inode)
+		}
+	}
+	return mark
+}
+
+// takeMarks notes the drivers under a verified rule's installer, directly or not. It reports whether it has changed the record.
+func (h Host) takeMarks(boot *records.Boot, spec protocol.Spec) bool {
+	anyIsRunning := slices.Contains(slices.Collect(maps.Values(boot.Installed)), "")
+	if !spec.Installer || len(spec.StartsAfter) == 0 || boot.InstalledOver[spec.Rule] != nil || anyIsRunning {
+		return false
+	}
 	marks := map[string]string{}
-	for rules = slices.Clone(rules); len(rules) > 0; rules = rules[1:] {
-		holding, holds := boot.Holdings[rules[0]]
-		if !holds || marks[rules[0]] != "" {
-			continue
+	for rules := slices.Clone(spec.StartsAfter); len(rules) > 0; rules = rules[1:] {
+		if marks[rules[0]] == "" {
+			marks[rules[0]], rules = h.markOf(boot, rules[0]), append(rules, boot.StartsAfter[rules[0]]...)
 		}
-		mark := fmt.Sprint(boot.DaemonStarts[rules[0]])
-		for _, module := range slices.Concat(holding.Modules, holding.FromDaemon) {
-			if !module.Dependency {
-				mark += fmt.Sprint(" ", kmod.ReadLive(h.Sys, module.Name).Inode)
-			}
-		}
-		marks[rules[0]], rules = mark, append(rules, holding.StartsAfter...)
 	}
-	return marks
+	boot.InstalledOver[spec.Rule] = marks
+	return true
 }
 
-// reloadedUnderInstaller names a rule whose driver has been loaded anew since this rule's installer was asked for, or returns "".
-func (h Host) reloadedUnderInstaller(boot *records.Boot, spec protocol.Spec) string {
-	if !spec.Installer {
-		return ""
-	}
-	then, now := boot.InstalledOver[spec.Rule], h.driversUnder(boot, spec.StartsAfter)
-	for _, rule := range slices.Sorted(maps.Keys(now)) {
-		if mark, known := then[rule]; known && mark != now[rule] {
-			return rule
+// installerIsOutdated reports whether a driver has been loaded anew since a rule's installer ran on top of it.
+func (h Host) installerIsOutdated(boot *records.Boot, rule string) bool {
+	for driver, mark := range boot.InstalledOver[rule] {
+		if _, holds := boot.Holdings[driver]; holds && mark != h.markOf(boot, driver) {
+			return true
 		}
 	}
-	return ""
+	return false
 }
 
-// noteLoads makes an installer due again if a driver under it has been loaded anew, and counts a daemon's start. It changes the record in memory.
-func (h Host) noteLoads(boot *records.Boot, spec protocol.Spec) {
-	if spec.Daemon {
-		boot.DaemonStarts[spec.Rule]++
+// forgetOutdatedInstallers makes those due again. It changes the record in memory.
+func (h Host) forgetOutdatedInstallers(boot *records.Boot) {
+	outdated := slices.DeleteFunc(slices.Collect(maps.Keys(boot.InstalledOver)), func(rule string) bool { return !h.installerIsOutdated(boot, rule) })
+	for _, rule := range outdated {
+		delete(boot.Installed, rule)
+		delete(boot.InstalledOver, rule)
 	}
-	if h.reloadedUnderInstaller(boot, spec) != "" && boot.Installed[spec.Rule] == spec.HostState {
-		boot.Installed[spec.Rule] = ""
+}
+
+// clearMarks is for a rule whose installer is about to run. The installers on top of that rule become due again.
+func clearMarks(boot *records.Boot, installing string) {
+	for rule, marks := range boot.InstalledOver {
+		if marks[installing] != "" {
+			delete(boot.Installed, rule)
+		}
 	}
-	if spec.Installer && len(spec.StartsAfter) > 0 {
-		boot.InstalledOver[spec.Rule] = h.driversUnder(boot, spec.StartsAfter)
+	clear(boot.InstalledOver)
+}
+
+// noteStart records in memory that a rule's pod is starting.
+func noteStart(boot *records.Boot, spec protocol.Spec) {
+	if boot.StartsAfter[spec.Rule] = spec.StartsAfter; len(spec.StartsAfter) == 0 {
+		delete(boot.StartsAfter, spec.Rule)
 	}
+	if !spec.Daemon {
+		delete(boot.Daemons, spec.Rule)
+		return
+	}
+	daemon := boot.Daemons[spec.Rule]
+	boot.Daemons[spec.Rule] = records.Daemon{Starts: daemon.Starts + 1, Modules: daemon.Modules}
 }

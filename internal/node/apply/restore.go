@@ -22,6 +22,6 @@ func (h Host) Restore(ctx context.Context, spec protocol.Spec) error {
 		if err := modules.Unblock(change.Host(h), o); err != nil {
 			return err
 		}
-		return settings.New(change.Host(h), o).PutBackLive()
+		return settings.New(change.Host(h), o).Restore()
 	})
 }

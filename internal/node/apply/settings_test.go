@@ -135,7 +135,7 @@ func TestASettingStaysInsideItsDevice(t *testing.T) {
 		"../other/x":       "does not stay below",
 		"/module/x":        "does not stay below",
 		"driver/unbind":    "through a link",
-		"*/unbind":         "through a link",
+		"*/unbind":         "no such attribute",
 		"hwmon/up/x":       "through a link",
 		"remove":           "no setting",
 		"remov?":           "no setting",
@@ -200,10 +200,48 @@ func TestADisruptiveSettingTakesOneSlot(t *testing.T) {
 	m.displace(spec).is(protocol.Done, "partition CPX")
 
 	m.converge(sets("r", "power/control=on")).is(protocol.NeedsSlot).says(`put back to "SPX"`)
-	m.restore("r").is(protocol.Done, "control auto")
 	m.undo("r", protocol.Task{}).is(protocol.NeedsSlot)
-	m.undo("r", protocol.Task{Slot: true}).is(protocol.Done, "partition SPX")
-	m.converge(spec).is(protocol.NeedsSlot)
+	m.undo("r", protocol.Task{Slot: true}).is(protocol.Done, "partition SPX", "control auto")
+}
+
+func TestADisruptiveSettingThatWasTakenAwayNeedsASlotToReturn(t *testing.T) {
+	for name, takeAway := range map[string]func(*machine){
+		"undone":     func(m *machine) { m.undo("r", protocol.Task{Slot: true}) },
+		"edited out": func(m *machine) { m.displace(sets("r", "power/control=on")).is(protocol.Done, "partition SPX") },
+		"deleted": func(m *machine) {
+			m.restore("r").is(protocol.Done, "control auto")
+			m.boot(cardWithSettings)
+			m.giveDefaults()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, spec := withSettings(t), sets("r", "power/control=on", "partition=CPX!")
+			m.displace(spec)
+			takeAway(m)
+			m.converge(spec).is(protocol.NeedsSlot)
+		})
+	}
+}
+
+func TestARenamedRulePutsItsSettingBack(t *testing.T) {
+	m := withSettings(t)
+	m.displace(sets("old", "partition=CPX!"))
+	m.converge(sets("new", "partition=CPX!")).is(protocol.Done)
+	m.undo("new", protocol.Task{Slot: true}).is(protocol.Done, "partition SPX")
+}
+
+func TestAMistypedDisruptiveSettingIsFoundBeforeAnyDrain(t *testing.T) {
+	m, spec := withSettings(t), sets("r", "power/control=on", "partitoin=CPX!")
+	m.converge(spec).is(protocol.Failed).says("partitoin", "no such attribute")
+	m.do(Host.Check, spec).is(protocol.Failed).says("partitoin", "no such attribute")
+}
+
+func TestAGlobPassesThroughCyclesOfLinksOnce(t *testing.T) {
+	m := withSettings(t)
+	for _, name := range []string{"a", "b", "c"} {
+		m.must(os.Symlink(".", filepath.Join(m.cardDir(), name)))
+	}
+	m.converge(sets("r", strings.Repeat("*/", 40)+"partition=CPX")).is(protocol.Done, "partition CPX")
 }
 
 func TestADisruptiveSettingThatWasInPlaceNeedsNoSlotLater(t *testing.T) {

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -48,8 +49,15 @@ func (h Host) Undo(ctx context.Context, spec protocol.Spec) error {
 }
 
 // releaseSharesOfGoneRules ends the share that a renamed or deleted rule has in what this rule holds.
-// Its holding stays in the records for the rest of the boot, and would otherwise keep a module loaded or a device bound.
+// Its holding stays in the records for the rest of the boot, and would otherwise keep a module loaded, a device bound or a setting in place.
 func releaseSharesOfGoneRules(boot *records.Boot, spec protocol.Spec) {
+	for _, setting := range boot.Settings {
+		if _, shared := setting.Holders[spec.Rule]; shared {
+			maps.DeleteFunc(setting.Holders, func(rule string, _ records.Holder) bool {
+				return rule != spec.Rule && !slices.Contains(spec.Task.Incumbents, rule)
+			})
+		}
+	}
 	own := boot.Holdings[spec.Rule]
 	for other := range boot.Holdings {
 		if other == spec.Rule || slices.Contains(spec.Task.Incumbents, other) {
@@ -90,5 +98,6 @@ func (h Host) executeUndo(o *change.Observation, actions []action, p *change.Pla
 		}
 	}
 	delete(o.Boot.Holdings, o.Spec.Rule)
+	delete(o.Boot.StartsAfter, o.Spec.Rule)
 	return h.Records.SaveBoot(o.Boot)
 }

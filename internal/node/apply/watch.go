@@ -66,10 +66,9 @@ func (h Host) verify(ctx context.Context, scanner *sysfs.Scanner, spec protocol.
 		return finding{}, err
 	}
 	err = h.withLock(ctx, func(boot *records.Boot) error {
-		holding := boot.Holdings[spec.Rule]
 		if found.drift = h.drift(spec, matched, boot); found.drift == "" {
-			found.leftToDaemon = modules.LeftToDaemon(h.Sys, holding)
-			found.isNews = found.leftToDaemon != "" && !holding.AwaitsDaemon
+			found.leftToDaemon = modules.LeftToDaemon(h.Sys, boot.Daemons[spec.Rule])
+			found.isNews = found.leftToDaemon != "" && !boot.Daemons[spec.Rule].Awaited
 		}
 		return h.saveFinding(boot, spec, found == finding{}, found.leftToDaemon != "")
 	})
@@ -82,7 +81,7 @@ func (h Host) ProbeDaemon(_ context.Context, spec protocol.Spec) error {
 	if err != nil {
 		return err
 	}
-	if missing := modules.LeftToDaemon(h.Sys, boot.Holdings[spec.Rule]); missing != "" {
+	if missing := modules.LeftToDaemon(h.Sys, boot.Daemons[spec.Rule]); missing != "" {
 		return errors.New(missing)
 	}
 	return nil
@@ -98,11 +97,17 @@ func (h Host) clearVerifiedOnExit(ctx context.Context, spec protocol.Spec) error
 
 // saveFinding does nothing if the holding is for another host state, since that state has its own watcher.
 func (h Host) saveFinding(boot *records.Boot, spec protocol.Spec, verified, awaitsDaemon bool) error {
-	holding := boot.Holdings[spec.Rule]
-	if holding.HostState != spec.HostState || (holding.Verified == verified && holding.AwaitsDaemon == awaitsDaemon) {
+	holding, daemon := boot.Holdings[spec.Rule], boot.Daemons[spec.Rule]
+	if holding.HostState != spec.HostState {
 		return nil
 	}
-	boot.UpdateHolding(spec.Rule, func(c *records.Holding) { c.Verified, c.AwaitsDaemon = verified, awaitsDaemon })
+	if marked := verified && h.takeMarks(boot, spec); !marked && holding.Verified == verified && daemon.Awaited == awaitsDaemon {
+		return nil
+	}
+	boot.UpdateHolding(spec.Rule, func(c *records.Holding) { c.Verified = verified })
+	if daemon.Awaited = awaitsDaemon; spec.Daemon {
+		boot.Daemons[spec.Rule] = daemon
+	}
 	return h.Records.SaveBoot(boot)
 }
 

@@ -29,8 +29,9 @@ func UsageOf(node state.Node, pools []string, up, cordoned bool) Usage {
 		if rule.Ready && node.StartupTaint == "" {
 			keys = append(keys, Key{Kind: PoolServing, Name: pools[0]})
 		}
-		// A disruption may stop a rule only to start it again, so its DaemonSet must stay.
-		if rule.Running() || (rule.Revision != "" && node.Disruption != nil) {
+		// A disruption or a daemon's restart may stop a rule only to start it again, and the undo of settings goes by the revision too.
+		stillNeeded := node.Disruption != nil || rule.StoppedForDaemon || (rule.NeedsUndo && rule.NeedsRestore)
+		if rule.Running() || (rule.Revision != "" && stillNeeded) {
 			keys = append(keys, Key{RevisionUser, name, rule.Revision})
 		}
 		if rule.Running() && !rule.Outdated {

@@ -34,8 +34,8 @@ type Node struct {
 	// Notes are faults that stop nothing, such as a mode label with an unknown value.
 	Notes []string        `json:"notes,omitempty"`
 	Rules map[string]Rule `json:"rules,omitempty"`
-	// Admitted holds, by rule, the SlotKey of the revision that was last ready. It outlasts a rule's device.
-	Admitted map[string]string `json:"admitted,omitempty"`
+	// Admitted is by rule. It outlasts a rule's devices.
+	Admitted map[string]Admission `json:"admitted,omitempty"`
 	// PassedOver is by the name of a distinct rule. It outlasts the devices that it is about.
 	PassedOver map[string]PassedOver `json:"passedOver,omitempty"`
 	// Disruption is set exactly while the node holds a slot of its pool.
@@ -46,6 +46,14 @@ type Node struct {
 	Stamp Stamp `json:"stamp,omitzero"`
 	// Newcomer means that the node has joined while its pool's nodes keep what they have, and so had nothing to keep.
 	Newcomer bool `json:"newcomer,omitempty"`
+}
+
+// Admission says that a node has had its one slot, and any reboot, for a revision.
+type Admission struct {
+	// Key is the revision's SlotKey.
+	Key string `json:"key"`
+	// Devices are those that the node had, of the ones that the rule and its dependencies name.
+	Devices []string `json:"devices,omitempty"`
 }
 
 // Stamp names one version of the controller's record: the documents in force, and the pools' stages.
@@ -118,6 +126,9 @@ type Rule struct {
 	UsersLeaveFirst bool   `json:"dra,omitempty"`
 	// NeedsRestore stays set until what an earlier revision has set on the host is taken back.
 	NeedsRestore bool `json:"needsRestore,omitempty"`
+	// StoppedForDaemon means that a daemon under the rule has restarted. DaemonSince is when that run began, in the node's Unix time.
+	StoppedForDaemon bool  `json:"stoppedForDaemon,omitempty"`
+	DaemonSince      int64 `json:"daemonSince,omitempty"`
 	// AppliedIn is the id of the last boot in which the rule changed the host.
 	AppliedIn string `json:"appliedIn,omitempty"`
 	// RebootedFor is the host state whose one reboot was ordered, and RebootFrom the boot that it was to end.
@@ -135,6 +146,8 @@ type DeclaredReboot struct {
 	// For is the revision's SlotKey, and From the boot that the reboot is to end, once it has been ordered.
 	For  string `json:"for"`
 	From string `json:"from,omitempty"`
+	// Devices are for the Admission that follows.
+	Devices []string `json:"devices,omitempty"`
 }
 
 // Wanted is what was asked of a rule when its status was written. It is zero if that is just the revision that the node has.

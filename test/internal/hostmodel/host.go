@@ -87,6 +87,16 @@ func (h *Host) boot() {
 	}
 }
 
+// Unplug takes away the devices that a rule holds, and their settings with them.
+func (h *Host) Unplug(rule string) {
+	for name, holder := range h.holders {
+		if holder == rule && takesDevices(name) {
+			delete(h.holders, name)
+			delete(h.Loaded, name)
+		}
+	}
+}
+
 // BootID differs in each boot.
 func (h *Host) BootID() string { return fmt.Sprintf("%s-boot-%d", h.name, h.Reboots+1) }
 
@@ -211,7 +221,9 @@ func (h *Host) undo(spec protocol.Spec) Result {
 		delete(h.holders, name)
 	}
 	delete(h.Applied, spec.Rule)
-	delete(h.granted, spec.Rule)
+	if !spec.Task.Unplugged {
+		delete(h.granted, spec.Rule)
+	}
 	delete(h.Settings, spec.Rule)
 	return Result{Report: done.Report, Displaced: len(held) > 0}
 }

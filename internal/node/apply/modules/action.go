@@ -64,7 +64,7 @@ func (a *Action) CheckHardware() error { return nil }
 // Hold also plans to unload the modules that are in the way: the removed ones, and those loaded differently.
 func (a *Action) Hold(p *change.Plan) error {
 	// The daemon loads its own module in place of a removed one, and that is no drift.
-	p.Holding.Remove, p.Holding.FromDaemon = slices.Clone(a.removed), a.fromDaemon
+	p.Holding.Remove = slices.Clone(a.removed)
 	for _, module := range a.fromDaemon {
 		p.Holding.Remove = change.Without(p.Holding.Remove, module.Name)
 	}
@@ -154,6 +154,7 @@ func (a *Action) Release(p *change.Plan) error {
 }
 
 func (a *Action) Apply(p *change.Plan) error {
+	a.recordDaemons()
 	for _, w := range a.toLoad {
 		err := a.load(w)
 		if err != nil && w.required {

@@ -20,7 +20,7 @@ func blockedFor(sys string, o *change.Observation, holding records.Holding, busy
 	for _, module := range holding.Modules {
 		name := fileName(o, module.Name)
 		inTheWay := busy && slices.Contains(o.ModulesInTheWay, module.Name) && bootsWithout(sys, module.Name)
-		if module.Image != "" && (inTheWay || slices.Contains(o.Persistent.Persisted[o.Spec.Rule].Blocked, name)) {
+		if module.Image != "" && (inTheWay || slices.Contains(o.Persistent.Blocked[o.Spec.Rule], name)) {
 			blocked = append(blocked, name)
 		}
 	}
@@ -42,14 +42,12 @@ func bootsWithout(sys, module string) bool {
 
 // Unblock lets the host load its own modules again, and leaves the rule's persisted parameters.
 func Unblock(h change.Host, o *change.Observation) error {
-	persisted := o.Persistent.Persisted[o.Spec.Rule]
-	if len(persisted.Blocked) == 0 {
+	if len(o.Persistent.Blocked[o.Spec.Rule]) == 0 {
 		return nil
 	}
 	if err := kmod.Unblock(h.Root, o.Spec.Rule); err != nil {
 		return err
 	}
-	persisted.Blocked = nil
-	o.Persistent.Persisted[o.Spec.Rule] = persisted
+	delete(o.Persistent.Blocked, o.Spec.Rule)
 	return h.Records.SavePersistent(o.Persistent)
 }

@@ -24,12 +24,26 @@ func (a *Action) splitOffDaemons(named []records.Module) []records.Module {
 	})
 }
 
-// LeftToDaemon says what a holding's daemon has yet to load, or returns "".
-func LeftToDaemon(sys string, holding records.Holding) string {
-	for _, module := range holding.FromDaemon {
+// LeftToDaemon says what a daemon has yet to load, or returns "".
+func LeftToDaemon(sys string, daemon records.Daemon) string {
+	for _, module := range daemon.Modules {
 		if drift := moduleDrift(module, kmod.ReadLive(sys, module.Name), &records.Boot{}); drift != "" {
 			return drift
 		}
 	}
 	return ""
+}
+
+// daemonHasLoaded reports whether a module that the rule removes is its daemon's own by now, as when the daemon's pod was deleted.
+func (a *Action) daemonHasLoaded(name string) bool {
+	isIt := func(module records.Module) bool { return module.Name == name }
+	return !a.HasSlot && a.SameHostState() && slices.ContainsFunc(a.Boot.Daemons[a.Spec.Rule].Modules, isIt)
+}
+
+// recordDaemons notes the modules for the watcher to verify.
+func (a *Action) recordDaemons() {
+	if daemon, runs := a.Boot.Daemons[a.Spec.Rule]; runs {
+		daemon.Modules = a.fromDaemon
+		a.Boot.Daemons[a.Spec.Rule] = daemon
+	}
 }

@@ -72,7 +72,7 @@ func (a *Action) observeRemoved() error {
 			name = a.catalog.nameInside(name)
 		}
 		// A rule that both removes and loads a module replaces the in-tree build. planReloads handles that.
-		if w, _ := a.findWanted(name); w.required {
+		if w, _ := a.findWanted(name); w.required || a.daemonHasLoaded(name) {
 			continue
 		}
 		a.removed = append(a.removed, name)

@@ -33,31 +33,34 @@ func persist(h change.Host, o *change.Observation, holding records.Holding, busy
 		// The modules are not known yet, so the rule's file stays as it is.
 		return h.Records.SavePersistent(o.Persistent)
 	}
-	persisted := records.Persisted{Parameters: map[string]map[string]string{}, Blocked: blockedFor(h.Sys, o, holding, busy)}
+	parameters := map[string]map[string]string{}
 	for _, module := range holding.Modules {
 		if len(module.Parameters) > 0 {
-			persisted.Parameters[module.Name] = module.Parameters
+			parameters[module.Name] = module.Parameters
 		}
 	}
-	return writePersisted(h, o, persisted)
+	return writePersisted(h, o, parameters, blockedFor(h.Sys, o, holding, busy))
 }
 
 // DeletePersisted deletes the rule's file in modprobe.d, and its record.
 func DeletePersisted(h change.Host, o *change.Observation) error {
-	return writePersisted(h, o, records.Persisted{})
+	return writePersisted(h, o, nil, nil)
 }
 
-func writePersisted(h change.Host, o *change.Observation, persisted records.Persisted) error {
+func writePersisted(h change.Host, o *change.Observation, byModule map[string]map[string]string, blocked []string) error {
 	rule := o.Spec.Rule
 	byFileName := map[string]map[string]string{}
-	for module, parameters := range persisted.Parameters {
+	for module, parameters := range byModule {
 		byFileName[fileName(o, module)] = parameters
 	}
-	if err := kmod.Persist(h.Root, rule, byFileName, persisted.Blocked); err != nil {
+	if err := kmod.Persist(h.Root, rule, byFileName, blocked); err != nil {
 		return err
 	}
-	if o.Persistent.Persisted[rule] = persisted; len(persisted.Parameters)+len(persisted.Blocked) == 0 {
+	if o.Persistent.Persisted[rule] = (records.Persisted{Parameters: byModule}); len(byModule) == 0 {
 		delete(o.Persistent.Persisted, rule)
+	}
+	if o.Persistent.Blocked[rule] = blocked; len(blocked) == 0 {
+		delete(o.Persistent.Blocked, rule)
 	}
 	return h.Records.SavePersistent(o.Persistent)
 }

@@ -20,12 +20,8 @@ type Boot struct {
 	MadeVFs map[string]bool `json:"madeVFs,omitempty"`
 	// Installed holds, by rule, the host state whose installer ran last; "" while one runs, or after it failed.
 	Installed map[string]string `json:"installed,omitempty"`
-	// InstalledOver holds, by rule, a mark of each driver that its installer has run on top of, by that driver's rule.
-	InstalledOver map[string]map[string]string `json:"installedOver,omitempty"`
-	// DaemonStarts rises, by rule, whenever a new pod is about to start its daemon.
-	DaemonStarts map[string]int `json:"daemonStarts,omitempty"`
-	// Settings are in the order in which they were first written.
-	Settings []Setting `json:"settings,omitempty"`
+
+	BootAdditions `json:"-"`
 }
 
 // Holding is what a rule has loaded, bound or made on the host.
@@ -38,11 +34,6 @@ type Holding struct {
 	// Modules are in load order.
 	Modules []Module `json:"modules,omitempty"`
 	Remove  []string `json:"remove,omitempty"`
-	// FromDaemon are the modules that the rule's daemon loads. AwaitsDaemon says that the watcher has reported one missing.
-	FromDaemon   []Module `json:"fromDaemon,omitempty"`
-	AwaitsDaemon bool     `json:"awaitsDaemon,omitempty"`
-	// StartsAfter names the rules that this one depends on.
-	StartsAfter []string `json:"startsAfter,omitempty"`
 	// Modaliases are those of the devices that modules were picked for.
 	Modaliases []string `json:"modaliases,omitempty"`
 	Addresses  []string `json:"addresses,omitempty"`

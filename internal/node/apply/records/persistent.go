@@ -11,8 +11,8 @@ type Persistent struct {
 	FirmwareSums map[string][]string `json:"firmwareSums,omitempty"`
 	// Split holds the addresses of the cards that have had their first virtual functions. Making them again needs no slot.
 	Split map[string][]string `json:"split,omitempty"`
-	// Settled holds the host state whose disruptive settings have been in place. A device that comes anew gets them without a slot.
-	Settled map[string]string `json:"settled,omitempty"`
+
+	PersistentAdditions `json:"-"`
 }
 
 // Grant says that a host state was once applied during a disruption, so restoring it needs no new slot.
@@ -26,6 +26,4 @@ type Grant struct {
 type Persisted struct {
 	// Parameters are by module.
 	Parameters map[string]map[string]string `json:"parameters"`
-	// Blocked are the modules that the host must not load, because the rule brings its own.
-	Blocked []string `json:"blocked,omitempty"`
 }

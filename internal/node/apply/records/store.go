@@ -46,6 +46,13 @@ func (s Store) Boot() (*Boot, error) {
 	if boot.BootID != s.BootID {
 		return NewBoot(s.BootID), nil
 	}
+	var added bootAdditionsFile
+	if err := read(s.bootAdditionsFile(), &added); err != nil {
+		return nil, err
+	}
+	if added.BootID == s.BootID {
+		boot.BootAdditions = added.BootAdditions
+	}
 	return boot.withMaps(), nil
 }
 
@@ -55,34 +62,53 @@ func NewBoot(id string) *Boot { return (&Boot{Version: version, BootID: id}).wit
 func (b *Boot) withMaps() *Boot {
 	b.Holdings, b.Loaded = orEmpty(b.Holdings), orEmpty(b.Loaded)
 	b.Bound, b.MadeVFs, b.Installed = orEmpty(b.Bound), orEmpty(b.MadeVFs), orEmpty(b.Installed)
-	b.InstalledOver, b.DaemonStarts = orEmpty(b.InstalledOver), orEmpty(b.DaemonStarts)
+	b.Daemons, b.StartsAfter, b.InstalledOver = orEmpty(b.Daemons), orEmpty(b.StartsAfter), orEmpty(b.InstalledOver)
 	return b
 }
 
 // Persistent reads the record that survives a reboot.
 func (s Store) Persistent() (*Persistent, error) {
 	persistent := Persistent{Version: version}
-	if err := read(s.persistentFile(), &persistent); err != nil {
+	var added persistentAdditionsFile
+	if err := errors.Join(read(s.persistentFile(), &persistent), read(s.persistentAdditionsFile(), &added)); err != nil {
 		return nil, err
 	}
+	persistent.Settled, persistent.Blocked = orEmpty(added.Settled), orEmpty(added.Blocked)
 	persistent.Grants, persistent.Persisted = orEmpty(persistent.Grants), orEmpty(persistent.Persisted)
 	persistent.Firmware, persistent.Split = orEmpty(persistent.Firmware), orEmpty(persistent.Split)
-	persistent.FirmwareSums, persistent.Settled = orEmpty(persistent.FirmwareSums), orEmpty(persistent.Settled)
+	persistent.FirmwareSums = orEmpty(persistent.FirmwareSums)
 	return &persistent, nil
 }
 
 // SaveBoot replaces this boot's record. The caller must have held the lock since reading it.
-func (s Store) SaveBoot(boot *Boot) error { return write(s.bootFile(), boot) }
+func (s Store) SaveBoot(boot *Boot) error {
+	if err := write(s.bootAdditionsFile(), &bootAdditionsFile{version, boot.BootID, boot.BootAdditions}); err != nil {
+		return err
+	}
+	return write(s.bootFile(), boot)
+}
 
 // SavePersistent replaces the persistent record. The caller must have held the lock since reading it.
 func (s Store) SavePersistent(persistent *Persistent) error {
+	if err := write(s.persistentAdditionsFile(), &persistentAdditionsFile{version, persistent.PersistentAdditions}); err != nil {
+		return err
+	}
 	return write(s.persistentFile(), persistent)
 }
 
 func (s Store) bootFile() string       { return filepath.Join(s.RunDir, "boot.json") }
 func (s Store) persistentFile() string { return filepath.Join(s.StateDir, "lasting.json") }
 
-func read[T Boot | Persistent](file string, record *T) error {
+func (s Store) bootAdditionsFile() string { return filepath.Join(s.RunDir, "boot-additions.json") }
+func (s Store) persistentAdditionsFile() string {
+	return filepath.Join(s.StateDir, "lasting-additions.json")
+}
+
+type stored interface {
+	Boot | Persistent | bootAdditionsFile | persistentAdditionsFile
+}
+
+func read[T stored](file string, record *T) error {
 	data, err := os.ReadFile(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -105,7 +131,7 @@ func read[T Boot | Persistent](file string, record *T) error {
 	return nil
 }
 
-func write[T Boot | Persistent](file string, record *T) error {
+func write[T stored](file string, record *T) error {
 	data, err := json.MarshalIndent(record, "", "  ")
 	if err != nil {
 		return err

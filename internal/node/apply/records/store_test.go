@@ -29,14 +29,16 @@ func TestVersion1(t *testing.T) {
 		MadeVFs:   map[string]bool{},
 		Installed: map[string]string{"coral": "abc"},
 
-		InstalledOver: map[string]map[string]string{}, DaemonStarts: map[string]int{},
+		BootAdditions: NewBoot("").BootAdditions,
 	}
 	wantPersistent := &Persistent{
 		Version:   1,
 		Grants:    map[string]Grant{"coral": {HostState: "abc", Addresses: address}},
 		Persisted: map[string]Persisted{"coral": {Parameters: map[string]map[string]string{"apex": level}}},
 		Firmware:  map[string][]string{"coral": {"/var/lib/hwrules/firmware/apex.bin"}},
-		Split:     map[string][]string{}, FirmwareSums: map[string][]string{}, Settled: map[string]string{},
+		Split:     map[string][]string{}, FirmwareSums: map[string][]string{},
+
+		PersistentAdditions: PersistentAdditions{Settled: map[string]string{}, Blocked: map[string][]string{}},
 	}
 
 	fixtures := Store{RunDir: "testdata/v1", StateDir: "testdata/v1", BootID: "boot-1"}
@@ -120,22 +122,25 @@ func TestFirmwareSumsOpen(t *testing.T) {
 	}
 }
 
-func TestSettingsAndDaemonsOpen(t *testing.T) {
-	store := Store{RunDir: "testdata/v1-settings", StateDir: "testdata/v1-settings", BootID: "boot-1"}
-	wantBoot := NewBoot("boot-1")
-	wantBoot.Holdings["gpu"] = Holding{HostState: "abc", FromDaemon: []Module{{Name: "nvidia"}}, AwaitsDaemon: true, StartsAfter: []string{"nic"}}
-	wantBoot.InstalledOver["mig"], wantBoot.DaemonStarts["gpu"] = map[string]string{"gpu": "1 7"}, 1
-	wantBoot.Settings = []Setting{{
-		Path: "devices/card/partition", Name: "partition of card", Inode: 9, Original: "SPX", Value: "CPX",
-		Holders: map[string]Holder{"split": {Attribute: "partition", Disruptive: true}},
-	}}
+// The fixture's other two files are as a release leaves them that knows no additions.
+func TestAdditionsOpenBesideAnEarlierReleasesRecords(t *testing.T) {
+	store := Store{RunDir: "testdata/v1-additions", StateDir: "testdata/v1-additions", BootID: "boot-1"}
+	wantBoot := BootAdditions{
+		Settings: []Setting{{
+			Path: "devices/card/partition", Name: "partition of card", Inode: 9, Original: "SPX", Value: "CPX",
+			Holders: map[string]Holder{"split": {Attribute: "partition", Disruptive: true}},
+		}},
+		Daemons:       map[string]Daemon{"gpu": {Starts: 1, Modules: []Module{{Name: "nvidia"}}, Awaited: true}},
+		StartsAfter:   map[string][]string{"gpu": {"nic"}},
+		InstalledOver: map[string]map[string]string{"mig": {"gpu": "1 7"}},
+	}
+	wantPersistent := PersistentAdditions{Settled: map[string]string{"split": "def"}, Blocked: map[string][]string{"fork": {"i915"}}}
 	boot, bootErr := store.Boot()
 	persistent, persistentErr := store.Persistent()
 	if err := errors.Join(bootErr, persistentErr); err != nil {
 		t.Fatal(err)
 	}
-	diff := cmp.Diff(wantBoot, boot) + cmp.Diff(map[string]string{"split": "def"}, persistent.Settled) + cmp.Diff([]string{"i915"}, persistent.Persisted["fork"].Blocked)
-	if diff != "" {
+	if diff := cmp.Diff(wantBoot, boot.BootAdditions) + cmp.Diff(wantPersistent, persistent.PersistentAdditions); diff != "" {
 		t.Error(diff)
 	}
 }

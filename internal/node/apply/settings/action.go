@@ -2,13 +2,13 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/node/apply/change"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
-	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 // Action has the steps that package apply calls, and documents.
@@ -39,14 +39,17 @@ func (a *Action) Observe() (err error) {
 	return err
 }
 
-// CheckHardware leaves the host's files unread, since a recording lacks most of them. Only a link is sure to be wrong.
 func (a *Action) CheckHardware() error {
 	for _, t := range a.targets() {
 		if _, err := find(a.host.Sys, t.device, t.Attribute); err != nil {
 			return err
 		}
 	}
-	return nil
+	// A host without a Kernel may be a recording, which lacks most attributes.
+	if a.host.Kernel == nil {
+		return nil
+	}
+	return a.missingForGood()
 }
 
 func (a *Action) Hold(p *change.Plan) error {
@@ -104,16 +107,19 @@ func (a *Action) PlanRelease(p *change.Plan) {
 }
 
 // PlanApply asks for a slot for each disruptive setting, unless the device is new and the rule's settings have been in place before.
-// Nothing is offered such a device until it has them.
+// The rule does not offer such a device until it has them.
 func (a *Action) PlanApply(p *change.Plan) error {
 	settled := a.Persistent.Settled[a.Spec.Rule] == a.Spec.HostState
+	if err := a.missingForGood(); err != nil && !settled {
+		return err
+	}
 	for _, t := range a.targets() {
 		if !t.Disruptive {
 			continue
 		}
 		files := slices.DeleteFunc(slices.Clone(a.wanted), func(w wanted) bool { return w.String() != t.String() })
-		differs := func(w wanted) bool { return !Same(w.now.value, t.Value) }
-		wasChanged := func(w wanted) bool { return differs(w) && a.Boot.Setting(w.now.path) != nil }
+		differs := func(w wanted) bool { return !w.isSet() }
+		wasChanged := func(w wanted) bool { return differs(w) && !w.now.asleep && a.Boot.Setting(w.now.path) != nil }
 		// An attribute that a driver or an earlier setting has yet to make may turn out to differ.
 		mayDiffer := len(files) == 0 || slices.ContainsFunc(files, differs)
 		if changed := slices.ContainsFunc(files, wasChanged); changed || (!settled && mayDiffer) {
@@ -143,11 +149,15 @@ func (a *Action) Apply(*change.Plan) error {
 			return a.rollBack(written, err)
 		}
 	}
-	isDisruptive := func(s protocol.Setting) bool { return s.Disruptive }
-	if !slices.ContainsFunc(a.Spec.Settings, isDisruptive) || len(a.targets()) == 0 {
+	switch {
+	case slices.ContainsFunc(a.targets(), func(t target) bool { return t.Disruptive }):
+		a.Persistent.Settled[a.Spec.Rule] = a.Spec.HostState
+	case cmp.Or(a.Persistent.Settled[a.Spec.Rule], a.Spec.HostState) != a.Spec.HostState:
+		// Going back to that host state disturbs the device's users again.
+		delete(a.Persistent.Settled, a.Spec.Rule)
+	default:
 		return nil
 	}
-	a.Persistent.Settled[a.Spec.Rule] = a.Spec.HostState
 	return a.host.Records.SavePersistent(a.Persistent)
 }
 
@@ -159,7 +169,7 @@ func (a *Action) Drift(records.Holding) string {
 			return t.String() + " is missing"
 		}
 		for _, now := range found {
-			if !Same(now.value, t.Value) {
+			if !now.asleep && !Same(now.value, t.Value) {
 				return fmt.Sprintf("%s is %q, not %q", t, now.value, t.Value)
 			}
 		}

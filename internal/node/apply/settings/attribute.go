@@ -25,6 +25,8 @@ type attribute struct {
 	// inode changes when the device is replugged, or when the driver that has made the file binds again.
 	inode uint64
 	value string
+	// asleep means that the driver does not show the value just now, as amdgpu does not for a GPU that is suspended.
+	asleep bool
 }
 
 // find returns the paths of the files that a glob names in a device's directory. It follows no link out of that.
@@ -40,27 +42,42 @@ func find(sys string, d sysfs.Device, glob string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, _ := fs.Glob(os.DirFS(dir), glob) // The pattern has been checked.
-	var paths []string
+	found := []string{dir}
 	var refusal error
-	for _, name := range names {
-		file, err := filepath.EvalSymlinks(filepath.Join(dir, name))
-		switch {
-		case err != nil:
-		case !strings.HasPrefix(file, dir+"/"):
-			refusal = fmt.Errorf("%s of %s leads out of the device through a link; name an attribute of the device itself", name, d.Address)
-		case sysfs.CheckSettable(filepath.Base(file)) != nil:
-			return nil, fmt.Errorf("%s matches %s of %s: %w", glob, name, d.Address, sysfs.CheckSettable(filepath.Base(file)))
-		default:
-			paths = append(paths, strings.TrimPrefix(file, root+"/"))
+	// Each step drops what has left the device, and what it has twice. Links in sysfs form cycles.
+	for pattern := range strings.SplitSeq(glob, "/") {
+		matches := matchIn(found, pattern)
+		found = slices.DeleteFunc(slices.Clone(matches), func(file string) bool { return !strings.HasPrefix(file+"/", dir+"/") })
+		if len(found) < len(matches) {
+			refusal = fmt.Errorf("%s of %s leads out of the device through a link; name an attribute of the device itself", glob, d.Address)
 		}
 	}
-	// A wildcard also matches the links to a device's driver and bus. That is no mistake, if it finds something else.
-	if len(paths) == 0 {
+	// A wildcard also matches the links to a device's driver and bus, so that is no mistake.
+	if len(found) == 0 && !strings.ContainsAny(glob, "*?[") {
 		return nil, refusal
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths), nil
+	for i, file := range found {
+		if err := sysfs.CheckSettable(filepath.Base(file)); err != nil {
+			return nil, fmt.Errorf("%s of %s: %w", glob, d.Address, err)
+		}
+		found[i] = strings.TrimPrefix(file, root+"/")
+	}
+	return found, nil
+}
+
+// matchIn returns the entries of some directories whose names match, sorted and with their links followed.
+func matchIn(dirs []string, pattern string) []string {
+	var matches []string
+	for _, dir := range dirs {
+		names, _ := fs.Glob(os.DirFS(dir), pattern) // The pattern has been checked.
+		for _, name := range names {
+			if file, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil {
+				matches = append(matches, file)
+			}
+		}
+	}
+	slices.Sort(matches)
+	return slices.Compact(matches)
 }
 
 // choice is the selected word of an attribute that lists all that it takes, as in "[on] auto".
@@ -81,8 +98,9 @@ func read(sys, path string) (attribute, error) {
 		return attribute{}, errNotText
 	}
 	data, err := io.ReadAll(io.LimitReader(file, sysfs.MaxValue+1))
+	now := attribute{path: path, inode: info.Sys().(*syscall.Stat_t).Ino, asleep: errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EBUSY)}
 	if err != nil {
-		return attribute{}, kernelsError(err)
+		return now, kernelsError(err)
 	}
 	value := strings.TrimSpace(string(data))
 	if !utf8.ValidString(value) || strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
@@ -91,7 +109,8 @@ func read(sys, path string) (attribute, error) {
 	if selected := choice.FindStringSubmatch(value); selected != nil {
 		value = selected[1]
 	}
-	return attribute{path: path, inode: info.Sys().(*syscall.Stat_t).Ino, value: value}, nil
+	now.value = value
+	return now, nil
 }
 
 var errNotText = errors.New("it does not hold one line of text")

@@ -41,7 +41,7 @@ func (a *Action) attributesOf(t target) ([]attribute, error) {
 	var found []attribute
 	for _, path := range paths {
 		now, readErr := read(a.host.Sys, path)
-		if readErr != nil {
+		if readErr != nil && !now.asleep {
 			err = fmt.Errorf("cannot read %s, so it could be neither verified nor put back: %w", t, readErr)
 		}
 		found = append(found, now)
@@ -59,6 +59,32 @@ func (a *Action) attributesOf(t target) ([]attribute, error) {
 type wanted struct {
 	target
 	now attribute
+}
+
+// isSet is false for an attribute that cannot be read just now.
+func (w wanted) isSet() bool { return !w.now.asleep && Same(w.now.value, w.Value) }
+
+// missingForGood fails for a disruptive setting whose attribute is absent, and which no driver and no earlier disruptive setting is about to make.
+// No node should be drained to find that out.
+func (a *Action) missingForGood() error {
+	if len(a.Spec.Modules) > 0 || a.Spec.Installer || (a.BeforeDrain && len(a.Spec.StartsAfter) > 0) {
+		return nil
+	}
+	for _, setting := range a.Spec.Settings {
+		changesSomething := false
+		for _, d := range a.Matched[setting.Device] {
+			t := target{setting, d}
+			found, err := a.attributesOf(t)
+			if errors.Is(err, errAbsent) && t.Disruptive {
+				return err
+			}
+			changesSomething = changesSomething || slices.ContainsFunc(found, func(now attribute) bool { return !wanted{t, now}.isSet() })
+		}
+		if changesSomething && setting.Disruptive {
+			return nil
+		}
+	}
+	return nil
 }
 
 // readWanted leaves out the attributes that have yet to appear.

@@ -33,6 +33,12 @@ func (a *Action) set(t target) ([]write, error) {
 	}
 	var written []write
 	for _, before := range found {
+		if before.asleep {
+			if held := a.Boot.Setting(before.path); held != nil && Same(held.Value, t.Value) {
+				continue
+			}
+			return written, fmt.Errorf("cannot read %s while the device sleeps; set its power/control to on first", t)
+		}
 		earlier, err := a.record(t, before)
 		if err != nil {
 			return written, err
@@ -138,8 +144,16 @@ func (a *Action) giveUp(path string) error {
 	return a.host.Records.SaveBoot(a.Boot)
 }
 
-// PutBackLive gives up the rule's settings that are not disruptive, the last written first.
-func (a *Action) PutBackLive() error {
+// Restore gives up the rule's live settings, the last written first. The disruptive ones stay, but take a slot should the rule return.
+func (a *Action) Restore() error {
+	if settled, was := a.Persistent.Settled[a.Spec.Rule]; was {
+		if delete(a.Persistent.Settled, a.Spec.Rule); a.Persistent.Grants[a.Spec.Rule].HostState == settled {
+			delete(a.Persistent.Grants, a.Spec.Rule)
+		}
+		if err := a.host.Records.SavePersistent(a.Persistent); err != nil {
+			return err
+		}
+	}
 	for _, held := range slices.Backward(slices.Clone(a.Boot.Settings)) {
 		if own, holds := held.Holders[a.Spec.Rule]; holds && !own.Disruptive {
 			if err := a.giveUp(held.Path); err != nil {
