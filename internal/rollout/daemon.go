@@ -71,11 +71,8 @@ func (r *ruleState) daemonRunsSince() (since int64, runs bool) {
 	return since, true
 }
 
-// noteDaemonsRun remembers which run a rule has stopped for. A clock that was set back would otherwise make each new pod look older than that.
+// noteDaemonsRun remembers which run a rule's pod is replaced for. A clock that was set back would otherwise make each new pod look older than that.
 func (r *ruleState) noteDaemonsRun() {
-	if !r.progress.StoppedForDaemon || r.progress.Running() {
-		return
-	}
 	r.progress.DaemonSince = 0
 	for _, daemon := range r.daemons {
 		since, _ := daemon.daemonRunsSince()

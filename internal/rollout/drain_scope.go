@@ -81,7 +81,9 @@ func (r *ruleState) defaultDrain() rule.Drain {
 	if r.desired != nil {
 		gets = r.desired.Effects()
 	}
-	undoesSomethingUnknown := r.progress.NeedsUndo && !had.NeedsUndo
+	// Live settings need a slot only for what another rule, or a deleted one, has left on the host.
+	onlyLiveSettings := gets.NeedsRestore && !gets.ChangesHost
+	undoesSomethingUnknown := (r.progress.NeedsUndo && !had.NeedsUndo) || onlyLiveSettings
 	if had.DrainsAll || gets.DrainsAll || undoesSomethingUnknown || r.rule.Spec.Rollout.RebootIfNeeded {
 		return rule.DrainAll
 	}

@@ -62,7 +62,9 @@ func (p *Planner) execute(gates gatekeeper, admitted admission) execution {
 		e.noteWait(r.kept)
 		_, r.inDisruption = admitted.targets[r.name]
 		r.progress.Kernel = r.heldUnder
-		r.noteDaemonsRun()
+		if r.progress.StoppedForDaemon && !r.progress.Running() {
+			r.noteDaemonsRun()
+		}
 		e.forgiveOnRetry(r)
 		e.noteWait(admitted.denied[r.name])
 		if r.inDisruption && admitted.started {

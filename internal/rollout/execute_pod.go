@@ -27,6 +27,13 @@ func (e *executor) syncPod(r *ruleState) cause {
 		return *r.health
 	case r.pod == nil || outcome.reason == state.NodeDown:
 		return outcome
+	case r.outlivedDaemon && r.inDisruption:
+		// A rule that is being changed keeps its label, so its next pod does the waiting.
+		if !r.daemons.any(func(daemon *ruleState) bool { return !daemon.ready() }) {
+			r.noteDaemonsRun()
+			e.Delete = append(e.Delete, r.pod)
+		}
+		return outcome
 	case outcome.reason == state.Drifted:
 		e.restartPod(r)
 		return outcome

@@ -56,7 +56,8 @@ func unblockedByDisruption(rules ruleList, r *ruleState, waitsForDisruption map[
 	return rules.any(func(other *ruleState) bool {
 		waitsForOther := r.dependsOn(other) && waitsForDisruption[other.name]
 		if r.progress.Running() {
-			return waitsForOther && !other.ready()
+			// A rule that leaves without a slot has this one stop at once, which a daemon further up may hold up until the disruption.
+			return waitsForOther && (!other.ready() || (other.beingRemoved() && !other.needsSlot))
 		}
 		return waitsForOther || (other.needsCleanup() && r.replaces(other))
 	})

@@ -91,9 +91,10 @@ func (s *snapshot) correctedDisruption(stale bool) *state.Disruption {
 		return nil
 	case stored == nil || stale:
 		// The slot is real, but how far the node had got is unknown. It starts over, and the host may be half changed.
-		former := cmp.Or(stored, &state.Disruption{Began: s.timestamp()})
+		former := cmp.Or(stored, &state.Disruption{})
 		restarted := startDisruption(former, former.Targets, s.timestamp())
-		restarted.Committed = true
+		// With an earlier disruption's time, the node's pods would seem to have come after the taint, and be left in place.
+		restarted.Committed, restarted.Began = true, s.timestamp()
 		return restarted
 	}
 	corrected := stored.Clone()

@@ -255,6 +255,29 @@ func TestADependentWhoseEditWaitsComesBackWithItsDaemon(t *testing.T) {
 	s.expect("ready", s.nodes[0].ready(), []string{"gpu", "peer"})
 }
 
+func TestADaemonsRestartDoesNotStallADependentsDisruption(t *testing.T) {
+	s := begin(t, []string{"a", gpu})
+	n := s.nodes[0]
+	s.documents.extra = document("Rule", "split", onGPUs+`requires: gpu, driver: {installer: {image: split}}`)
+	s.controller.load()
+	s.stepUntil(n, func() bool { return n.podOf("split") != nil && n.podOf("split").startedIn != "" })
+	s.pass(2 * time.Second)
+	s.restartDaemon(n)
+	s.expect("ready", n.ready(), []string{"gpu", "split"})
+	s.expect("tainted", s.tainted(), []string{})
+}
+
+func TestAStackComesBackWhenWhatItCameAfterIsGoneAfterABoot(t *testing.T) {
+	s := begin(t, []string{"a", gpu, conbee})
+	n := s.nodes[0]
+	s.documents.stack.present = true
+	s.settle()
+	s.setLabel(n, conbee, "")
+	s.reboot(n)
+	s.settle()
+	s.expect("ready", n.ready(), []string{"exporter", "gpu", "split", "toolkit", "tuning"})
+}
+
 func TestNoPodIsRestartedForEver(t *testing.T) {
 	t.Run("the clock is set back", func(t *testing.T) {
 		s := begin(t, []string{"a", gpu})
