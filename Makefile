@@ -117,7 +117,7 @@ demo: tools-cluster ## Plug in a sample Coral, and watch a real control plane gi
 	go run ./test/demo
 
 bench: tools-cluster tools-debian12 tools-debian13 tools-builder tools-usb-programs tools-peer ## Run the benchmarks
-	$(LAB_TEST) -timeout=1h -run '^$$' -bench . -benchtime=1x ./test/bench ./test/build ./test/dra
+	$(LAB_TEST) -timeout=2h -run '^$$' -bench . -benchtime=1x ./test/bench ./test/build ./test/dra
 
 image: ## Write dist/hwrules-image-<arch>.tar; with PUSH=1 IMAGE=<reference>, push instead
 	go run ./hack/image -version '$(VERSION)' -name '$(IMAGE)' $(if $(PUSH),-push) $(if $(ARCH),-arch '$(ARCH)')
