@@ -1,12 +1,15 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // checkOut fills a directory with the recipe's commit. It asks the server only if no earlier build has left a clone.
@@ -19,8 +22,8 @@ func (b Builder) checkOut(ctx context.Context, dir string) error {
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o755)); err != nil {
 		return err
 	}
-	if err := b.clone(ctx, dir); err != nil {
-		return err
+	if err := withinLimits(ctx, dir, b.clone); err != nil {
+		return errors.Join(err, os.RemoveAll(dir))
 	}
 	// Unlike a bundle of Git's, this has the submodules too, and works for a shallow clone.
 	if err := b.run(ctx, dir, "tar", "-cf", archive, "."); err != nil {
@@ -34,6 +37,38 @@ func (b Builder) restoreClone(ctx context.Context, archive, dir string) bool {
 	commit := b.Recipe.Source.Commit
 	_, err := b.unpack(ctx, archive, dir)
 	return err == nil && strings.EqualFold(headOf(dir), commit) && b.run(ctx, dir, "git", "diff", "--quiet", commit, "--") == nil
+}
+
+// withinLimits holds a clone to the limits of an unpacked archive. Git tells no size in advance, so it is measured as it grows.
+func withinLimits(ctx context.Context, dir string, clone func(context.Context, string) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	ended := make(chan error)
+	go func() { ended <- clone(ctx, dir) }()
+	for {
+		select {
+		case err := <-ended:
+			return cmp.Or(err, measureDir(dir))
+		case <-time.After(time.Second):
+			if err := measureDir(dir); err != nil {
+				cancel(err)
+			}
+		}
+	}
+}
+
+// measureDir passes over the files that go while it looks.
+func measureDir(dir string) error {
+	var total tally
+	return filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err != nil {
+			return nil
+		}
+		if err := total.add(uint64(info.Size())); err != nil {
+			return fmt.Errorf("the clone is refused: %w", err)
+		}
+		return nil
+	})
 }
 
 func (b Builder) clone(ctx context.Context, dir string) error {

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/hwrules/hwrules/internal/node/protocol"
 )
 
 func gzipped(t *testing.T, data []byte) []byte {
@@ -73,5 +75,19 @@ func TestAnArchivePastALimitLeavesNothing(t *testing.T) {
 				t.Errorf("left are %s", left)
 			}
 		})
+	}
+}
+
+func TestACloneThatGrowsPastTheLimitIsStopped(t *testing.T) {
+	needs(t, "git")
+	// This stands in for ssh and a server that never ends. The file is sparse.
+	t.Setenv("GIT_SSH_COMMAND", "truncate -s 5G .git/endless; cat >/dev/null #")
+	t.Setenv("GIT_SSH_VARIANT", "simple")
+	b := newBuilder(t, protocol.RecipeSource{Git: "ssh://localhost/demo", Commit: strings.Repeat("a", 40)})
+	if err := b.Compile(t.Context()); !errors.Is(err, errTooLarge) {
+		t.Errorf("got %v", err)
+	}
+	if left := listing(b.Work+"/source") + listing(b.Output+"/downloads"); left != "" {
+		t.Errorf("left are %s", left)
 	}
 }
