@@ -23,12 +23,14 @@ type Daemon struct {
 	Awaited bool     `json:"awaited,omitempty"`
 }
 
-// PersistentAdditions is the rest of the Persistent record. Its maps are by rule.
+// PersistentAdditions is the rest of the Persistent record. Its maps are by rule, unless they say otherwise.
 type PersistentAdditions struct {
 	// Settled holds the host state whose disruptive settings have been in place. A device that comes anew gets them without a slot.
 	Settled map[string]string `json:"settled,omitempty"`
 	// Blocked are the modules that the host must not load, because the rule brings its own.
 	Blocked map[string][]string `json:"blocked,omitempty"`
+	// FirmwareSums has, by path, the checksums that a rule's firmware file may have. With any other, the host has replaced it.
+	FirmwareSums map[string][]string `json:"firmwareSums,omitempty"`
 }
 
 type bootAdditionsFile struct {

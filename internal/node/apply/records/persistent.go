@@ -7,8 +7,6 @@ type Persistent struct {
 	Persisted map[string]Persisted `json:"persisted,omitempty"`
 	// Firmware holds the host's paths of the files that hwrules copied.
 	Firmware map[string][]string `json:"firmware,omitempty"`
-	// FirmwareSums has, by path, the checksums that such a file may have. With any other, the host has replaced it.
-	FirmwareSums map[string][]string `json:"firmwareSums,omitempty"`
 	// Split holds the addresses of the cards that have had their first virtual functions. Making them again needs no slot.
 	Split map[string][]string `json:"split,omitempty"`
 

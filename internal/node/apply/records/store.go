@@ -73,10 +73,9 @@ func (s Store) Persistent() (*Persistent, error) {
 	if err := errors.Join(read(s.persistentFile(), &persistent), read(s.persistentAdditionsFile(), &added)); err != nil {
 		return nil, err
 	}
-	persistent.Settled, persistent.Blocked = orEmpty(added.Settled), orEmpty(added.Blocked)
+	persistent.Settled, persistent.Blocked, persistent.FirmwareSums = orEmpty(added.Settled), orEmpty(added.Blocked), orEmpty(added.FirmwareSums)
 	persistent.Grants, persistent.Persisted = orEmpty(persistent.Grants), orEmpty(persistent.Persisted)
 	persistent.Firmware, persistent.Split = orEmpty(persistent.Firmware), orEmpty(persistent.Split)
-	persistent.FirmwareSums = orEmpty(persistent.FirmwareSums)
 	return &persistent, nil
 }
 

@@ -36,9 +36,9 @@ func TestVersion1(t *testing.T) {
 		Grants:    map[string]Grant{"coral": {HostState: "abc", Addresses: address}},
 		Persisted: map[string]Persisted{"coral": {Parameters: map[string]map[string]string{"apex": level}}},
 		Firmware:  map[string][]string{"coral": {"/var/lib/hwrules/firmware/apex.bin"}},
-		Split:     map[string][]string{}, FirmwareSums: map[string][]string{},
+		Split:     map[string][]string{},
 
-		PersistentAdditions: PersistentAdditions{Settled: map[string]string{}, Blocked: map[string][]string{}},
+		PersistentAdditions: PersistentAdditions{Settled: map[string]string{}, Blocked: map[string][]string{}, FirmwareSums: map[string][]string{}},
 	}
 
 	fixtures := Store{RunDir: "testdata/v1", StateDir: "testdata/v1", BootID: "boot-1"}
@@ -112,16 +112,6 @@ func TestSplitCardsOpen(t *testing.T) {
 	}
 }
 
-func TestFirmwareSumsOpen(t *testing.T) {
-	got, err := Store{StateDir: "testdata/v1-firmware"}.Persistent()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(map[string][]string{"/var/lib/firmware/apex.bin": {protocol.Checksum([]byte("one"))}}, got.FirmwareSums); diff != "" {
-		t.Error(diff)
-	}
-}
-
 // The fixture's other two files are as a release leaves them that knows no additions.
 func TestAdditionsOpenBesideAnEarlierReleasesRecords(t *testing.T) {
 	store := Store{RunDir: "testdata/v1-additions", StateDir: "testdata/v1-additions", BootID: "boot-1"}
@@ -134,7 +124,10 @@ func TestAdditionsOpenBesideAnEarlierReleasesRecords(t *testing.T) {
 		StartsAfter:   map[string][]string{"gpu": {"nic"}},
 		InstalledOver: map[string]map[string]string{"mig": {"gpu": "1 7"}},
 	}
-	wantPersistent := PersistentAdditions{Settled: map[string]string{"split": "def"}, Blocked: map[string][]string{"fork": {"i915"}}}
+	wantPersistent := PersistentAdditions{
+		Settled: map[string]string{"split": "def"}, Blocked: map[string][]string{"fork": {"i915"}},
+		FirmwareSums: map[string][]string{"/var/lib/firmware/apex.bin": {protocol.Checksum([]byte("one"))}},
+	}
 	boot, bootErr := store.Boot()
 	persistent, persistentErr := store.Persistent()
 	if err := errors.Join(bootErr, persistentErr); err != nil {
