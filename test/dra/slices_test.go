@@ -13,8 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/hwrules/hwrules/internal/desired/render"
+	"github.com/hwrules/hwrules/internal/desired/revision"
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/protocol"
+	"github.com/hwrules/hwrules/pkg/device"
 	"github.com/hwrules/hwrules/pkg/rule"
 	"github.com/hwrules/hwrules/test/internal/lab"
 )
@@ -82,6 +85,25 @@ func TestFiveHundredFunctionsFitAndFollowHotplug(t *testing.T) {
 			t.Fatalf("%s is still published", d.Name)
 		}
 	}
+}
+
+func TestADeviceIsPublishedOnlyWithItsSettings(t *testing.T) {
+	const set, unset = "0000:01:00.0", "0000:02:00.0"
+	n := newNode(t, "partitioned", rule.Expose{}, card(set, 0), card(unset, 1))
+	n.spec = render.ExposeSpec(&revision.Revision{Content: revision.Content{
+		Rule: "partitioned", Expose: &rule.Expose{Device: "d", Via: rule.ViaDRA},
+		HostActions: revision.HostActions{Settings: []rule.Setting{{Device: "cards", Attribute: "partition", Value: "CPX"}}},
+	}}, map[string]device.Spec{"d": n.spec.Devices["d"], "cards": n.spec.Devices["d"]})
+	partition := func(address, value string) {
+		n.check(n.tree.Write(map[string]string{"bus/pci/devices/" + address + "/partition": value}))
+	}
+	partition(set, "CPX")
+	partition(unset, "SPX")
+	n.start()
+	n.expect("the published card", attributesOf(n.awaitDevices(1)[0])["address"], set)
+
+	partition(unset, "CPX")
+	n.awaitDevices(2)
 }
 
 func TestSlicesPassToTheNextPodAndGoWithTheLast(t *testing.T) {

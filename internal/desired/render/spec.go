@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/config/ruleset"
@@ -87,6 +88,11 @@ func ExposeSpec(rev *revision.Revision, devices map[string]device.Spec) protocol
 	for _, mount := range rev.Expose.Mounts {
 		mount.Path = cmp.Or(mount.Path, mount.HostPath)
 		spec.Expose.Mounts = append(spec.Expose.Mounts, protocol.Mount(mount))
+	}
+	// A device is offered only once it has its settings.
+	for _, setting := range rev.Settings {
+		spec.Settings = append(spec.Settings, protocol.Setting(setting))
+		maps.Copy(spec.Devices, matchSpecs(rev, devices, setting.Device))
 	}
 	// A DRA driver publishes the entries' attributes.
 	if exposed, known := rev.Device(rev.Expose.Device, devices); known && rev.ViaDRA() {

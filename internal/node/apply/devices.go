@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/hwrules/hwrules/internal/hardware/match"
@@ -12,31 +11,19 @@ import (
 
 // scan must not run under the records' lock: a read of sysfs can block, and would then hold up every other rule.
 func (h Host) scan(scanner *sysfs.Scanner, spec protocol.Spec) (change.Matches, error) {
-	matchers := map[string]*match.Matcher{}
+	var names []string
 	for _, a := range deviceActions(newActions(h, &change.Observation{Spec: spec})) {
-		for _, name := range a.DeviceNames() {
-			matcher, err := spec.Matcher(name)
-			if err != nil {
-				return nil, err
-			}
-			matchers[name] = matcher
-		}
+		names = append(names, a.DeviceNames()...)
 	}
-	if len(matchers) == 0 {
-		return nil, nil
+	found, all, err := change.Match(scanner, spec, h.Node, names)
+	if err != nil || spec.SRIOV == nil {
+		return found, err
 	}
-	result := scanner.Scan(match.Scope(slices.Collect(maps.Values(matchers))...))
-	if err := result.Err(); err != nil {
+	cards, err := spec.Matcher(spec.SRIOV.Device)
+	if err != nil {
 		return nil, err
 	}
-
-	found := change.Matches{}
-	for name, matcher := range matchers {
-		found[name] = matcher.Devices(result.Devices, h.Node)
-	}
-	if spec.SRIOV != nil {
-		found[spec.SRIOV.Device] = withSplitCards(matchers[spec.SRIOV.Device], result.Devices, h.Node)
-	}
+	found[spec.SRIOV.Device] = withSplitCards(cards, all, h.Node)
 	return found, nil
 }
 

@@ -34,14 +34,14 @@ func newTree(t *testing.T, devices ...sysfs.Device) *sysfstest.Tree {
 	return tree
 }
 
-func (k *kubelet) run(tree *sysfstest.Tree, expose protocol.Expose) (stop func()) {
+func (k *kubelet) run(tree *sysfstest.Tree, expose protocol.Expose, settings ...protocol.Setting) (stop func()) {
 	expose.Device, expose.Shares = "d", max(1, expose.Shares)
 	if expose.Resource == "" {
 		expose.Resource = "hwrules.io/d"
 	}
 	vendor := device.Values{"1cf1"}
 	devices, err := tracker.New(
-		protocol.Spec{Expose: &expose, Devices: map[string]device.Spec{"d": {Match: []device.Match{
+		protocol.Spec{Expose: &expose, State: protocol.State{Settings: settings}, Devices: map[string]device.Spec{"d": {Match: []device.Match{
 			{USB: &device.USB{Vendor: vendor}}, {PCI: &device.PCI{Vendor: vendor}},
 		}}}},
 		tracker.Options{Sys: tree.Root, Dev: k.dev, Rescan: 20 * time.Millisecond, ScanTimeout: time.Second},
@@ -94,6 +94,29 @@ func TestUnitsFollowHotplugUnderTheSameID(t *testing.T) {
 	k.wantAllocation([]string{"serial-A-1", "usb-1-2-0"}, "serial-A/main:/dev/zigbee", "serial-A/others:/dev", "usb-1-2/all:/dev")
 	k.wantNodes("hwrules.io/d/serial-A/all/*", "ttyACM7")
 	k.await(1, "serial-A-0 Healthy", "serial-A-1 Healthy", "usb-1-2-0 Healthy", "usb-1-2-1 Healthy")
+}
+
+func TestAReplugIsNotOfferedBeforeItHasItsSettings(t *testing.T) {
+	a := stick("1-1", "A", 0)
+	tree, k := newTree(t, a, stick("1-10", "B", 1)), newKubelet(t)
+	setControl := func(port, value string) {
+		must(t, tree.Write(map[string]string{"bus/usb/devices/" + port + "/power/control": value + "\n"}))
+	}
+	setControl("1-1", "on")
+	setControl("1-10", "on")
+	k.start()
+	k.run(tree, protocol.Expose{Nodes: []string{"tty"}}, protocol.Setting{Device: "d", Attribute: "power/control", Value: "on"})
+	k.await(1, "serial-A-0 Healthy", "serial-B-0 Healthy")
+
+	must(t, tree.Plug(a))
+	setControl("1-1", "auto")
+	if _, err := k.allocate("serial-A-0"); !strings.Contains(fmt.Sprint(err), `power/control of 1-1 is "auto", not "on"`) {
+		t.Errorf("a kubelet with an old list of units got the error %v", err)
+	}
+	k.await(1, "serial-A-0 Unhealthy", "serial-B-0 Healthy")
+
+	setControl("1-1", "on")
+	k.await(1, "serial-A-0 Healthy", "serial-B-0 Healthy")
 }
 
 func TestRegistersWithALateAndARestartedKubelet(t *testing.T) {

@@ -3,7 +3,9 @@ package expose
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
@@ -126,11 +128,25 @@ func (r *Resource) whyWithheld(d Device, records []Record, machine Machine) stri
 	if d.takenBy != "" {
 		return "rule " + d.takenBy + " takes it over"
 	}
+	if unmet := unmetSettingOf(d, machine); unmet != "" {
+		return "it waits for its settings: " + unmet
+	}
 	if intruder, found := intruderOf(d, records, machine); found {
 		return intruder.pod() + " held another device under the same number, and may reach this one"
 	}
 	if len(d.rivals) > 0 && (r.unitsLeft(d) == 0 || r.TakeOver) {
 		return d.rivals[0].pod() + " holds it as " + d.rivals[0].Resource
+	}
+	return ""
+}
+
+// unmetSettingOf also counts what the device is a part of, and its own parts, since a rule may set a stick and expose its tty.
+func unmetSettingOf(d Device, machine Machine) string {
+	own := d.Found.Path + "/"
+	for _, dir := range slices.Sorted(maps.Keys(machine.UnmetSettings)) {
+		if strings.HasPrefix(own, dir+"/") || strings.HasPrefix(dir+"/", own) {
+			return machine.UnmetSettings[dir]
+		}
 	}
 	return ""
 }

@@ -78,10 +78,11 @@ type Machine struct {
 	// All holds every device of the buses that were scanned, without its nodes.
 	All        []sysfs.Device
 	ScannedUSB bool
-	// Scan leaves Now, Holdings and Health to its caller.
-	Health   health.Findings
-	Now      time.Time
-	Holdings Holdings
+	// Scan leaves these four to its caller. UnmetSettings says, by a device's directory, which of the rule's settings it lacks.
+	Health        health.Findings
+	UnmetSettings map[string]string
+	Now           time.Time
+	Holdings      Holdings
 
 	root  string
 	taken []takenDevice

@@ -4,15 +4,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hwrules/hwrules/internal/hardware/sysfs"
 	"github.com/hwrules/hwrules/internal/node/apply/firmware"
 	"github.com/hwrules/hwrules/internal/node/apply/kmod"
 	"github.com/hwrules/hwrules/internal/node/apply/records"
 	"github.com/hwrules/hwrules/internal/node/protocol"
 )
-
-// Matches holds the hardware that each of a rule's Devices matches, by the Device's name.
-type Matches map[string][]sysfs.Device
 
 // Observation is what all the actions of one command share: the request, the records, and what was read from the host.
 type Observation struct {

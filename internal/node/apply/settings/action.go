@@ -3,7 +3,6 @@ package settings
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -161,17 +160,11 @@ func (a *Action) Apply(*change.Plan) error {
 	return a.host.Records.SavePersistent(a.Persistent)
 }
 
-// Drift covers a device that was added too. It passes over what cannot be read, as on a GPU that sleeps.
+// Drift covers a device that was added too.
 func (a *Action) Drift(records.Holding) string {
 	for _, t := range a.targets() {
-		found, err := a.attributesOf(t)
-		if errors.Is(err, errAbsent) {
-			return t.String() + " is missing"
-		}
-		for _, now := range found {
-			if !now.asleep && !Same(now.value, t.Value) {
-				return fmt.Sprintf("%s is %q, not %q", t, now.value, t.Value)
-			}
+		if difference := a.differenceOf(t); difference != "" {
+			return difference
 		}
 	}
 	return ""

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hwrules/hwrules/internal/hardware/sysfs"
+	"github.com/hwrules/hwrules/internal/node/apply/settings"
 	"github.com/hwrules/hwrules/internal/node/expose"
 	"github.com/hwrules/hwrules/internal/node/expose/devdir"
 	"github.com/hwrules/hwrules/internal/node/health"
@@ -47,15 +48,16 @@ type Options struct {
 // Tracker follows the devices of one resource.
 type Tracker struct {
 	Resource *expose.Resource
+	spec     protocol.Spec
 	options  Options
 
 	// Only Run scans. A request carries a channel, which is closed after the next scan.
-	scanner      sysfs.Scanner
-	scanRequests chan chan struct{}
-	holdings     expose.Holdings
-	retired      []*expose.Resource
-	takers       takers
-	reporter     reporter
+	scanner, settingsScanner sysfs.Scanner
+	scanRequests             chan chan struct{}
+	holdings                 expose.Holdings
+	retired                  []*expose.Resource
+	takers                   takers
+	reporter                 reporter
 
 	mutex     sync.Mutex
 	inventory expose.Inventory
@@ -70,8 +72,9 @@ func New(spec protocol.Spec, o Options) (*Tracker, error) {
 		return nil, err
 	}
 	t := &Tracker{
-		Resource: resource, options: o,
-		scanner: sysfs.Scanner{Root: o.Sys}, scanRequests: make(chan chan struct{}), changed: make(chan struct{}),
+		Resource: resource, spec: spec, options: o,
+		scanner: sysfs.Scanner{Root: o.Sys}, settingsScanner: sysfs.Scanner{Root: o.Sys},
+		scanRequests: make(chan chan struct{}), changed: make(chan struct{}),
 		retired: resource.Retired(o.Dev.Records()), takers: takers{dir: o.ReportsDir},
 	}
 	if o.ReportsDir != "" {
@@ -153,6 +156,10 @@ func (t *Tracker) awaitScan() bool {
 func (t *Tracker) rescan(ctx context.Context, afterEvent bool) error {
 	machine, err := t.scan(t.Resource)
 	if err != nil {
+		return err
+	}
+	// This comes second, so that it sees each device that the scan has.
+	if machine.UnmetSettings, err = settings.FindUnmet(&t.settingsScanner, t.spec, t.options.Node); err != nil {
 		return err
 	}
 	t.takers.forgetDeleted(machine.HasDeviceOf, machine.Now)
