@@ -94,3 +94,14 @@ func readPlatform(d *Device) bool {
 		d.Compatible = append(d.Compatible, compatible)
 	}
 }
+
+// ReadInterfaceDrivers returns the drivers that a USB device's interfaces have now.
+func (d Device) ReadInterfaceDrivers() []string {
+	var drivers []string
+	for _, entry := range list(d.Path) {
+		if _, isInterface := interfaceNumber(entry.Name()); isInterface {
+			drivers = append(drivers, linkName(filepath.Join(d.Path, entry.Name()), "driver"))
+		}
+	}
+	return drivers
+}

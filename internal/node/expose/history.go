@@ -136,6 +136,11 @@ func enumerationOf(d Device) sysfs.Number {
 	return sysfs.Number{}
 }
 
+// HasUnrecordedClaim reports whether a program has claimed the device since it was scanned. It reads far less than a scan.
+func (d Device) HasUnrecordedClaim() bool {
+	return !d.History.Claimed && slices.ContainsFunc(d.Nodes, isRawUSB) && slices.Contains(d.Found.ReadInterfaceDrivers(), libusbDriver)
+}
+
 func (h History) withClaim(d Device, now time.Time) History {
 	claimed := slices.ContainsFunc(d.Nodes, isRawUSB) &&
 		slices.ContainsFunc(d.Found.Interfaces, func(in sysfs.Interface) bool { return in.Driver == libusbDriver })

@@ -12,8 +12,6 @@ import (
 const (
 	// takenDelay has a second scan confirm that a number leads to another device, since a pod is evicted for that at once.
 	takenDelay = time.Second
-	// claimPoll is how often to look for a claim just after a device's return. The kernel announces none, and one may be short.
-	claimPoll = 500 * time.Millisecond
 	// harmlessAbsenceMemory outlasts the kubelet's longest back-off, so that a container which cannot be created is found in time.
 	harmlessAbsenceMemory = 10 * time.Minute
 )
@@ -124,9 +122,6 @@ func (v Inventory) NextScan() time.Time {
 		h := d.History
 		if h.hasBeenAway() {
 			moments = append(moments, h.settlesAt())
-		}
-		if h.Present && h.Absence.WasClaimed && !h.Absence.Reclaimed && v.now.Before(h.settlesAt()) {
-			moments = append(moments, v.now.Add(claimPoll))
 		}
 		for _, node := range h.Dead {
 			moments = append(moments, node.TakenAt.Add(takenDelay))

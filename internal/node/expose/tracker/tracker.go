@@ -86,7 +86,7 @@ func New(spec protocol.Spec, o Options) (*Tracker, error) {
 // Run scans until the context ends. It leaves the nodes as they are, because running containers use them.
 func (t *Tracker) Run(ctx context.Context) {
 	defer t.reporter.close()
-	faultsChanged := watchHealth(ctx, t.options.ReportsDir)
+	faultsChanged, claimed := watchHealth(ctx, t.options.ReportsDir), t.watchClaims(ctx)
 	for {
 		var scanned chan struct{}
 		afterEvent := false
@@ -98,6 +98,7 @@ func (t *Tracker) Run(ctx context.Context) {
 			afterEvent = true
 		case <-faultsChanged:
 			afterEvent = true
+		case <-claimed:
 		case <-time.After(t.untilNextScan()):
 		}
 		if err := t.rescan(ctx, afterEvent); err != nil {
