@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// libusbDriver is the driver of an interface that a program has claimed.
-	libusbDriver = "usbfs"
+	// LibusbDriver is the driver of an interface that a program has claimed.
+	LibusbDriver = "usbfs"
 	// claimMemory is how long before a device leaves a claim still counts. The kernel ends it first, and scans are seconds apart.
 	claimMemory = 10 * time.Second
 	// firmwareTime is how soon a device that loads its firmware is back.
@@ -136,14 +136,14 @@ func enumerationOf(d Device) sysfs.Number {
 	return sysfs.Number{}
 }
 
-// HasUnrecordedClaim reports whether a program has claimed the device since it was scanned. It reads far less than a scan.
-func (d Device) HasUnrecordedClaim() bool {
-	return !d.History.Claimed && slices.ContainsFunc(d.Nodes, isRawUSB) && slices.Contains(d.Found.ReadInterfaceDrivers(), libusbDriver)
+// AwaitsLibusbClaim reports whether a container could claim the device through libusb, and none had at the last scan.
+func (d Device) AwaitsLibusbClaim() bool {
+	return !d.History.Claimed && slices.ContainsFunc(d.Nodes, isRawUSB)
 }
 
 func (h History) withClaim(d Device, now time.Time) History {
 	claimed := slices.ContainsFunc(d.Nodes, isRawUSB) &&
-		slices.ContainsFunc(d.Found.Interfaces, func(in sysfs.Interface) bool { return in.Driver == libusbDriver })
+		slices.ContainsFunc(d.Found.Interfaces, func(in sysfs.Interface) bool { return in.Driver == LibusbDriver })
 	if h.Claimed && !claimed {
 		h.ReleasedAt = now
 	}

@@ -86,7 +86,8 @@ func New(spec protocol.Spec, o Options) (*Tracker, error) {
 // Run scans until the context ends. It leaves the nodes as they are, because running containers use them.
 func (t *Tracker) Run(ctx context.Context) {
 	defer t.reporter.close()
-	faultsChanged, claimed := watchHealth(ctx, t.options.ReportsDir), t.watchClaims(ctx)
+	faultsChanged := watchHealth(ctx, t.options.ReportsDir)
+	libusbClaimed := t.watchLibusbClaims(ctx)
 	for {
 		var scanned chan struct{}
 		afterEvent := false
@@ -98,7 +99,7 @@ func (t *Tracker) Run(ctx context.Context) {
 			afterEvent = true
 		case <-faultsChanged:
 			afterEvent = true
-		case <-claimed:
+		case <-libusbClaimed:
 		case <-time.After(t.untilNextScan()):
 		}
 		if err := t.rescan(ctx, afterEvent); err != nil {

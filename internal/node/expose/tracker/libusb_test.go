@@ -14,7 +14,7 @@ import (
 	"github.com/hwrules/hwrules/pkg/device"
 )
 
-func TestAClaimIsRecordedWithoutWaitingForTheNextScan(t *testing.T) {
+func TestALibusbClaimIsRecordedWithoutWaitingForTheNextScan(t *testing.T) {
 	ups := sysfstest.USB("1-1", "0764", "0501")
 	ups.Interfaces = []sysfs.Interface{{Class: "03"}}
 	ups.Nodes = []sysfs.Node{{Subsystem: "usb", Path: "/dev/bus/usb/001/002", Own: true, Number: sysfs.Number{Major: 189, Minor: 1}}}
@@ -32,7 +32,7 @@ func TestAClaimIsRecordedWithoutWaitingForTheNextScan(t *testing.T) {
 		t.Fatal(err)
 	}
 	inventory, changed := tracker.Current()
-	if inventory.Device("usb-1-1").HasUnrecordedClaim() {
+	if isNewlyClaimed(inventory.Device("usb-1-1")) {
 		t.Error("a device that nobody has claimed would be scanned again and again")
 	}
 	var running sync.WaitGroup
@@ -48,7 +48,7 @@ func TestAClaimIsRecordedWithoutWaitingForTheNextScan(t *testing.T) {
 		t.Fatal("the claim brought no scan")
 	}
 	inventory, _ = tracker.Current()
-	if d := inventory.Device("usb-1-1"); !d.History.Claimed || d.HasUnrecordedClaim() {
+	if d := inventory.Device("usb-1-1"); !d.History.Claimed || isNewlyClaimed(d) {
 		t.Errorf("the claim is not recorded: %+v", d.History)
 	}
 }
